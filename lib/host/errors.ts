@@ -1,0 +1,25 @@
+/** A failure that the user can mend. Its message gives the cause and the fix; no stack is shown. */
+export class UserError extends Error {
+  constructor(message: string, readonly exitCode: number = 1) {
+    super(message);
+  }
+}
+
+export class UsageError extends UserError {
+  constructor(message: string) {
+    super(message, 2);
+  }
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** The result of `action`, or undefined when it throws: for probes, where failure is an answer. */
+export function attempt<T>(action: () => T): T | undefined {
+  try {
+    return action();
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,37 @@
+import { UserError } from "../host/errors.ts";
+
+export const CONTROLS = [
+  "read",
+  "write",
+  "metadata",
+  "protect",
+  "hide",
+  "network",
+  "sockets",
+  "processes",
+  "memory",
+  "tasks",
+  "cpu",
+  "disk",
+] as const;
+export type Control = typeof CONTROLS[number];
+
+/** Weakest first. */
+export const CLASSES = ["CC0", "CC1", "CC2", "CC3"] as const;
+export type ConfinementClass = typeof CLASSES[number];
+
+export type Verdict =
+  | { readonly level: "enforced" }
+  | {
+    readonly level: "degraded" | "unsupported";
+    readonly reason: string;
+    readonly remedy: string;
+  };
+export type Verdicts = Readonly<Record<Control, Verdict>>;
+
+/** Nothing was started. The message names the cause and the remedy. */
+export class SandboxRefused extends UserError {
+  constructor(message: string) {
+    super(message, 125);
+  }
+}

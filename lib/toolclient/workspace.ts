@@ -1,0 +1,87 @@
+import type { HostFacts } from "../host/facts.ts";
+import type { FileSlice, SandboxReport, WriteOptions } from "../sandbox/contract.ts";
+
+export interface ExecRequest {
+  /** A line for the sandbox's shell. */
+  readonly command: string;
+  /** toolsrv kills the whole tree after this long, whether or not the client is still there. */
+  readonly timeoutMs?: number;
+}
+
+export type ExecState =
+  | { readonly state: "running" }
+  | { readonly state: "exited"; readonly code: number; readonly killedBy?: "timeout" | "stop" }
+  | { readonly state: "lost"; readonly reason: string };
+
+export interface OutputWindow {
+  /** Where to start in the output. */
+  readonly offset: number;
+  readonly maxBytes: number;
+  /** Also return up to this many of the last bytes, when `output` does not reach the end. */
+  readonly tailBytes?: number;
+  /** Answer when the exec has ended, or after this long. Absent: only when it has ended. */
+  readonly waitMs?: number;
+}
+
+export interface ExecProgress {
+  readonly status: ExecState;
+  /** stdout and stderr together, from the window's offset. */
+  readonly output: Uint8Array;
+  /** The end of the output. It never overlaps `output`. */
+  readonly tail: Uint8Array;
+  /** How many bytes the spool holds. */
+  readonly size: number;
+  /** How many bytes came after the spool was full. */
+  readonly dropped: number;
+  /** What toolsrv has to tell user and model, such as that the sandbox was rebuilt. */
+  readonly notices: readonly string[];
+}
+
+/** What toolsrv remembers of an id. */
+export type Outcome =
+  | { readonly kind: "unknown" }
+  | { readonly kind: "exec" }
+  | { readonly kind: "written"; readonly created: boolean }
+  | { readonly kind: "failed"; readonly code: string; readonly message: string };
+
+/**
+ * One session's sandbox, on whichever toolsrv serves it. Any call may start the sandbox, and so
+ * throw `SandboxRefused`. An `id` is minted and journaled by the caller and matches `[\w.-]{1,64}`;
+ * toolsrv acts on it at most once. Aborting a signal ends the wait, never the work.
+ */
+export interface Workspace {
+  describe(signal?: AbortSignal): Promise<{ host: HostFacts; sandbox: SandboxReport }>;
+  /** Starts `id`, or attaches when it is known already. One round trip. */
+  exec(
+    id: string,
+    request: ExecRequest,
+    window: OutputWindow,
+    signal?: AbortSignal,
+  ): Promise<ExecProgress>;
+  /** Attaches and never starts. Undefined for an unknown id. */
+  progress(
+    id: string,
+    window: OutputWindow,
+    signal?: AbortSignal,
+  ): Promise<ExecProgress | undefined>;
+  /** Kills the exec's whole tree. Fine on one that has ended or is unknown. */
+  kill(id: string): Promise<void>;
+  /** Throws `FileError`. */
+  readFile(path: string, offset: number, length: number, signal?: AbortSignal): Promise<FileSlice>;
+  /** Throws `FileError`, or `SandboxLost` when the outcome is unknown. */
+  writeFile(
+    id: string,
+    path: string,
+    data: Uint8Array,
+    options?: WriteOptions,
+  ): Promise<{ created: boolean }>;
+  outcome(id: string, signal?: AbortSignal): Promise<Outcome>;
+  /** The result is journaled, so toolsrv may drop it. Costs no round trip. */
+  acknowledge(id: string): void;
+  /** Notices of what the tools changed that will later run on the host. Starts no sandbox. */
+  audit(): Promise<string[]>;
+  /** Ends the sandbox and its jobs. The next call starts another. */
+  stop(): Promise<void>;
+  /** Ends the sandbox, and drops all that toolsrv keeps for it. */
+  discard(): Promise<void>;
+}

@@ -1,0 +1,32 @@
+import type { Workspace } from "../toolclient/workspace.ts";
+
+export interface ToolContext {
+  readonly workspace: Workspace;
+  /** Minted and journaled by the caller, for the one exec or write that this call may make. */
+  readonly id: string;
+  /** Stops the call, which then kills what it started and returns the output so far. */
+  readonly signal: AbortSignal;
+}
+
+/** A tool's failure is data for the model. Only `SandboxRefused` is thrown. */
+export interface ToolResult {
+  readonly text: string;
+  readonly isError: boolean;
+  /** Set when a command ran to its end. */
+  readonly exitCode?: number;
+  /** For the user; the text tells the model. */
+  readonly notices?: readonly string[];
+  /** `job` may still read this id's output, so the caller must not acknowledge it. */
+  readonly keepsRecord?: boolean;
+}
+
+export interface Tool {
+  readonly name: string;
+  readonly description: string;
+  /** JSON Schema of an object. */
+  readonly parameters: Readonly<Record<string, unknown>>;
+  /** Checks `args` itself. */
+  run(args: unknown, context: ToolContext): Promise<ToolResult>;
+  /** The result of a call that a crash interrupted. It only attaches, so nothing runs twice. */
+  recover(args: unknown, context: ToolContext): Promise<ToolResult>;
+}
