@@ -1,0 +1,15 @@
+import type { TargetFacts } from "../sandbox/contract.ts";
+import type { ClientContext, SandboxRequest } from "../sandbox/policy.ts";
+import type { Workspace } from "./workspace.ts";
+
+/** One toolsrv as its client sees it, however it is reached. */
+export interface ToolHost {
+  facts(signal?: AbortSignal): Promise<TargetFacts>;
+  /**
+   * Does no I/O. `key` is a session's permanent id and matches `[\w.-]{1,64}`. `context` is asked
+   * at each call, and counts whenever a sandbox has to start.
+   */
+  workspace(key: string, request: SandboxRequest, context: () => ClientContext): Workspace;
+  /** Lets go of the toolsrv. One that was started as a child ends, and its sandboxes with it. */
+  close(): Promise<void>;
+}
