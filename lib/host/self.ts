@@ -1,0 +1,180 @@
+/** How this program starts itself again, always from code that no sandbox can write. */
+import { accessSync, constants } from "node:fs";
+import { homedir } from "node:os";
+import { basename, dirname, join, resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+import { attempt } from "./errors.ts";
+import { canonicalPath, isWithin } from "./paths.ts";
+import { copiesFolder, copyProgram, holdCopy, privateCopy } from "./self_cache.ts";
+
+export const SOURCE_ENTRIES = {
+  olliesrv: "olliesrv/main.ts",
+  toolsrv: "toolsrv/main.ts",
+  helper: "lib/sandbox/linux/helper.ts",
+  guest: "toolsrv/guest/main.ts",
+} as const;
+
+export type Entry = keyof typeof SOURCE_ENTRIES;
+
+export interface SelfCommand {
+  readonly path: string;
+  readonly args: string[];
+  /** What to add to a service's environment; the whole environment of the helper and guest. */
+  readonly env: Record<string, string>;
+}
+
+/** What the first lines of a built program record, under `globalThis.ollieBuild`. */
+export interface Build {
+  readonly form: "packed" | "compiled";
+  readonly program: "olliesrv" | "toolsrv";
+  readonly id: string;
+  /** The folder of the bundles. */
+  readonly folder: string;
+}
+
+/** The first argument by which a compiled program becomes the helper or the guest. */
+export const entryArgument = (entry: Entry): string => `--internal-${entry}`;
+
+/** Flags that keep Deno from looking for a project, and from fetching anything. */
+export const STANDALONE_FLAGS = ["--no-config", "--no-lock", "--no-npm", "--no-remote"];
+/** Without it, Deno reads every module that a command might import before it runs any. */
+export const LAZY_IMPORTS_FLAG = "--unstable-lazy-dynamic-imports";
+
+const QUIET_DENO = { DENO_NO_UPDATE_CHECK: "1", DENO_NO_PACKAGE_JSON: "1" };
+
+const build = (globalThis as { ollieBuild?: Build }).ollieBuild;
+
+interface Code {
+  /** Deno, or the compiled program. */
+  readonly executable: string;
+  /** The private copy that holds the source or the bundles. A compiled program has none. */
+  readonly folder?: string;
+}
+
+/** Whether this user, and so a sandbox granted the right folder, could change or replace `path`. */
+function isAlterable(path: string): boolean {
+  const owned = Deno.statSync(path).uid === Deno.uid();
+  if (owned || attempt(() => (accessSync(path, constants.W_OK), true))) return true;
+  return path !== "/" && isAlterable(dirname(path));
+}
+
+function privateExecutable(): string {
+  const path = canonicalPath(Deno.execPath());
+  if (isWithin(path, copiesFolder())) {
+    holdCopy(dirname(path));
+    return path;
+  }
+  if (!isAlterable(path)) return path;
+  const name = build?.form === "compiled" ? build.program : "deno";
+  const key = build?.form === "compiled"
+    ? `compiled-${build.id}`
+    : `deno-${Deno.version.deno}-${Deno.build.target}-${Deno.statSync(path).size}`;
+  return join(privateCopy(key, (folder) => copyProgram(path, join(folder, name))), name);
+}
+
+const runningSource = (): string => canonicalPath(resolve(import.meta.dirname ?? ".", "../.."));
+
+async function locateCode(): Promise<Code> {
+  if (build?.form === "packed") {
+    holdCopy(build.folder);
+    return { executable: join(build.folder, "deno"), folder: build.folder };
+  }
+  const executable = privateExecutable();
+  if (build) return { executable };
+  const root = runningSource();
+  if (dirname(root) === copiesFolder() && basename(root).startsWith("source-")) {
+    holdCopy(root);
+    return { executable, folder: root };
+  }
+  const { copySource } = await import("./self_source.ts");
+  return { executable, folder: copySource(root) };
+}
+
+let located: Promise<Code> | undefined;
+const code = (): Promise<Code> => located ??= locateCode();
+
+/** Where Deno keeps the npm packages and transpiled modules that the source form runs. */
+export function userDenoDir(): string {
+  const named = Deno.env.get("DENO_DIR");
+  if (named) return resolve(named);
+  const caches = Deno.build.os === "darwin" ? "Library/Caches" : ".cache";
+  return join(Deno.env.get("XDG_CACHE_HOME") || join(homedir(), caches), "deno");
+}
+
+/** Transpiles `file` ahead of time, since a guest cannot write Deno's cache. */
+async function warm(command: SelfCommand, file: string, mark: string): Promise<void> {
+  if (attempt(() => Deno.statSync(mark))) return;
+  const { success, stderr } = await new Deno.Command(command.path, {
+    args: ["cache", "--quiet", ...STANDALONE_FLAGS, file],
+    env: command.env,
+    clearEnv: true,
+    cwd: "/",
+  }).output();
+  if (!success) throw new Error(`cannot load ${file}: ${new TextDecoder().decode(stderr)}`);
+  Deno.writeTextFileSync(mark, "");
+}
+
+async function sandboxCommand(entry: "helper" | "guest", args: string[]): Promise<SelfCommand> {
+  const { executable: path, folder } = await code();
+  if (!folder) return { path, args: [entryArgument(entry), ...args], env: {} };
+  const file = join(folder, build ? `${entry}.js` : SOURCE_ENTRIES[entry]);
+  const command = {
+    path,
+    args: ["run", "-A", "--quiet", ...STANDALONE_FLAGS, file, ...args],
+    env: { ...QUIET_DENO, DENO_DIR: join(folder, "sandbox-cache") },
+  };
+  if (!build) await warm(command, file, join(folder, `warm-${entry}-${Deno.version.deno}`));
+  return command;
+}
+
+async function serviceCommand(entry: "olliesrv" | "toolsrv", args: string[]): Promise<SelfCommand> {
+  const { executable: path, folder } = await code();
+  // Deno would preload what NODE_OPTIONS names, which may lie in a workspace.
+  const env = { ...QUIET_DENO, NODE_OPTIONS: "" };
+  if (build?.program === "toolsrv" && entry === "olliesrv") {
+    throw new Error("this file holds toolsrv alone, and cannot start olliesrv");
+  }
+  const words = build && build.program !== entry ? [entry, ...args] : args;
+  if (!folder) return { path, args: words, env };
+  const project = build
+    ? [...STANDALONE_FLAGS, join(folder, "main.js")]
+    : ["--config", join(folder, "deno.json"), join(folder, SOURCE_ENTRIES[entry])];
+  return {
+    path,
+    args: ["run", "-A", "--quiet", LAZY_IMPORTS_FLAG, ...project, ...words],
+    env: { ...env, DENO_DIR: build ? join(folder, "cache") : userDenoDir() },
+  };
+}
+
+export function selfCommand(entry: Entry, args: string[] = []): Promise<SelfCommand> {
+  return entry === "helper" || entry === "guest"
+    ? sandboxCommand(entry, args)
+    : serviceCommand(entry, args);
+}
+
+/** What a guest must be able to read and execute. It lies in the cache folder as a rule. */
+export async function guestCodePaths(): Promise<string[]> {
+  const { executable, folder } = await code();
+  if (!folder) return [executable];
+  return isWithin(executable, folder) ? [folder] : [executable, folder];
+}
+
+/** All that Ollie's processes run, and that no sandbox may ever write. */
+export async function codePaths(): Promise<string[]> {
+  return [...await guestCodePaths(), ...build ? [] : [canonicalPath(userDenoDir())]];
+}
+
+/**
+ * Makes the private copy and, from source, restarts this command in it under the same process id.
+ * Modules load lazily, so a service left in a checkout would run what a tool wrote there.
+ */
+export async function continueFromPrivateCopy(entry: "olliesrv" | "toolsrv"): Promise<void> {
+  const { folder } = await code();
+  if (build || folder === runningSource()) return;
+  const main = canonicalPath(fileURLToPath(Deno.mainModule));
+  const started = ([entry, "olliesrv"] as const)
+    .find((name) => main === join(runningSource(), SOURCE_ENTRIES[name]));
+  if (!started) throw new Error(`${entry} must be started by its main.ts, not by ${main}`);
+  const { replaceProcess } = await import("./replace_process.ts");
+  replaceProcess(await selfCommand(entry, Deno.args.slice(started === entry ? 0 : 1)));
+}

@@ -1,0 +1,30 @@
+import { createHash } from "node:crypto";
+import { dirname, join } from "node:path";
+import { privateCopy } from "./self_cache.ts";
+
+const SOURCE_FOLDERS = ["lib", "olliesrv", "toolsrv"];
+const PROJECT_FILES = ["deno.json", "deno.lock"];
+
+/** The files below `folder` other than tests, as sorted paths from `root`. */
+export function sourceFilesIn(root: string, folder: string): string[] {
+  return [...Deno.readDirSync(join(root, folder))].flatMap(({ name, isDirectory }) => {
+    if (name.startsWith(".") || name.endsWith("~") || name.endsWith("_test.ts")) return [];
+    return isDirectory ? sourceFilesIn(root, join(folder, name)) : [join(folder, name)];
+  }).sort();
+}
+
+/** A private copy of the checkout at `root`, named by the very bytes that it holds. */
+export function copySource(root: string): string {
+  const files = [...PROJECT_FILES, ...SOURCE_FOLDERS.flatMap((name) => sourceFilesIn(root, name))]
+    .map((path) => ({ path, content: Deno.readFileSync(join(root, path)) }));
+  const hash = createHash("sha256");
+  for (const { path, content } of files) {
+    hash.update(`${path}\0${content.length}\0`).update(content);
+  }
+  return privateCopy(`source-${hash.digest("hex").slice(0, 32)}`, (folder) => {
+    for (const { path, content } of files) {
+      Deno.mkdirSync(dirname(join(folder, path)), { recursive: true });
+      Deno.writeFileSync(join(folder, path), content);
+    }
+  });
+}
