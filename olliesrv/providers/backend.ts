@@ -1,0 +1,32 @@
+import * as z from "zod";
+import type { Model } from "./model.ts";
+import type { Sources } from "./settings.ts";
+
+/** Which model a session talks to. It holds no secret, so it can be journaled. */
+export const modelChoiceSchema = z.object({
+  backend: z.string(),
+  model: z.string(),
+  url: z.string().optional(),
+});
+export type ModelChoice = z.infer<typeof modelChoiceSchema>;
+
+export interface WantedModel {
+  readonly backend?: string;
+  readonly model?: string;
+  readonly url?: string;
+  /** Where a relative file name starts. */
+  readonly from: string;
+}
+
+export interface ListedModel {
+  readonly name: string;
+  readonly contextSize?: number;
+}
+
+export interface Backend {
+  readonly summary: string;
+  /** Fills in the URL and the default model. Throws `UserError`. */
+  choose(wanted: WantedModel, sources: Sources, signal: AbortSignal): Promise<ModelChoice>;
+  open(choice: ModelChoice, sources: Sources): Model;
+  list(choice: ModelChoice, sources: Sources, signal: AbortSignal): Promise<ListedModel[]>;
+}
