@@ -40,7 +40,7 @@ export const STANDALONE_FLAGS = ["--no-config", "--no-lock", "--no-npm", "--no-r
 /** Without it, Deno reads every module that a command might import before it runs any. */
 export const LAZY_IMPORTS_FLAG = "--unstable-lazy-dynamic-imports";
 
-const QUIET_DENO = { DENO_NO_UPDATE_CHECK: "1", DENO_NO_PACKAGE_JSON: "1" };
+export const QUIET_DENO = { DENO_NO_UPDATE_CHECK: "1", DENO_NO_PACKAGE_JSON: "1" };
 
 const build = (globalThis as { ollieBuild?: Build }).ollieBuild;
 
@@ -76,8 +76,11 @@ const runningSource = (): string => canonicalPath(resolve(import.meta.dirname ??
 
 async function locateCode(): Promise<Code> {
   if (build?.form === "packed") {
-    holdCopy(build.folder);
-    return { executable: join(build.folder, "deno"), folder: build.folder };
+    // The header cannot check a folder's mode, and this does.
+    copiesFolder();
+    const folder = canonicalPath(build.folder);
+    holdCopy(folder);
+    return { executable: join(folder, "deno"), folder };
   }
   const executable = privateExecutable();
   if (build) return { executable };

@@ -1,0 +1,55 @@
+import { createHash } from "node:crypto";
+import { join, resolve } from "node:path";
+import { pathToFileURL } from "node:url";
+import { type Build, entryArgument, SOURCE_ENTRIES } from "../lib/host/self.ts";
+import { runDeno } from "./run_deno.ts";
+
+export const CHECKOUT = resolve(import.meta.dirname ?? ".", "..");
+
+/** JavaScript files by name, all in one folder. */
+export type Bundle = ReadonlyMap<string, string>;
+
+const SANDBOX_ENTRIES = ["helper", "guest"] as const;
+
+/** A main.ts acts only as the main module, and in a built program that is `main.js`. */
+function entrySource(program: Build["program"]): string {
+  const url = (path: string) => JSON.stringify(pathToFileURL(join(CHECKOUT, path)).href);
+  return program === "olliesrv" ? `import ${url(SOURCE_ENTRIES.olliesrv)};` : `
+    import { runProgram } from ${url("lib/cli/program.ts")};
+    import { toolsrvProgram } from ${url("toolsrv/program.ts")};
+    Deno.exit(await runProgram(toolsrvProgram, Deno.args));`;
+}
+
+/** The program split by command, with the helper and the guest apart, so each loads only its own. */
+export async function bundleProgram(program: Build["program"], work: string): Promise<Bundle> {
+  const folder = await Deno.makeTempDir({ dir: work });
+  const entry = join(folder, "program.ts");
+  const out = join(folder, "out");
+  await Deno.writeTextFile(entry, entrySource(program));
+  const bundle = (...args: string[]) =>
+    runDeno(["bundle", "--minify", "--config", "deno.json", ...args], CHECKOUT);
+  await bundle("--code-splitting", "--outdir", out, entry);
+  await Promise.all(
+    SANDBOX_ENTRIES.map((name) => bundle("-o", join(out, `${name}.js`), SOURCE_ENTRIES[name])),
+  );
+  const names = [...Deno.readDirSync(out)].map(({ name }) => name).sort();
+  return new Map(names.map((name) => [name, Deno.readTextFileSync(join(out, name))]));
+}
+
+/** `bundle` with its `main.js`, and an id that differs whenever the code or `runtime` does. */
+export function withMain(
+  bundle: Bundle,
+  { form, program }: Pick<Build, "form" | "program">,
+  runtime: string,
+): { id: string; files: Bundle } {
+  const branches = SANDBOX_ENTRIES.map((name) =>
+    `if (Deno.args[0] === "${entryArgument(name)}") await import("./${name}.js");\nelse `
+  );
+  const start = `${form === "compiled" ? branches.join("") : ""}await import("./program.js");\n`;
+  const id = createHash("sha256")
+    .update(JSON.stringify([form, program, runtime, start, ...bundle]))
+    .digest("hex").slice(0, 32);
+  const facts = JSON.stringify({ form, program, id });
+  const main = `globalThis.ollieBuild = { ...${facts}, folder: import.meta.dirname };\n${start}`;
+  return { id, files: new Map([...bundle, ["main.js", main]]) };
+}

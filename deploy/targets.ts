@@ -1,0 +1,33 @@
+import { UsageError } from "../lib/host/errors.ts";
+
+export interface Target {
+  readonly name: string;
+  /** What `deno compile` calls it. */
+  readonly triple: string;
+  /** The npm package of its official Deno. */
+  readonly denoPackage: string;
+}
+
+export const TARGETS: readonly Target[] = [
+  {
+    name: "linux-x86_64",
+    triple: "x86_64-unknown-linux-gnu",
+    denoPackage: "@deno/linux-x64-glibc",
+  },
+  {
+    name: "linux-aarch64",
+    triple: "aarch64-unknown-linux-gnu",
+    denoPackage: "@deno/linux-arm64-glibc",
+  },
+  { name: "darwin-x86_64", triple: "x86_64-apple-darwin", denoPackage: "@deno/darwin-x64" },
+  { name: "darwin-aarch64", triple: "aarch64-apple-darwin", denoPackage: "@deno/darwin-arm64" },
+];
+
+export const HOST_TARGET = `${Deno.build.os}-${Deno.build.arch}`;
+
+export function targetNamed(name: string): Target {
+  const target = TARGETS.find((target) => target.name === name);
+  if (target) return target;
+  const names = TARGETS.map((target) => target.name).join(", ");
+  throw new UsageError(`there is no target ${name}; the targets are ${names}`);
+}
