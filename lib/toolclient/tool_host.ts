@@ -5,6 +5,8 @@ import type { Workspace } from "./workspace.ts";
 /** One toolsrv as its client sees it, however it is reached. */
 export interface ToolHost {
   facts(signal?: AbortSignal): Promise<TargetFacts>;
+  /** Throws a `UserError` unless `path` is a folder on the tool host. Starts no sandbox. */
+  checkFolder(path: string): Promise<void>;
   /**
    * Does no I/O. `key` is a session's permanent id and matches `[\w.-]{1,64}`. `context` is asked
    * at each call, and counts whenever a sandbox has to start.
