@@ -1,0 +1,38 @@
+/** The texts that both 9pfuse and Linux v9fs turn into an errno. */
+export const ERRORS = {
+  notFound: "file not found",
+  denied: "permission denied",
+  exists: "file already exists",
+  notDirectory: "not a directory",
+  isDirectory: "Is a directory",
+  invalid: "Invalid argument",
+  busy: "Device or resource busy",
+  interrupted: "Interrupted system call",
+  io: "i/o error",
+  badFid: "Bad file descriptor",
+} as const;
+
+/** An Rerror. A handler throws one to choose the exact text; the client throws what it was sent. */
+export class NinepError extends Error {
+  override name = "NinepError";
+}
+
+/** The connection ended before the answer came, so the request may or may not have taken effect. */
+export class ConnectionLost extends Error {
+  override name = "ConnectionLost";
+}
+
+/** Bytes that are not 9P. */
+export class ProtocolError extends Error {
+  override name = "ProtocolError";
+}
+
+export function invalidArgument(detail: string): NinepError {
+  return new NinepError(`${ERRORS.invalid}: ${detail}`);
+}
+
+export function reasonOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+export function ignore(): void {}

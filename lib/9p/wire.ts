@@ -1,0 +1,113 @@
+import process from "node:process";
+import { concat, NO_BYTES } from "./bytes.ts";
+import { FRAME_HEADER } from "./codec.ts";
+import { ProtocolError } from "./errors.ts";
+import { MAX_MESSAGE } from "./messages.ts";
+import type { ByteStream } from "./stream.ts";
+
+const READ_SIZE = 64 * 1024;
+
+/** Whole frames over a byte stream. Frames sent in one tick go out in one write. */
+export class Wire {
+  /** The largest frame to accept. */
+  maxFrame = MAX_MESSAGE;
+  /** Bytes given to `send` that the stream has not yet taken. */
+  unsent = 0;
+  #queue: Uint8Array[] = [];
+  #sending: Promise<void> | undefined;
+  #closed = false;
+  #failure: unknown;
+
+  constructor(private readonly stream: ByteStream) {}
+
+  get closed(): boolean {
+    return this.#closed;
+  }
+
+  /** Ends at EOF or `close`; throws on a bad size or a broken stream. Each frame owns its memory. */
+  async *frames(): AsyncGenerator<Uint8Array> {
+    const chunk = new Uint8Array(READ_SIZE);
+    let unread = NO_BYTES;
+    const fill = async (target: Uint8Array, filled: number): Promise<boolean> => {
+      while (filled < target.length) {
+        if (unread.length === 0) {
+          const count = await this.#read(chunk);
+          if (count === null) return false;
+          unread = chunk.subarray(0, count);
+        }
+        const part = unread.subarray(0, target.length - filled);
+        target.set(part, filled);
+        filled += part.length;
+        unread = unread.subarray(part.length);
+      }
+      return true;
+    };
+    const header = new Uint8Array(4);
+    const headerView = new DataView(header.buffer);
+    while (await fill(header, 0) && !this.#closed) {
+      const size = headerView.getUint32(0, true);
+      if (size < FRAME_HEADER || size > this.maxFrame) {
+        throw new ProtocolError(
+          `a 9P message claims ${size} bytes, outside ${FRAME_HEADER} to ${this.maxFrame}`,
+        );
+      }
+      const frame = new Uint8Array(size);
+      frame.set(header);
+      if (!await fill(frame, header.length)) break;
+      yield frame;
+    }
+    if (this.#failure) throw this.#failure;
+  }
+
+  send(frame: Uint8Array): void {
+    if (this.#closed) return;
+    this.#queue.push(frame);
+    this.unsent += frame.length;
+    this.#sending ??= this.#sendQueued();
+  }
+
+  /** Resolves when all is written, or never will be. */
+  async drained(): Promise<void> {
+    await this.#sending;
+  }
+
+  close(): void {
+    if (this.#closed) return;
+    this.#closed = true;
+    this.#queue = [];
+    try {
+      this.stream.close();
+    } catch {
+      // Its owner closed it first.
+    }
+  }
+
+  async #read(into: Uint8Array): Promise<number | null> {
+    try {
+      return this.#closed ? null : await this.stream.read(into);
+    } catch (error) {
+      if (this.#closed) return null;
+      throw error;
+    }
+  }
+
+  async #sendQueued(): Promise<void> {
+    // A tick queued from a microtask runs after every other microtask, and sooner than any timer.
+    await new Promise<void>((resolve) => queueMicrotask(() => process.nextTick(resolve)));
+    try {
+      while (this.#queue.length > 0) {
+        let batch = this.#queue.length === 1 ? this.#queue[0]! : concat(this.#queue);
+        this.#queue = [];
+        while (batch.length > 0) {
+          const count = await this.stream.write(batch);
+          this.unsent -= count;
+          batch = batch.subarray(count);
+        }
+      }
+    } catch (error) {
+      if (!this.#closed) this.#failure = error;
+      this.close();
+    }
+    this.#sending = undefined;
+  }
+}
