@@ -14,6 +14,8 @@ export interface ToolResult {
   readonly isError: boolean;
   /** Set when a command ran to its end. */
   readonly exitCode?: number;
+  /** A command's output alone, without the notes that `text` adds. */
+  readonly output?: string;
   /** For the user; the text tells the model. */
   readonly notices?: readonly string[];
   /** `job` may still read this id's output, so the caller must not acknowledge it. */

@@ -1,0 +1,103 @@
+import { Buffer } from "node:buffer";
+
+export interface Edit {
+  readonly old: string;
+  readonly new: string;
+}
+
+// The strings here hold one character a byte, so bytes that are not UTF-8 come through unchanged.
+const asBytes = (text: string): string => Buffer.from(text).toString("latin1");
+const asText = (bytes: string): string => Buffer.from(bytes, "latin1").toString();
+const withPlainEnds = (text: string): string => text.replaceAll("\r\n", "\n");
+const lineAt = (text: string, index: number): number => text.slice(0, index).split("\n").length;
+
+const BOM = asBytes("\ufeff");
+const MAX_LISTED = 5;
+const MAX_QUOTED_BYTES = 2000;
+
+/** Where `index` of `withPlainEnds(raw)` lies in `raw`. */
+function rawIndex(raw: string, index: number): number {
+  for (let at = raw.indexOf("\r\n"); at >= 0 && at < index; at = raw.indexOf("\r\n", at + 2)) {
+    index++;
+  }
+  return index;
+}
+
+/** Shows the model the lines that it most likely meant. */
+function explainMiss(text: string, old: string): string {
+  if (old.includes(asBytes("\ufffd"))) {
+    return "old holds \ufffd, which stands for bytes that are not UTF-8; match the text beside them.";
+  }
+  const squeeze = (line: string) => line.replace(/[ \t]+/g, "");
+  const lines = text.split("\n");
+  const squeezed = lines.map(squeeze);
+  const wanted = old.split("\n").map(squeeze);
+  const anchors = wanted.slice(0, 20).flatMap((line, shift) => {
+    const holds = (candidate: string) => candidate.includes(line);
+    const index = line ? squeezed.findIndex(holds) : -1;
+    if (index < 0) return [];
+    return [{ start: Math.max(0, index - shift), sole: index === squeezed.findLastIndex(holds) }];
+  });
+  const anchor = anchors.find(({ sole }) => sole) ?? anchors[0];
+  if (!anchor) return "old was not found. Read the file, and copy the text exactly.";
+  const quoted = lines.slice(anchor.start, anchor.start + wanted.length).join("\n");
+  return `old was not found; white space counts. The closest text is at line ${
+    anchor.start + 1
+  }:\n` +
+    asText(quoted.slice(0, MAX_QUOTED_BYTES));
+}
+
+function soleMatch(text: string, old: string): number {
+  const matches: number[] = [];
+  for (let at = text.indexOf(old); at >= 0; at = text.indexOf(old, at + 1)) {
+    if (matches.push(at) === MAX_LISTED) break;
+  }
+  const [first, second] = matches;
+  if (first === undefined) throw new Error(explainMiss(text, old));
+  if (second === undefined) return first;
+  const lines = matches.map((at) => lineAt(text, at)).join(", ");
+  throw new Error(
+    `old matches more than once (lines ${lines}). Add nearby text to single one out.`,
+  );
+}
+
+function applyEdit(raw: string, edit: Edit): string {
+  const old = asBytes(withPlainEnds(edit.old));
+  const fresh = asBytes(withPlainEnds(edit.new));
+  const at = soleMatch(withPlainEnds(raw), old);
+
+  // What both share is left alone, so lines given only as context keep their own ends.
+  const shorter = Math.min(old.length, fresh.length);
+  let before = 0;
+  while (before < shorter && old[before] === fresh[before]) before++;
+  let after = 0;
+  while (after < shorter - before && old.at(-1 - after) === fresh.at(-1 - after)) after++;
+  const start = rawIndex(raw, at + before);
+  const end = rawIndex(raw, at + old.length - after);
+
+  const nextBreak = raw.indexOf("\n", start);
+  const nearby = raw[(nextBreak < 0 ? raw.lastIndexOf("\n") : nextBreak) - 1] === "\r";
+  const ends = (raw.slice(start, end).match(/\r?\n/g) ?? []).values();
+  const middle = fresh.slice(before, fresh.length - after)
+    .replaceAll("\n", () => ends.next().value ?? (nearby ? "\r\n" : "\n"));
+  return raw.slice(0, start) + middle + raw.slice(end);
+}
+
+/** Applies each edit to the result of the last. Throws an error that tells how to mend the edit. */
+export function applyEdits(file: Uint8Array, edits: readonly Edit[]): Uint8Array {
+  const whole = Buffer.from(file).toString("latin1");
+  const bom = whole.startsWith(BOM) ? BOM : "";
+  let raw = whole.slice(bom.length);
+  for (const [index, edit] of edits.entries()) {
+    try {
+      raw = applyEdit(raw, edit);
+    } catch (error) {
+      if (!(error instanceof Error)) throw error;
+      throw new Error(
+        `Nothing was changed. Edit ${index + 1} of ${edits.length}: ${error.message}`,
+      );
+    }
+  }
+  if (bom + raw === whole) throw new Error("Nothing was changed: new is the same as old.");
+  return Buffer.from(bom + raw, "latin1");
+}

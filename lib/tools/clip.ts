@@ -1,0 +1,55 @@
+import { Buffer } from "node:buffer";
+
+export interface Budget {
+  readonly bytes: number;
+  readonly lines: number;
+}
+
+/** The most output that one result carries. */
+export const RESULT_BUDGET: Budget = { bytes: 50_000, lines: 2000 };
+/** Fetch this much for one result: the extra bytes show where the last character ends. */
+export const FETCH_BYTES = RESULT_BUDGET.bytes + 4;
+
+export const NEWLINE = 0x0a;
+
+const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
+export const decode = (bytes: Uint8Array): string => decoder.decode(bytes);
+
+const continuesCharacter = (byte = 0): boolean => (byte & 0xc0) === 0x80;
+
+/** Each byte that is not UTF-8 becomes a character of three. */
+const swellsPast = (bytes: Uint8Array, limit: number): boolean =>
+  Buffer.byteLength(decode(bytes)) > limit;
+
+/** The longest start of `bytes` within the budget that ends between characters. */
+export function headOf(bytes: Uint8Array, budget: Budget, reach = budget.bytes): Uint8Array {
+  let end = 0;
+  for (let line = 0; line < budget.lines && end < bytes.length; line++) {
+    end = bytes.indexOf(NEWLINE, end) + 1 || bytes.length;
+  }
+  end = Math.min(end, reach);
+  for (let step = 0; step < 3 && end > 0 && continuesCharacter(bytes[end]); step++) end--;
+  const head = bytes.subarray(0, end);
+  return swellsPast(head, budget.bytes) ? headOf(bytes, budget, Math.floor(end * 0.75)) : head;
+}
+
+/** The longest end of `bytes` within the budget that starts between characters. */
+export function tailOf(bytes: Uint8Array, budget: Budget, reach = budget.bytes): Uint8Array {
+  let start = bytes.length;
+  for (let line = 0; line < budget.lines && start > 0; line++) {
+    start = start < 2 ? 0 : bytes.lastIndexOf(NEWLINE, start - 2) + 1;
+  }
+  start = Math.max(start, bytes.length - reach);
+  for (let step = 0; step < 3 && continuesCharacter(bytes[start]); step++) start++;
+  const tail = bytes.subarray(start);
+  return swellsPast(tail, budget.bytes)
+    ? tailOf(bytes, budget, Math.floor(tail.length * 0.75))
+    : tail;
+}
+
+/** `text`, then each note in brackets on a line of its own. */
+export function withNotes(text: string, notes: readonly string[]): string {
+  if (notes.length === 0) return text;
+  const gap = text === "" || text.endsWith("\n") ? "" : "\n";
+  return text + gap + notes.map((note) => `[${note}]`).join("\n");
+}

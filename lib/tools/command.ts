@@ -1,0 +1,104 @@
+import { Buffer } from "node:buffer";
+import type { ExecProgress, ExecRequest, ExecState } from "../toolclient/workspace.ts";
+import {
+  type Budget,
+  decode,
+  FETCH_BYTES,
+  headOf,
+  RESULT_BUDGET,
+  tailOf,
+  withNotes,
+} from "./clip.ts";
+import { outcomeUnknown } from "./define_tool.ts";
+import type { ToolContext, ToolResult } from "./tool.ts";
+
+// The end gets more room, since that is where failures are reported.
+const HEAD: Budget = { bytes: 19_000, lines: 790 };
+const TAIL: Budget = { bytes: 30_000, lines: 1200 };
+const WINDOW = { offset: 0, maxBytes: FETCH_BYTES, tailBytes: TAIL.bytes };
+
+const STOP_WAIT_MS = 5000;
+const KILL_INTERVAL_MS = 250;
+
+function clippedOutput(id: string, progress: ExecProgress): { output: string; cut: boolean } {
+  const { output, tail, size } = progress;
+  if (headOf(output, RESULT_BUDGET).length === size) return { output: decode(output), cut: false };
+  const head = headOf(output, HEAD);
+  const adjoining = output.length + tail.length === size;
+  const end = tailOf(adjoining ? Buffer.concat([output.subarray(head.length), tail]) : tail, TAIL);
+  const note = `${size - head.length - end.length} of ${size} bytes cut here; ` +
+    `job ${JSON.stringify({ id, offset: head.length })} reads on`;
+  return { output: `${withNotes(decode(head), [note])}\n${decode(end)}`, cut: true };
+}
+
+export function describeStatus(status: ExecState): string {
+  if (status.state === "running") return "still running";
+  if (status.state === "lost") return `outcome unknown: ${status.reason}`;
+  if (status.killedBy === "timeout") return "timed out, and was killed";
+  return status.killedBy === "stop" ? "stopped" : `exit code ${status.code}`;
+}
+
+export function sideNotes({ dropped, notices }: ExecProgress): string[] {
+  return dropped > 0 ? [`${dropped} later bytes were not kept`, ...notices] : [...notices];
+}
+
+function commandResult(id: string, progress: ExecProgress, background: boolean): ToolResult {
+  const { status, notices } = progress;
+  const { output, cut } = clippedOutput(id, progress);
+  const exitCode = status.state === "exited" && !status.killedBy ? status.code : undefined;
+  const notes = sideNotes(progress);
+  if (exitCode !== 0) notes.push(describeStatus(status));
+  if (background) notes.push(`job ${JSON.stringify({ id })} reads or stops it`);
+  return {
+    text: withNotes(output, notes) || "(no output)",
+    output,
+    isError: exitCode !== 0 && !(background && status.state === "running"),
+    exitCode,
+    notices,
+    keepsRecord: cut || background,
+  };
+}
+
+/** Waits for `pending`. A stop kills the exec, again and again in case it had not yet started. */
+function killingOnStop<T>(pending: Promise<T>, context: ToolContext): Promise<T | undefined> {
+  const { workspace, id, signal } = context;
+  const gaveUp = Promise.withResolvers<undefined>();
+  let repeat: ReturnType<typeof setInterval> | undefined;
+  let deadline: ReturnType<typeof setTimeout> | undefined;
+  // A kill that fails leaves `pending` open, and the deadline reports that.
+  const kill = () => void workspace.kill(id).catch(() => {});
+  const stop = () => {
+    kill();
+    repeat = setInterval(kill, KILL_INTERVAL_MS);
+    deadline = setTimeout(() => {
+      pending.then(kill, () => {});
+      gaveUp.resolve(undefined);
+    }, STOP_WAIT_MS);
+  };
+  if (signal.aborted) stop();
+  else signal.addEventListener("abort", stop);
+  return Promise.race([pending, gaveUp.promise]).finally(() => {
+    signal.removeEventListener("abort", stop);
+    clearInterval(repeat);
+    clearTimeout(deadline);
+  });
+}
+
+/** Long enough to report a command that cannot start at all. */
+const BACKGROUND_WAIT_MS = 200;
+
+/** Runs `request` as the call's exec. With none, it only attaches to that exec. */
+export async function runCommand(
+  request: ExecRequest | undefined,
+  context: ToolContext,
+  background = false,
+): Promise<ToolResult> {
+  const { workspace, id, signal } = context;
+  const window = background ? { ...WINDOW, waitMs: BACKGROUND_WAIT_MS } : WINDOW;
+  const pending = request ? workspace.exec(id, request, window) : workspace.progress(id, window);
+  const progress = await killingOnStop(pending, context);
+  if (progress) return commandResult(id, progress, background);
+  return outcomeUnknown(
+    signal.aborted ? "the tool host did not confirm the stop" : "the tool host has no record of it",
+  );
+}

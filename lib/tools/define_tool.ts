@@ -1,0 +1,79 @@
+import * as z from "zod";
+import { messageOf } from "../host/errors.ts";
+import { FileError, SandboxLost } from "../sandbox/contract.ts";
+import { SandboxRefused } from "../sandbox/controls.ts";
+import { type Aliases, mendArguments } from "./arguments.ts";
+import type { Tool, ToolContext, ToolResult } from "./tool.ts";
+
+export const success = (text: string): ToolResult => ({ text, isError: false });
+export const failure = (text: string): ToolResult => ({ text, isError: true });
+
+export function outcomeUnknown(reason: string): ToolResult {
+  return failure(`outcome unknown: ${reason}. Check what took effect before you repeat the call.`);
+}
+
+const DENIED = "The sandbox's policy or the file's mode forbids it.";
+const FILE_ADVICE: Readonly<Record<string, string>> = {
+  ENOENT: "Relative paths start at the workspace; glob finds files.",
+  EISDIR: "It is a folder; glob lists its files.",
+  EACCES: DENIED,
+  EPERM: DENIED,
+  EROFS: DENIED,
+  ECHANGED: "Nothing was written. Read the file again, then redo the edit.",
+};
+
+export function fileFailure({ code, message }: { code: string; message: string }): ToolResult {
+  return failure(`${message.replace(/\.$/, "")}. ${FILE_ADVICE[code] ?? ""}`.trim());
+}
+
+type Action<Args> = (args: Args, context: ToolContext) => Promise<ToolResult>;
+
+interface ToolDefinition<Args> {
+  readonly name: string;
+  readonly description: string;
+  readonly schema: z.ZodType<Args>;
+  readonly aliases?: Aliases;
+  readonly run: Action<Args>;
+  readonly recover: Action<Args>;
+}
+
+/** Gives a tool its checked arguments, and turns what it throws into a result. */
+export function defineTool<Args>(definition: ToolDefinition<Args>): Tool {
+  const { name, description, schema, aliases = {} } = definition;
+  const parameters = z.toJSONSchema(schema, {
+    io: "input",
+    // zod bounds every integer, which costs tokens and swells a local server's grammar.
+    override: ({ jsonSchema }) => void delete jsonSchema.maximum,
+  });
+  delete parameters.$schema;
+  const usage = Object.keys(parameters.properties ?? {})
+    .map((key) => parameters.required?.includes(key) ? key : `${key}?`).join(", ");
+
+  const guarded = (action: Action<Args>): Action<unknown> => async (args, context) => {
+    const parsed = schema.safeParse(mendArguments(args, parameters, aliases));
+    if (!parsed.success) {
+      const faults = parsed.error.issues.slice(0, 5)
+        .map(({ path, message }) => path.length > 0 ? `${path.join(".")}: ${message}` : message);
+      return failure(`Nothing was run. ${faults.join("; ")}. ${name} takes {${usage}}.`);
+    }
+    try {
+      return await action(parsed.data, context);
+    } catch (error) {
+      if (error instanceof SandboxRefused) throw error;
+      if (error instanceof FileError) return fileFailure(error);
+      if (error instanceof SandboxLost) return outcomeUnknown(error.message);
+      return failure(context.signal.aborted ? "Stopped." : messageOf(error));
+    }
+  };
+  return {
+    name,
+    description,
+    parameters,
+    run: guarded(async (args, context) =>
+      context.signal.aborted
+        ? failure("Stopped before it ran.")
+        : await definition.run(args, context)
+    ),
+    recover: guarded(definition.recover),
+  };
+}

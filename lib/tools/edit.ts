@@ -1,0 +1,39 @@
+import { createHash } from "node:crypto";
+import * as z from "zod";
+import { MAX_FILE_BYTES } from "../sandbox/contract.ts";
+import { applyEdits } from "./apply_edits.ts";
+import { PATH_ALIASES, pathText } from "./arguments.ts";
+import { defineTool, failure, success } from "./define_tool.ts";
+import { recoverWrite, tooLarge } from "./write.ts";
+
+const edited = (path: string): string => `Edited ${path}.`;
+
+export const editTool = defineTool({
+  name: "edit",
+  description: "Replace text in a file. Each old must match exactly once. " +
+    "Edits apply in order, all or none.",
+  schema: z.strictObject({
+    path: pathText,
+    edits: z.array(z.strictObject({
+      old: z.string().min(1, "must not be empty; write creates a file"),
+      new: z.string(),
+    })).min(1),
+  }),
+  aliases: {
+    path: PATH_ALIASES,
+    old: ["old_string", "oldString", "old_str", "old_text", "oldText"],
+    new: ["new_string", "newString", "new_str", "new_text", "newText"],
+  },
+  async run({ path, edits }, { workspace, id, signal }) {
+    const { data, size } = await workspace.readFile(path, 0, MAX_FILE_BYTES, signal);
+    if (size > MAX_FILE_BYTES) return tooLarge(path);
+    if (data.includes(0)) return failure(`${path} is binary or UTF-16; change it with bash.`);
+    const changed = applyEdits(data, edits);
+    if (changed.length > MAX_FILE_BYTES) return tooLarge(path);
+    signal.throwIfAborted();
+    const ifSha256 = createHash("sha256").update(data).digest("hex");
+    await workspace.writeFile(id, path, changed, { ifSha256 });
+    return success(edited(path));
+  },
+  recover: ({ path }, context) => recoverWrite(context, () => edited(path)),
+});

@@ -1,0 +1,84 @@
+import * as z from "zod";
+import { PATH_ALIASES, pathText } from "./arguments.ts";
+import { decode, FETCH_BYTES, headOf, NEWLINE, RESULT_BUDGET, withNotes } from "./clip.ts";
+import { defineTool, failure, success } from "./define_tool.ts";
+import type { ToolContext, ToolResult } from "./tool.ts";
+
+const SCAN_BYTES = 512 * 1024;
+
+const schema = z.strictObject({
+  path: pathText,
+  offset: z.int().min(0).optional().describe("First line, from 1"),
+  limit: z.int().min(0).optional().describe("How many lines"),
+});
+
+interface Found {
+  /** Where `data` lies in the file. */
+  readonly start: number;
+  readonly data: Uint8Array;
+  readonly size: number;
+}
+
+/** A result's worth of bytes from the start of line `first`, else how many lines the file has. */
+async function seekLine(
+  path: string,
+  first: number,
+  context: ToolContext,
+): Promise<Found | number> {
+  const read = (offset: number, length: number) =>
+    context.workspace.readFile(path, offset, length, context.signal);
+  let line = 1;
+  let lineStart = 0;
+  for (let position = 0;;) {
+    const { data, size } = await read(position, first === 1 ? FETCH_BYTES : SCAN_BYTES);
+    for (let at = data.indexOf(NEWLINE); at >= 0 && line < first;) {
+      line++;
+      lineStart = position + at + 1;
+      at = data.indexOf(NEWLINE, at + 1);
+    }
+    const end = position + data.length;
+    if (line === first && (first === 1 || lineStart < size)) {
+      const rest = data.subarray(lineStart - position);
+      if (rest.length >= FETCH_BYTES || end >= size) return { start: lineStart, data: rest, size };
+      return { start: lineStart, ...await read(lineStart, FETCH_BYTES) };
+    }
+    if (data.length === 0 || end >= size) return lineStart < end ? line : line - 1;
+    position = end;
+  }
+}
+
+async function read(args: z.infer<typeof schema>, context: ToolContext): Promise<ToolResult> {
+  const { path, offset, limit } = args;
+  const first = offset || 1;
+  const found = await seekLine(path, first, context);
+  if (typeof found === "number") return failure(`${path} has only ${found} lines.`);
+  const { start, data, size } = found;
+  if (data.length === 0) return success("(empty file)");
+
+  const lines = Math.min(limit || Infinity, RESULT_BUDGET.lines);
+  const head = headOf(data, { ...RESULT_BUDGET, lines });
+  if (head.includes(0)) {
+    return failure(`${path} is binary or UTF-16 (${size} bytes); inspect it with bash.`);
+  }
+  const textOf = (bytes: Uint8Array) => decode(bytes).replace(/^\ufeff/, "");
+  if (head.length === data.length && start + head.length >= size) return success(textOf(head));
+
+  const whole = head.subarray(0, head.lastIndexOf(NEWLINE) + 1);
+  const next = first + (whole.filter((byte) => byte === NEWLINE).length || 1);
+  const onward = `read with offset ${next} goes on`;
+  if (whole.length > 0) {
+    return success(withNotes(textOf(whole), [`lines ${first}-${next - 1}; ${onward}`]));
+  }
+  const rest = `tail -c +${start + head.length + 1} in bash gives its rest`;
+  return success(withNotes(textOf(head), [`line ${first} is cut; ${rest}, and ${onward}`]));
+}
+
+export const readTool = defineTool({
+  name: "read",
+  description: "Read a text file, up to 2000 lines at a time.",
+  schema,
+  aliases: { path: PATH_ALIASES, offset: ["start_line"] },
+  run: read,
+  // Reading changes nothing, so it is simply done again.
+  recover: read,
+});

@@ -1,0 +1,37 @@
+import * as z from "zod";
+import { MAX_FILE_BYTES } from "../sandbox/contract.ts";
+import { PATH_ALIASES, pathText } from "./arguments.ts";
+import { defineTool, failure, fileFailure, outcomeUnknown, success } from "./define_tool.ts";
+import type { ToolContext, ToolResult } from "./tool.ts";
+
+export function tooLarge(path: string): ToolResult {
+  return failure(`${path} is past the file tools' limit of 16 MiB; change it with bash.`);
+}
+
+/** The result of a write that a crash interrupted, from what the tool host remembers. */
+export async function recoverWrite(
+  { workspace, id, signal }: ToolContext,
+  describe: (created: boolean) => string,
+): Promise<ToolResult> {
+  const outcome = await workspace.outcome(id, signal);
+  if (outcome.kind === "written") return success(describe(outcome.created));
+  if (outcome.kind === "failed") return fileFailure(outcome);
+  return outcomeUnknown("the tool host has no record of the write");
+}
+
+const written = (path: string, created: boolean): string =>
+  `${created ? "Created" : "Replaced"} ${path}.`;
+
+export const writeTool = defineTool({
+  name: "write",
+  description: "Create a file with its folders, or replace all of its content.",
+  schema: z.strictObject({ path: pathText, content: z.string() }),
+  aliases: { path: PATH_ALIASES, content: ["contents", "text", "file_text"] },
+  async run({ path, content }, { workspace, id }) {
+    const data = new TextEncoder().encode(content);
+    if (data.length > MAX_FILE_BYTES) return tooLarge(path);
+    const { created } = await workspace.writeFile(id, path, data);
+    return success(written(path, created));
+  },
+  recover: ({ path }, context) => recoverWrite(context, (created) => written(path, created)),
+});
