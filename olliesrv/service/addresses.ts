@@ -1,0 +1,41 @@
+import { join, resolve } from "node:path";
+import { type Address, parseAddress } from "../../lib/9p/address.ts";
+import type { Flags } from "../../lib/cli/command.ts";
+import { messageOf, UsageError } from "../../lib/host/errors.ts";
+
+export const SERVICE_FLAGS = {
+  listen: {
+    value: "ADDR",
+    repeats: true,
+    help: "'unix!PATH' or 'tcp!HOST!PORT', in place of the namespace's socket",
+  },
+  "token-file": {
+    value: "FILE",
+    help: "the token that TCP clients need (default: one made in the data folder)",
+  },
+} as const satisfies Flags;
+
+export function namespaceSocket(namespace: string): Address & { transport: "unix" } {
+  return { transport: "unix", path: join(namespace, "ollie") };
+}
+
+/** An address that the user gave in `origin`, with a socket's path made absolute. */
+export function givenAddress(text: string, origin: string): Address {
+  try {
+    const address = parseAddress(text);
+    return address.transport === "unix" ? { ...address, path: resolve(address.path) } : address;
+  } catch (error) {
+    throw new UsageError(`${origin}: ${messageOf(error)}`);
+  }
+}
+
+/** Those of --listen, else those of OLLIE_LISTEN. None means the namespace's socket. */
+export function listenAddresses(flags: readonly string[] | undefined): Address[] {
+  if (flags) return flags.map((text) => givenAddress(text, "--listen"));
+  // Split only where an address begins, since a path may hold a space or a comma.
+  return (Deno.env.get("OLLIE_LISTEN") ?? "").trim().split(/[\s,]+(?=(?:unix|tcp)!)/)
+    .filter((text) => text !== "").map((text) => givenAddress(text, "OLLIE_LISTEN"));
+}
+
+/** A socket's path, as scripts want it; a TCP address as it is. */
+export const shownAddress = (text: string): string => text.replace(/^unix!/, "");

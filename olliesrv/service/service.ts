@@ -1,0 +1,99 @@
+import { join, resolve } from "node:path";
+import { type Address, formatAddress } from "../../lib/9p/address.ts";
+import { listen, serveListener } from "../../lib/9p/listener.ts";
+import { warn } from "../../lib/cli/output.ts";
+import { attempt, messageOf, UsageError } from "../../lib/host/errors.ts";
+import { ensureNamespace, namespaceFolder, releaseNamespace } from "../../lib/host/namespace.ts";
+import { dataFolder } from "../../lib/host/paths.ts";
+import { ensureOwnFolder } from "../../lib/host/private_folder.ts";
+import { pruneCopies } from "../../lib/host/self_cache.ts";
+import { VERSION } from "../../lib/host/version.ts";
+import { openService } from "../tree/service_tree.ts";
+import { namespaceSocket } from "./addresses.ts";
+import { lockData } from "./lock.ts";
+import { ensureToken, readToken } from "./token.ts";
+
+/** Late enough to stay out of the first request's way. */
+const PRUNE_AFTER_MS = 5000;
+
+function log(line: string): void {
+  warn(`${new Date().toISOString()} ${line}`);
+}
+
+function logFault(error: unknown): void {
+  const stack = Deno.env.get("OLLIE_DEBUG") && error instanceof Error && error.stack;
+  log(`error: ${stack || messageOf(error)}`);
+}
+
+/** Resolves at the first signal to stop. A second one exits at once; the journals allow that. */
+function stopSignal(): Promise<Deno.Signal> {
+  const { promise, resolve } = Promise.withResolvers<Deno.Signal>();
+  const signals: Deno.Signal[] = ["SIGTERM", "SIGINT"];
+  // A listener would undo nohup, which leaves no terminal on stderr.
+  if (Deno.stderr.isTerminal()) signals.push("SIGHUP");
+  let seen = false;
+  for (const signal of signals) {
+    Deno.addSignalListener(signal, () => {
+      // A wrapper such as `deno task` repeats the terminal's Ctrl-C at once.
+      if (seen) Deno.exit(1);
+      Deno.unrefTimer(setTimeout(() => seen = true, 500));
+      resolve(signal);
+    });
+  }
+  return promise;
+}
+
+function tcpToken(addresses: Address[], given: string | undefined) {
+  if (!addresses.some(({ transport }) => transport === "tcp")) {
+    if (given === undefined) return undefined;
+    throw new UsageError("--token-file guards TCP only; add --listen 'tcp!HOST!PORT', or drop it");
+  }
+  const file = given === undefined ? join(dataFolder(), "token") : resolve(given);
+  if (given === undefined) ensureToken(file);
+  return { file, token: readToken(file) };
+}
+
+/** Serves until a signal comes. With no `addresses`, on the namespace's socket. */
+export async function runService(addresses: Address[], tokenFile?: string): Promise<void> {
+  const stopped = stopSignal();
+  ensureOwnFolder(dataFolder(), "data folder");
+  using lock = await lockData(dataFolder());
+  await using cleanup = new AsyncDisposableStack();
+  const tcp = tcpToken(addresses, tokenFile);
+  if (addresses.length === 0) {
+    const namespace = namespaceFolder();
+    ensureNamespace(namespace);
+    cleanup.defer(() => releaseNamespace(namespace));
+    addresses = [namespaceSocket(namespace)];
+  }
+  // The directory that this started in may be a workspace, or on a disk that should unmount.
+  Deno.chdir("/");
+
+  const listeners: Deno.Listener[] = [];
+  for (const address of addresses) {
+    listeners.push(cleanup.adopt(await listen(address), (one) => attempt(() => one.close())));
+  }
+  const sockets = addresses.flatMap((address) => "path" in address ? [address.path] : []);
+  const service = await openService({ privatePaths: [...sockets, ...tcp ? [tcp.file] : []] });
+  cleanup.defer(() => service.close());
+
+  const bound = listeners.map((listener) => {
+    const auth = listener.addr.transport === "tcp" && tcp
+      ? { token: tcp.token, acceptAname: true }
+      : undefined;
+    const server = serveListener(listener, service.root, { auth, onError: logFault });
+    cleanup.defer(() => server.close());
+    return formatAddress(server.address);
+  });
+  // One session's stray fault must not end the others.
+  addEventListener("unhandledrejection", (event) => {
+    event.preventDefault();
+    logFault(event.reason);
+  });
+  lock.announce(bound, tcp?.file);
+  log(`olliesrv ${VERSION}, process ${Deno.pid}, listens on ${bound.join(" ")}`);
+  Deno.unrefTimer(setTimeout(() => attempt(pruneCopies), PRUNE_AFTER_MS));
+
+  log(`stopping on ${await stopped}`);
+  lock.announce([]);
+}
