@@ -1,0 +1,95 @@
+import { Client } from "../9p/client.ts";
+import { ConnectionLost, ERRORS, ignore, NinepError } from "../9p/errors.ts";
+import type { RemoteFile } from "../9p/remote_file.ts";
+import { toText } from "../9p/bytes.ts";
+import { attempt, UserError } from "../host/errors.ts";
+import { VERSION } from "../host/version.ts";
+import type { Link } from "./link.ts";
+import { type Message, MessageAssembler } from "./message.ts";
+import { checked, type Identity, identitySchema, PROTOCOL_VERSION } from "./operations.ts";
+
+const GREETING_MS = 30_000;
+const MAX_SPARE_FILES = 16;
+
+async function readIdentity(client: Client, signal: AbortSignal): Promise<Identity> {
+  using file = client.file("facts", "read", { signal });
+  const text = toText(await file.read(0, { signal }));
+  const identity = checked(identitySchema, attempt(() => JSON.parse(text)), "toolsrv's facts file");
+  if (identity.protocol === PROTOCOL_VERSION) return identity;
+  throw new UserError(
+    `toolsrv ${identity.version} speaks protocol ${identity.protocol}, and this program ` +
+      `(${VERSION}) speaks ${PROTOCOL_VERSION}; use the same version of both`,
+  );
+}
+
+/** Reads the answer on `file`. All reads after the first go out together. */
+async function readAnswer(file: RemoteFile, signal?: AbortSignal): Promise<Message> {
+  const assembler = new MessageAssembler();
+  let answer = assembler.add(await file.read(0, { signal }));
+  const reads: Promise<Uint8Array>[] = [];
+  for (let at = assembler.received; at < (assembler.length ?? 0); at += file.iounit) {
+    reads.push(file.read(at, { signal }));
+  }
+  for (const piece of await Promise.all(reads)) answer = assembler.add(piece);
+  if (!answer) throw new Error("toolsrv's answer ended early");
+  return answer;
+}
+
+/** One authenticated connection to a toolsrv, with its open `call` files. */
+export class Connection {
+  readonly #spare: RemoteFile[] = [];
+  readonly #writing = new Set<Promise<unknown>>();
+
+  private constructor(private readonly client: Client, readonly identity: Identity) {}
+
+  static async open(link: Link): Promise<Connection> {
+    const { stream, token } = await link.connect();
+    const silence = new AbortController();
+    const timer = setTimeout(
+      () => silence.abort(new Error("toolsrv took the connection, and said nothing for 30 s")),
+      GREETING_MS,
+    );
+    try {
+      const client = await Client.attach(stream, { token, signal: silence.signal });
+      return new Connection(client, await readIdentity(client, silence.signal));
+    } catch (error) {
+      attempt(() => stream.close());
+      throw error;
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+
+  get alive(): boolean {
+    return this.client.connected;
+  }
+
+  /** Resolves once toolsrv has begun every request sent so far. Fids may overtake each other. */
+  async begun(): Promise<void> {
+    await Promise.all(this.#writing);
+  }
+
+  /** One round trip. Rejects with `ConnectionLost` when the request's fate is unknown. */
+  async exchange(request: Uint8Array, signal?: AbortSignal): Promise<Message> {
+    const file = this.#spare.pop() ?? this.client.file("call", "both");
+    // The write takes no signal: a request is sent whole or not at all.
+    const written = file.write(request);
+    const settled = written.catch(ignore).then(() => this.#writing.delete(settled));
+    this.#writing.add(settled);
+    try {
+      const [, answer] = await Promise.all([written, readAnswer(file, signal)]);
+      if (this.#spare.length < MAX_SPARE_FILES) this.#spare.push(file);
+      else file[Symbol.dispose]();
+      return answer;
+    } catch (error) {
+      file[Symbol.dispose]();
+      if (!(error instanceof NinepError && error.message === ERRORS.interrupted)) throw error;
+      await this.close();
+      throw new ConnectionLost("toolsrv is shutting down");
+    }
+  }
+
+  close(): Promise<void> {
+    return this.client.close();
+  }
+}

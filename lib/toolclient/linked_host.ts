@@ -1,0 +1,17 @@
+import { Caller } from "./caller.ts";
+import type { Link } from "./link.ts";
+import { remoteWorkspace } from "./remote_workspace.ts";
+import type { ToolHost } from "./tool_host.ts";
+
+/** The toolsrv that `link` reaches. */
+export function linkedToolHost(link: Link): ToolHost {
+  const caller = new Caller(link);
+  return {
+    facts: async (signal) => (await caller.call("facts", {}, { signal })).result,
+    async checkFolder(path) {
+      await caller.call("checkFolder", { path });
+    },
+    workspace: (key, request, context) => remoteWorkspace(caller, key, request, context),
+    close: () => caller.close(),
+  };
+}

@@ -1,0 +1,103 @@
+import { NO_BYTES } from "../9p/bytes.ts";
+import { FileError, MAX_FILE_BYTES, SandboxLost } from "../sandbox/contract.ts";
+import type { ClientContext, SandboxRequest } from "../sandbox/policy.ts";
+import { type Caller, ToolsrvReplaced } from "./caller.ts";
+import type { Answer, WantedSandbox } from "./operations.ts";
+import type { ExecProgress, Workspace } from "./workspace.ts";
+
+function progressOf({ result, body }: Answer<"exec">): ExecProgress {
+  const { outputBytes, ...rest } = result;
+  return { ...rest, output: body.subarray(0, outputBytes), tail: body.subarray(outputBytes) };
+}
+
+function lostProgress(reason: string): ExecProgress {
+  const status = { state: "lost", reason } as const;
+  return { status, output: NO_BYTES, tail: NO_BYTES, size: 0, dropped: 0, notices: [] };
+}
+
+/** The sandbox `key` of the toolsrv behind `caller`. */
+export function remoteWorkspace(
+  caller: Caller,
+  key: string,
+  request: SandboxRequest,
+  context: () => ClientContext,
+): Workspace {
+  const sandbox = (): WantedSandbox => {
+    const { env, privatePaths } = context();
+    return { request, context: { env, privatePaths: [...privatePaths] } };
+  };
+
+  const progress: Workspace["progress"] = async (id, window, signal) => {
+    const { result, body } = await caller.call("progress", { key, id, window }, { signal });
+    return result ? progressOf({ result, body }) : undefined;
+  };
+
+  const outcome: Workspace["outcome"] = async (id, signal) =>
+    (await caller.call("outcome", { key, id }, { signal })).result;
+
+  return {
+    progress,
+    outcome,
+
+    async describe(signal) {
+      return (await caller.call("describe", { key, sandbox: sandbox() }, { signal })).result;
+    },
+
+    async exec(id, { command, timeoutMs }, window, signal) {
+      const args = { key, sandbox: sandbox(), id, command, timeoutMs, window };
+      try {
+        return progressOf(await caller.call("exec", args, { signal, starts: true }));
+      } catch (error) {
+        if (!(error instanceof ToolsrvReplaced)) throw error;
+        return await progress(id, window, signal) ?? lostProgress(error.message);
+      }
+    },
+
+    async kill(id) {
+      await caller.call("kill", { key, id }, { ordered: true });
+    },
+
+    async readFile(path, offset, length, signal) {
+      const args = { key, sandbox: sandbox(), path, offset };
+      const { result, body } = await caller.call("read", {
+        ...args,
+        length: Math.min(length, MAX_FILE_BYTES),
+      }, { signal });
+      return { data: body, size: result.size };
+    },
+
+    async writeFile(id, path, data, options) {
+      if (data.length > MAX_FILE_BYTES) {
+        throw new FileError(
+          "EFBIG",
+          `${path}: one write carries at most 16 MiB; write it in parts`,
+        );
+      }
+      const args = { key, sandbox: sandbox(), id, path, ifSha256: options?.ifSha256 };
+      const result = await caller.call("write", args, { body: data, starts: true }).then(
+        (answer) => answer.result,
+        (error) => error instanceof ToolsrvReplaced ? outcome(id) : Promise.reject(error),
+      );
+      if (result.kind === "written") return { created: result.created };
+      if (result.kind === "failed") throw new FileError(result.code, result.message);
+      if (result.kind === "exec") throw new Error(`the id ${id} names a command; use a new id`);
+      throw new SandboxLost(`the write of ${path} was cut short; read the file to see if it held`);
+    },
+
+    acknowledge: (id) => caller.acknowledge({ key, id }),
+
+    async audit() {
+      const { result: batches } = await caller.call("audit", { key }, { ordered: true });
+      for (const { receipt } of batches) caller.acknowledge({ key, id: receipt });
+      return batches.flatMap((batch) => batch.notices);
+    },
+
+    async stop() {
+      await caller.call("stop", { key }, { ordered: true });
+    },
+
+    async discard() {
+      await caller.call("discard", { key }, { ordered: true });
+    },
+  };
+}

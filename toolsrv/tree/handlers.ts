@@ -1,0 +1,98 @@
+import { isAbsolute } from "node:path";
+import { NO_BYTES } from "../../lib/9p/bytes.ts";
+import { messageOf, UserError } from "../../lib/host/errors.ts";
+import { VERSION } from "../../lib/host/version.ts";
+import type { TargetFacts } from "../../lib/sandbox/contract.ts";
+import type { Message } from "../../lib/toolclient/message.ts";
+import {
+  type Answer,
+  type Args,
+  checked,
+  type OperationName,
+  OPERATIONS,
+  requestSchema,
+} from "../../lib/toolclient/operations.ts";
+import type { Workbenches } from "../records/workbenches.ts";
+
+export interface Services {
+  readonly benches: Workbenches;
+  facts(): Promise<TargetFacts>;
+}
+
+interface Call extends Services {
+  readonly body: Uint8Array;
+  /** Aborts when nobody waits for the answer any more. The work goes on. */
+  readonly signal: AbortSignal;
+}
+
+type Handler<Name extends OperationName> = (args: Args<Name>, call: Call) => Promise<Answer<Name>>;
+
+const plain = <T>(result: T): { result: T; body: Uint8Array } => ({ result, body: NO_BYTES });
+const nothing = (): { result: null; body: Uint8Array } => plain(null);
+
+async function checkFolder(path: string): Promise<void> {
+  const fault = !isAbsolute(path) ? "is not an absolute path" : await Deno.stat(path).then(
+    (info) => info.isDirectory ? undefined : "is not a folder",
+    (error) =>
+      error instanceof Deno.errors.NotFound
+        ? "does not exist"
+        : `cannot be reached (${messageOf(error)})`,
+  );
+  if (fault) throw new UserError(`the workspace ${path} ${fault}; set cwd to an existing folder`);
+}
+
+const HANDLERS: { readonly [Name in OperationName]: Handler<Name> } = {
+  facts: (_, { facts }) => facts().then(plain),
+  checkFolder: ({ path }) => checkFolder(path).then(nothing),
+  describe: ({ key, sandbox: wanted }, { benches, facts }) =>
+    benches.use(key, async (bench) => {
+      const { sandbox } = await bench.slot.acquire(wanted);
+      return plain({ host: (await facts()).host, sandbox: sandbox.report });
+    }),
+  exec: (args, { benches, signal }) => benches.use(args.key, (bench) => bench.exec(args, signal)),
+  progress: async ({ key, id, window }, { benches, signal }) =>
+    await benches.use(key, (bench) => bench.progress(id, window, signal)) ?? nothing(),
+  kill: ({ key, id }, { benches }) => benches.use(key, (bench) => bench.kill(id)).then(nothing),
+  read: ({ key, sandbox: wanted, path, offset, length }, { benches, signal }) =>
+    benches.use(key, async (bench) => {
+      const { sandbox } = await bench.slot.acquire(wanted);
+      const { data, size } = await sandbox.files.read(path, offset, length, signal);
+      return { result: { size }, body: data };
+    }),
+  write: (args, { benches, body, signal }) =>
+    benches.use(args.key, (bench) => bench.write(args, body, signal)).then(plain),
+  outcome: ({ key, id }, { benches, signal }) =>
+    benches.use(key, (bench) => bench.outcome(id, signal)).then(plain),
+  audit: ({ key }, { benches }) => benches.use(key, (bench) => bench.audit()).then(plain),
+  stop: ({ key }, { benches }) => benches.use(key, (bench) => bench.stop()).then(nothing),
+  discard: ({ key }, { benches }) => benches.use(key, (bench) => bench.discard()).then(nothing),
+  ping: () => Promise.resolve(nothing()),
+};
+
+function isOperation(op: string): op is OperationName {
+  return Object.hasOwn(OPERATIONS, op);
+}
+
+function perform<Name extends OperationName>(
+  op: Name,
+  args: unknown,
+  call: Call,
+): Promise<Answer<Name>> {
+  const valid = checked<unknown>(OPERATIONS[op].args, args, `the ${op} request`);
+  return HANDLERS[op](valid as Args<Name>, call);
+}
+
+/** Carries out one request, which has begun by the time this returns. */
+export async function answer(
+  { header, body }: Message,
+  services: Services,
+  signal: AbortSignal,
+): Promise<Message> {
+  const { op, args, acks = [] } = checked(requestSchema, header, "the request");
+  for (const { key, id } of acks) services.benches.use(key, (bench) => bench.acknowledge(id));
+  if (!isOperation(op)) {
+    throw new Error(`toolsrv ${VERSION} has no operation ${JSON.stringify(op)}; update it`);
+  }
+  const answered = await perform(op, args, { ...services, body, signal });
+  return { header: { result: answered.result }, body: answered.body };
+}

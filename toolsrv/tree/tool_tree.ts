@@ -1,0 +1,51 @@
+import { directory } from "../../lib/9p/directories.ts";
+import { customFile, textFile } from "../../lib/9p/files.ts";
+import type { DirectoryNode } from "../../lib/9p/node.ts";
+import { VERSION } from "../../lib/host/version.ts";
+import { type Identity, PROTOCOL_VERSION } from "../../lib/toolclient/operations.ts";
+import type { IdleTimer } from "../records/idle_timer.ts";
+import type { Workbench } from "../records/workbench.ts";
+import { OpenCall } from "./call_file.ts";
+import { answer, type Services } from "./handlers.ts";
+
+function statusLines([key, { slot, execs }]: [string, Workbench]): string[] {
+  const report = slot.sandbox?.report;
+  const rows = [
+    ...report ? [["sandbox", key, report.label, JSON.stringify(report.workspace)]] : [],
+    ...Array.from(execs, ([id, exec]) => {
+      const { status } = exec.header;
+      const state = status.state === "exited" ? `exited ${status.code}` : status.state;
+      return ["exec", key, id, state, exec.outputBytes];
+    }),
+  ];
+  return rows.map((row) => `${row.join("\t")}\n`);
+}
+
+/** What toolsrv serves. An open `call` file holds `idle`, which a stranger's connection cannot. */
+export function toolTree(services: Services, idle: IdleTimer): DirectoryNode {
+  const identity: Identity = {
+    protocol: PROTOCOL_VERSION,
+    version: VERSION,
+    instance: crypto.randomUUID(),
+    pid: Deno.pid,
+  };
+  return directory({
+    name: "/",
+    children: [
+      textFile({ name: "facts", read: () => `${JSON.stringify(identity)}\n` }),
+      textFile({
+        name: "status",
+        read: () => services.benches.all().flatMap(statusLines).join(""),
+      }),
+      customFile({
+        name: "call",
+        open: (opening) =>
+          new OpenCall(
+            opening,
+            (request, signal) => answer(request, services, signal),
+            idle.hold(),
+          ),
+      }),
+    ],
+  });
+}
