@@ -11,10 +11,10 @@ import type { Flags, FlagValues } from "../../lib/cli/command.ts";
 import { attempt, messageOf, UsageError, UserError } from "../../lib/host/errors.ts";
 import { checkNamespace } from "../../lib/host/namespace.ts";
 import { dataFolder } from "../../lib/host/paths.ts";
+import { readToken } from "../../lib/host/token_file.ts";
 import { givenAddress, namespaceSocket } from "../service/addresses.ts";
 import { applyDefaults } from "../service/defaults.ts";
 import { lockHolder, type ServiceRecord } from "../service/lock.ts";
-import { readToken } from "../service/token.ts";
 
 export const CLIENT_FLAGS = {
   addr: { value: "ADDR", help: "the service at 'unix!PATH' or 'tcp!HOST!PORT'; starts none" },

@@ -7,11 +7,11 @@ import { ensureNamespace, namespaceFolder, releaseNamespace } from "../../lib/ho
 import { dataFolder } from "../../lib/host/paths.ts";
 import { ensureOwnFolder } from "../../lib/host/private_folder.ts";
 import { pruneCopies } from "../../lib/host/self_cache.ts";
+import { ensureToken, readToken } from "../../lib/host/token_file.ts";
 import { VERSION } from "../../lib/host/version.ts";
 import { openService } from "../tree/service_tree.ts";
 import { namespaceSocket } from "./addresses.ts";
 import { lockData } from "./lock.ts";
-import { ensureToken, readToken } from "./token.ts";
 
 /** Late enough to stay out of the first request's way. */
 const PRUNE_AFTER_MS = 5000;
@@ -49,8 +49,7 @@ function tcpToken(addresses: Address[], given: string | undefined) {
     throw new UsageError("--token-file guards TCP only; add --listen 'tcp!HOST!PORT', or drop it");
   }
   const file = given === undefined ? join(dataFolder(), "token") : resolve(given);
-  if (given === undefined) ensureToken(file);
-  return { file, token: readToken(file) };
+  return { file, token: given === undefined ? ensureToken(file) : readToken(file) };
 }
 
 /** Serves until a signal comes. With no `addresses`, on the namespace's socket. */
