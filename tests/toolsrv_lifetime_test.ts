@@ -80,10 +80,12 @@ testWith(programs("ps", "git"), "records outlast toolsrv", async (t) => {
   });
 
   await t.step("audit notices outlast sandbox and toolsrv, and come once", async () => {
-    await space.exec("hook", { command: "echo true > .git/hooks/pre-commit; echo > .envrc" }, ALL);
+    // This tier cannot protect the hooks, so it reports on them.
+    const weak = server.workspace("weak", { substrate: "linux/landlock" });
+    await weak.exec("hook", { command: "echo true > .git/hooks/pre-commit" }, ALL);
     await server.restart("SIGTERM");
-    assert.match((await space.audit()).join(), /pre-commit|\.envrc/);
-    assert.deepEqual(await space.audit(), []);
+    assert.match((await weak.audit()).join(), /pre-commit/);
+    assert.deepEqual(await weak.audit(), []);
   });
 });
 

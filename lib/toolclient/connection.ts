@@ -74,7 +74,9 @@ export class Connection {
     const file = this.#spare.pop() ?? this.client.file("call", "both");
     // The write takes no signal: a request is sent whole or not at all.
     const written = file.write(request);
-    const settled = written.catch(ignore).then(() => this.#writing.delete(settled));
+    const settled: Promise<unknown> = written.catch(ignore).then(() =>
+      this.#writing.delete(settled)
+    );
     this.#writing.add(settled);
     try {
       const [, answer] = await Promise.all([written, readAnswer(file, signal)]);

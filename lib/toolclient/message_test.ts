@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { encodeMessage, MessageAssembler } from "./message.ts";
 
 Deno.test("a message survives being split anywhere", () => {

@@ -114,10 +114,11 @@ export type OperationName = keyof typeof OPERATIONS;
 export type Args<Name extends OperationName> = z.output<typeof OPERATIONS[Name]["args"]>;
 export type Result<Name extends OperationName> = z.output<typeof OPERATIONS[Name]["result"]>;
 
-export interface Answer<Name extends OperationName> {
-  readonly result: Result<Name>;
+export interface WithBody<T> {
+  readonly result: T;
   readonly body: Uint8Array;
 }
+export type Answer<Name extends OperationName> = WithBody<Result<Name>>;
 
 const acknowledgement = z.object({ key: name, id: z.union([name, receipt]) });
 export type Acknowledgement = z.output<typeof acknowledgement>;

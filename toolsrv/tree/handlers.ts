@@ -11,6 +11,7 @@ import {
   type OperationName,
   OPERATIONS,
   requestSchema,
+  type WithBody,
 } from "../../lib/toolclient/operations.ts";
 import type { Workbenches } from "../records/workbenches.ts";
 
@@ -27,8 +28,8 @@ interface Call extends Services {
 
 type Handler<Name extends OperationName> = (args: Args<Name>, call: Call) => Promise<Answer<Name>>;
 
-const plain = <T>(result: T): { result: T; body: Uint8Array } => ({ result, body: NO_BYTES });
-const nothing = (): { result: null; body: Uint8Array } => plain(null);
+const plain = <T>(result: T): WithBody<T> => ({ result, body: NO_BYTES });
+const nothing = (): WithBody<null> => plain(null);
 
 async function checkFolder(path: string): Promise<void> {
   const fault = !isAbsolute(path) ? "is not an absolute path" : await Deno.stat(path).then(
