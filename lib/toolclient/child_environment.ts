@@ -4,6 +4,8 @@ const INHERITED = [
   /^(XDG_\w+|DISPLAY|NAMESPACE|WSL_DISTRO_NAME|WSL_INTEROP|container)$/,
   /^(SSL_CERT_FILE|SSL_CERT_DIR|DENO_CERT|DENO_TLS_CA_STORE)$/,
   /^GIT_(CONFIG_(GLOBAL|SYSTEM|NOSYSTEM)|(AUTHOR|COMMITTER)_(NAME|EMAIL))$/,
+  // Run from source, Deno finds its cached packages under the registry's name.
+  /^NPM_CONFIG_REGISTRY$/,
   /^OLLIE_\w+$/,
 ];
 /** A URL may hold a password. */
