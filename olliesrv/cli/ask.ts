@@ -1,0 +1,121 @@
+import { ByteBuffer, describeSize, toBytes, toText } from "../../lib/9p/bytes.ts";
+import { ConnectionLost, NinepError } from "../../lib/9p/errors.ts";
+import { defineCommand } from "../../lib/cli/command.ts";
+import { parseDuration } from "../../lib/cli/duration.ts";
+import { warn, writeAllSync } from "../../lib/cli/output.ts";
+import { UsageError, UserError } from "../../lib/host/errors.ts";
+import { shellQuote } from "../../lib/host/shell_quote.ts";
+import { inert } from "../../lib/host/terminal_text.ts";
+import { SandboxRefused } from "../../lib/sandbox/controls.ts";
+import { MAX_PROMPT_BYTES } from "../session/limits.ts";
+import type { TurnResult } from "../session/records.ts";
+import { SESSION_FLAGS } from "../session/session_flags.ts";
+import { prepareSession, targetOf } from "./ask_session.ts";
+import { runTurn } from "./ask_turn.ts";
+import { CLIENT_FLAGS, connect } from "./connect.ts";
+
+const EXIT_TIMEOUT = 124;
+const SIGNAL_EXITS = [["SIGHUP", 129], ["SIGINT", 130], ["SIGTERM", 143]] as const;
+/** How long a stopped turn may take to end before this command leaves without it. */
+const STOP_GRACE_MS = 10_000;
+
+async function readPrompt(operands: string[]): Promise<string> {
+  const bytes = new ByteBuffer();
+  const fromStdin = operands.length === 0 || (operands.length === 1 && operands[0] === "-");
+  if (fromStdin && Deno.stdin.isTerminal()) warn("Type the prompt, then Ctrl-D.");
+  for await (const part of fromStdin ? Deno.stdin.readable : [toBytes(operands.join(" "))]) {
+    bytes.write(part);
+    if (bytes.length > MAX_PROMPT_BYTES) {
+      throw new UserError(
+        `a prompt has at most ${describeSize(MAX_PROMPT_BYTES)}; name a file for the agent to read`,
+      );
+    }
+  }
+  const prompt = toText(bytes.bytes);
+  if (prompt.trim() !== "") return prompt;
+  throw new UsageError("the prompt is empty; give it as an argument, or on stdin");
+}
+
+/** Aborts, with the error to exit by, on a signal or the timeout. A second signal leaves at once. */
+function stopSignal(timeoutMs: number | undefined): AbortSignal {
+  const stop = new AbortController();
+  const stopWith = (reason: UserError) => {
+    const leave = () => {
+      warn("olliesrv: leaving before the turn has stopped; olliesrv read s/idx shows its state");
+      Deno.exit(reason.exitCode);
+    };
+    if (stop.signal.aborted) leave();
+    setTimeout(leave, STOP_GRACE_MS);
+    stop.abort(reason);
+  };
+  for (const [signal, code] of SIGNAL_EXITS) {
+    Deno.addSignalListener(signal, () => stopWith(new UserError(`stopped by ${signal}`, code)));
+  }
+  if (timeoutMs !== undefined) {
+    const reason = new UserError("timed out, and stopped the turn; raise --timeout", EXIT_TIMEOUT);
+    setTimeout(() => stop.signal.aborted || stopWith(reason), timeoutMs);
+  }
+  return stop.signal;
+}
+
+function printReply(reply: string, isCommand: boolean): void {
+  const text = isCommand || reply === "" || reply.endsWith("\n") ? reply : `${reply}\n`;
+  writeAllSync(Deno.stdout, Deno.stdout.isTerminal() ? inert(text) : text);
+}
+
+function exitCodeOf({ outcome, error, exitCode }: TurnResult, stop: AbortSignal): number {
+  if (outcome === "done") return exitCode ?? 0;
+  if (outcome === "refused") throw new SandboxRefused(error ?? "the sandbox was refused");
+  if (outcome === "stopped") stop.throwIfAborted();
+  throw new UserError(error ?? "another client stopped the turn");
+}
+
+function inPlainWords(error: unknown): unknown {
+  if (error instanceof NinepError) {
+    return new UserError(error.message.replace(/^(Invalid argument|i\/o error): /, ""));
+  }
+  return error instanceof ConnectionLost
+    ? new UserError("lost the connection to olliesrv; olliesrv read s/idx lists what it kept")
+    : error;
+}
+
+export default defineCommand({
+  usage: "[FLAGS] [PROMPT... | -]",
+  description: "Runs one task and prints the final reply. Reads stdin for - or no PROMPT.\n" +
+    "A PROMPT that starts with ! runs that command in the sandbox, and exits with its code.\n" +
+    "Exits 1 on a failed turn, 124 on --timeout, and 125 on a refused sandbox.",
+  flags: {
+    ...SESSION_FLAGS,
+    session: { value: "ID", help: "continue this session" },
+    timeout: { value: "DURATION", help: "stop the turn after this long, as 90, 90s, 5m or 1h" },
+    keep: { help: "leave the session's background jobs running" },
+    ...CLIENT_FLAGS,
+  },
+  examples: [
+    "olliesrv ask 'fix the failing test'",
+    "git diff | olliesrv ask --name review -",
+    "olliesrv ask --session review 'now fix the first finding'",
+    "olliesrv ask '!npm test'",
+  ],
+  async run(flags, operands) {
+    const timeoutMs = flags.timeout === undefined
+      ? undefined
+      : parseDuration(flags.timeout, "--timeout");
+    const target = await targetOf(flags);
+    const prompt = await readPrompt(operands);
+    const isCommand = prompt.startsWith("!");
+    const stop = stopSignal(timeoutMs);
+    await using client = await connect(flags);
+    try {
+      const session = await prepareSession(client, target, flags);
+      if (typeof target !== "string" && (flags.keep || !isCommand)) {
+        warn(`:: to continue: olliesrv ask --session ${shellQuote(session)} PROMPT`);
+      }
+      const result = await runTurn(client, { session, prompt, stop, keepJobs: !!flags.keep });
+      printReply(result.reply ?? "", isCommand);
+      return exitCodeOf(result, stop);
+    } catch (error) {
+      throw inPlainWords(error);
+    }
+  },
+});

@@ -1,0 +1,66 @@
+import type { Client } from "../../lib/9p/client.ts";
+import { ignore } from "../../lib/9p/errors.ts";
+import type { RemoteFile } from "../../lib/9p/remote_file.ts";
+import { warn } from "../../lib/cli/output.ts";
+import { UserError } from "../../lib/host/errors.ts";
+import type { TurnResult } from "../session/records.ts";
+import type { SessionEvent } from "../session/session_event.ts";
+import { Progress } from "./ask_progress.ts";
+
+export interface Task {
+  readonly session: string;
+  readonly prompt: string;
+  readonly keepJobs: boolean;
+  /** Stops this turn and no other. Its end is still waited for. */
+  readonly stop: AbortSignal;
+}
+
+async function* eventsFrom(file: RemoteFile, offset: number): AsyncGenerator<SessionEvent> {
+  const decoder = new TextDecoder();
+  let partial = "";
+  for await (const chunk of file.chunks(offset)) {
+    const [first, ...more] = decoder.decode(chunk, { stream: true }).split("\n");
+    const lines = [partial + first, ...more];
+    partial = lines.pop()!;
+    for (const line of lines) yield JSON.parse(line);
+  }
+}
+
+async function follow(
+  events: AsyncIterable<SessionEvent>,
+  turn: number,
+  progress: Progress,
+): Promise<TurnResult> {
+  let started = false;
+  for await (const event of events) {
+    if ("turn" in event && event.turn === turn) {
+      if (event.type === "end") return event;
+      if (event.type === "withdrawn") return { outcome: "stopped" };
+      started = event.type === "start";
+    } else if (started) progress.linesFor(event).forEach((line) => warn(line));
+  }
+  throw new UserError("the session was ended, or olliesrv stopped, before the turn was over");
+}
+
+/** Runs one prompt to the end of its own turn, showing progress on stderr. */
+export async function runTurn(client: Client, task: Task): Promise<TurnResult> {
+  const path = (file: string) => ["s", task.session, file];
+  // Opened first, since an open file follows the session through a rename.
+  using events = client.file(path("events"));
+  using ctl = client.file(path("ctl"), "write");
+  if (task.stop.aborted) return { outcome: "stopped" };
+  const { turn, offset }: { turn?: number; offset: number } = JSON.parse(
+    await client.request(path("submit"), task.prompt),
+  );
+  if (turn === undefined) return { outcome: "done" };
+  // A lost connection also ends the reading of events, which reports it.
+  const cancel = () => void ctl.write(`cancel ${turn}\n`).catch(ignore);
+  if (task.stop.aborted) cancel();
+  task.stop.addEventListener("abort", cancel);
+  const progress = new Progress(task.prompt.startsWith("!"));
+  const result = await follow(eventsFrom(events, offset), turn, progress);
+  if (!task.keepJobs) {
+    await ctl.write("endjobs\n").catch((error) => warn(`:: jobs may be left: ${error.message}`));
+  }
+  return result;
+}

@@ -1,0 +1,108 @@
+import { isAbsolute } from "node:path";
+import { UserError } from "../../lib/host/errors.ts";
+import type { ToolHost } from "../../lib/toolclient/tool_host.ts";
+import { checkBackend } from "../providers/backends.ts";
+import { defaultModel } from "./model_access.ts";
+import type { Settings } from "./records.ts";
+import type { Session } from "./session.ts";
+import { clip } from "./session_event.ts";
+
+const AGENT = "default";
+
+export const CONFIG_KEYS = [
+  "state",
+  "backend",
+  "model",
+  "agent",
+  "cwd",
+  "maxTokens",
+  "temperature",
+  "contextSize",
+] as const;
+
+function refuse(key: string, value: string, wanted: string): never {
+  throw new UserError(`${key} cannot be ${JSON.stringify(clip(value, 80))}; give ${wanted}`);
+}
+
+export function unknownKey(key: string, known: readonly string[]): UserError {
+  return new UserError(
+    `unknown key ${JSON.stringify(clip(key, 40))}; write KEY=VALUE with one of: ${
+      known.join(", ")
+    }`,
+  );
+}
+
+/** The setting that a pair makes. An empty value unsets it. */
+export function parseSetting(key: string, value: string): Settings {
+  switch (key) {
+    case "backend":
+      if (value) checkBackend(value);
+      return { backend: value || undefined };
+    case "model":
+      if (/\p{C}|\s\w+=/u.test(value) || value.length > 1024) {
+        refuse(key, value, "one model's name");
+      }
+      return { model: value || undefined };
+    case "agent":
+      if (value && value !== AGENT) refuse(key, value, `${AGENT}, the only agent`);
+      return {};
+    case "maxTokens":
+    case "contextSize":
+      if (!/^([1-9]\d{0,8})?$/.test(value)) refuse(key, value, "a number of tokens above 0");
+      return { [key]: value ? Number(value) : undefined };
+    case "temperature":
+      if (!/^(\d*\.?\d+)?$/.test(value) || Number(value) > 2) refuse(key, value, "0 to 2");
+      return { temperature: value ? Number(value) : undefined };
+    default:
+      throw unknownKey(key, CONFIG_KEYS);
+  }
+}
+
+export async function checkCwd(cwd: string, host: ToolHost): Promise<void> {
+  if (!isAbsolute(cwd) || /\p{Cc}/u.test(cwd)) {
+    refuse("cwd", cwd, "an absolute path without control characters");
+  }
+  await host.checkFolder(cwd);
+}
+
+function configOf(session: Session): Record<typeof CONFIG_KEYS[number], string> {
+  const { cwd, settings } = session.summary;
+  const { backend = "", model = "" } = withDefaults(settings, defaultModel(session.access.lent));
+  return {
+    state: session.state,
+    backend,
+    model,
+    agent: AGENT,
+    cwd,
+    maxTokens: String(settings.maxTokens ?? ""),
+    temperature: String(settings.temperature ?? ""),
+    contextSize: String(settings.contextSize ?? ""),
+  };
+}
+
+/** The backend and model to show. A default model belongs to the default backend only. */
+export function withDefaults({ backend, model }: Settings, defaults: Settings): Settings {
+  const fits = !backend || !defaults.backend || backend === defaults.backend;
+  return { backend: backend ?? defaults.backend, model: model ?? (fits ? defaults.model : "") };
+}
+
+export function describeConfig(session: Session): string {
+  return Object.entries(configOf(session)).map(([key, value]) => `${key}=${value}\n`).join("");
+}
+
+/** Sets one key of `cfg`. All that was read from that file may be written back. */
+export async function configure(session: Session, key: string, value: string): Promise<void> {
+  if (key === "state") return;
+  const { request, settings: before } = session.history;
+  if (key === "cwd") {
+    if (value === request.cwd) return;
+    await checkCwd(value, session.surroundings.host);
+    return await session.moveTo(value);
+  }
+  // Another backend has other servers and models.
+  const leaves = key === "backend" && before.backend !== undefined && value !== before.backend;
+  const kept = leaves ? { ...before, model: undefined, url: undefined } : before;
+  const settings = { ...kept, ...parseSetting(key, value) };
+  if (JSON.stringify(settings) === JSON.stringify(before)) return;
+  await session.record({ type: "settings", settings });
+}

@@ -1,0 +1,120 @@
+import { attempt, messageOf } from "../../lib/host/errors.ts";
+import type { Policy } from "../../lib/sandbox/policy.ts";
+import { contextSize, listModels, openModel } from "../providers/backends.ts";
+import { chooseModel } from "../providers/choose_model.ts";
+import { type Model, ModelError } from "../providers/model.ts";
+import {
+  backendVariables,
+  findSetting,
+  KEY_VARIABLES,
+  settingSources,
+  type Variables,
+} from "../providers/settings.ts";
+import type { History } from "./history.ts";
+import type { Recorder } from "./recorder.ts";
+import type { Settings } from "./records.ts";
+
+/** Local servers take any word as a key, and blotting out "ollama" would only garble text. */
+const SHORTEST_SECRET = 12;
+
+const namesUrl = (name: string): boolean => /^OLLIE_[A-Z]+_URL$/.test(name);
+
+/** The backend and model that a session with no choice of its own would get. Asks no server. */
+export function defaultModel(lent: Variables = {}): Settings {
+  const sources = attempt(() => settingSources(lent)) ?? [];
+  return {
+    backend: findSetting(sources, "OLLIE_BACKEND")?.value,
+    model: findSetting(sources, "OLLIE_MODEL")?.value,
+  };
+}
+
+/** What a client lent a session, which stays in memory, and the model that is reached with it. */
+export class ModelAccess {
+  #lent: Variables | undefined;
+  #secrets: Set<string> | undefined;
+
+  get lent(): Variables {
+    return this.#lent ?? {};
+  }
+
+  /** Replaces the last loan. */
+  lend(variables: Variables): void {
+    this.#lent = variables;
+    this.#learnSecrets();
+  }
+
+  sandboxVariables(policy: Policy): Variables {
+    const names = ["PATH", ...policy.env?.pass ?? []];
+    return Object.fromEntries(Object.entries(this.lent).filter(([name]) => names.includes(name)));
+  }
+
+  redact(text: string): string {
+    for (const secret of this.#secrets ?? this.#learnSecrets()) {
+      text = text.replaceAll(secret, "[key]");
+    }
+    return text;
+  }
+
+  /** Settles the session's model, journals any change, and opens it. */
+  async open(recorder: Recorder, signal: AbortSignal): Promise<Model> {
+    this.#learnSecrets();
+    const { history } = recorder;
+    const before = history.settings;
+    const { choice, notices } = await this.#choose(history, signal);
+    if (before.url && choice.url !== before.url) notices.push(`now using ${choice.url}`);
+    for (const text of notices) recorder.record({ type: "notice", text });
+    const settings = { ...before, ...choice };
+    // A change made meanwhile is for the next turn, and must not be overwritten.
+    if (history.settings === before && JSON.stringify(settings) !== JSON.stringify(before)) {
+      recorder.record({ type: "settings", settings });
+    }
+    const names = Object.keys(backendVariables(this.lent));
+    if (this.#lent && names.join() !== history.lentNames.join()) {
+      recorder.record({ type: "lent", names });
+    }
+    return openModel(choice, this.lent);
+  }
+
+  async models(history: History, signal: AbortSignal): Promise<string[]> {
+    return await listModels((await this.#choose(history, signal)).choice, this.lent, signal);
+  }
+
+  /** In tokens, when it is set or the server tells. */
+  async contextSize({ settings }: History, signal: AbortSignal): Promise<number | undefined> {
+    const { backend, model, url } = settings;
+    if (settings.contextSize !== undefined || !backend || !model) return settings.contextSize;
+    return await contextSize({ backend, model, url }, this.lent, signal);
+  }
+
+  /** A failure's message, with the likely cause when a restart took the client's key. */
+  explain(error: unknown, history: History): string {
+    const gone = this.#lent ? [] : history.lentNames.filter((name) => KEY_VARIABLES.includes(name));
+    const message = messageOf(error);
+    if (!(error instanceof ModelError && error.kind === "auth") || gone.length === 0) {
+      return message;
+    }
+    return `${message}\nA client lent this session ${gone.join(" and ")}, which a restart of ` +
+      "olliesrv forgets. Lend it again with olliesrv ask --session, or put it in the env file";
+  }
+
+  #choose(history: History, signal: AbortSignal): ReturnType<typeof chooseModel> {
+    const { backend, model, url } = history.settings;
+    // A session stays with its server until the user names another. What a client named, only a
+    // client replaces: else a restart would send the conversation to the service's default.
+    const sources = settingSources(this.lent);
+    const deciding = history.lentNames.some(namesUrl) ? sources.slice(0, 1) : sources;
+    const named = deciding.some(({ variables }) => Object.keys(variables).some(namesUrl));
+    const wanted = { backend, model, url: named ? undefined : url, from: history.request.cwd };
+    return chooseModel(wanted, this.lent, signal);
+  }
+
+  #learnSecrets(): Set<string> {
+    const secrets = this.#secrets ??= new Set();
+    const sources = attempt(() => settingSources(this.lent).map(({ variables }) => variables)) ??
+      [backendVariables(this.lent), backendVariables(Deno.env.toObject())];
+    for (const key of sources.flatMap((source) => KEY_VARIABLES.map((name) => source[name]))) {
+      if (key && key.length >= SHORTEST_SECRET) secrets.add(key);
+    }
+    return secrets;
+  }
+}

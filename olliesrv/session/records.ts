@@ -1,0 +1,95 @@
+import * as z from "zod";
+import { sandboxRequestSchema } from "../../lib/sandbox/policy_schema.ts";
+
+/**
+ * The journal's format. A record keeps its meaning for good. New types and optional fields may be
+ * added under the same number, since a reader refuses a journal with a type that it does not know.
+ */
+export const FORMAT = 1;
+
+const text = z.string();
+const turn = z.number().int().positive();
+/** Milliseconds since 1970. */
+const at = z.number();
+
+const settings = z.object({
+  backend: text.optional(),
+  model: text.optional(),
+  url: text.optional(),
+  maxTokens: z.number().optional(),
+  temperature: z.number().optional(),
+  contextSize: z.number().optional(),
+});
+export type Settings = z.infer<typeof settings>;
+
+const message = z.object({
+  role: z.literal("assistant"),
+  text,
+  calls: z.array(z.object({ id: text, name: text, arguments: text, invalid: text.optional() }))
+    .readonly(),
+  opaque: z.object({ origin: text, data: z.unknown() }).optional(),
+});
+
+const usage = z.object({
+  input: z.number(),
+  output: z.number(),
+  estimated: z.boolean().optional(),
+  cost: z.number().optional(),
+});
+
+function record<const Type extends string, Shape extends z.ZodRawShape>(type: Type, shape: Shape) {
+  return z.object({ type: z.literal(type), ...shape });
+}
+
+const RECORDS = [
+  record("session", {
+    format: z.literal(FORMAT),
+    name: text,
+    request: sandboxRequestSchema,
+    settings,
+    at,
+  }),
+  // Repeats what a listing needs. As the last line, it also says that no work is left.
+  record("summary", { name: text, cwd: text, settings }),
+  record("rename", { name: text }),
+  record("settings", { settings }),
+  record("cwd", { cwd: text }),
+  record("plan", { text }),
+  record("prompt", { turn, text, at }),
+  record("withdrawn", { turn }),
+  record("start", { turn, at }),
+  record("sandbox", { summary: text, shortfalls: z.array(text) }),
+  record("environment", { text }),
+  record("system", { text }),
+  // The names, never the values, of the backend variables that a client lent.
+  record("lent", { names: z.array(text) }),
+  record("text", { text }),
+  record("reasoning", { text }),
+  record("retry", { reason: text, delayMs: z.number() }),
+  record("assistant", { message, usage, ids: z.array(text) }),
+  record("command", { id: text, command: text }),
+  record("call", { id: text }),
+  record("result", { id: text, text, isError: z.boolean(), exitCode: z.number().optional() }),
+  record("note", { text }),
+  record("notice", { text }),
+  record("error", { text }),
+  record("clear", {}),
+  record("end", {
+    turn,
+    outcome: z.enum(["done", "stopped", "failed", "refused", "interrupted"]),
+    reply: text.optional(),
+    error: text.optional(),
+    exitCode: z.number().optional(),
+    at,
+  }),
+] as const;
+
+export const recordSchema = z.discriminatedUnion("type", RECORDS);
+export const RECORD_TYPES: ReadonlySet<string> = new Set(
+  RECORDS.map(({ shape }) => shape.type.value),
+);
+
+export type JournalRecord = z.infer<typeof recordSchema>;
+export type RecordOf<Type extends JournalRecord["type"]> = Extract<JournalRecord, { type: Type }>;
+export type Summary = Omit<RecordOf<"summary">, "type">;
+export type TurnResult = Omit<RecordOf<"end">, "type" | "turn" | "at">;

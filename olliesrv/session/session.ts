@@ -1,0 +1,241 @@
+import { warn } from "../../lib/cli/output.ts";
+import { attempt, messageOf, UserError } from "../../lib/host/errors.ts";
+import type { ToolHost } from "../../lib/toolclient/tool_host.ts";
+import type { Workspace } from "../../lib/toolclient/workspace.ts";
+import { Changes } from "./changes.ts";
+import type { History } from "./history.ts";
+import type { Journal } from "./journal.ts";
+import { ModelAccess } from "./model_access.ts";
+import { Recorder } from "./recorder.ts";
+import type { JournalRecord, Summary } from "./records.ts";
+import { type State, Turn } from "./turn.ts";
+
+/** What all of a service's sessions share. */
+export interface Surroundings {
+  readonly host: ToolHost;
+  readonly privatePaths: readonly string[];
+  readonly shutdown: AbortSignal;
+}
+
+const UNLOAD_AFTER_MS = 5 * 60_000;
+
+/** A journal, and the worker that runs its prompts one at a time. Its body loads on first use. */
+export class Session {
+  readonly changes = new Changes();
+  readonly access = new ModelAccess();
+  /** Why the journal cannot be read or written. It lasts until the next success. */
+  fault: string | undefined;
+  #summary: Summary;
+  #state: State = "idle";
+  #recorder: Recorder | undefined;
+  #unloadTimer: ReturnType<typeof setTimeout> | undefined;
+  #workspace: Workspace | undefined;
+  #running: { turn: number; stop: AbortController } | undefined;
+  #working = false;
+  #endJobsWhenIdle = false;
+  #closed = false;
+
+  constructor(
+    /** Permanent, unlike the name. */
+    readonly id: string,
+    readonly journal: Journal,
+    summary: Summary,
+    readonly surroundings: Surroundings,
+  ) {
+    this.#summary = summary;
+  }
+
+  get summary(): Summary {
+    return this.#recorder?.history.summary ?? this.#summary;
+  }
+
+  get state(): State | "damaged" {
+    return this.fault !== undefined && !this.#recorder ? "damaged" : this.#state;
+  }
+
+  /** Throws when the journal cannot be loaded or the session is over. */
+  get history(): History {
+    return this.#load().history;
+  }
+
+  get busy(): boolean {
+    return this.#working;
+  }
+
+  get closed(): boolean {
+    return this.#closed;
+  }
+
+  get workspace(): Workspace {
+    const { request } = this.history;
+    return this.#workspace ??= this.surroundings.host.workspace(this.id, request, () => ({
+      env: this.access.sandboxVariables(request.policy),
+      privatePaths: this.surroundings.privatePaths,
+    }));
+  }
+
+  /** Takes up unfinished work, if there is any. */
+  resume(): void {
+    if (this.#working) return;
+    if (this.history.hasWork) this.#work();
+    else this.#rest();
+  }
+
+  /** Resolves once the record is on disk. */
+  async record(record: JournalRecord): Promise<void> {
+    const recorder = this.#load();
+    try {
+      recorder.record(record);
+      this.fault = undefined;
+      this.resume();
+      await recorder.sync();
+    } catch (error) {
+      this.#fail(error);
+      throw error;
+    }
+  }
+
+  /** Queues a prompt, and gives its turn's number once it is on disk. */
+  async enqueue(text: string): Promise<number> {
+    const turn = this.history.nextTurn;
+    await this.record({ type: "prompt", turn, text, at: Date.now() });
+    return turn;
+  }
+
+  /** Takes the oldest queued prompt back. */
+  async takeBack(): Promise<string | undefined> {
+    const [oldest] = this.history.queue;
+    if (oldest) await this.record({ type: "withdrawn", turn: oldest[0] });
+    return oldest?.[1];
+  }
+
+  stop(): void {
+    this.#running?.stop.abort();
+  }
+
+  /** Stops or withdraws one turn, and touches no other. */
+  async cancel(turn: number): Promise<void> {
+    if (this.#running?.turn === turn) this.stop();
+    else if (this.history.queue.has(turn)) await this.record({ type: "withdrawn", turn });
+  }
+
+  /** Ends the sandbox and its jobs: now, or once no turn needs it. */
+  async endJobs(): Promise<void> {
+    if (this.history.hasWork) this.#endJobsWhenIdle = true;
+    else await this.workspace.stop();
+  }
+
+  async moveTo(cwd: string): Promise<void> {
+    this.refuseIfBusy("change cwd");
+    const old = this.workspace;
+    this.#workspace = undefined;
+    await Promise.all([this.record({ type: "cwd", cwd }), old.discard()]);
+  }
+
+  refuseIfBusy(action: string): void {
+    if (!this.history.hasWork) return;
+    throw new UserError(`cannot ${action} during a turn; read wait first, or write stop to ctl`);
+  }
+
+  /** Lets go of the journal and wakes every reader. A running command is left to the tool host. */
+  close(): void {
+    this.#closed = true;
+    this.#recorder?.close();
+    clearTimeout(this.#unloadTimer);
+    this.changes.announce();
+  }
+
+  /** Closes the session for good, and ends all that runs for it. */
+  async discard(): Promise<void> {
+    const { host, privatePaths } = this.surroundings;
+    const request = { cwd: this.summary.cwd || "/", policy: {} };
+    const workspace = this.#workspace ??
+      host.workspace(this.id, request, () => ({ env: {}, privatePaths }));
+    this.close();
+    this.stop();
+    await workspace.discard();
+  }
+
+  #load(): Recorder {
+    if (this.#closed) throw new UserError("the session has ended, or the service is stopping");
+    if (this.#recorder) return this.#recorder;
+    let partial: History | undefined;
+    try {
+      this.#recorder = new Recorder(this.journal, {
+        redact: (text) => this.access.redact(text),
+        changed: () => this.changes.announce(),
+      }, (history) => partial = history);
+    } catch (error) {
+      if (partial && this.#summary.cwd === "") this.#summary = partial.summary;
+      this.#fail(error);
+      throw error;
+    }
+    this.fault = undefined;
+    this.resume();
+    return this.#recorder;
+  }
+
+  async #work(): Promise<void> {
+    const recorder = this.#load();
+    const { history } = recorder;
+    this.#working = true;
+    clearTimeout(this.#unloadTimer);
+    try {
+      while (history.hasWork) {
+        const [queued] = history.queue;
+        this.#running = { turn: history.openTurn ?? queued![0], stop: new AbortController() };
+        this.#setState("thinking");
+        const turn = new Turn(this.#running.turn, {
+          recorder,
+          workspace: this.workspace,
+          access: this.access,
+          stop: this.#running.stop.signal,
+          shutdown: this.surroundings.shutdown,
+          setState: (state) => this.#setState(state),
+        });
+        await (history.openTurn === undefined ? turn.run(queued![1]) : turn.recover());
+        if (this.#endJobsWhenIdle && !history.hasWork) {
+          this.#endJobsWhenIdle = false;
+          await this.workspace.stop().catch((error) => this.#log(error));
+        }
+      }
+    } catch (error) {
+      this.#fail(error);
+    }
+    this.#running = undefined;
+    this.#working = false;
+    this.#rest();
+    this.#setState("idle");
+  }
+
+  /** Leaves a summary as the last line, so that the next start need not load this journal. */
+  #rest(): void {
+    const recorder = this.#recorder;
+    if (this.#closed || !recorder || recorder.history.hasWork) return;
+    const { summary, summarized } = recorder.history;
+    if (!summarized) attempt(() => recorder.record({ type: "summary", ...summary }));
+    clearTimeout(this.#unloadTimer);
+    this.#unloadTimer = setTimeout(() => {
+      if (this.fault !== undefined) return;
+      this.#summary = this.summary;
+      this.#recorder = undefined;
+    }, UNLOAD_AFTER_MS);
+    Deno.unrefTimer(this.#unloadTimer);
+  }
+
+  #setState(state: State): void {
+    this.#state = state;
+    this.changes.announce();
+  }
+
+  #fail(error: unknown): void {
+    if (this.#closed || this.fault === messageOf(error)) return;
+    this.fault = messageOf(error);
+    this.#log(error);
+    this.changes.announce();
+  }
+
+  #log(error: unknown): void {
+    warn(`session ${this.summary.name}: ${this.access.redact(messageOf(error))}`);
+  }
+}

@@ -1,0 +1,13 @@
+import type { Flags } from "../../lib/cli/command.ts";
+import { SANDBOX_FLAGS } from "../../lib/sandbox/flags.ts";
+
+/** What may also be changed later. */
+export const AGENT_FLAGS = {
+  name: { value: "NAME", help: "the session's name (default: one made from the time)" },
+  backend: { value: "BACKEND", help: "where the model runs; see the file backends" },
+  model: { value: "MODEL", help: "the model (default: OLLIE_MODEL, else the backend's own)" },
+  agent: { value: "AGENT", help: "the agent; there is one, named default" },
+} as const satisfies Flags;
+
+/** The keys of `s/new`, which are also the flags of the commands that make a session. */
+export const SESSION_FLAGS = { ...SANDBOX_FLAGS, ...AGENT_FLAGS } as const satisfies Flags;

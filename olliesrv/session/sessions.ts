@@ -1,0 +1,139 @@
+import { randomBytes } from "node:crypto";
+import { basename, join } from "node:path";
+import { warn } from "../../lib/cli/output.ts";
+import { attempt, messageOf, UserError } from "../../lib/host/errors.ts";
+import type { SandboxRequest } from "../../lib/sandbox/policy.ts";
+import { Journal, syncFolder } from "./journal.ts";
+import { FORMAT, type Settings } from "./records.ts";
+import { Session, type Surroundings } from "./session.ts";
+
+export interface SessionPlan {
+  readonly name?: string;
+  readonly request: SandboxRequest;
+  readonly settings: Settings;
+}
+
+const JOURNAL_NAME = /^([\w.-]{1,64})\.jsonl$/;
+const RESERVED_NAMES = [".", "..", "new", "idx"];
+
+function mintId(): string {
+  const nanoseconds = BigInt(Date.now()) * 1_000_000n + process.hrtime.bigint() % 1_000_000n;
+  return `${nanoseconds}-${randomBytes(3).toString("hex")}`;
+}
+
+/** All of a service's sessions, by name. */
+export class Sessions {
+  readonly #byName = new Map<string, Session>();
+  /** Names whose journal is being written. */
+  readonly #claimed = new Set<string>();
+
+  /** Reads only the end of each journal, unless it has work left. */
+  constructor(readonly folder: string, readonly surroundings: Surroundings) {
+    try {
+      Deno.mkdirSync(folder, { recursive: true, mode: 0o700 });
+    } catch (error) {
+      throw new UserError(
+        `cannot make ${folder}: ${messageOf(error)}. Set OLLIE_DATA_PATH to a writable folder`,
+      );
+    }
+    for (const file of Array.from(Deno.readDirSync(folder), ({ name }) => name).sort()) {
+      const id = JOURNAL_NAME.exec(file)?.[1];
+      if (id) this.#restore(id, new Journal(join(folder, file)));
+    }
+  }
+
+  get(name: string): Session | undefined {
+    return this.#byName.get(name);
+  }
+
+  entries(): Iterable<[string, Session]> {
+    return this.#byName.entries();
+  }
+
+  /** The name that it is served under. */
+  nameOf(session: Session): string {
+    const { name } = session.summary;
+    if (this.#byName.get(name) === session) return name;
+    return [...this.#byName].find(([, other]) => other === session)?.[0] ?? name;
+  }
+
+  checkName(name: string): void {
+    if (!/^[^/\p{C}]{1,128}$/u.test(name) || RESERVED_NAMES.includes(name)) {
+      throw new UserError(
+        `${JSON.stringify(name)} cannot name a session; use 1 to 128 printable characters ` +
+          `without /, and none of ${RESERVED_NAMES.join(" ")}`,
+      );
+    }
+    if (this.#byName.has(name) || this.#claimed.has(name)) {
+      throw new UserError(`a session named ${name} exists; choose another name, or remove it`);
+    }
+  }
+
+  async create({ request, settings, ...plan }: SessionPlan): Promise<Session> {
+    const id = mintId();
+    const name = plan.name ?? id;
+    const journal = new Journal(join(this.folder, `${id}.jsonl`));
+    const summary = { name, cwd: request.cwd, settings };
+    await this.#claim(name, () =>
+      journal.create([
+        { type: "session", format: FORMAT, name, request, settings, at: Date.now() },
+        { type: "summary", ...summary },
+      ]));
+    const session = new Session(id, journal, summary, this.surroundings);
+    this.#byName.set(name, session);
+    return session;
+  }
+
+  async rename(session: Session, name: string): Promise<void> {
+    const old = this.nameOf(session);
+    if (name === old) return;
+    this.checkName(name);
+    const recorded = session.record({ type: "rename", name });
+    // The record takes effect at once or not at all, and the listing keeps step with it.
+    if (session.summary.name === name) {
+      this.#byName.delete(old);
+      this.#byName.set(name, session);
+    }
+    await recorded;
+  }
+
+  /** Ends a session, and keeps its journal in `ended`. */
+  async end(session: Session): Promise<void> {
+    const name = this.nameOf(session);
+    if (this.#byName.get(name) !== session) return;
+    const ended = join(this.folder, "ended");
+    const { path } = session.journal;
+    try {
+      Deno.mkdirSync(ended, { recursive: true, mode: 0o700 });
+      Deno.renameSync(path, join(ended, basename(path)));
+    } catch (error) {
+      if (!(error instanceof Deno.errors.NotFound)) {
+        throw new UserError(`cannot move ${path} to ${ended}: ${messageOf(error)}`);
+      }
+    }
+    this.#byName.delete(name);
+    await session.discard().catch((error) => warn(`session ${name}: ${messageOf(error)}`));
+    await syncFolder(this.folder);
+  }
+
+  close(): void {
+    for (const session of this.#byName.values()) session.close();
+  }
+
+  async #claim(name: string, write: () => Promise<void>): Promise<void> {
+    this.checkName(name);
+    this.#claimed.add(name);
+    await write().finally(() => this.#claimed.delete(name));
+  }
+
+  #restore(id: string, journal: Journal): void {
+    const summary = journal.readSummary();
+    const unknown = { name: id, cwd: "", settings: {} };
+    const session = new Session(id, journal, summary ?? unknown, this.surroundings);
+    // A session that fails to load logs why, and stays listed.
+    if (!summary) attempt(() => session.resume());
+    // A journal copied or moved back from `ended` may bear a name that is in use.
+    const { name } = session.summary;
+    this.#byName.set(this.#byName.has(name) ? id : name, session);
+  }
+}

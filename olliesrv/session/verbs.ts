@@ -1,0 +1,90 @@
+import { UserError } from "../../lib/host/errors.ts";
+import { configure } from "./config.ts";
+import type { Session } from "./session.ts";
+import { clip } from "./session_event.ts";
+import type { Sessions } from "./sessions.ts";
+
+interface Verb {
+  /** Its placeholder in help. A verb without one takes no argument. */
+  readonly argument?: string;
+  readonly help: string;
+  run(session: Session, argument: string, sessions: Sessions): void | Promise<void>;
+}
+
+export const VERBS: ReadonlyMap<string, Verb> = new Map(Object.entries<Verb>({
+  stop: {
+    help: "stop the running turn; queued prompts go on",
+    run: (session) => session.stop(),
+  },
+  cancel: {
+    argument: "TURN",
+    help: "stop that turn, or take it off the queue",
+    run(session, turn) {
+      if (/^[1-9]\d*$/.test(turn)) return session.cancel(Number(turn));
+      throw new UserError("cancel takes a turn's number, as submit and events give it");
+    },
+  },
+  endjobs: {
+    help: "end the sandbox and its background jobs, once no turn is left",
+    run: (session) => session.endJobs(),
+  },
+  kill: {
+    help: "end the session, and keep its journal",
+    run: (session, _, sessions) => sessions.end(session),
+  },
+  rn: {
+    argument: "NAME",
+    help: "rename the session",
+    run: (session, name, sessions) => sessions.rename(session, name),
+  },
+  clear: {
+    help: "empty the model's context; chat stays",
+    run(session) {
+      session.refuseIfBusy("clear");
+      return session.record({ type: "clear" });
+    },
+  },
+  model: {
+    argument: "MODEL",
+    help: "use that model from the next turn on",
+    run: (session, model) => configure(session, "model", model),
+  },
+  backend: {
+    argument: "BACKEND",
+    help: "use that backend from the next turn on",
+    run: (session, backend) => configure(session, "backend", backend),
+  },
+}));
+
+export const verbUsage = (name: string): string =>
+  `${name} ${VERBS.get(name)?.argument ?? ""}`.trimEnd();
+
+export function unknownVerb(name: string): UserError {
+  const known = [...VERBS.keys()].map(verbUsage).join(", ");
+  return new UserError(`unknown verb ${JSON.stringify(clip(name, 40))}; use one of: ${known}`);
+}
+
+export async function runVerb(line: string, session: Session, sessions: Sessions): Promise<void> {
+  const [, name = "", argument = ""] = /^(\S*)\s*([^]*)$/.exec(line.trim())!;
+  if (name === "") return;
+  const verb = VERBS.get(name);
+  if (!verb) throw unknownVerb(name);
+  if ((verb.argument === undefined) !== (argument === "")) {
+    const fault = argument === "" ? "needs an argument" : "takes no argument";
+    throw new UserError(`${name} ${fault}; write: ${verbUsage(name)}`);
+  }
+  await verb.run(session, argument, sessions);
+}
+
+/** Takes a user's text. Gives its turn's number, or undefined for a verb, which acts at once. */
+export async function submit(
+  text: string,
+  session: Session,
+  sessions: Sessions,
+): Promise<number | undefined> {
+  // A path, as in "/etc/hosts is wrong", is no verb.
+  if (/^\/[a-z]+(\s|$)/.test(text)) return void await runVerb(text.slice(1), session, sessions);
+  if (text.trim() === "") throw new UserError("the prompt is empty; write what the agent is to do");
+  if (text.trim() === "!") throw new UserError("! needs a command, as in: !ls");
+  return await session.enqueue(text.replace(/\r?\n$/, ""));
+}

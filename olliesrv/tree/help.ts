@@ -1,0 +1,35 @@
+import { VERBS, verbUsage } from "../session/verbs.ts";
+
+const verbs = [...VERBS].map(([name, { help }]) => `  ${verbUsage(name).padEnd(17)}${help}`);
+
+export const HELP = `Ollie runs coding agents as files.
+
+  echo "cwd=$PWD name=fix" | olliesrv write s/new
+  echo "make the tests pass" | olliesrv write s/fix/prompt
+  olliesrv read s/fix/wait
+  olliesrv read s/fix/reply
+
+At the top:
+  backends         the model backends, one a line
+  health           JSON: version, hosts, substrates
+  s/new            write KEY=VALUE pairs to make a session; read it for a template
+  s/idx            a line a session: id, state, cwd, backend, model
+  s/ID/            a session; rename it, or remove it to end it
+
+In s/ID/:
+  prompt, fifo.in  write a prompt; !COMMAND runs a command, /VERB is a ctl verb
+  submit           like prompt; a read then gives the turn's number and its offset in events
+  fifo.out         a read takes the oldest queued prompt back
+  wait             blocks until no turn is left, then gives idle or error: ...
+  statewait        blocks until the state changes, or 5 s
+  reply            the last final answer
+  chat, events     the transcript, for people and for programs
+  ctl              write a verb a line
+  cfg              KEY=VALUE lines; write any of them
+  lend             write JSON of keys and variables, which stay in memory
+  context, systemprompt, usage, cost, ctxsz, models, plan
+  env, host, sandbox, request
+
+Verbs:
+${verbs.join("\n")}
+`;

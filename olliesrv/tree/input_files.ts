@@ -1,0 +1,91 @@
+import * as z from "zod";
+import { requestFile, storedFile, textFile } from "../../lib/9p/files.ts";
+import type { FileNode } from "../../lib/9p/node.ts";
+import { attempt, messageOf, UserError } from "../../lib/host/errors.ts";
+import { CONFIG_KEYS, configure, describeConfig, unknownKey } from "../session/config.ts";
+import { JournalError } from "../session/journal.ts";
+import { MAX_PROMPT_BYTES } from "../session/limits.ts";
+import type { Session } from "../session/session.ts";
+import type { Sessions } from "../session/sessions.ts";
+import { runVerb, submit, unknownVerb, VERBS } from "../session/verbs.ts";
+import { commandFile } from "./command_file.ts";
+
+const loanSchema = z.record(z.string().regex(/^[^=\0]+$/), z.string().regex(/^[^\0]*$/));
+
+function isWholeVerb(start: string): boolean {
+  const [word = "", after] = start.split(/\s/);
+  const names = [...VERBS.keys()];
+  if (!names.some((name) => after === undefined ? name.startsWith(word) : name === word)) {
+    throw unknownVerb(word);
+  }
+  return VERBS.has(start) && VERBS.get(start)?.argument === undefined;
+}
+
+function refuseUnknownKey(start: string): false {
+  const key = /^([^=]*)=/.exec(start)?.[1]?.trim();
+  if (key === undefined || CONFIG_KEYS.some((known) => known === key)) return false;
+  throw unknownKey(key, CONFIG_KEYS);
+}
+
+/** The files by which a client acts on a session. */
+export function inputFiles(session: Session, sessions: Sessions): FileNode[] {
+  const promptFile = (name: string) =>
+    textFile({
+      name,
+      limit: MAX_PROMPT_BYTES,
+      take: (text) =>
+        submit(text, session, sessions).catch(async (error) => {
+          // A shell drops the error of a close, so it also goes where people look.
+          if (!(error instanceof JournalError)) {
+            await session.record({ type: "error", text: messageOf(error) });
+          }
+          throw error;
+        }),
+    });
+  return [
+    promptFile("prompt"),
+    promptFile("fifo.in"),
+    textFile({
+      name: "fifo.out",
+      read: () => session.takeBack().then((text) => text === undefined ? "" : `${text}\n`),
+    }),
+    requestFile({
+      name: "submit",
+      limit: MAX_PROMPT_BYTES,
+      async answer(text) {
+        const offset = session.history.events.length;
+        return `${JSON.stringify({ turn: await submit(text, session, sessions), offset })}\n`;
+      },
+    }),
+    commandFile({
+      name: "ctl",
+      peek: isWholeVerb,
+      onLine: (line) => runVerb(line, session, sessions),
+    }),
+    commandFile({
+      name: "cfg",
+      read: () => describeConfig(session),
+      peek: refuseUnknownKey,
+      onLine(line) {
+        const [, key, value = ""] = /^([^=]*)=(.*)$/s.exec(line) ?? [];
+        if (key === undefined) throw new UserError("expected KEY=VALUE, one a line");
+        return configure(session, key.trim(), key === "cwd" ? value : value.trim());
+      },
+    }),
+    textFile({
+      name: "lend",
+      mode: 0o222,
+      take(json) {
+        const loan = loanSchema.safeParse(attempt(() => JSON.parse(json)));
+        // A parser's own message would quote the text, which holds keys.
+        if (!loan.success) throw new UserError('lend takes JSON, as {"NAME": "value"}');
+        session.access.lend(loan.data);
+      },
+    }),
+    storedFile({
+      name: "plan",
+      load: () => session.history.plan,
+      save: (text) => session.record({ type: "plan", text }),
+    }),
+  ];
+}

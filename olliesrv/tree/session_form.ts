@@ -1,0 +1,102 @@
+import type { Flags, FlagValues } from "../../lib/cli/command.ts";
+import { attempt, UserError } from "../../lib/host/errors.ts";
+import { requestFromFlags, SANDBOX_FLAGS } from "../../lib/sandbox/flags.ts";
+import type { SandboxRequest } from "../../lib/sandbox/policy.ts";
+import { sandboxRequestSchema } from "../../lib/sandbox/policy_schema.ts";
+import { checkCwd, parseSetting, unknownKey } from "../session/config.ts";
+import type { Settings } from "../session/records.ts";
+import type { Session } from "../session/session.ts";
+import { AGENT_FLAGS, SESSION_FLAGS } from "../session/session_flags.ts";
+import type { Sessions } from "../session/sessions.ts";
+import { type Pair, splitPairs } from "./pairs.ts";
+
+const KEYS: Flags = {
+  ...SESSION_FLAGS,
+  cwd: { value: "DIR", help: "the workspace, as an absolute path (required)" },
+  request: { value: "JSON", help: "cwd and the sandbox's keys in one, as the file request has it" },
+};
+
+/** The others may not: `policy=$UNSET` must not mean the default policy. */
+const mayBeEmpty = (key: string): boolean => key === "cwd" || Object.hasOwn(AGENT_FLAGS, key);
+
+/** What `s/new` reads as. It can be filled in and written back. */
+export const TEMPLATE = Object.entries(KEYS).map(([key, { value = "true|false", help }]) =>
+  `# ${help}\n${mayBeEmpty(key) ? `${key}=` : `#${key}=${value}`}\n`
+).join("");
+
+function parseRequest(json: string): SandboxRequest {
+  const parsed = sandboxRequestSchema.safeParse(attempt(() => JSON.parse(json)));
+  if (parsed.success) return parsed.data;
+  const [issue] = parsed.error.issues;
+  const place = issue?.path.join(".") || "top level";
+  throw new UserError(`request: ${place}: ${issue?.message}; give JSON with cwd and policy`);
+}
+
+/** The pairs written to `s/new`, each checked as soon as it is whole. */
+export class SessionForm {
+  readonly #seen = new Set<string>();
+  readonly #sandbox: Record<string, string | string[] | boolean> = {};
+  #request: SandboxRequest | undefined;
+  #settings: Settings = {};
+  #name: string | undefined;
+  #rest = "";
+
+  constructor(readonly sessions: Sessions) {}
+
+  async add(text: string, whole = false): Promise<void> {
+    const { pairs, rest } = splitPairs(this.#rest + text, whole);
+    this.#rest = rest;
+    for (const pair of pairs) await this.#take(pair);
+    const startedKey = /^(\w+)=/.exec(rest)?.[1];
+    if (startedKey && !Object.hasOwn(KEYS, startedKey)) {
+      throw unknownKey(startedKey, Object.keys(KEYS));
+    }
+    if (pairs.some(([key]) => Object.hasOwn(SANDBOX_FLAGS, key))) await this.#readFlags();
+  }
+
+  async create(): Promise<Session> {
+    await this.add("", true);
+    if (!this.#request) throw new UserError("cwd is required; write cwd=/path/of/the/workspace");
+    return await this.sessions.create({
+      name: this.#name,
+      request: this.#request,
+      settings: this.#settings,
+    });
+  }
+
+  async #take([key, value]: Pair): Promise<void> {
+    const flag = Object.hasOwn(KEYS, key) ? KEYS[key] : undefined;
+    if (!flag) throw unknownKey(key, Object.keys(KEYS));
+    if (value === "") {
+      if (mayBeEmpty(key)) return;
+      throw new UserError(`${key} is empty; give it a value, or leave it out`);
+    }
+    // The last of two policies would drop the first in silence.
+    if (this.#seen.has(key) && !flag.repeats) {
+      throw new UserError(`${key} is given twice; give it once`);
+    }
+    this.#seen.add(key);
+    const { host } = this.sessions.surroundings;
+    if (key === "name") this.sessions.checkName(this.#name = value);
+    else if (key === "request") await checkCwd((this.#request = parseRequest(value)).cwd, host);
+    else if (!Object.hasOwn(SANDBOX_FLAGS, key)) {
+      this.#settings = { ...this.#settings, ...parseSetting(key, value) };
+    } else if (flag.repeats) ((this.#sandbox[key] ??= []) as string[]).push(value);
+    else if (flag.value) this.#sandbox[key] = value;
+    else if (value === "true" || value === "false") this.#sandbox[key] = value === "true";
+    else throw new UserError(`${key} is a switch; give true or false`);
+    const [clash] = this.#seen.has("request") ? Object.keys(this.#sandbox) : [];
+    if (clash) throw new UserError(`request already settles ${clash}; give one or the other`);
+    if (key === "cwd") await checkCwd(value, host);
+  }
+
+  async #readFlags(): Promise<void> {
+    const values = this.#sandbox as FlagValues<typeof SANDBOX_FLAGS>;
+    if (values.cwd) this.#request = await requestFromFlags(values, values.cwd);
+    else if (!this.#seen.has("request")) {
+      // A policy's file may be relative to a cwd that is yet to come.
+      const policy = values.policy?.startsWith("/") ? values.policy : undefined;
+      await requestFromFlags({ ...values, policy }, "/");
+    }
+  }
+}

@@ -1,0 +1,98 @@
+import { directory, dynamicDirectory } from "../../lib/9p/directories.ts";
+import { customFile, requestFile, textFile } from "../../lib/9p/files.ts";
+import type { DirectoryNode, FileNode } from "../../lib/9p/node.ts";
+import { warn } from "../../lib/cli/output.ts";
+import { messageOf } from "../../lib/host/errors.ts";
+import { withDefaults } from "../session/config.ts";
+import { defaultModel } from "../session/model_access.ts";
+import type { Session } from "../session/session.ts";
+import type { Sessions } from "../session/sessions.ts";
+import { inputFiles } from "./input_files.ts";
+import { asLines, reportFiles } from "./report_files.ts";
+import { SessionForm, TEMPLATE } from "./session_form.ts";
+
+/** Room for the largest policy file, as JSON. */
+const MAX_FORM_BYTES = 2 * 1024 * 1024;
+
+function newSessionFile(sessions: Sessions): FileNode {
+  return customFile({
+    name: "new",
+    open(opening) {
+      let form = new SessionForm(sessions);
+      let seen = 0;
+      const startOver = () => {
+        form = new SessionForm(sessions);
+        seen = 0;
+      };
+      const catchUp = (text: string) => {
+        const added = text.slice(seen);
+        seen = text.length;
+        return form.add(added);
+      };
+      return requestFile({
+        name: "new",
+        limit: MAX_FORM_BYTES,
+        read: () => TEMPLATE,
+        // A write may end inside a character.
+        check: (text) =>
+          catchUp(text.replace(/\ufffd$/, "")).catch((error) => {
+            startOver();
+            throw error;
+          }),
+        async answer(text) {
+          try {
+            await catchUp(text);
+            return `${(await form.create()).summary.name}\n`;
+          } catch (error) {
+            // A shell drops the error of a close, and there is no chat to put it in.
+            warn(`s/new: ${messageOf(error)}`);
+            throw error;
+          } finally {
+            startOver();
+          }
+        },
+      }).open(opening);
+    },
+  });
+}
+
+function describeAll(sessions: Sessions): string {
+  const defaults = defaultModel();
+  return asLines(Array.from(sessions.entries(), ([name, { state, summary }]) => {
+    const { backend, model } = withDefaults(summary.settings, defaults);
+    return [name, state, summary.cwd, backend, model].join("\t");
+  }));
+}
+
+/** A damaged session can still be listed and removed; only reading its files fails. */
+function withSafeLength(file: FileNode): FileNode {
+  const { length } = file;
+  return length ? { ...file, length: () => Promise.resolve().then(length).catch(() => 0) } : file;
+}
+
+export function sessionsDirectory(sessions: Sessions): DirectoryNode {
+  const files = [
+    newSessionFile(sessions),
+    textFile({ name: "idx", read: () => describeAll(sessions) }),
+  ];
+  // Made for each walk, so an idle session keeps no nodes; the id keeps the qids the same.
+  const directoryOf = (session: Session) =>
+    directory({
+      name: () => sessions.nameOf(session),
+      id: session.id,
+      children: () =>
+        [...inputFiles(session, sessions), ...reportFiles(session)].map(withSafeLength),
+      rename: (name) => sessions.rename(session, name),
+      remove: () => sessions.end(session),
+    });
+  return dynamicDirectory({
+    name: "s",
+    // A mount checks this before it sends a rename or a remove.
+    mode: 0o777,
+    list: () => [...files, ...Array.from(sessions.entries(), ([, each]) => directoryOf(each))],
+    lookup(name) {
+      const session = sessions.get(name);
+      return session ? directoryOf(session) : files.find((file) => file.name === name);
+    },
+  });
+}
