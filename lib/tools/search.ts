@@ -43,7 +43,8 @@ tidy() {
 
 /** Shell lines that define the search functions, $path, and the $prefix of the names below it. */
 export function searchPrelude(path: string): string {
-  const prefix = `${path}/`.replace(/\/+$/, "/").replace(/^(\.\/)+/, "");
+  const names = path.split("/").filter((name) => name !== "" && name !== ".");
+  const prefix = (path.startsWith("/") ? "/" : "") + names.map((name) => `${name}/`).join("");
   // With ./ in front, no name is taken for an option or looked up in CDPATH.
   const operand = path.startsWith("/") ? path : `./${path.replace(/^(\.\/+)+/, "")}`;
   return `${FUNCTIONS}path=${shellQuote(operand)} prefix=${shellQuote(prefix)}\n`;

@@ -11,6 +11,8 @@ const NO_TIMEOUT_MS = 2 ** 31 - 1;
 
 async function post(endpoint: Endpoint, body: unknown, signal: AbortSignal): Promise<Response> {
   const { OpenAI } = await import("openai");
+  // The SDK has no option against reading this, and throws when it is malformed.
+  Deno.env.delete("OPENAI_CUSTOM_HEADERS");
   let refusal: Failure | undefined;
   const client = new OpenAI({
     baseURL: endpoint.url,

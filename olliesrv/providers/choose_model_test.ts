@@ -104,7 +104,7 @@ Deno.test("the SDK's own variables reach no server, and a rejection names the ke
     OPENAI_ADMIN_KEY: "stray",
     OPENAI_ORG_ID: "stray",
     OPENAI_PROJECT_ID: "stray",
-    OPENAI_CUSTOM_HEADERS: "X-Extra: stray\nAuthorization: stray",
+    OPENAI_CUSTOM_HEADERS: "X-Extra: stray\nAuthorization: stray\nnot a name: stray",
   });
   const { choice } = await ollie.choose(server.env);
   const ask = (client) => openModel(choice, client).complete(REQUEST, () => {}, signal);
