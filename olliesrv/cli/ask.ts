@@ -18,6 +18,8 @@ const EXIT_TIMEOUT = 124;
 const SIGNAL_EXITS = [["SIGHUP", 129], ["SIGINT", 130], ["SIGTERM", 143]] as const;
 /** How long a stopped turn may take to end before this command leaves without it. */
 const STOP_GRACE_MS = 10_000;
+/** About 24 days. A longer timer would fire at once. */
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 async function readPrompt(operands: string[]): Promise<string> {
   const bytes = new ByteBuffer();
@@ -37,7 +39,7 @@ async function readPrompt(operands: string[]): Promise<string> {
 }
 
 /** Aborts, with the error to exit by, on a signal or the timeout. A second signal leaves at once. */
-function stopSignal(timeoutMs: number | undefined): AbortSignal {
+function stopSignal(timeoutMs: number): AbortSignal {
   const stop = new AbortController();
   const stopWith = (reason: UserError) => {
     const leave = () => {
@@ -51,7 +53,7 @@ function stopSignal(timeoutMs: number | undefined): AbortSignal {
   for (const [signal, code] of SIGNAL_EXITS) {
     Deno.addSignalListener(signal, () => stopWith(new UserError(`stopped by ${signal}`, code)));
   }
-  if (timeoutMs !== undefined) {
+  if (timeoutMs <= LONGEST_TIMER_MS) {
     const reason = new UserError("timed out, and stopped the turn; raise --timeout", EXIT_TIMEOUT);
     setTimeout(() => stop.signal.aborted || stopWith(reason), timeoutMs);
   }
@@ -98,9 +100,7 @@ export default defineCommand({
     "olliesrv ask '!npm test'",
   ],
   async run(flags, operands) {
-    const timeoutMs = flags.timeout === undefined
-      ? undefined
-      : parseDuration(flags.timeout, "--timeout");
+    const timeoutMs = parseDuration(flags.timeout ?? "never", "--timeout");
     const target = await targetOf(flags);
     const prompt = await readPrompt(operands);
     const isCommand = prompt.startsWith("!");
