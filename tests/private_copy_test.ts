@@ -9,7 +9,7 @@ async function evaluate(world, code) {
     join(world.root, "script.js"),
     `import * as cache from "file://${CHECKOUT}/lib/host/self_cache.ts";
      import { copySource } from "file://${CHECKOUT}/lib/host/self_source.ts";
-     console.log(JSON.stringify((() => { ${code} })()));`,
+     console.log(JSON.stringify(await (async () => { ${code} })()));`,
   );
   const env = { OLLIE_CACHE_PATH: join(world.root, "cache") };
   const result = await world.runCommand([Deno.execPath(), "run", "-A", script], { env });
@@ -47,7 +47,8 @@ Deno.test("the source's copy follows its content, and leaves out tests", async (
   const [first, sameCode, otherCode] = await evaluate(
     world,
     `const after = (path) => (Deno.writeTextFileSync(path, "// new"), copySource(Deno.cwd()));
-     return [copySource(Deno.cwd()), after("lib/x_test.ts"), after("lib/host/version.ts")];`,
+     return [await copySource(Deno.cwd()), await after("lib/x_test.ts"),
+       await after("lib/host/version.ts")];`,
   );
   assert.equal(sameCode, first);
   assert.notEqual(otherCode, first);

@@ -1,8 +1,6 @@
 /** How this program starts itself again, always from code that no sandbox can write. */
-import { accessSync, constants } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
-import { fileURLToPath } from "node:url";
 import { attempt } from "./errors.ts";
 import { canonicalPath, isWithin } from "./paths.ts";
 import { copiesFolder, copyProgram, holdCopy, privateCopy } from "./self_cache.ts";
@@ -53,8 +51,9 @@ interface Code {
 
 /** Whether this user, and so a sandbox granted the right folder, could change or replace `path`. */
 function isAlterable(path: string): boolean {
-  const owned = Deno.statSync(path).uid === Deno.uid();
-  if (owned || attempt(() => (accessSync(path, constants.W_OK), true))) return true;
+  const { uid, mode } = Deno.statSync(path);
+  // Any group's write bit counts, which covers access lists too; a needless copy does no harm.
+  if (Deno.uid() === 0 || uid === Deno.uid() || (mode ?? 0o777) & 0o022) return true;
   return path !== "/" && isAlterable(dirname(path));
 }
 
@@ -90,7 +89,7 @@ async function locateCode(): Promise<Code> {
     return { executable, folder: root };
   }
   const { copySource } = await import("./self_source.ts");
-  return { executable, folder: copySource(root) };
+  return { executable, folder: await copySource(root) };
 }
 
 let located: Promise<Code> | undefined;
@@ -174,7 +173,7 @@ export async function codePaths(): Promise<string[]> {
 export async function continueFromPrivateCopy(entry: "olliesrv" | "toolsrv"): Promise<void> {
   const { folder } = await code();
   if (build || folder === runningSource()) return;
-  const main = canonicalPath(fileURLToPath(Deno.mainModule));
+  const main = canonicalPath(decodeURIComponent(new URL(Deno.mainModule).pathname));
   const started = ([entry, "olliesrv"] as const)
     .find((name) => main === join(runningSource(), SOURCE_ENTRIES[name]));
   if (!started) throw new Error(`${entry} must be started by its main.ts, not by ${main}`);

@@ -1,4 +1,3 @@
-import { createHash } from "node:crypto";
 import { dirname, join } from "node:path";
 import { privateCopy } from "./self_cache.ts";
 
@@ -14,14 +13,13 @@ export function sourceFilesIn(root: string, folder: string): string[] {
 }
 
 /** A private copy of the checkout at `root`, named by the very bytes that it holds. */
-export function copySource(root: string): string {
+export async function copySource(root: string): Promise<string> {
   const files = [...PROJECT_FILES, ...SOURCE_FOLDERS.flatMap((name) => sourceFilesIn(root, name))]
     .map((path) => ({ path, content: Deno.readFileSync(join(root, path)) }));
-  const hash = createHash("sha256");
-  for (const { path, content } of files) {
-    hash.update(`${path}\0${content.length}\0`).update(content);
-  }
-  return privateCopy(`source-${hash.digest("hex").slice(0, 32)}`, (folder) => {
+  // Web Crypto, because loading node:crypto takes longer than all of this.
+  const parts = files.flatMap(({ path, content }) => [`${path}\0${content.length}\0`, content]);
+  const digest = await crypto.subtle.digest("SHA-256", await new Blob(parts).arrayBuffer());
+  return privateCopy(`source-${new Uint8Array(digest, 0, 16).toHex()}`, (folder) => {
     for (const { path, content } of files) {
       Deno.mkdirSync(dirname(join(folder, path)), { recursive: true });
       Deno.writeFileSync(join(folder, path), content);
