@@ -41,7 +41,8 @@ try {
   const { passed, failed, skipped } = tally(attempt(() => Deno.readTextFileSync(report)) ?? "");
   // A file that does not load fails the run without failing a test.
   console.log(`${passed} passed, ${Math.max(failed, success ? 0 : 1)} failed, ${skipped} skipped`);
-  Deno.exitCode = success && passed + skipped > 0 ? 0 : 1;
+  // A filter that matches nothing must not look like success.
+  Deno.exitCode = success && passed > 0 ? 0 : 1;
 } finally {
   Deno.removeSync(shared, { recursive: true });
 }
