@@ -1,7 +1,7 @@
 import { defineCommand } from "../../lib/cli/command.ts";
+import { parseDuration } from "../../lib/cli/duration.ts";
 import { UsageError } from "../../lib/host/errors.ts";
 import { continueFromPrivateCopy } from "../../lib/host/self.ts";
-import { parseDuration } from "./serve_duration.ts";
 import { FROM_PARENT, openEndpoint } from "./serve_endpoint.ts";
 
 const SANDBOX_IDLE = "OLLIE_SANDBOX_IDLE";
