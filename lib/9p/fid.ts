@@ -13,7 +13,8 @@ export class Fid {
   #open: { file: OpenFile; read: boolean; write: boolean; removeOnClose: boolean } | undefined;
   #turn: Promise<unknown> = Promise.resolve();
   #reads: Set<AbortController> | undefined;
-  #writeFailed = false;
+  /** Why what was written will not be committed. */
+  #failedWrite: { error: unknown } | undefined;
   #held = 0;
   #ended = false;
 
@@ -63,7 +64,7 @@ export class Fid {
   spoil(refusal: NinepError): void {
     this.exclusive(() => {
       this.#refusal = refusal;
-      this.#writeFailed = true;
+      this.#failedWrite = { error: refusal };
     });
   }
 
@@ -100,12 +101,13 @@ export class Fid {
 
   async write(offset: bigint, data: Uint8Array, signal: AbortSignal): Promise<void> {
     const file = this.#fileFor("write");
+    if (this.#failedWrite) throw this.#failedWrite.error;
     if (data.length === 0) return;
     try {
       if (!file.write) throw new NinepError(ERRORS.denied);
       await file.write(toOffset(offset), data, signal);
     } catch (error) {
-      this.#writeFailed = true;
+      if (file.commit && !file.recovers) this.#failedWrite = { error };
       throw error;
     }
   }
@@ -115,7 +117,7 @@ export class Fid {
     if (!this.established && how !== "drop") throw new NinepError(ERRORS.badFid);
     for (const read of this.#reads ?? []) read.abort();
     try {
-      if (how === "clunk" && !this.#writeFailed) await open?.file.commit?.();
+      if (how === "clunk" && !this.#failedWrite) await open?.file.commit?.();
     } finally {
       this.#hold(0);
       this.#ended = true;

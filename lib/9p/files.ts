@@ -88,6 +88,7 @@ export function lineFile(spec: LineFile): FileNode {
         }
       },
       commit: () => act(new AbortController().signal),
+      recovers: true,
     };
   };
   return customFile({ ...spec, open });
@@ -164,7 +165,8 @@ export function requestFile(spec: RequestFile): FileNode {
         rest.unread = rest.unread.subarray(part.length);
         return part;
       },
-      commit: () => request.length > 0 && ask(new AbortController().signal),
+      commit: () => request.length > 0 && !refusal && ask(new AbortController().signal),
+      recovers: true,
     };
   };
   return customFile({ ...spec, open });

@@ -33,10 +33,13 @@ export async function listen(address: Address): Promise<Deno.Listener> {
     if (address.transport === "tcp") return Deno.listen(address);
     checkSocketPath(address.path);
     await removeDeadSocket(address);
-    // A chmod after the bind would leave a moment in which another user could connect.
-    const mask = Deno.umask(0o177);
+    // A chmod alone would leave a moment in which another user could connect. The mask is the
+    // whole process's, so it spares the owner's bits: another thread may be making a folder.
+    const mask = Deno.umask(0o077);
     try {
-      return Deno.listen(address);
+      const listener = Deno.listen(address);
+      Deno.chmodSync(address.path, 0o600);
+      return listener;
     } finally {
       Deno.umask(mask);
     }

@@ -66,8 +66,13 @@ export interface OpenFile {
   read?(offset: number, count: number, signal: AbortSignal): Awaitable<Uint8Array>;
   /** Takes all of `data`, which is never empty and may be kept, or throws. */
   write?(offset: number, data: Uint8Array, signal: AbortSignal): Awaitable<unknown>;
-  /** Called at a clunk, and answered after. Not called if a write failed or the connection did. */
+  /**
+   * Called at a clunk, and answered after. Not called if the connection failed, nor if a write did;
+   * the writes after a failed one then fail too, so that none is accepted only to be dropped.
+   */
   commit?(): Awaitable<unknown>;
+  /** This file copes with a write that it refused: later writes and `commit` go ahead. */
+  readonly recovers?: boolean;
   /** Always called, once and last. */
   release?(): Awaitable<unknown>;
 }
