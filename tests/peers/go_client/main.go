@@ -8,7 +8,6 @@ package main
 
 import (
 	"encoding/json"
-	"errors"
 	"io"
 	"log"
 	"os"
@@ -39,7 +38,11 @@ func run(tree *client.Fsys, verb, path, text string) (result string, err error) 
 	if err != nil {
 		return "", err
 	}
-	defer func() { err = errors.Join(err, file.Close()) }()
+	defer func() {
+		if closeErr := file.Close(); err == nil {
+			err = closeErr
+		}
+	}()
 	if verb == "ls" {
 		entries, err := file.Dirreadall()
 		var names []string
