@@ -1,3 +1,5 @@
+import { linuxFacts } from "./linux/facts.ts";
+
 /** What a host is, as one flat record. An absent field is unknown. */
 export interface HostFacts {
   readonly os: string;
@@ -12,4 +14,10 @@ export interface HostFacts {
   /** 0 when Landlock is absent or disabled. */
   readonly landlockAbi?: number;
   readonly landlockDisabled?: boolean;
+}
+
+export function probeHost(): HostFacts {
+  const { os, arch } = Deno.build;
+  const kernel = Deno.osRelease();
+  return { os, arch, kernel, ...os === "linux" && linuxFacts(kernel) };
 }

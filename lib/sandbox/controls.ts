@@ -29,6 +29,16 @@ export type Verdict =
   };
 export type Verdicts = Readonly<Record<Control, Verdict>>;
 
+export const ENFORCED: Verdict = { level: "enforced" };
+
+export function degraded(reason: string, remedy: string): Verdict {
+  return { level: "degraded", reason, remedy };
+}
+
+export function unsupported(reason: string, remedy: string): Verdict {
+  return { level: "unsupported", reason, remedy };
+}
+
 /** Nothing was started. The message names the cause and the remedy. */
 export class SandboxRefused extends UserError {
   constructor(message: string) {

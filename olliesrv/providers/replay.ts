@@ -5,7 +5,7 @@ import type { Backend } from "./backend.ts";
 import { type AssistantMessage, ModelError } from "./model.ts";
 import { settleCalls } from "./tool_calls.ts";
 import { estimateUsage } from "./usage.ts";
-import { readUserFile } from "./user_file.ts";
+import { readUserFile } from "../../lib/host/user_file.ts";
 
 const callSchema = z.strictObject({
   name: z.string().min(1),

@@ -1,4 +1,4 @@
-import { messageOf, UserError } from "../../lib/host/errors.ts";
+import { messageOf, UserError } from "./errors.ts";
 
 const MAX_BYTES = 1024 * 1024;
 

@@ -1,0 +1,101 @@
+/** The POSIX calls that Deno does not offer, with the numbers that differ between systems. */
+
+const SYSTEMS = {
+  linux: { library: "libc.so.6", errno: "__errno_location", EAGAIN: 11 },
+  darwin: { library: "/usr/lib/libSystem.B.dylib", errno: "__error", EAGAIN: 35 },
+  freebsd: { library: "libc.so.7", errno: "__error", EAGAIN: 35 },
+};
+const system = SYSTEMS[Deno.build.os as keyof typeof SYSTEMS] ?? SYSTEMS.linux;
+
+export const EPERM = 1;
+export const ENOENT = 2;
+export const EINTR = 4;
+export const EACCES = 13;
+export const EAGAIN = system.EAGAIN;
+
+export const SIGHUP = 1;
+export const SIGKILL = 9;
+export const SIGTERM = 15;
+export const WNOHANG = 1;
+
+/** Binds libc functions at first use, so that importing costs nothing and works on any system. */
+export function bindLibc<const S extends Deno.ForeignLibraryInterface>(
+  symbols: S,
+): () => Deno.DynamicLibrary<S>["symbols"] {
+  let bound: Deno.DynamicLibrary<S>["symbols"] | undefined;
+  return () => {
+    // Finding errno may itself set it, so that comes before any call that could fail.
+    errnoCell ??= findErrno();
+    return bound ??= Deno.dlopen(system.library, symbols).symbols as NonNullable<typeof bound>;
+  };
+}
+
+let errnoCell: Int32Array | undefined;
+
+function findErrno(): Int32Array {
+  const { symbols } = Deno.dlopen(system.library, {
+    locate: { name: system.errno, parameters: [], result: "pointer" },
+  });
+  return new Int32Array(Deno.UnsafePointerView.getArrayBuffer(symbols.locate()!, 4));
+}
+
+export function errno(): number {
+  return errnoCell?.[0] ?? 0;
+}
+
+export const libc = bindLibc({
+  read: { parameters: ["i32", "buffer", "usize"], result: "i32" },
+  write: { parameters: ["i32", "buffer", "usize"], result: "i32" },
+  close: { parameters: ["i32"], result: "i32" },
+  poll: { parameters: ["buffer", "u32", "i32"], result: "i32" },
+  kill: { parameters: ["i32", "i32"], result: "i32" },
+  waitpid: { parameters: ["i32", "buffer", "i32"], result: "i32" },
+  strerror: { parameters: ["i32"], result: "pointer" },
+});
+
+export class SystemError extends Error {
+  constructor(action: string, readonly errno: number) {
+    super(`${action}: ${Deno.UnsafePointerView.getCString(libc().strerror(errno)!)}`);
+  }
+}
+
+/** Passes a call's result through, or throws its errno with `action` for a name. */
+export function checked(result: number, action: string): number {
+  if (result < 0) throw new SystemError(action, errno());
+  return result;
+}
+
+const encoder = new TextEncoder();
+
+export function cString(text: string): Uint8Array<ArrayBuffer> {
+  if (text.includes("\0")) throw new Error(`${JSON.stringify(text)} holds a NUL character`);
+  return encoder.encode(`${text}\0`);
+}
+
+export function addressOf(buffer: BufferSource): bigint {
+  return Deno.UnsafePointer.value(Deno.UnsafePointer.of(buffer));
+}
+
+/** A `char *[]`. The strings share its buffer, so that they live exactly as long as it does. */
+export function cStringArray(texts: readonly string[]): Uint8Array<ArrayBuffer> {
+  const strings = texts.map(cString);
+  let offset = (strings.length + 1) * 8;
+  const block = new Uint8Array(new ArrayBuffer(strings.reduce((sum, s) => sum + s.length, offset)));
+  const pointers = new BigUint64Array(block.buffer, 0, strings.length);
+  const base = addressOf(block);
+  strings.forEach((string, index) => {
+    pointers[index] = base + BigInt(offset);
+    block.set(string, offset);
+    offset += string.length;
+  });
+  return block;
+}
+
+export function cEnvironment(env: Readonly<Record<string, string>>): Uint8Array<ArrayBuffer> {
+  return cStringArray(Object.entries(env).map(([name, value]) => `${name}=${value}`));
+}
+
+/** Blocks this thread. */
+export function pause(milliseconds: number): void {
+  libc().poll(null, 0, milliseconds);
+}

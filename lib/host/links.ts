@@ -1,0 +1,30 @@
+import { dirname, isAbsolute, join } from "node:path";
+import { attempt } from "./errors.ts";
+
+const MAX_LINKS = 40;
+
+export interface Followed {
+  /** Where the path leads. The part that does not exist is kept as written. */
+  readonly real: string;
+  /** The real location of each link on the way: whoever can replace one can redirect the path. */
+  readonly links: readonly string[];
+}
+
+export function followLinks(path: string): Followed {
+  if (attempt(() => Deno.realPathSync(path)) === path) return { real: path, links: [] };
+  const links: string[] = [];
+  const pending = path.split("/");
+  let real = "/";
+  for (let name = pending.shift(); name !== undefined; name = pending.shift()) {
+    const next = name === ".." ? dirname(real) : join(real, name);
+    const target = links.length < MAX_LINKS ? attempt(() => Deno.readLinkSync(next)) : undefined;
+    if (target === undefined) {
+      real = next;
+      continue;
+    }
+    links.push(next);
+    pending.unshift(...target.split("/"));
+    if (isAbsolute(target)) real = "/";
+  }
+  return { real, links };
+}

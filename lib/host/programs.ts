@@ -1,0 +1,21 @@
+import { isAbsolute, join } from "node:path";
+import { isExecutable } from "./file_probes.ts";
+import { followLinks } from "./links.ts";
+import { isWithin } from "./paths.ts";
+
+const SYSTEM_FOLDERS = ["/usr/local/bin", "/usr/bin", "/bin", "/usr/sbin", "/sbin"];
+
+/**
+ * The absolute path of a program that will run unconfined, so never one that a tool could have put
+ * in a `writable` tree: `npm run` puts the workspace's node_modules/.bin first on PATH.
+ */
+export function findHostProgram(name: string, writable: readonly string[]): string | undefined {
+  const trusted = (path: string): boolean => {
+    const { real, links } = followLinks(path);
+    return ![real, ...links].some((step) => writable.some((tree) => isWithin(step, tree)));
+  };
+  // The system's own come first, since a folder on PATH may be another session's workspace.
+  return [...SYSTEM_FOLDERS, ...(Deno.env.get("PATH") ?? "").split(":").filter(isAbsolute)]
+    .map((folder) => join(folder, name))
+    .find((path) => isExecutable(path) && trusted(path));
+}

@@ -1,0 +1,46 @@
+import { resolve } from "node:path";
+import type { Flags, FlagValues } from "../cli/command.ts";
+import { messageOf, UsageError } from "../host/errors.ts";
+import { CLASSES, CONTROLS, SandboxRefused } from "./controls.ts";
+import type { Policy, SandboxRequest } from "./policy.ts";
+import { loadPolicy } from "./policy_file.ts";
+
+export const SANDBOX_FLAGS = {
+  cwd: { value: "DIR", help: "the workspace; default: this directory" },
+  policy: { value: "NAME|FILE", help: "a policy from the config folder's sandbox/, or a file" },
+  class: { value: "CCn", help: "the weakest class of confinement that will do" },
+  substrate: { value: "LABEL", help: "use this substrate, as linux/landlock, or nothing" },
+  accept: { value: "CONTROL", repeats: true, help: "run even if this control is not enforced" },
+} as const satisfies Flags;
+
+function oneOf<T extends string>(flag: string, value: string, choices: readonly T[]): T {
+  const choice = choices.find((each) => each === value);
+  if (choice) return choice;
+  throw new UsageError(`${flag} ${JSON.stringify(value)} is not one of ${choices.join(", ")}`);
+}
+
+/** `from` is where relative paths start. The policy's file is read now, once. */
+export async function requestFromFlags(
+  values: FlagValues<typeof SANDBOX_FLAGS>,
+  from: string,
+): Promise<SandboxRequest> {
+  const wanted = values.class === undefined ? undefined : oneOf("class", values.class, CLASSES);
+  const accepted = (values.accept ?? []).flatMap((list) => list.split(","))
+    .map((control) => oneOf("accept", control, CONTROLS));
+  if (values.cwd === "") throw new UsageError("cwd is empty; name the workspace's folder");
+  const stated: Policy = values.policy === undefined
+    ? {}
+    : await loadPolicy(values.policy, from).catch((error) => {
+      throw new SandboxRefused(messageOf(error));
+    });
+  return {
+    cwd: resolve(from, values.cwd ?? "."),
+    policy: {
+      ...stated,
+      // Both are floors, so the higher one holds.
+      ...wanted && wanted > (stated.class ?? "") && { class: wanted },
+      ...accepted.length > 0 && { accept: [...new Set([...stated.accept ?? [], ...accepted])] },
+    },
+    ...values.substrate !== undefined && { substrate: values.substrate },
+  };
+}

@@ -1,0 +1,69 @@
+import { basename, dirname, join, resolve } from "node:path";
+import { attempt } from "../../host/errors.ts";
+import { entriesOf, exists, smallText } from "../../host/file_probes.ts";
+import { canonicalPath, isWithin } from "../../host/paths.ts";
+
+/** In a git directory, what decides which programs git runs later, on the host. */
+const RUNS_LATER = ["hooks", "config", "config.worktree", "commondir"];
+const MAX_NESTING = 8;
+const MAX_GIT_FOLDERS = 2000;
+
+const pathIn = (file: string, pattern: RegExp): string | undefined => {
+  const named = pattern.exec(smallText(file))?.[1]?.trim();
+  return named ? canonicalPath(resolve(dirname(file), named)) : undefined;
+};
+
+const checkoutOf = (gitFolder: string): string | undefined =>
+  pathIn(join(gitFolder, "config"), /^\s*worktree\s*=\s*(.+)$/m);
+
+/**
+ * The repository outside the workspace that its `.git` file points to. Tools may have written that
+ * file, so it counts only when the repository, which they could not write, points back.
+ */
+export function linkedRepository(workspace: string): string | undefined {
+  const pointer = join(workspace, ".git");
+  if (!attempt(() => Deno.lstatSync(pointer))?.isFile) return undefined;
+  const target = pathIn(pointer, /^gitdir: (.+)/);
+  if (!target || isWithin(target, workspace) || !exists(join(target, "HEAD"))) return undefined;
+  if (basename(dirname(target)) !== "worktrees") {
+    return checkoutOf(target) === workspace ? target : undefined;
+  }
+  // By position, and not by the `commondir` file, which could name any other repository.
+  const common = dirname(dirname(target));
+  const pointsBack = pathIn(join(target, "gitdir"), /^(.+)/) === pointer;
+  return pointsBack && exists(join(common, "objects")) ? common : undefined;
+}
+
+/** `folder`, and the git directories of its worktrees and submodules. */
+function gitFoldersIn(folder: string): string[] {
+  const found: string[] = [];
+  const visit = (path: string, depth: number): void => {
+    if (depth > MAX_NESTING || found.length > MAX_GIT_FOLDERS) return;
+    // A submodule's name may hold slashes, so a plain folder may lie between two git directories.
+    const isGit = depth === 0 || exists(join(path, "HEAD"));
+    if (isGit) found.push(path);
+    for (const parent of isGit ? [join(path, "modules"), join(path, "worktrees")] : [path]) {
+      for (const entry of entriesOf(parent)) {
+        if (entry.isDirectory) visit(join(parent, entry.name), depth + 1);
+      }
+    }
+  };
+  visit(folder, 0);
+  return found;
+}
+
+/** The paths, present or not, through which a tool could make the user's git run its code. */
+export function gitControlPaths(workspace: string, linked: string | undefined): string[] {
+  const dotGit = join(workspace, ".git");
+  const info = attempt(() => Deno.lstatSync(dotGit));
+  const inside = info?.isFile ? pathIn(dotGit, /^gitdir: (.+)/) : canonicalPath(dotGit);
+  const repository = linked ?? (inside && isWithin(inside, workspace) ? inside : dotGit);
+  const folders = gitFoldersIn(repository);
+  const submodulePointers = folders.slice(1).flatMap((folder) => checkoutOf(folder) ?? [])
+    .map((checkout) => join(checkout, ".git"));
+  return [
+    ...info && !info.isDirectory ? [dotGit] : [],
+    ...folders.flatMap((folder) => RUNS_LATER.map((name) => join(folder, name))),
+    ...submodulePointers.filter((path) => attempt(() => Deno.lstatSync(path))?.isFile),
+  ];
+}

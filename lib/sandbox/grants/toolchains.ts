@@ -1,0 +1,70 @@
+import { basename, dirname, join } from "node:path";
+import { isWithin } from "../../host/paths.ts";
+
+/** What an installed prefix needs besides its `bin`. Not `etc`, where npm keeps tokens. */
+const PREFIX_PARTS = ["lib", "lib64", "libexec", "include", "share", "pyvenv.cfg"];
+
+interface Manager {
+  /** The folder on PATH that gives it away, without its last name. */
+  readonly root: RegExp;
+  /** What to grant, from that root. Credential files are never among them. */
+  readonly parts: readonly string[];
+  /** Tells it where it lives, since HOME is another folder in the sandbox. */
+  readonly variable?: readonly [name: string, part: string];
+}
+
+const VERSIONED = ["bin", "libexec", "lib", "plugins", "shims", "versions", "version"];
+
+const MANAGERS: readonly Manager[] = [
+  { root: /\/\.pyenv$/, parts: [...VERSIONED, "pyenv.d"], variable: ["PYENV_ROOT", "."] },
+  { root: /\/\.(rbenv|nodenv|goenv|jenv)$/, parts: [...VERSIONED, "rbenv.d"] },
+  { root: /\/\.cargo$/, parts: ["../.rustup"], variable: ["RUSTUP_HOME", "../.rustup"] },
+  {
+    root: /\/\.asdf$/,
+    parts: [...VERSIONED, "installs", "../.tool-versions"],
+    variable: ["ASDF_DATA_DIR", "."],
+  },
+  { root: /\/share\/mise$/, parts: ["installs", "plugins"], variable: ["MISE_DATA_DIR", "."] },
+  { root: /\/\.volta$/, parts: ["tools", "layout.v4"], variable: ["VOLTA_HOME", "."] },
+  { root: /\/\.bun$/, parts: ["install/global/node_modules"] },
+  { root: /\/\.?(linuxbrew|homebrew)$/, parts: ["Cellar", "opt", "etc/ca-certificates"] },
+  { root: /\/go[\d.]*$/, parts: ["VERSION", "go.env", "api", "pkg/tool", "pkg/include"] },
+  { root: /\/(\.sdkman\/candidates|\.jdks)\/.*$/, parts: ["conf", "jmods", "boot", "release"] },
+  { root: /\/(ana|mini)(conda|forge)\d?$/, parts: ["ssl", "conda-meta"] },
+  {
+    root: /\/\.local$/,
+    parts: ["lib", "pipx/venvs", "share/pipx/venvs", "share/uv/tools", "share/uv/python"],
+  },
+];
+
+export interface Toolchains {
+  /** Candidates to make readable; some will not exist. */
+  readonly paths: string[];
+  readonly env: Record<string, string>;
+}
+
+/** What the programs in these PATH folders need in order to run. */
+export function toolchainsOn(
+  folders: readonly string[],
+  home: string,
+  exists: (path: string) => boolean,
+): Toolchains {
+  const found: Toolchains = { paths: [], env: {} };
+  for (const folder of folders) {
+    if (isWithin(home, folder)) continue;
+    found.paths.push(folder);
+    const root = dirname(folder);
+    if (isWithin(home, root) || !["bin", "sbin", "shims"].includes(basename(folder))) continue;
+    const manager = MANAGERS.find((each) => each.root.test(root));
+    // Any project may have a bin folder on PATH; its lib is readable then, but not the rest of it.
+    const parts = [
+      ...basename(root) === ".local" ? [] : PREFIX_PARTS,
+      ...manager?.parts ?? [],
+      ...exists(join(root, "pkg/tool")) ? ["src"] : [],
+    ];
+    found.paths.push(...parts.map((part) => join(root, part)));
+    const [name, part] = manager?.variable ?? [];
+    if (name && part && exists(join(root, part))) found.env[name] = join(root, part);
+  }
+  return found;
+}

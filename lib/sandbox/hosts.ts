@@ -1,0 +1,66 @@
+/** The one reader of host names, for policies and for every protocol that the proxy speaks. */
+
+const DEFAULT_PORTS = [80, 443];
+const NAME = /^(?=.{1,253}$)[a-z0-9_](?:[a-z0-9_-]{0,62})(?:\.[a-z0-9_][a-z0-9_-]{0,62})*$/;
+const MAPPED_IPV4 = /^::ffff:([0-9a-f]{1,4}):([0-9a-f]{1,4})$/;
+
+export interface Endpoint {
+  readonly host: string;
+  readonly port: number;
+}
+
+export interface HostPattern {
+  readonly host: string;
+  /** It stands for every name below `host`, and not for `host` itself. */
+  readonly wildcard: boolean;
+  readonly ports: readonly number[];
+}
+
+export function isAddress(host: string): boolean {
+  return host.includes(":") || /^[\d.]+$/.test(host);
+}
+
+function canonicalIpv6(text: string): string | undefined {
+  if (!/^[0-9a-f:.]+$/i.test(text)) return undefined;
+  const address = URL.parse(`http://[${text}]`)?.hostname.slice(1, -1);
+  const halves = MAPPED_IPV4.exec(address ?? "")?.slice(1).map((half) => parseInt(half, 16));
+  return halves?.flatMap((half) => [half >> 8, half & 0xff]).join(".") ?? address;
+}
+
+/** Lower case, punycode, no trailing dot, and one form for an address. Undefined if malformed. */
+export function canonicalHost(text: string): string | undefined {
+  if (text.includes(":")) return canonicalIpv6(text.replace(/^\[(.*)\]$/, "$1"));
+  // The URL parser would drop or decode these, and so read another name than the sender meant.
+  if (/[\p{C}\s%/\\@#?]/u.test(text)) return undefined;
+  const host = URL.parse(`http://${text}`)?.hostname.replace(/\.$/, "");
+  return host !== undefined && NAME.test(host) ? host : undefined;
+}
+
+/** Reads `HOST`, `HOST:PORT`, `[IPV6]:PORT` or a bare IPv6 address. */
+export function parseAuthority(text: string): { host: string; port?: number } | undefined {
+  const [, name = text, digits] = /^(\[.*\]|[^:]*):(\d{1,5})$/.exec(text) ?? [];
+  const host = canonicalHost(name);
+  const port = digits === undefined ? undefined : Number(digits);
+  if (host === undefined || port === 0 || (port ?? 0) > 65535) return undefined;
+  return { host, port };
+}
+
+export function parseHostPattern(text: string): HostPattern | undefined {
+  const wildcard = text.startsWith("*.");
+  const parsed = parseAuthority(wildcard ? text.slice(2) : text);
+  if (!parsed || (wildcard && isAddress(parsed.host))) return undefined;
+  return { host: parsed.host, wildcard, ports: parsed.port ? [parsed.port] : DEFAULT_PORTS };
+}
+
+export function matches(pattern: HostPattern, { host, port }: Endpoint): boolean {
+  if (!pattern.ports.includes(port)) return false;
+  return pattern.wildcard
+    ? !isAddress(host) && host.endsWith(`.${pattern.host}`)
+    : host === pattern.host;
+}
+
+/** The shortest allowlist entry that covers `endpoint`. */
+export function patternFor({ host, port }: Endpoint): string {
+  const name = host.includes(":") ? `[${host}]` : host;
+  return DEFAULT_PORTS.includes(port) ? name : `${name}:${port}`;
+}

@@ -1,0 +1,29 @@
+import * as z from "zod/mini";
+
+const id = z.int();
+const count = z.int().check(z.gte(0));
+const text = z.string().check(z.maxLength(8192));
+
+/** All that a guest may send. A tool may have taken it over, so nothing else is believed. */
+export const answerSchema = z.discriminatedUnion("op", [
+  z.object({ op: z.literal("done"), id, value: z.optional(z.unknown()) }),
+  z.object({ op: z.literal("failed"), id, code: text, message: text }),
+  z.object({ op: z.literal("output"), id, stream: z.enum(["stdout", "stderr"]) }),
+  z.object({ op: z.literal("credit"), id, bytes: count }),
+  z.object({ op: z.literal("exit"), id, code: count.check(z.lte(255)) }),
+  z.object({ op: z.literal("end"), id }),
+  /** The helper could not confine itself, so no guest was started. */
+  z.object({ op: z.literal("refused"), message: text }),
+]);
+export type Answer = z.infer<typeof answerSchema>;
+
+/** The value in the `done` of each request. */
+export const VALUE_SCHEMAS = {
+  start: z.object({ shell: text }),
+  read: z.object({ size: count }),
+  write: z.object({ created: z.boolean() }),
+  busy: z.boolean(),
+  killTree: z.undefined(),
+  terminate: z.undefined(),
+};
+export type ValueOf<Op extends keyof typeof VALUE_SCHEMAS> = z.infer<typeof VALUE_SCHEMAS[Op]>;

@@ -1,0 +1,135 @@
+import { messageOf } from "../../host/errors.ts";
+import { type ExecSpec, FileError, type OutputSink, SandboxLost } from "../contract.ts";
+import { type Answer, answerSchema, VALUE_SCHEMAS, type ValueOf } from "./answers.ts";
+import { encodeHead, FrameDecoder, NO_BYTES } from "./frames.ts";
+import { GuestStream } from "./guest_stream.ts";
+import type { Request } from "./messages.ts";
+
+const ANSWER_PATIENCE_MS = 30_000;
+const KILL_PATIENCE_MS = 4_000;
+
+export interface Duplex {
+  readonly readable: ReadableStream<Uint8Array>;
+  readonly writable: WritableStream<Uint8Array>;
+}
+
+interface Pending {
+  settle(answer: Extract<Answer, { op: "done" | "failed" }>, body: Uint8Array): void;
+  fail(error: Error): void;
+}
+
+/** toolsrv's end of the link to one guest. A guest that breaks the protocol or hangs breaks it. */
+export class GuestLink {
+  readonly #broken = Promise.withResolvers<string | undefined>();
+  /** Resolves with the fault, or with nothing when the guest closed its end. */
+  readonly broken = this.#broken.promise;
+  readonly #writer: WritableStreamDefaultWriter<Uint8Array>;
+  readonly #pending = new Map<number, Pending>();
+  readonly #streams = new Map<number, GuestStream>();
+  #lastId = 0;
+  #cause: string | undefined;
+
+  constructor(duplex: Duplex) {
+    this.#writer = duplex.writable.getWriter();
+    this.#listen(duplex.readable).then(
+      () => this.#broken.resolve(undefined),
+      (error) => this.#broken.resolve(messageOf(error)),
+    );
+  }
+
+  send(header: object, body: Uint8Array = NO_BYTES): void {
+    if (this.#cause !== undefined) return;
+    // A failed write means that the guest is gone, which the reading side reports.
+    this.#writer.write(encodeHead(header, body.length)).catch(() => {});
+    if (body.length > 0) this.#writer.write(body.slice()).catch(() => {});
+  }
+
+  request<R extends Request>(
+    request: R,
+    options: { body?: Uint8Array; signal?: AbortSignal; patienceMs?: number } = {},
+  ): Promise<{ value: ValueOf<R["op"]>; body: Uint8Array }> {
+    const { signal, patienceMs = ANSWER_PATIENCE_MS } = options;
+    return new Promise((resolve, reject) => {
+      signal?.throwIfAborted();
+      if (this.#cause !== undefined) throw new SandboxLost(this.#cause);
+      const id = ++this.#lastId;
+      this.send({ ...request, id }, options.body);
+      const watchdog = setTimeout(
+        () => this.#broken.resolve("its guest stopped answering"),
+        patienceMs,
+      );
+      const abort = (): void => reject(signal?.reason);
+      signal?.addEventListener("abort", abort);
+      const finish = (): void => {
+        clearTimeout(watchdog);
+        signal?.removeEventListener("abort", abort);
+        this.#pending.delete(id);
+      };
+      this.#pending.set(id, {
+        settle(answer, body) {
+          if (answer.op === "failed") reject(new FileError(answer.code, answer.message));
+          else {
+            const value = VALUE_SCHEMAS[request.op].parse(answer.value) as ValueOf<R["op"]>;
+            resolve({ value, body });
+          }
+          finish();
+        },
+        fail(error) {
+          reject(error);
+          finish();
+        },
+      });
+    });
+  }
+
+  spawn(spec: ExecSpec, sink: OutputSink): GuestStream {
+    if (this.#cause !== undefined) throw new SandboxLost(this.#cause);
+    const id = ++this.#lastId;
+    this.send({ op: "spawn", id, spec });
+    const stream = new GuestStream({
+      send: (order, body) => this.send({ ...order, id }, body),
+      // If the guest does not answer, the sandbox is torn down, and the tree with it.
+      killTree: () =>
+        this.request({ op: "killTree", stream: id }, { patienceMs: KILL_PATIENCE_MS })
+          .then(() => {}, () => {}),
+    }, sink);
+    this.#streams.set(id, stream);
+    return stream;
+  }
+
+  /** Fails all that is under way. Call it once the sandbox's processes are gone. */
+  close(cause: string): void {
+    this.#cause ??= cause;
+    this.#writer.abort().catch(() => {});
+    for (const pending of this.#pending.values()) pending.fail(new SandboxLost(cause));
+    for (const stream of this.#streams.values()) stream.close(cause);
+    this.#streams.clear();
+  }
+
+  async #listen(readable: ReadableStream<Uint8Array>): Promise<void> {
+    const decoder = new FrameDecoder();
+    for await (const chunk of readable) {
+      try {
+        for (const { header, body } of decoder.push(chunk)) {
+          const answer = answerSchema.parse(header);
+          if (answer.op === "refused") return this.#broken.resolve(answer.message);
+          this.#dispatch(answer, body);
+        }
+      } catch (error) {
+        throw new Error("its guest broke the protocol", { cause: error });
+      }
+    }
+  }
+
+  #dispatch(answer: Exclude<Answer, { op: "refused" }>, body: Uint8Array): void {
+    if (answer.op === "done" || answer.op === "failed") {
+      const pending = this.#pending.get(answer.id);
+      if (!pending) throw new Error("it answered a request that nobody made");
+      return pending.settle(answer, body);
+    }
+    const stream = this.#streams.get(answer.id);
+    if (!stream) throw new Error("it spoke for a stream that is not open");
+    stream.receive(answer, body);
+    if (answer.op === "end") this.#streams.delete(answer.id);
+  }
+}

@@ -1,0 +1,42 @@
+/** The sandbox's end of the link: blocking frames on stdin and stdout, for helper and guest. */
+import { EAGAIN, EINTR, errno, libc, pause } from "../../host/libc.ts";
+import type { Answer } from "./answers.ts";
+import { encodeHead, type Frame, FrameDecoder, NO_BYTES } from "./frames.ts";
+
+/** toolsrv has gone. */
+export class LinkClosed extends Error {}
+
+function transfer(call: "read" | "write", fd: number, bytes: Uint8Array): number {
+  for (;;) {
+    const count = libc()[call](fd, bytes as Uint8Array<ArrayBuffer>, BigInt(bytes.length));
+    if (count > 0) return count;
+    if (count === 0 || (errno() !== EINTR && errno() !== EAGAIN)) throw new LinkClosed();
+    pause(1);
+  }
+}
+
+const decoder = new FrameDecoder();
+
+/** Reads no byte past the frame, so the helper leaves the guest's own in the pipe. */
+export function receive(): Frame {
+  for (;;) {
+    const frame = decoder.advance(transfer("read", 0, decoder.wanted));
+    if (frame) return frame;
+  }
+}
+
+const JOINED_BYTES = 16 * 1024;
+
+export function send(answer: Answer, body: Uint8Array = NO_BYTES): void {
+  const head = encodeHead(answer, body.length);
+  for (const part of body.length > JOINED_BYTES ? [head, body] : [joined(head, body)]) {
+    for (let done = 0; done < part.length;) done += transfer("write", 1, part.subarray(done));
+  }
+}
+
+function joined(head: Uint8Array, body: Uint8Array): Uint8Array {
+  const whole = new Uint8Array(head.length + body.length);
+  whole.set(head);
+  whole.set(body, head.length);
+  return whole;
+}

@@ -1,0 +1,38 @@
+/** toolsrv is a subreaper, so the tools of a guest that was killed become its children. */
+import { setTimeout as delay } from "node:timers/promises";
+import { attempt } from "../../host/errors.ts";
+import { libc, SIGKILL, WNOHANG } from "../../host/libc.ts";
+import { linux, processEntry } from "../../host/linux/os.ts";
+
+const PATIENCE_MS = 5000;
+
+/** Children that Deno itself waits for, and that are confined. */
+export const liveGuests = new Set<number>();
+
+function children(): number[] {
+  const listed = attempt(() => Deno.readTextFileSync(`/proc/self/task/${Deno.pid}/children`));
+  if (listed !== undefined) return listed.split(" ").filter(Boolean).map(Number);
+  return linux.processes().filter(({ parent }) => parent === Deno.pid).map(({ pid }) => pid);
+}
+
+function seccompFilters(pid: number): number {
+  const status = attempt(() => Deno.readTextFileSync(`/proc/${pid}/status`)) ?? "";
+  return Number(/^Seccomp_filters:\s*(\d+)/m.exec(status)?.[1] ?? 0);
+}
+
+/** Kills and reaps them. They are known by their seccomp filter, which no process can shed. */
+export async function killOrphans(): Promise<void> {
+  const deadline = performance.now() + PATIENCE_MS;
+  while (performance.now() < deadline) {
+    const orphans = children()
+      .filter((pid) => !liveGuests.has(pid) && seccompFilters(pid) > seccompFilters(Deno.pid));
+    if (orphans.length === 0) return;
+    for (const pid of orphans) {
+      const group = processEntry(pid)?.group ?? 0;
+      if (group > 1) libc().kill(-group, SIGKILL);
+      libc().kill(pid, SIGKILL);
+    }
+    await delay(1);
+    for (const pid of orphans) libc().waitpid(pid, null, WNOHANG);
+  }
+}

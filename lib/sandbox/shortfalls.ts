@@ -1,0 +1,44 @@
+import type { SandboxReport } from "./contract.ts";
+import { type Control, CONTROLS, SandboxRefused, type Verdicts } from "./controls.ts";
+import type { Policy } from "./policy.ts";
+
+const ALWAYS_REQUIRED: readonly Control[] = ["read", "write", "network", "sockets"];
+
+/** The controls without which nothing starts: the mandatory ones, and all that the policy states. */
+export function requiredControls(policy: Policy): Control[] {
+  const stated: Partial<Record<Control, unknown>> = {
+    protect: policy.protect?.length,
+    hide: policy.hide?.length,
+    ...policy.limits,
+  };
+  return CONTROLS.filter((control) =>
+    (ALWAYS_REQUIRED.includes(control) || stated[control]) && !policy.accept?.includes(control)
+  );
+}
+
+export function refuseShortfalls(label: string, verdicts: Verdicts, policy: Policy): void {
+  const lines = requiredControls(policy).flatMap((control) => {
+    const verdict = verdicts[control];
+    if (verdict.level === "enforced") return [];
+    return `${control} is ${verdict.level} on ${label}: ${verdict.reason}.\n` +
+      `  Remedy: ${verdict.remedy}.\n  To run without it: --accept ${control}`;
+  });
+  if (lines.length > 0) {
+    throw new SandboxRefused(`the policy cannot be enforced, so nothing ran.\n${lines.join("\n")}`);
+  }
+}
+
+/** A line for each control that is not enforced. */
+export function describeShortfalls({ controls }: Pick<SandboxReport, "controls">): string[] {
+  return CONTROLS.flatMap((control) => {
+    const verdict = controls[control];
+    return verdict.level === "enforced" ? [] : `${control} is ${verdict.level}: ${verdict.reason}`;
+  });
+}
+
+export function summarizeSandbox(report: SandboxReport): string {
+  const short = CONTROLS.filter((control) => report.controls[control].level !== "enforced");
+  const title = `sandbox ${report.label} (${report.class})`;
+  if (short.length === 0) return `${title}: every control is enforced`;
+  return `${title}; not enforced: ${short.join(", ")} (toolsrv doctor gives remedies)`;
+}

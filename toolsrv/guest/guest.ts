@@ -1,0 +1,105 @@
+import { attempt, messageOf } from "../../lib/host/errors.ts";
+import { ENOENT, SystemError } from "../../lib/host/libc.ts";
+import type { ExecSpec } from "../../lib/sandbox/contract.ts";
+import type { GuestSettings, Order, Request } from "../../lib/sandbox/link/messages.ts";
+import { LinkClosed, send } from "../../lib/sandbox/link/stdio.ts";
+import { Children } from "./children.ts";
+import { asFileError, readSlice, writeWhole } from "./files.ts";
+import { CommandNotFound, findOnPath, launch } from "./launch.ts";
+import type { Poller } from "./poller.ts";
+import { Stream } from "./stream.ts";
+
+const SIGNALS = { SIGHUP: 1, SIGINT: 2, SIGQUIT: 3, SIGTERM: 15 };
+const MAX_MESSAGE_LENGTH = 2000;
+const encoder = new TextEncoder();
+
+/** Carries out toolsrv's orders. */
+export class Guest {
+  readonly children: Children;
+  readonly #streams = new Map<number, Stream>();
+  #settings: GuestSettings = { workspace: "/", env: {}, seedFiles: {} };
+
+  constructor(private readonly poller: Poller) {
+    this.children = new Children(poller);
+  }
+
+  obey(order: Order, body: Uint8Array): void {
+    // An order may cross the end of its stream.
+    const stream = this.#streams.get(order.id);
+    switch (order.op) {
+      case "spawn":
+        return this.#spawn(order.id, order.spec);
+      case "input":
+        return stream?.input(body);
+      case "endInput":
+        return stream?.endInput();
+      case "credit":
+        return stream?.credit(order.bytes);
+      case "signal":
+        return this.children.signalGroup(order.id, SIGNALS[order.signal]);
+    }
+    try {
+      const { value, data } = this.#answer(order, body);
+      send({ op: "done", id: order.id, value }, data);
+    } catch (error) {
+      if (error instanceof LinkClosed) throw error;
+      const { code, message } = asFileError(error);
+      send({ op: "failed", id: order.id, code, message: message.slice(0, MAX_MESSAGE_LENGTH) });
+    }
+  }
+
+  #answer(request: Request, body: Uint8Array): { value?: unknown; data?: Uint8Array } {
+    switch (request.op) {
+      case "start":
+        return { value: this.#start(request.settings) };
+      case "read": {
+        const { data, size } = readSlice(this.#at(request.path), request.offset, request.length);
+        return { value: { size }, data };
+      }
+      case "write":
+        return { value: writeWhole(this.#at(request.path), body) };
+      case "busy":
+        return { value: this.children.reap() };
+      case "killTree":
+        this.children.killTree(request.stream);
+        return {};
+      case "terminate":
+        this.children.terminateAll(request.graceMs);
+        return {};
+    }
+  }
+
+  /** Not normalised, so that `link/..` means what it does to a shell. */
+  #at(path: string): string {
+    const { workspace, env } = this.#settings;
+    if (path.startsWith("~/")) return env.HOME + path.slice(1);
+    return path.startsWith("/") ? path : `${workspace}/${path}`;
+  }
+
+  #start(settings: GuestSettings): { shell: string } {
+    this.#settings = settings;
+    Deno.chdir(settings.workspace);
+    for (const [path, text] of Object.entries(settings.seedFiles)) {
+      const present = attempt(() => new TextDecoder().decode(readSlice(path, 0, 65536).data));
+      if (present !== text) attempt(() => writeWhole(path, encoder.encode(text)));
+    }
+    const path = `/bin:/usr/bin:${settings.env.PATH}`;
+    return {
+      shell: findOnPath("bash", `${settings.env.PATH}:${path}`) ?? findOnPath("sh", path) ?? "sh",
+    };
+  }
+
+  #spawn(id: number, spec: ExecSpec): void {
+    const stream = new Stream(id, this.poller, () => this.#streams.delete(id));
+    this.#streams.set(id, stream);
+    try {
+      this.children.start(id, () => launch(spec, this.#settings, stream), (c) => stream.exit(c));
+    } catch (error) {
+      const missing = error instanceof CommandNotFound ||
+        (error instanceof SystemError && error.errno === ENOENT);
+      const line = `toolsrv: ${messageOf(error).slice(0, MAX_MESSAGE_LENGTH)}\n`;
+      send({ op: "output", id, stream: "stderr" }, encoder.encode(line));
+      stream.exit(missing ? 127 : 126);
+    }
+  }
+}

@@ -1,0 +1,50 @@
+import { libc } from "../../lib/host/libc.ts";
+import { currentOs } from "../../lib/host/os.ts";
+import { isExecutable } from "../../lib/host/file_probes.ts";
+import { spawnSession, type Stdio } from "../../lib/host/spawn.ts";
+import type { ExecSpec } from "../../lib/sandbox/contract.ts";
+import type { GuestSettings } from "../../lib/sandbox/link/messages.ts";
+import type { Stream } from "./stream.ts";
+
+export class CommandNotFound extends Error {}
+
+export function findOnPath(name: string, path: string | undefined): string | undefined {
+  if (name.includes("/")) return name;
+  return (path ?? "").split(":").map((folder) => `${folder || "."}/${name}`).find(isExecutable);
+}
+
+/** Starts `spec` with its stdio relayed by `stream`, and returns its pid. */
+export function launch(spec: ExecSpec, settings: GuestSettings, stream: Stream): number {
+  // By path each time, since the user may have replaced the folder.
+  Deno.chdir(settings.workspace);
+  if (spec.cwd !== undefined) Deno.chdir(spec.cwd);
+  const env: Record<string, string> = { ...settings.env, PWD: Deno.cwd(), ...spec.env };
+  const name = spec.argv[0] ?? "";
+  const program = findOnPath(name, env.PATH);
+  if (program === undefined) throw new CommandNotFound(`${name}: command not found`);
+
+  const childEnds: number[] = [];
+  const output = (name: "stdout" | "stderr"): Stdio => {
+    const [read, write] = currentOs().pipe();
+    childEnds.push(write);
+    stream.relayOutput(read, name);
+    return write;
+  };
+  const input = (): Stdio => {
+    const [read, write] = currentOs().pipe();
+    childEnds.push(read);
+    stream.relayInput(write);
+    return read;
+  };
+  try {
+    const stdout = output("stdout");
+    const stderr = spec.mergeOutput ? stdout : output("stderr");
+    return spawnSession(program, spec.argv, env, [
+      spec.stdin ? input() : "/dev/null",
+      stdout,
+      stderr,
+    ]);
+  } finally {
+    for (const fd of childEnds) libc().close(fd);
+  }
+}

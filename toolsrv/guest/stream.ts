@@ -1,0 +1,137 @@
+import { EAGAIN, EINTR, errno, libc } from "../../lib/host/libc.ts";
+import { currentOs } from "../../lib/host/os.ts";
+import { CHUNK_BYTES, MIN_FRAME_COST, WINDOW_BYTES } from "../../lib/sandbox/link/messages.ts";
+import { send } from "../../lib/sandbox/link/stdio.ts";
+import type { Poller } from "./poller.ts";
+
+const DEFAULT_PIPE_BYTES = 64 * 1024;
+const scratch = new Uint8Array(CHUNK_BYTES);
+
+type OutputName = "stdout" | "stderr";
+
+const wouldBlock = (): boolean => errno() === EAGAIN || errno() === EINTR;
+
+/** Relays one process's descriptors over the link, within the credit that toolsrv has given. */
+export class Stream {
+  readonly #outputs = new Map<number, OutputName>();
+  readonly #grown = new Set<number>();
+  #credit = WINDOW_BYTES;
+  #input: number | undefined;
+  #queued: Uint8Array[] = [];
+  #inputEnded = false;
+  #exited = false;
+
+  constructor(
+    private readonly id: number,
+    private readonly poller: Poller,
+    private readonly onEnd: () => void,
+  ) {}
+
+  relayOutput(fd: number, name: OutputName): void {
+    currentOs().setNonblocking(fd);
+    this.#outputs.set(fd, name);
+    this.#watchOutputs();
+  }
+
+  relayInput(fd: number): void {
+    currentOs().setNonblocking(fd);
+    this.#input = fd;
+  }
+
+  credit(bytes: number): void {
+    this.#credit += bytes;
+    this.#watchOutputs();
+  }
+
+  input(data: Uint8Array): void {
+    this.#queued.push(data);
+    this.#feed();
+  }
+
+  endInput(): void {
+    this.#inputEnded = true;
+    this.#feed();
+  }
+
+  /** Sends what the process left in its pipes, then its code. Its children may write on. */
+  exit(code: number): void {
+    for (const fd of this.#outputs.keys()) {
+      // Bounded by what a pipe can hold, since a child may keep refilling it.
+      for (let sent = 0, cost = 1; cost > 0 && sent < CHUNK_BYTES; sent += cost) {
+        cost = this.#pump(fd);
+      }
+    }
+    this.#closeInput();
+    this.#feed();
+    this.#exited = true;
+    send({ op: "exit", id: this.id, code });
+    this.#endIfDone();
+  }
+
+  #watchOutputs(): void {
+    for (const fd of this.#outputs.keys()) {
+      this.poller.whenReadable(fd, this.#credit > 0 ? () => this.#pump(fd) : undefined);
+    }
+  }
+
+  /** Returns what the output cost in credit. */
+  #pump(fd: number): number {
+    const count = libc().read(fd, scratch, BigInt(scratch.length));
+    if (count < 0 && wouldBlock()) return 0;
+    if (count <= 0) {
+      this.poller.whenReadable(fd, undefined);
+      this.#outputs.delete(fd);
+      libc().close(fd);
+      this.#endIfDone();
+      return 0;
+    }
+    if (count >= DEFAULT_PIPE_BYTES) this.#grow(fd, 1);
+    send({ op: "output", id: this.id, stream: this.#outputs.get(fd)! }, scratch.subarray(0, count));
+    const cost = Math.max(count, MIN_FRAME_COST);
+    this.#credit -= cost;
+    if (this.#credit <= 0) this.#watchOutputs();
+    return cost;
+  }
+
+  /** Only for bulk data: large pipes count against a quota that all the user's processes share. */
+  #grow(fd: number, linkFd: number): void {
+    if (this.#grown.has(fd)) return;
+    this.#grown.add(fd);
+    currentOs().growPipe(fd, CHUNK_BYTES);
+    currentOs().growPipe(linkFd, CHUNK_BYTES);
+  }
+
+  #feed(): void {
+    for (let next = this.#queued[0]; next; next = this.#queued[0]) {
+      const fd = this.#input;
+      const count = fd === undefined
+        ? next.length
+        : libc().write(fd, next as Uint8Array<ArrayBuffer>, BigInt(next.length));
+      if (count < 0 && wouldBlock()) {
+        this.#grow(fd!, 0);
+        return this.poller.whenWritable(fd!, () => this.#feed());
+      }
+      if (count < 0) this.#closeInput();
+      else {
+        if (count < next.length) this.#queued[0] = next.subarray(count);
+        else this.#queued.shift();
+        send({ op: "credit", id: this.id, bytes: count });
+      }
+    }
+    if (this.#inputEnded) this.#closeInput();
+    else if (this.#input !== undefined) this.poller.whenWritable(this.#input, undefined);
+  }
+
+  #closeInput(): void {
+    if (this.#input === undefined) return;
+    this.poller.whenWritable(this.#input, undefined);
+    libc().close(this.#input);
+    this.#input = undefined;
+  }
+
+  #endIfDone(): void {
+    if (!this.#exited || this.#outputs.size > 0) return;
+    send({ op: "end", id: this.id });
+    this.onEnd();
+  }
+}

@@ -1,0 +1,12 @@
+import type { Program } from "../lib/cli/program.ts";
+
+export const toolsrvProgram: Program = {
+  name: "toolsrv",
+  description: "Runs tools in a sandbox, and says truthfully what this host enforces.",
+  commands: {
+    run: { summary: "run one command in a sandbox", load: () => import("./cli/run.ts") },
+    doctor: { summary: "show what this host enforces", load: () => import("./cli/doctor.ts") },
+    serve: { summary: "serve sandboxes over 9P", load: () => import("./cli/serve.ts") },
+  },
+  examples: ["toolsrv run -- npm test", "toolsrv doctor"],
+};
