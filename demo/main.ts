@@ -1,10 +1,11 @@
 import { join } from "node:path";
 import { attempt, UsageError, UserError } from "../lib/host/errors.ts";
+import { removeTree } from "../lib/host/remove_tree.ts";
 import { selfCommand } from "../lib/host/self.ts";
 import { shellQuote } from "../lib/host/shell_quote.ts";
 import { inert } from "../lib/host/terminal_text.ts";
 import { envFilePath } from "../olliesrv/providers/env_file.ts";
-import { readUserFile } from "../olliesrv/providers/user_file.ts";
+import { readUserFile } from "../lib/host/user_file.ts";
 import { type Mode, pickModel } from "./pick_model.ts";
 import { TEST, writeProject } from "./project.ts";
 
@@ -82,7 +83,7 @@ async function demo(mode: Mode): Promise<void> {
     console.log(inert(await pickModel(mode)));
     await perform(root, mode).finally(() => olliesrv(["stop"], root, "null"));
   } finally {
-    Deno.removeSync(root, { recursive: true });
+    await removeTree(root);
   }
 }
 

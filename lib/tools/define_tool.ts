@@ -22,8 +22,9 @@ const FILE_ADVICE: Readonly<Record<string, string>> = {
   ECHANGED: "Nothing was written. Read the file again, then redo the edit.",
 };
 
-export function fileFailure({ code, message }: { code: string; message: string }): ToolResult {
-  return failure(`${message.replace(/\.$/, "")}. ${FILE_ADVICE[code] ?? ""}`.trim());
+function fileFailure({ code, message }: FileError, args: unknown): ToolResult {
+  const place = args instanceof Object && "path" in args ? `${args.path}: ` : "";
+  return failure(`${place}${message.replace(/\.$/, "")}. ${FILE_ADVICE[code] ?? ""}`.trim());
 }
 
 type Action<Args> = (args: Args, context: ToolContext) => Promise<ToolResult>;
@@ -60,7 +61,7 @@ export function defineTool<Args>(definition: ToolDefinition<Args>): Tool {
       return await action(parsed.data, context);
     } catch (error) {
       if (error instanceof SandboxRefused) throw error;
-      if (error instanceof FileError) return fileFailure(error);
+      if (error instanceof FileError) return fileFailure(error, parsed.data);
       if (error instanceof SandboxLost) return outcomeUnknown(error.message);
       return failure(context.signal.aborted ? "Stopped." : messageOf(error));
     }

@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { Buffer } from "node:buffer";
 import * as z from "zod";
 import { MAX_FILE_BYTES } from "../sandbox/contract.ts";
 import { applyEdits } from "./apply_edits.ts";
@@ -30,8 +30,9 @@ export const editTool = defineTool({
     if (data.includes(0)) return failure(`${path} is binary or UTF-16; change it with bash.`);
     const changed = applyEdits(data, edits);
     if (changed.length > MAX_FILE_BYTES) return tooLarge(path);
+    const digest = await crypto.subtle.digest("SHA-256", new Uint8Array(data));
+    const ifSha256 = Buffer.from(digest).toString("hex");
     signal.throwIfAborted();
-    const ifSha256 = createHash("sha256").update(data).digest("hex");
     await workspace.writeFile(id, path, changed, { ifSha256 });
     return success(edited(path));
   },

@@ -1,7 +1,7 @@
 import * as z from "zod";
-import { MAX_FILE_BYTES } from "../sandbox/contract.ts";
+import { FileError, MAX_FILE_BYTES } from "../sandbox/contract.ts";
 import { PATH_ALIASES, pathText } from "./arguments.ts";
-import { defineTool, failure, fileFailure, outcomeUnknown, success } from "./define_tool.ts";
+import { defineTool, failure, outcomeUnknown, success } from "./define_tool.ts";
 import type { ToolContext, ToolResult } from "./tool.ts";
 
 export function tooLarge(path: string): ToolResult {
@@ -15,7 +15,7 @@ export async function recoverWrite(
 ): Promise<ToolResult> {
   const outcome = await workspace.outcome(id, signal);
   if (outcome.kind === "written") return success(describe(outcome.created));
-  if (outcome.kind === "failed") return fileFailure(outcome);
+  if (outcome.kind === "failed") throw new FileError(outcome.code, outcome.message);
   return outcomeUnknown("the tool host has no record of the write");
 }
 

@@ -1,4 +1,3 @@
-import { createHash } from "node:crypto";
 import * as z from "zod";
 import type { AssistantMessage, Message, ModelRequest } from "./model.ts";
 import { isPlainId, isRecord } from "./tool_calls.ts";
@@ -18,8 +17,14 @@ export interface ChatTarget {
 
 type WireMessage = Record<string, unknown> & { role: string; content: string | null };
 
+/** An odd id is replaced by its FNV-1a hash, which is the same in every request. */
 function wireId(id: string): string {
-  return isPlainId(id) ? id : `call_${createHash("sha256").update(id).digest("hex").slice(0, 24)}`;
+  if (isPlainId(id)) return id;
+  const hash = new TextEncoder().encode(id).reduce(
+    (hash, byte) => BigInt.asUintN(64, (hash ^ BigInt(byte)) * 0x100000001b3n),
+    0xcbf29ce484222325n,
+  );
+  return `call_${hash.toString(16)}`;
 }
 
 function assistantMessage(message: AssistantMessage, origin: string): WireMessage | undefined {
