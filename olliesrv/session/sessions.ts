@@ -1,4 +1,3 @@
-import { randomBytes } from "node:crypto";
 import { basename, join } from "node:path";
 import { warn } from "../../lib/cli/output.ts";
 import { attempt, messageOf, UserError } from "../../lib/host/errors.ts";
@@ -18,7 +17,7 @@ const RESERVED_NAMES = [".", "..", "new", "idx"];
 
 function mintId(): string {
   const nanoseconds = BigInt(Date.now()) * 1_000_000n + process.hrtime.bigint() % 1_000_000n;
-  return `${nanoseconds}-${randomBytes(3).toString("hex")}`;
+  return `${nanoseconds}-${crypto.randomUUID().slice(0, 6)}`;
 }
 
 /** All of a service's sessions, by name. */
