@@ -5,6 +5,8 @@ import { FORMAT, type JournalRecord, RECORD_TYPES, recordSchema, type Summary } 
 
 export class JournalError extends UserError {}
 
+export const DRAFT_SUFFIX = ".draft";
+
 const NEWLINE = 0x0a;
 const SUMMARY_BYTES = 2048;
 const encoder = new TextEncoder();
@@ -30,7 +32,7 @@ export class Journal {
 
   /** The file appears whole or not at all. */
   async create(records: readonly JournalRecord[]): Promise<void> {
-    const draft = `${this.path}.new`;
+    const draft = this.path + DRAFT_SUFFIX;
     const bytes = encode(records);
     try {
       using file = Deno.openSync(draft, { write: true, createNew: true, mode: 0o600 });

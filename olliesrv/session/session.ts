@@ -76,8 +76,10 @@ export class Session {
 
   /** Takes up unfinished work, if there is any. */
   resume(): void {
+    // Loading resumes too, so it comes before the check for a worker.
+    const { hasWork } = this.history;
     if (this.#working) return;
-    if (this.history.hasWork) this.#work();
+    if (hasWork) this.#work();
     else this.#rest();
   }
 

@@ -2,7 +2,7 @@ import { basename, join } from "node:path";
 import { warn } from "../../lib/cli/output.ts";
 import { attempt, messageOf, UserError } from "../../lib/host/errors.ts";
 import type { SandboxRequest } from "../../lib/sandbox/policy.ts";
-import { Journal, syncFolder } from "./journal.ts";
+import { DRAFT_SUFFIX, Journal, syncFolder } from "./journal.ts";
 import { FORMAT, type Settings } from "./records.ts";
 import { Session, type Surroundings } from "./session.ts";
 
@@ -38,6 +38,8 @@ export class Sessions {
     for (const file of Array.from(Deno.readDirSync(folder), ({ name }) => name).sort()) {
       const id = JOURNAL_NAME.exec(file)?.[1];
       if (id) this.#restore(id, new Journal(join(folder, file)));
+      // A crash cut its making short, so no client was told of it.
+      else if (file.endsWith(DRAFT_SUFFIX)) attempt(() => Deno.removeSync(join(folder, file)));
     }
   }
 
