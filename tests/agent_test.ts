@@ -49,7 +49,7 @@ testWith(programs("ps", "grep", "git"), "olliesrv ask", async (t) => {
 
   await t.step("exit codes tell the outcomes apart", async () => {
     const asked = model.requests.length;
-    model.push({ status: 400, error: "no such model" }, { stall: true });
+    model.push({ status: 400, error: "no such model" });
     const cases = [
       [["!printf out; exit 7"], 7, /^(:: .*\n)?$/, "out"],
       [["--class", "CC3", "hello"], 125, /CC3/],
@@ -59,14 +59,14 @@ testWith(programs("ps", "grep", "git"), "olliesrv ask", async (t) => {
       [["--timeout", "soon", "hello"], 2, /--timeout/],
       [[], 2, /prompt is empty/],
       [["hello"], 1, /no such model/],
-      [["--timeout", "2", "--session", "fix", "hello"], 124, /timed out/],
+      [["--timeout", "1", "!sleep 600"], 124, /timed out/],
     ];
     for (const [args, wanted, message, output = ""] of cases) {
       const { code, stdout, stderr } = await ask(args);
       assert.deepEqual([code, stdout], [wanted, output], stderr);
       assert.match(stderr, message);
     }
-    assert.equal(model.requests.length, asked + 2);
+    assert.equal(model.requests.length, asked + 1);
   });
 
   await t.step("a signal stops the turn, and leaving ends jobs unless --keep", async () => {

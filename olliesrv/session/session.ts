@@ -14,7 +14,6 @@ import { type State, Turn } from "./turn.ts";
 export interface Surroundings {
   readonly host: ToolHost;
   readonly privatePaths: readonly string[];
-  readonly shutdown: AbortSignal;
 }
 
 const UNLOAD_AFTER_MS = 5 * 60_000;
@@ -30,7 +29,7 @@ export class Session {
   #recorder: Recorder | undefined;
   #unloadTimer: ReturnType<typeof setTimeout> | undefined;
   #workspace: Workspace | undefined;
-  #running: { turn: number; stop: AbortController } | undefined;
+  #running: { turn: number; stop: AbortController; closing: AbortController } | undefined;
   #working = false;
   #endJobsWhenIdle = false;
   #closed = false;
@@ -143,6 +142,7 @@ export class Session {
   close(): void {
     this.#closed = true;
     this.#recorder?.close();
+    this.#running?.closing.abort();
     clearTimeout(this.#unloadTimer);
     this.changes.announce();
   }
@@ -185,14 +185,18 @@ export class Session {
     try {
       while (history.hasWork) {
         const [queued] = history.queue;
-        this.#running = { turn: history.openTurn ?? queued![0], stop: new AbortController() };
+        this.#running = {
+          turn: history.openTurn ?? queued![0],
+          stop: new AbortController(),
+          closing: new AbortController(),
+        };
         this.#setState("thinking");
         const turn = new Turn(this.#running.turn, {
           recorder,
           workspace: this.workspace,
           access: this.access,
           stop: this.#running.stop.signal,
-          shutdown: this.surroundings.shutdown,
+          closing: this.#running.closing.signal,
           setState: (state) => this.#setState(state),
         });
         await (history.openTurn === undefined ? turn.run(queued![1]) : turn.recover());

@@ -20,8 +20,8 @@ export interface TurnSetting {
   readonly access: ModelAccess;
   /** The user's stop. It kills a running command. */
   readonly stop: AbortSignal;
-  /** The service's shutdown. It ends a model request, and leaves a command alone. */
-  readonly shutdown: AbortSignal;
+  /** The session is closing, as at a shutdown. It ends a model request, and leaves a command alone. */
+  readonly closing: AbortSignal;
   setState(state: State): void;
 }
 
@@ -76,9 +76,9 @@ export class Turn {
 
   async #runAgent(): Promise<TurnResult> {
     const { history } = this.#recorder;
-    const { access, stop, shutdown } = this.#setting;
+    const { access, stop, closing } = this.#setting;
     this.#tellEnvironment(await this.#reportSandbox());
-    const signal = AbortSignal.any([stop, shutdown]);
+    const signal = AbortSignal.any([stop, closing]);
     const model = await access.open(this.#recorder, signal);
     const { maxTokens, temperature } = history.settings;
     const { text, cutOff } = await runAgent({
@@ -150,7 +150,7 @@ export class Turn {
   }
 
   async #end(result: TurnResult): Promise<void> {
-    this.#setting.shutdown.throwIfAborted();
+    this.#setting.closing.throwIfAborted();
     const notices = await this.#setting.workspace.audit().catch((error) => [
       `could not check what the tools changed that will later run on the host: ${messageOf(error)}`,
     ]);

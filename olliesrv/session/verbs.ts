@@ -83,7 +83,11 @@ export async function submit(
   sessions: Sessions,
 ): Promise<number | undefined> {
   // A path, as in "/etc/hosts is wrong", is no verb.
-  if (/^\/[a-z]+(\s|$)/.test(text)) return void await runVerb(text.slice(1), session, sessions);
+  const verb = /^\/([a-z]+)(\s|$)/.exec(text)?.[1];
+  if (verb && !VERBS.has(verb)) {
+    throw new UserError(`${unknownVerb(verb).message}. To send it as a prompt, start with a space`);
+  }
+  if (verb) return void await runVerb(text.slice(1), session, sessions);
   if (text.trim() === "") throw new UserError("the prompt is empty; write what the agent is to do");
   if (text.trim() === "!") throw new UserError("! needs a command, as in: !ls");
   return await session.enqueue(text.replace(/\r?\n$/, ""));

@@ -32,18 +32,10 @@ async function describeHealth(toolHost: ToolHost, signal: AbortSignal): Promise<
 }
 
 /** Loads the sessions and takes up their work. The caller holds the data folder's lock. */
-export async function openService({ privatePaths }: { privatePaths: string[] }): Promise<Service> {
+export function openService({ privatePaths }: { privatePaths: string[] }): Promise<Service> {
   const host = localToolHost();
-  const shutdown = new AbortController();
-  let sessions: Sessions;
-  try {
-    const surroundings = { host, privatePaths, shutdown: shutdown.signal };
-    sessions = new Sessions(join(dataFolder(), "sessions"), surroundings);
-  } catch (error) {
-    await host.close();
-    throw error;
-  }
-  return {
+  const sessions = new Sessions(join(dataFolder(), "sessions"), { host, privatePaths });
+  return Promise.resolve({
     root: directory({
       name: "/",
       children: [
@@ -55,8 +47,7 @@ export async function openService({ privatePaths }: { privatePaths: string[] }):
     }),
     async close() {
       sessions.close();
-      shutdown.abort();
       await host.close();
     },
-  };
+  });
 }
