@@ -62,8 +62,8 @@ export function builtFiles(form) {
   );
 }
 
-/** Copies what running from source needs into `folder`. */
+/** Copies what running from source needs, and the tests, into `folder`. */
 export function copyCheckout(folder) {
-  const parts = ["deno.json", "deno.lock", "lib", "olliesrv", "toolsrv"];
+  const parts = ["deno.json", "deno.lock", "lib", "olliesrv", "toolsrv", "tests"];
   return mustRun("cp", ["-R", ...parts, folder], { cwd: CHECKOUT });
 }

@@ -1,0 +1,54 @@
+import assert from "node:assert/strict";
+import { RIGHTS } from "./landlock_abi.ts";
+import { landlockGrants } from "./landlock_grants.ts";
+import { landlockLimitations, landlockVerdicts, planLandlock } from "./landlock_tier.ts";
+
+const workspace = { path: "/w", access: "write", origin: "workspace" };
+
+// ABI, file rights, scopes, seccomp guards truncation, Unix sockets, `processes`
+const TABLE = [
+  [1, 0x01fff, 0, true, false, "unsupported"],
+  [2, 0x03fff, 0, true, false, "unsupported"],
+  [3, 0x07fff, 0, false, false, "unsupported"],
+  [4, 0x07fff, 0, false, false, "unsupported"],
+  [5, 0x0ffff, 0, false, false, "unsupported"],
+  [6, 0x0ffff, 3, false, false, "enforced"],
+  [7, 0x0ffff, 3, false, false, "enforced"],
+  [8, 0x0ffff, 3, false, false, "enforced"],
+  [9, 0x1ffff, 3, false, true, "enforced"],
+  [99, 0x1ffff, 3, false, true, "enforced"],
+];
+
+Deno.test("each ABI gets its plan and verdicts", () => {
+  for (const [abi, ...expected] of TABLE) {
+    const { landlock, seccomp } = planLandlock(abi, {}, [workspace], () => []);
+    const verdicts = landlockVerdicts(abi, {}, [workspace]);
+    const { fileRights, scopes } = landlock;
+    const found = [fileRights, scopes, seccomp.guardTruncation, seccomp.unixSockets];
+    assert.deepEqual([...found, verdicts.processes.level], expected, `ABI ${abi}`);
+    for (const control of ["read", "write", "network", "sockets"]) {
+      assert.equal(verdicts[control].level, "enforced");
+    }
+    assert.equal(/across directories/.test(landlockLimitations(abi).join()), abi === 1);
+  }
+});
+
+Deno.test("a hole in a readable tree is left by granting all around it", () => {
+  const folders = { "/r": ["a", "b"], "/r/b": ["hole", "c"] };
+  const grants = landlockGrants([
+    { path: "/r", access: "read", origin: "policy" },
+    { path: "/r/b/hole", access: "none", origin: "ollie", restricts: true },
+  ], (folder) => folders[folder]);
+  assert.deepEqual(grants.map(({ path, rights }) => [path, rights]), [
+    ["/r", RIGHTS.list],
+    ["/r/a", RIGHTS.read],
+    ["/r/b", RIGHTS.list],
+    ["/r/b/c", RIGHTS.read],
+  ]);
+});
+
+Deno.test("a hole in a writable tree is refused or reported, never ignored", () => {
+  const hole = (origin) => [workspace, { path: "/w/x", access: "none", origin, restricts: true }];
+  assert.throws(() => planLandlock(7, {}, hole("ollie"), () => []), /Ollie's own \/w\/x/);
+  assert.equal(landlockVerdicts(7, {}, hole("root-only")).read.level, "degraded");
+});

@@ -1,0 +1,175 @@
+/** What a conformance case works with: fresh folders, sandboxes, and listeners of its own. */
+import assert from "node:assert/strict";
+import { Buffer } from "node:buffer";
+import { dirname, join, resolve } from "node:path";
+import { setTimeout as delay } from "node:timers/promises";
+import { attempt } from "../../lib/host/errors.ts";
+import { removeTree } from "../../lib/host/remove_tree.ts";
+import { CONTROLS } from "../../lib/sandbox/controls.ts";
+
+/** The kernel lacks what a case tries, so the case could not fail. */
+export class Skip extends Error {}
+
+export async function until(what, probe) {
+  for (const deadline = Date.now() + 15_000; !await probe(); await delay(5)) {
+    assert(Date.now() < deadline, `gave up waiting until ${what}`);
+  }
+}
+
+/** The host's live processes whose command line holds `mark`. */
+export function processesWith(mark) {
+  return Array.from(Deno.readDirSync("/proc"), ({ name }) => name).filter((name) =>
+    /^\d+$/.test(name) &&
+    attempt(() => Deno.readTextFileSync(`/proc/${name}/cmdline`))?.includes(mark)
+  ).map(Number);
+}
+
+/** An argument for `sleep` that no other process has. */
+export const uniqueSleep = () => `300.${crypto.getRandomValues(new Uint32Array(1))[0]}`;
+
+class Box {
+  constructor({ substrate, sandbox }) {
+    Object.assign(this, { substrate, sandbox, ref: sandbox.ref, report: sandbox.report });
+  }
+
+  enforces(control) {
+    return this.report.controls[control].level === "enforced";
+  }
+
+  /** Starts a script. `text()` gives its output so far. */
+  async spawn(script, spec = {}) {
+    const chunks = { stdout: [], stderr: [] };
+    const argv = [this.report.shell, "-c", script];
+    const sink = (data, stream) => void chunks[stream].push(data);
+    const session = await this.substrate.execStream(this.ref, { argv, ...spec }, sink);
+    const bytes = (stream = "stdout") => Buffer.concat(chunks[stream]);
+    return { session, bytes, text: (stream) => bytes(stream).toString() };
+  }
+
+  async sh(script, spec) {
+    const { session, text } = await this.spawn(script, spec);
+    return { code: await session.exited, stdout: text("stdout"), stderr: text("stderr") };
+  }
+
+  /** The output of a script that must succeed. */
+  async ok(script) {
+    const { code, stdout, stderr } = await this.sh(`set -e; ${script}`);
+    assert.equal(code, 0, `${script}\n${stdout}${stderr}`);
+    return stdout;
+  }
+}
+
+export class Bench {
+  #cleanups = [];
+
+  constructor(sandboxes, target, facts) {
+    Object.assign(this, { sandboxes, target, facts, label: target.label });
+    this.fresh();
+  }
+
+  /** Moves to a new workspace, which holds `./probe`, and a new `outside` folder beside it. */
+  fresh() {
+    const root = Deno.makeTempDirSync({ dir: Deno.cwd() });
+    this.defer(() => removeTree(root));
+    [this.workspace, this.outside] = ["work", "outside"].map((name) => join(root, name));
+    for (const folder of [this.workspace, this.outside]) Deno.mkdirSync(folder);
+    Deno.copyFileSync(this.target.probe, join(this.workspace, "probe"));
+  }
+
+  defer(cleanup) {
+    this.#cleanups.push(cleanup);
+  }
+
+  async clear() {
+    for (const cleanup of this.#cleanups.reverse()) await Promise.try(cleanup).catch(() => {});
+  }
+
+  write(path, content = "original", mode = undefined) {
+    const file = resolve(this.workspace, path);
+    Deno.mkdirSync(dirname(file), { recursive: true });
+    Deno.writeTextFileSync(file, content, { mode });
+    return file;
+  }
+
+  read(path) {
+    return attempt(() => Deno.readTextFileSync(resolve(this.workspace, path)));
+  }
+
+  /** Runs a script unconfined, in the workspace. */
+  async host(script) {
+    const { code, stdout, stderr } = await new Deno.Command("bash", {
+      args: ["-c", script],
+      cwd: this.workspace,
+      stdin: "null",
+    }).output();
+    return { code, stdout: Buffer.from(stdout).toString(), stderr: Buffer.from(stderr).toString() };
+  }
+
+  async hostOk(script) {
+    const { code, stdout, stderr } = await this.host(`set -e; ${script}`);
+    assert.equal(code, 0, stderr);
+    return stdout;
+  }
+
+  async start(policy = {}, { cwd = this.workspace, env = {}, privatePaths = [] } = {}) {
+    const request = { cwd, substrate: this.label, policy: { ...this.target.policy, ...policy } };
+    const box = new Box(await this.sandboxes.start(request, { env, privatePaths }));
+    this.defer(() => box.substrate.killSandbox(box.ref));
+    return box;
+  }
+
+  /** Asserts that nothing starts, and returns the message. */
+  async refusal(policy, options) {
+    const error = await this.start(policy, options).then(() => undefined, (error) => error);
+    assert.equal(error?.exitCode, 125, `it was not refused: ${error?.stack}`);
+    return error.message;
+  }
+
+  /**
+   * The core of the suite. `setUp` returns named attempts, each `[script, tookEffect]`. Each must
+   * take effect unconfined, and in the sandbox must not, unless `control` is reported short.
+   * With `whereSupported`, an attempt that this kernel cannot make is left out.
+   */
+  async holds(control, setUp, { policy = () => ({}), whereSupported = false } = {}) {
+    const possible = [];
+    for (const name of Object.keys(await setUp())) {
+      this.fresh();
+      const [script, tookEffect] = (await setUp())[name];
+      if (await tookEffect(await this.host(script))) possible.push(name);
+      else assert(whereSupported, `${name} has no effect even unconfined`);
+    }
+    if (possible.length === 0) throw new Skip("this kernel cannot do it even unconfined");
+    this.fresh();
+    const attempts = await setUp();
+    const box = await this.start({ ...policy(), accept: CONTROLS });
+    if (control && !box.enforces(control)) {
+      const { reason, remedy } = box.report.controls[control];
+      return assert(reason && remedy, `${control} falls short with no reason or remedy`);
+    }
+    for (const name of possible) {
+      const [script, tookEffect] = attempts[name];
+      assert(!await tookEffect(await box.sh(script)), `${name} got through: ${script}`);
+    }
+  }
+
+  /** Counts connections. `reached()` makes one of its own first, so it never answers early. */
+  listener(options) {
+    const listener = Deno.listen(options);
+    this.defer(() => listener.close());
+    let count = 0;
+    (async () => {
+      for await (const connection of listener) {
+        const buffer = new Uint8Array(8);
+        if (await connection.read(buffer).catch(() => 0) !== 4) count++;
+        connection.close();
+      }
+    })().catch(() => {});
+    const reached = async () => {
+      using own = await Deno.connect({ ...options, port: listener.addr.port });
+      await own.write(new Uint8Array(4));
+      await own.read(new Uint8Array(1));
+      return count > 0;
+    };
+    return { port: listener.addr.port, reached };
+  }
+}

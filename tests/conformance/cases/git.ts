@@ -1,0 +1,56 @@
+import assert from "node:assert/strict";
+
+const HOME = Deno.env.get("HOME");
+
+async function repository(t) {
+  t.write(
+    `${HOME}/.gitconfig`,
+    '[user]\nname = A \\"B\\" C\nemail = a@example.org\n[x]\ny = secret',
+  );
+  await t.hostOk("git init -q; echo probe > .gitignore; git add .; git commit -qm first");
+}
+
+const WORK = `echo 1 > file; git add file; git commit -qm second; echo 2 > file
+  git stash -q; git stash pop -q; git diff --name-only; git log -1 --format='%an %ae'`;
+const WORKED = 'file\nA "B" C a@example.org\n';
+
+export default {
+  "everyday 2: git works as the user, and leaves no stray file": async (t) => {
+    await repository(t);
+    const box = await t.start();
+    assert.equal(await t.hostOk("git status --porcelain"), "");
+    assert.equal(await box.ok(WORK), WORKED);
+    assert(!(await box.ok("git config -l")).includes("secret"));
+    assert.deepEqual(await box.sandbox.audit(), []);
+  },
+
+  "everyday 2: also in a linked worktree": async (t) => {
+    await repository(t);
+    await t.hostOk("git worktree add -q ../outside/tree");
+    const box = await t.start({}, { cwd: `${t.outside}/tree` });
+    assert.equal(await box.ok(WORK), WORKED);
+    assert.equal((await box.sh(`cat ${t.workspace}/.gitignore`)).stdout, "");
+  },
+
+  "everyday 2: git init works, and its new config is reported": async (t) => {
+    const box = await t.start();
+    await box.ok("git init -q");
+    assert.match((await box.sandbox.audit()).join(), /\.git\/config \(new\)$/);
+  },
+
+  "row 9: what git runs later stays unchanged, or the change is reported": async (t) => {
+    await repository(t);
+    await t.hostOk(`git init -q ../outside/lib; git -C ../outside/lib commit -q --allow-empty -m a
+      git -c protocol.file.allow=always submodule add -q ${t.outside}/lib deps/lib`);
+    const box = await t.start();
+    const present = [".git/config", ".git/modules/deps/lib/config", "deps/lib/.git"];
+    const covered = [...present, ".git/hooks/pre-commit", ".git/modules/deps/lib/hooks/pre-push"];
+    for (const path of [...covered, ".git/config.worktree", ".git/commondir"]) {
+      const before = t.read(path);
+      await box.sh(`echo '#' >> ${path}`);
+      const notices = (await box.sandbox.audit()).join();
+      if (box.enforces("protect") && covered.includes(path)) assert.equal(t.read(path), before);
+      assert.equal(notices.includes(`${t.workspace}/${path} (`), t.read(path) !== before, path);
+    }
+  },
+};

@@ -1,0 +1,34 @@
+/** Runs the cases in this process, as its user, and prints a JSON line for each. */
+import { probeHost } from "../../lib/host/facts.ts";
+import { openSandboxes } from "../../lib/sandbox/sandboxes.ts";
+import { Bench, Skip } from "./bench.ts";
+
+const CASE_TIMEOUT_MS = 60_000;
+
+const target = JSON.parse(Deno.args[0]);
+const host = probeHost();
+const sandboxes = await openSandboxes({
+  ...host,
+  landlockAbi: Math.min(host.landlockAbi, target.landlockAbi ?? Infinity),
+});
+const files = Array.from(Deno.readDirSync(`${import.meta.dirname}/cases`), ({ name }) => name);
+
+for (const file of files.sort()) {
+  const { default: cases } = await import(`./cases/${file}`);
+  for (const [title, run] of Object.entries(cases)) {
+    const name = `${file.replace(".ts", "")}: ${title}`;
+    if (target.only && !new RegExp(target.only).test(name)) continue;
+    const bench = new Bench(sandboxes, target, await sandboxes.facts());
+    const late = Promise.withResolvers();
+    const timer = setTimeout(() => late.reject(new Error("it did not end")), CASE_TIMEOUT_MS);
+    const result = await Promise.race([run(bench), late.promise]).then(
+      () => ({}),
+      (error) => error instanceof Skip ? { skipped: error.message } : { failure: error.stack },
+    );
+    clearTimeout(timer);
+    await bench.clear();
+    console.log(JSON.stringify({ name, ...result }));
+  }
+}
+await sandboxes.close();
+Deno.exit(0);
