@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { encodeHead, FrameDecoder } from "./frames.ts";
 import { GuestLink } from "./guest_link.ts";
 
