@@ -53,7 +53,7 @@ testWith(programs("ps", "grep", "git"), "olliesrv ask", async (t) => {
     const cases = [
       [["!printf out; exit 7"], 7, /^(:: .*\n)?$/, "out"],
       [["--class", "CC3", "hello"], 125, /CC3/],
-      [["--cwd", "missing", "hello"], 1, /missing/],
+      [["--cwd", "missing", "hello"], 125, /missing/],
       [["--session", "nobody", "hello"], 1, /no session is named nobody/],
       [["--session", "fix", "--class", "CC2", "hello"], 2, /--class is settled/],
       [["--timeout", "soon", "hello"], 2, /--timeout/],

@@ -59,6 +59,10 @@ for (const [form, lacks] of [["packed", false], ["compiled", compiledForm()]]) {
     assert.match(read, /\$1 - \$2/);
     assert.ok(tested.includes(`sum is 5, as ${world.uid}`), tested);
     assert.equal(world.read(join(world.home, "escaped")), undefined);
+
+    world.write("script.yaml", "steps: [{ text: Played. }]\n");
+    const played = await world.olliesrv(["ask", "--backend=replay", "--model=script.yaml", "go"]);
+    assert.equal(played.stdout, "Played.\n", played.stderr);
   });
 
   testWith(lacks, `${form} toolsrv, alone, can have its own folder as the workspace`, async () => {

@@ -71,7 +71,8 @@ Deno.test("racing clients start one service, also after a crash", async () => {
 Deno.test("fgstart keeps its process id, and leaves a namespace that others use", async () => {
   await using world = await createWorld();
   const service = world.spawn("olliesrv", ["fgstart"]);
-  await eventually("it listens", () => exists(world.socket));
+  await eventually("it is announced", () => world.servicePid() !== undefined);
+  assert.ok(await exists(world.socket));
   assert.equal(world.servicePid(), service.pid);
   const neighbour = world.write(join(world.namespace, "acme"), "");
   service.kill("SIGINT");

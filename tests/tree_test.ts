@@ -65,7 +65,7 @@ Deno.test("the served tree", async (t) => {
     assert.equal(await s.read("reply"), "All done.\n");
     const chat = await s.read("chat");
     assert.equal(
-      chat.replace(/^:: .*\n( {2}.*\n)*/m, ""),
+      chat.replace(/^:: sandbox .*\n/m, ""),
       'user: do it\nassistant: Looking.\n-> bash({"command":"echo from-tool"})\n  from-tool\n' +
         "assistant: All done.\n",
     );
@@ -101,7 +101,9 @@ Deno.test("the served tree", async (t) => {
 
   await t.step("cfg, model, backend and clear change what is sent", async () => {
     const s = served.at("files");
+    assert.match(await s.read("cfg"), /^contextSize=32768$/m);
     await s.write("cfg", await s.read("cfg"));
+    assert.doesNotMatch(Deno.readTextFileSync(served.journal("files")), /contextSize/);
     await s.write("cfg", "maxTokens=77\ntemperature=0.5\ncontextSize=220");
     assert.equal(await s.read("ctxsz"), "110 / 220 (50%)\n");
     await s.write("ctl", "backend openai\nmodel other\n");

@@ -13,10 +13,13 @@ import type { DirectoryNode } from "./node.ts";
 import { checkAuth, type Connection, serve, type ServeOptions } from "./server.ts";
 
 const ACCEPT_RETRY_MS = 100;
+const TCP_LIMITS = { connections: 256, attachMs: 10_000 };
 
 export interface ListenOptions extends ServeOptions {
   /** Told the number of open connections each time it changes. */
   onConnections?(count: number): void;
+  /** Anyone may reach a TCP port, so its connections are counted, and must attach in time. */
+  tcpLimits?: typeof TCP_LIMITS;
 }
 
 export interface Server {
@@ -81,14 +84,33 @@ export function serveListener(
   const connections = new Set<Connection>();
   let closing: Promise<void> | undefined;
 
+  const limits = options.tcpLimits ?? TCP_LIMITS;
+
+  /** Drops the oldest that has not attached, so that idle strangers cannot lock users out. */
+  function makeRoom(): boolean {
+    if (connections.size < limits.connections) return true;
+    const stranger = [...connections].find(({ attached }) => !attached);
+    stranger?.close();
+    return stranger !== undefined && connections.delete(stranger);
+  }
+
   function admit(stream: Deno.Conn): void {
+    const isTcp = stream.localAddr.transport === "tcp";
+    if (isTcp && !makeRoom()) {
+      options.onError?.(new Error(`refused a TCP connection: ${limits.connections} are open`));
+      return stream.close();
+    }
     const connection = serve(stream, root, options);
-    options.onConnections?.(connections.add(connection).size);
+    connections.add(connection);
+    options.onConnections?.(connections.size);
     connection.closed.then(() => {
       connections.delete(connection);
       options.onConnections?.(connections.size);
     });
-    if (stream.localAddr.transport === "tcp") (stream as Deno.TcpConn).setNoDelay(true);
+    if (!isTcp) return;
+    const deadline = setTimeout(() => connection.attached || connection.close(), limits.attachMs);
+    connection.closed.then(() => clearTimeout(deadline));
+    (stream as Deno.TcpConn).setNoDelay(true);
   }
 
   async function acceptAll(): Promise<void> {

@@ -62,3 +62,31 @@ Deno.test("listen: closing answers what is under way, then hangs up", async () =
   await Promise.all([writing, closing, client.closed]);
   assert.deepEqual(counts, [1, 0]);
 });
+
+async function limitedServer(tcpLimits) {
+  const listener = await listen(parseAddress("tcp!127.0.0.1!0"));
+  const server = serveListener(listener, sampleTree().root, { tcpLimits });
+  return {
+    attach: async () => Client.attach(await dial(server.address)),
+    idle: () => Deno.connect(server.address),
+    [Symbol.asyncDispose]: server.close,
+  };
+}
+
+Deno.test("listen: TCP hangs up only on a peer that does not attach in time", async () => {
+  await using server = await limitedServer({ connections: 9, attachMs: 500 });
+  await using client = await server.attach();
+  using idle = await server.idle();
+  assert.equal(await idle.read(new Uint8Array(1)), null);
+  assert.equal(await client.readText("hello"), "hello\n");
+});
+
+Deno.test("listen: a full TCP listener drops a stranger, or else the newcomer", async () => {
+  await using server = await limitedServer({ connections: 2, attachMs: 3_600_000 });
+  await using first = await server.attach();
+  using idle = await server.idle();
+  await using second = await server.attach();
+  assert.equal(await idle.read(new Uint8Array(1)), null);
+  await assert.rejects(server.attach());
+  for (const client of [first, second]) assert.equal(await client.readText("hello"), "hello\n");
+});

@@ -30,6 +30,8 @@ export interface ServeOptions {
 export interface Connection {
   /** Resolves when the connection has ended and its files are released. Never rejects. */
   readonly closed: Promise<void>;
+  /** Whether an attach has succeeded, which proves the token where one is needed. */
+  readonly attached: boolean;
   /** Takes no more requests, interrupts blocked reads, sends the last replies and hangs up. */
   close(): Promise<void>;
 }
@@ -59,6 +61,7 @@ interface Pending {
 /** Tags, versions, flushes and flow control. Every reply leaves through `#send`. */
 class ServedConnection implements Connection {
   readonly closed: Promise<void>;
+  attached = false;
   readonly #pending = new Map<number, Pending>();
   /** Unlike `#pending`, this keeps the requests that will get no answer. */
   readonly #running = new Set<Promise<void>>();
@@ -158,6 +161,7 @@ class ServedConnection implements Connection {
       if (type !== "Tread") this.#writingBytes -= size;
       if (this.#pending.get(tag) === pending) {
         this.#pending.delete(tag);
+        if (reply?.type === "Rattach") this.attached = true;
         if (reply) this.#send(tag, reply);
       }
       pending.settled.resolve();

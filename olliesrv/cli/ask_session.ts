@@ -1,8 +1,9 @@
 import type { Client } from "../../lib/9p/client.ts";
 import { ERRORS, NinepError } from "../../lib/9p/errors.ts";
 import type { FlagValues } from "../../lib/cli/command.ts";
-import { UsageError, UserError } from "../../lib/host/errors.ts";
+import { messageOf, UsageError, UserError } from "../../lib/host/errors.ts";
 import { shellQuote } from "../../lib/host/shell_quote.ts";
+import { SandboxRefused } from "../../lib/sandbox/controls.ts";
 import { requestFromFlags, SANDBOX_FLAGS } from "../../lib/sandbox/flags.ts";
 import type { SandboxRequest } from "../../lib/sandbox/policy.ts";
 import { backendVariables } from "../providers/settings.ts";
@@ -44,6 +45,16 @@ async function requestOf(client: Client, name: string): Promise<SandboxRequest> 
   }
 }
 
+async function makeSession(client: Client, pairs: string): Promise<string> {
+  try {
+    return (await client.request("s/new", pairs)).slice(0, -1);
+  } catch (error) {
+    // An unusable workspace is a refused sandbox, as for toolsrv run. 9P carries only the text.
+    const [, fault] = /^Invalid argument: (the workspace .*)$/s.exec(messageOf(error)) ?? [];
+    throw fault ? new SandboxRefused(fault) : error;
+  }
+}
+
 /** Makes or finds the session, lends it this client's keys and variables, and gives its name. */
 export async function prepareSession(
   client: Client,
@@ -52,7 +63,7 @@ export async function prepareSession(
 ): Promise<string> {
   if (typeof target !== "string") {
     const pairs = pairsOf({ request: JSON.stringify(target), name, backend, model, agent });
-    const made = (await client.request("s/new", pairs)).slice(0, -1);
+    const made = await makeSession(client, pairs);
     await lend(client, made, target);
     return made;
   }

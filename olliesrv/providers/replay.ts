@@ -25,7 +25,8 @@ export async function readScript(path: string): Promise<z.infer<typeof stepSchem
   if (text === undefined) {
     throw new UserError(`no replay script at ${path}; give a script's path as the model`);
   }
-  const { parse } = await import("yaml");
+  // The package is CommonJS, so a bundle's dynamic import has only `default`.
+  const { parse } = (await import("yaml")).default;
   let value: unknown;
   try {
     value = parse(text, { logLevel: "error", merge: true });

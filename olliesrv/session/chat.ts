@@ -43,7 +43,9 @@ export class Chat {
       }
       case "sandbox": {
         const text = [event.summary, ...event.shortfalls].join("\n");
-        if (text !== this.#sandbox && event.shortfalls.length > 0) this.#entry(":: ", text);
+        if (text !== this.#sandbox && event.shortfalls.length > 0) {
+          this.#entry(":: ", event.summary);
+        }
         this.#sandbox = text;
         return;
       }

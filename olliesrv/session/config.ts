@@ -65,7 +65,8 @@ export async function checkCwd(cwd: string, host: ToolHost): Promise<void> {
   await host.checkFolder(cwd);
 }
 
-function configOf(session: Session): Record<typeof CONFIG_KEYS[number], string> {
+async function configOf(session: Session): Promise<Record<typeof CONFIG_KEYS[number], string>> {
+  const contextSize = await session.access.quickContextSize(session.summary);
   const { cwd, settings } = session.summary;
   const { backend = "", model = "" } = withDefaults(settings, defaultModel(session.access.lent));
   return {
@@ -76,7 +77,7 @@ function configOf(session: Session): Record<typeof CONFIG_KEYS[number], string> 
     cwd,
     maxTokens: String(settings.maxTokens ?? ""),
     temperature: String(settings.temperature ?? ""),
-    contextSize: String(settings.contextSize ?? ""),
+    contextSize: String(contextSize ?? ""),
   };
 }
 
@@ -86,8 +87,10 @@ export function withDefaults({ backend, model }: Settings, defaults: Settings): 
   return { backend: backend ?? defaults.backend, model: model ?? (fits ? defaults.model : "") };
 }
 
-export function describeConfig(session: Session): string {
-  return Object.entries(configOf(session)).map(([key, value]) => `${key}=${value}\n`).join("");
+export async function describeConfig(session: Session): Promise<string> {
+  return Object.entries(await configOf(session)).map(([key, value]) => `${key}=${value}\n`).join(
+    "",
+  );
 }
 
 /** Sets one key of `cfg`. All that was read from that file may be written back. */
@@ -99,6 +102,9 @@ export async function configure(session: Session, key: string, value: string): P
     await checkCwd(value, session.surroundings.host);
     return await session.moveTo(value);
   }
+  // Written back, the server's figure must not become a setting that outlives its model.
+  const echoed = key === "contextSize" && value === String(session.access.shownContextSize ?? "");
+  if (echoed && before.contextSize === undefined) return;
   // Another backend has other servers and models.
   const leaves = key === "backend" && before.backend !== undefined && value !== before.backend;
   const kept = leaves ? { ...before, model: undefined, url: undefined } : before;

@@ -17,6 +17,9 @@ import type { Settings } from "./records.ts";
 /** Local servers take any word as a key, and blotting out "ollama" would only garble text. */
 const SHORTEST_SECRET = 12;
 
+/** `cfg` is polled for the state, so a slow server must not hold it up for long. */
+const SIZE_PATIENCE_MS = 1000;
+
 const namesUrl = (name: string): boolean => /^OLLIE_[A-Z]+_URL$/.test(name);
 
 /** The backend and model that a session with no choice of its own would get. Asks no server. */
@@ -32,6 +35,9 @@ export function defaultModel(lent: Variables = {}): Settings {
 export class ModelAccess {
   #lent: Variables | undefined;
   #secrets: Set<string> | undefined;
+  #asked: { of: string; size: Promise<number | undefined> } | undefined;
+  /** The server's figure that `cfg` last showed. */
+  shownContextSize: number | undefined;
 
   get lent(): Variables {
     return this.#lent ?? {};
@@ -40,6 +46,7 @@ export class ModelAccess {
   /** Replaces the last loan. */
   lend(variables: Variables): void {
     this.#lent = variables;
+    this.#asked = undefined;
     this.#learnSecrets();
   }
 
@@ -80,10 +87,24 @@ export class ModelAccess {
   }
 
   /** In tokens, when it is set or the server tells. */
-  async contextSize({ settings }: History, signal: AbortSignal): Promise<number | undefined> {
+  async contextSize(
+    { settings }: Pick<History, "settings">,
+    signal: AbortSignal,
+  ): Promise<number | undefined> {
     const { backend, model, url } = settings;
     if (settings.contextSize !== undefined || !backend || !model) return settings.contextSize;
     return await contextSize({ backend, model, url }, this.lent, signal);
+  }
+
+  /** As `contextSize`, but asks once for each model and loan, and waits only briefly. */
+  async quickContextSize(history: Pick<History, "settings">): Promise<number | undefined> {
+    const { backend, model, url, contextSize: set } = history.settings;
+    if (set !== undefined) return set;
+    const of = JSON.stringify([backend, model, url]);
+    if (this.#asked?.of !== of) {
+      this.#asked = { of, size: this.contextSize(history, AbortSignal.timeout(SIZE_PATIENCE_MS)) };
+    }
+    return this.shownContextSize = await this.#asked.size;
   }
 
   /** A failure's message, with the likely cause when a restart took the client's key. */
