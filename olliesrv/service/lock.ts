@@ -52,9 +52,17 @@ export function lockHolder(data: string): ServiceRecord | undefined {
   return isRecord(record) ? record : undefined;
 }
 
+/** A crash's record goes first, or a client could take it for the new holder's. */
+function takeOver(file: Deno.FsFile): boolean {
+  if (!file.tryLockSync(false)) return false;
+  file.truncateSync(0);
+  file.unlockSync();
+  return file.tryLockSync(true);
+}
+
 export async function lockData(data: string): Promise<DataLock> {
   const file = Deno.openSync(lockPath(data), { append: true, create: true, mode: 0o600 });
-  for (let tries = 1; !file.tryLockSync(true); tries++) {
+  for (let tries = 1; !takeOver(file); tries++) {
     if (tries === LOCK_TRIES) {
       file.close();
       const holder = lockHolder(data);

@@ -1,0 +1,19 @@
+import assert from "node:assert/strict";
+import { lockData, lockHolder } from "./lock.ts";
+
+Deno.test("a crash's record is gone before the next service holds the lock", async () => {
+  const data = Deno.makeTempDirSync();
+  try {
+    Deno.writeTextFileSync(`${data}/lock`, JSON.stringify({ pid: 1, addresses: ["unix!/old"] }));
+    // A client that is looking at the lock keeps the new service waiting for it.
+    const looking = Deno.openSync(`${data}/lock`);
+    looking.lockSync(false);
+    const locking = lockData(data);
+    assert.equal(Deno.readTextFileSync(`${data}/lock`), "");
+    looking.close();
+    using _lock = await locking;
+    assert.equal(lockHolder(data).pid, Deno.pid);
+  } finally {
+    Deno.removeSync(data, { recursive: true });
+  }
+});
