@@ -4,7 +4,7 @@ import { removeTree } from "../lib/host/remove_tree.ts";
 import { selfCommand } from "../lib/host/self.ts";
 import { shellQuote } from "../lib/host/shell_quote.ts";
 import { inert } from "../lib/host/terminal_text.ts";
-import { envFilePath } from "../olliesrv/providers/env_file.ts";
+import { envFilePath } from "../lib/host/env_file.ts";
 import { readUserFile } from "../lib/host/user_file.ts";
 import { type Mode, pickModel } from "./pick_model.ts";
 import { TEST, writeProject } from "./project.ts";

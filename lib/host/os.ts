@@ -15,6 +15,10 @@ export interface OperatingSystem {
   /** Both ends close on exec. */
   pipe(): [read: number, write: number];
   setNonblocking(fd: number): void;
+  setCloseOnExec(fd: number, closes: boolean): void;
+  /** A new PTY's master, which closes on exec. */
+  openTerminal(): number;
+  resizeTerminal(master: number, columns: number, rows: number): void;
   /** Best effort: a larger pipe moves bulk data with fewer wake-ups. */
   growPipe(fd: number, bytes: number): void;
   /** A descriptor that is readable after a child has ended, and the way to reset it. */

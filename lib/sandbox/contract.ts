@@ -44,6 +44,29 @@ export interface ExecSession {
   killTree(): Promise<void>;
 }
 
+export interface TerminalSize {
+  readonly columns: number;
+  readonly rows: number;
+}
+
+export interface AttachOptions extends TerminalSize {
+  /** An interactive shell unless given. */
+  readonly argv?: readonly string[];
+  /** Added to the sandbox's environment: `TERM`, above all. */
+  readonly env?: Readonly<Record<string, string>>;
+  /** Give stderr a pipe of its own, for a caller whose stderr is not its terminal. */
+  readonly separateStderr?: boolean;
+}
+
+/** A process whose controlling terminal is a private PTY. What it shows arrives as `stdout`. */
+export interface Terminal extends ExecSession {
+  /** The asciicast file on the tool host, when the sandbox records. */
+  readonly recording?: string;
+  resize(size: TerminalSize): void;
+  /** Hangs up. The sandbox stays. */
+  close(): void;
+}
+
 export interface FileSlice {
   readonly data: Uint8Array;
   /** The length of the whole file. */
@@ -90,6 +113,16 @@ export interface SandboxReport {
   readonly shell: string;
   /** The tools' variables, without the values of `env.pass`, which may be secret. */
   readonly env: Readonly<Record<string, string>>;
+  /** What else the user should know of it, such as why a stronger tier was not used. */
+  readonly notes: readonly string[];
+}
+
+/** Something that the sandbox refused a tool, for the user and the model. */
+export interface Denial {
+  /** What was denied, and the smallest change that allows it. A guess says that it is one. */
+  readonly message: string;
+  /** The allowlist entry that would let it through. */
+  readonly allow?: string;
 }
 
 export interface Sandbox {
@@ -102,6 +135,15 @@ export interface Sandbox {
   busy(signal?: AbortSignal): Promise<boolean>;
   /** Call after a turn or a run: notices of what tools changed that will later run on the host. */
   audit(): Promise<string[]>;
+  /**
+   * Call before each tool call. If a protected or hidden path has changed or appeared on the host,
+   * this says which, and the sandbox must be rebuilt before it is used again.
+   */
+  stale(): string | undefined;
+  /** Adds to the proxy's list at once. Throws `SandboxRefused` where there is no proxy. */
+  allow(pattern: string): Promise<void>;
+  /** What was refused since the last call. `failure` is the end of a failed tool's output. */
+  denials(failure?: string): Denial[];
 }
 
 export interface ClassSupport {
@@ -135,10 +177,24 @@ export interface Substrate {
   readonly name: string;
   /** Probed here and now; never overclaims. */
   classes(): Promise<ClassSupport>;
+  /** The part of `classes` that needs no canary, to route by. It never sets `networkPolicy`. */
+  offer(): Promise<ClassSupport>;
   /** Fails closed with `SandboxRefused`, and leaves nothing behind. */
-  createSandbox(spec: SandboxSpec): Promise<Sandbox>;
+  createSandbox(spec: SandboxSpec, label: string): Promise<Sandbox>;
+  /** Starts the sandbox's main process, whose status is stored. A second one throws. */
+  exec(ref: Ref, spec: ExecSpec, sink?: OutputSink): Promise<ExecId>;
+  /** The main process's exit code, also after a restart. Rejects with `SandboxLost`. */
+  wait(ref: Ref, signal?: AbortSignal): Promise<number>;
   /** Starts a process. Any number may run at once. */
   execStream(ref: Ref, spec: ExecSpec, sink: OutputSink): Promise<ExecSession>;
+  attach(ref: Ref, options: AttachOptions, sink: OutputSink): Promise<Terminal>;
+  /** That of the main process once it has exited, else the sandbox's own. */
+  status(ref: Ref): Promise<Status>;
+  /** Right after a restart too. An id that is not the main process's is `lost`. */
+  agentStatus(ref: Ref, exec?: ExecId): Promise<Status>;
+  /** Pauses every tool. Until `thaw`, commands and file operations wait. */
+  freeze(ref: Ref): Promise<void>;
+  thaw(ref: Ref): Promise<void>;
   /** Asks the tools to end, then kills them. Fine on a sandbox that is gone. */
   stopSandbox(ref: Ref): Promise<void>;
   /** Immediate. Fine on a sandbox that is gone. */

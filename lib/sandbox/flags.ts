@@ -2,7 +2,8 @@ import { resolve } from "node:path";
 import type { Flags, FlagValues } from "../cli/command.ts";
 import { messageOf, UsageError } from "../host/errors.ts";
 import { CLASSES, CONTROLS, SandboxRefused } from "./controls.ts";
-import type { Policy, SandboxRequest } from "./policy.ts";
+import { parseHostPattern } from "./hosts.ts";
+import type { Drive, Policy, SandboxRequest } from "./policy.ts";
 import { loadPolicy } from "./policy_file.ts";
 
 export const SANDBOX_FLAGS = {
@@ -10,6 +11,9 @@ export const SANDBOX_FLAGS = {
   policy: { value: "NAME|FILE", help: "a policy from the config folder's sandbox/, or a file" },
   class: { value: "CCn", help: "the weakest class of confinement that will do" },
   substrate: { value: "LABEL", help: "use this substrate, as linux/landlock, or nothing" },
+  allow: { value: "HOST[:PORT]", repeats: true, help: "let tools reach this host, or *.DOMAIN" },
+  drive: { value: "SRC:DST[:rw]", repeats: true, help: "show the host's SRC to tools as DST" },
+  record: { help: "record the sandbox's commands and terminals as asciicast" },
   accept: { value: "CONTROL", repeats: true, help: "run even if this control is not enforced" },
 } as const satisfies Flags;
 
@@ -17,6 +21,28 @@ function oneOf<T extends string>(flag: string, value: string, choices: readonly 
   const choice = choices.find((each) => each === value);
   if (choice) return choice;
   throw new UsageError(`${flag} ${JSON.stringify(value)} is not one of ${choices.join(", ")}`);
+}
+
+export function checkHostPattern(pattern: string): string {
+  if (parseHostPattern(pattern)) return pattern;
+  throw new UsageError(
+    `allow ${
+      JSON.stringify(pattern)
+    } is not HOST, HOST:PORT or *.DOMAIN; leave out scheme and path`,
+  );
+}
+
+/** `policy` with these hosts on its allowlist. An open network has them already. */
+export function withAllowed(policy: Policy, patterns: readonly string[]): Policy {
+  if (patterns.length === 0 || policy.network === "open") return policy;
+  const listed = typeof policy.network === "object" ? policy.network.allow : [];
+  return { ...policy, network: { allow: [...new Set([...listed, ...patterns])] } };
+}
+
+function parseDrive(text: string): Drive {
+  const [, source, target, mode] = /^([^:]+):(\/[^:]*)(?::(ro|rw))?$/.exec(text) ?? [];
+  if (source && target) return { source, target, mode: mode === "rw" ? "rw" : "ro" };
+  throw new UsageError(`drive ${JSON.stringify(text)} is not SRC:/DST or SRC:/DST:rw`);
 }
 
 /** `from` is where relative paths start. The policy's file is read now, once. */
@@ -27,6 +53,8 @@ export async function requestFromFlags(
   const wanted = values.class === undefined ? undefined : oneOf("class", values.class, CLASSES);
   const accepted = (values.accept ?? []).flatMap((list) => list.split(","))
     .map((control) => oneOf("accept", control, CONTROLS));
+  const allowed = (values.allow ?? []).flatMap((list) => list.split(",")).map(checkHostPattern);
+  const drives = (values.drive ?? []).map(parseDrive);
   if (values.cwd === "") throw new UsageError("cwd is empty; name the workspace's folder");
   const stated: Policy = values.policy === undefined
     ? {}
@@ -36,7 +64,9 @@ export async function requestFromFlags(
   return {
     cwd: resolve(from, values.cwd ?? "."),
     policy: {
-      ...stated,
+      ...withAllowed(stated, allowed),
+      ...drives.length > 0 && { drives: [...stated.drives ?? [], ...drives] },
+      ...values.record && { record: true },
       // Both are floors, so the higher one holds.
       ...wanted && wanted > (stated.class ?? "") && { class: wanted },
       ...accepted.length > 0 && { accept: [...new Set([...stated.accept ?? [], ...accepted])] },

@@ -1,18 +1,37 @@
 import type { ClassSupport } from "./contract.ts";
 import type { ConfinementClass, Verdicts } from "./controls.ts";
+import type { SandboxNetwork } from "./network.ts";
 import type { SandboxSpec } from "./spec.ts";
+
+/** Each resolves once it holds for every process of the sandbox. */
+export interface Freezer {
+  freeze(): Promise<void>;
+  thaw(): Promise<void>;
+}
 
 /** A guest on its way up. */
 export interface Launch {
   readonly class: ConfinementClass;
   readonly label: string;
   readonly controls: Verdicts;
+  readonly notes: readonly string[];
   /** The private temp folder, as tools name it. */
   readonly temp: string;
+  /** It has a loopback of its own and no route out, so the guest relays proxy and ports. */
+  readonly privateNetwork: boolean;
+  /** Mounts apply `protect` and `hide`, and go stale when the host replaces a path. */
+  readonly guardsByMount: boolean;
   /** Its stdin and stdout are the guest link, and its stderr is piped. */
   readonly process: Deno.ChildProcess;
   /** The first frame, for a helper that runs ahead of the guest. */
   readonly preamble?: object;
+  readonly freezer?: Freezer;
+  /** Words put before every tool's own, for limits that must not bind the guest. */
+  readonly toolPrefix?: readonly string[];
+  /** Called once the guest answers, and before any tool runs. A failure refuses the start. */
+  guestStarted?(): Promise<void>;
+  /** A line for each limit that was hit since the last call. It still answers after `destroy`. */
+  limitsHit?(): string[];
   /** Kills every process and frees all that `launch` took, with no help from the guest. */
   destroy(): Promise<void>;
 }
@@ -20,7 +39,8 @@ export interface Launch {
 /** The part of a substrate that is its own. `ResidentSubstrate` builds the rest on the guest. */
 export interface Launcher {
   readonly name: string;
-  classes(): Promise<ClassSupport>;
-  /** Refuses a policy that it cannot enforce before it starts anything. */
-  launch(spec: SandboxSpec): Promise<Launch>;
+  /** What its probes show. The network canary is not its job. */
+  offer(): Promise<ClassSupport>;
+  /** Refuses a policy that `label` cannot enforce before it starts anything. */
+  launch(spec: SandboxSpec, label: string, network: SandboxNetwork): Promise<Launch>;
 }

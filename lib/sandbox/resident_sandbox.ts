@@ -1,19 +1,29 @@
-import { dirname, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { messageOf } from "../host/errors.ts";
+import { exists } from "../host/file_probes.ts";
 import { ensurePrivateFolder } from "../host/private_folder.ts";
-import type { GuestFiles, Sandbox, SandboxReport } from "./contract.ts";
-import { SandboxRefused } from "./controls.ts";
-import { GitAudit } from "./git_audit.ts";
+import { Audit } from "./audit.ts";
+import type { Denial, GuestFiles, Sandbox, SandboxReport } from "./contract.ts";
+import { degraded, SandboxRefused, type Verdicts } from "./controls.ts";
+import type { Deps } from "./deps.ts";
 import { gitIdentity } from "./git_identity.ts";
 import { writableTrees } from "./grants/rules.ts";
 import type { Launch, Launcher } from "./launcher.ts";
 import { guestFiles } from "./link/guest_files.ts";
 import { GuestLink } from "./link/guest_link.ts";
+import { SandboxNetwork } from "./network.ts";
+import { PathWatch } from "./path_watch.ts";
+import { ResidentProcesses } from "./resident_processes.ts";
+import { refuseShortfalls } from "./shortfalls.ts";
 import type { SandboxSpec } from "./spec.ts";
 import { claimStateFolder } from "./state_folder.ts";
 
-const STOP_GRACE_MS = 1000;
 const KEPT_STDERR_LENGTH = 1000;
+
+const LEAKING = degraded(
+  "a direct connection from inside reached a listener on the host",
+  "mend the runtime's network isolation, or acknowledge this with OLLIE_ACK_NETWORK_POLICY=1",
+);
 
 async function firstWords(stream: ReadableStream<Uint8Array>): Promise<string> {
   let text = "";
@@ -23,78 +33,114 @@ async function firstWords(stream: ReadableStream<Uint8Array>): Promise<string> {
   return text.slice(0, KEPT_STDERR_LENGTH).trim();
 }
 
+/** What exists before the launch. */
+interface Groundwork {
+  readonly spec: SandboxSpec;
+  readonly network: SandboxNetwork;
+  readonly watch: PathWatch;
+  readonly audit: Audit;
+  removeState(): Promise<void>;
+}
+
 /** One guest, from its launch until nothing of it is left. */
 export class ResidentSandbox implements Sandbox {
-  readonly ref: string = crypto.randomUUID();
-  readonly link: GuestLink;
+  readonly ref: string;
   readonly files: GuestFiles;
+  readonly processes: ResidentProcesses;
   readonly ended: Promise<string>;
+  readonly #link: GuestLink;
   readonly #killed = Promise.withResolvers<string>();
-  readonly #git: GitAudit;
+  #controls: Verdicts;
   #shell = "sh";
 
-  static async start(launcher: Launcher, spec: SandboxSpec): Promise<ResidentSandbox> {
+  static async start(
+    launcher: Launcher,
+    label: string,
+    spec: SandboxSpec,
+    deps: Deps,
+  ): Promise<ResidentSandbox> {
     const removeState = claimStateFolder(spec.stateFolder);
+    const network = new SandboxNetwork(spec, deps.egress);
     let sandbox: ResidentSandbox;
     try {
       ensurePrivateFolder(dirname(spec.home), "folder of private homes");
       Deno.mkdirSync(spec.home, { recursive: true, mode: 0o700 });
-      sandbox = new ResidentSandbox(spec, await launcher.launch(spec), removeState);
+      for (const [path, text] of Object.entries(spec.managedFiles)) {
+        Deno.writeTextFileSync(path, text, { mode: 0o444 });
+      }
+      const [watch, audit] = [new PathWatch(spec.guarded), new Audit(spec)];
+      const launch = await launcher.launch(spec, label, network);
+      sandbox = new ResidentSandbox({ spec, network, watch, audit, removeState }, launch);
     } catch (error) {
+      network.close();
       await removeState();
       throw error;
     }
     try {
-      await sandbox.#startGuest();
+      await sandbox.#startGuest(deps);
       return sandbox;
     } catch (error) {
       await sandbox.kill();
-      throw new SandboxRefused(
-        `${sandbox.launch.label} did not start, so nothing ran: ${messageOf(error)}`,
-      );
+      if (error instanceof SandboxRefused) throw error;
+      throw new SandboxRefused(`${label} did not start, so nothing ran: ${messageOf(error)}`);
     }
   }
 
-  private constructor(
-    private readonly spec: SandboxSpec,
-    readonly launch: Launch,
-    removeState: () => Promise<void>,
-  ) {
+  private constructor(private readonly ground: Groundwork, readonly launch: Launch) {
     const { process, preamble } = launch;
-    this.link = new GuestLink({ readable: process.stdout, writable: process.stdin });
-    if (preamble) this.link.send(preamble);
-    this.files = guestFiles(this.link);
-    this.#git = new GitAudit(spec.workspace);
-    this.ended = this.#tearDownAtEnd(removeState);
+    this.ref = basename(ground.spec.stateFolder);
+    this.#controls = launch.controls;
+    this.#link = new GuestLink({ readable: process.stdout, writable: process.stdin });
+    if (preamble) this.#link.send(preamble);
+    this.files = guestFiles(this.#link);
+    this.processes = new ResidentProcesses(this.#link, launch, this.#killed.resolve);
+    this.ended = this.#tearDownAtEnd();
   }
 
   get report(): SandboxReport {
-    const { policy, workspace, rules } = this.spec;
-    const { label, controls, temp } = this.launch;
+    const { spec, network } = this.ground;
+    const drives = spec.deliveries.filter(({ writable }) => writable).map(({ target }) => target);
+    const { recordings } = this.processes;
     return {
       class: this.launch.class,
-      label,
-      controls,
-      workspace,
-      writable: [...writableTrees(rules), temp],
-      network: policy.network ?? "off",
+      label: this.launch.label,
+      controls: this.#controls,
+      workspace: spec.workspace,
+      writable: [...writableTrees(spec.rules), ...drives, this.launch.temp],
+      network: network.summary,
       shell: this.#shell,
       env: this.#environment({}),
+      notes: [
+        ...this.launch.notes,
+        ...this.launch.guardsByMount ? spec.notes : [],
+        ...recordings ? [`recording to ${recordings}-*.cast`] : [],
+      ],
     };
   }
 
   async busy(signal?: AbortSignal): Promise<boolean> {
-    return (await this.link.request({ op: "busy" }, { signal })).value;
+    return this.#link.frozen || (await this.#link.request({ op: "busy" }, { signal })).value;
   }
 
   audit(): Promise<string[]> {
-    return Promise.resolve(this.#git.notices(() => false));
+    return Promise.resolve(this.ground.audit.notices());
+  }
+
+  stale(): string | undefined {
+    return this.launch.guardsByMount ? this.ground.watch.change() : undefined;
+  }
+
+  allow(pattern: string): Promise<void> {
+    return this.ground.network.allow(pattern);
+  }
+
+  denials(_failure?: string): Denial[] {
+    const limits = (this.launch.limitsHit?.() ?? []).map((message) => ({ message }));
+    return [...this.ground.network.takeDenials(), ...limits];
   }
 
   async stop(): Promise<void> {
-    const patienceMs = 2 * STOP_GRACE_MS;
-    await this.link.request({ op: "terminate", graceMs: STOP_GRACE_MS }, { patienceMs })
-      .catch(() => {});
+    await this.processes.terminate().catch(() => {});
     await this.kill();
   }
 
@@ -103,34 +149,67 @@ export class ResidentSandbox implements Sandbox {
     await this.ended;
   }
 
-  #environment(passed: Readonly<Record<string, string>>): Record<string, string> {
-    return { ...this.spec.env, TMPDIR: this.launch.temp, ...passed, ...this.spec.policy.env?.set };
+  #environment(secret: Readonly<Record<string, string>>): Record<string, string> {
+    const { spec, network } = this.ground;
+    return {
+      ...spec.env,
+      TMPDIR: this.launch.temp,
+      ...secret,
+      ...network.env,
+      ...spec.policy.env?.set,
+    };
   }
 
-  async #startGuest(): Promise<void> {
-    const { workspace, home, rules, passed } = this.spec;
-    const identity = await gitIdentity(workspace, writableTrees(rules));
-    const { value } = await this.link.request({
+  async #joinNetwork({ acknowledgesNetworkPolicy }: Deps): Promise<void> {
+    const { spec, network } = this.ground;
+    if (!this.launch.privateNetwork) return;
+    if (await network.leaks(this.#link)) {
+      this.#controls = { ...this.#controls, network: LEAKING };
+      if (!acknowledgesNetworkPolicy) {
+        refuseShortfalls(this.launch.label, this.#controls, spec.policy);
+      }
+    }
+    await network.serveInside(this.#link);
+  }
+
+  async #startGuest(deps: Deps): Promise<void> {
+    const { spec, audit } = this.ground;
+    const { workspace, home, rules, passed, policy } = spec;
+    if (this.launch.guardsByMount) {
+      audit.covered = rules.filter((rule) => rule.restricts && exists(rule.path)).map((r) =>
+        r.path
+      );
+    }
+    if (spec.record) this.processes.record(this.ref);
+    const [identity] = await Promise.all([
+      gitIdentity(workspace, writableTrees(rules)),
+      this.#joinNetwork(deps),
+    ]);
+    const { value } = await this.#link.request({
       op: "start",
       settings: {
         workspace,
-        env: this.#environment(passed),
+        env: this.#environment({ ...policy.network === "open" && spec.proxyVariables, ...passed }),
         // Git's second place to look, which leaves ~/.gitconfig to the tools.
         seedFiles: { [join(home, ".config/git/config")]: identity },
+        mustRead: spec.deliveries.map(({ target }) => target),
       },
     });
     this.#shell = value.shell;
+    await this.launch.guestStarted?.();
   }
 
-  async #tearDownAtEnd(removeState: () => Promise<void>): Promise<string> {
+  async #tearDownAtEnd(): Promise<string> {
     const { process, destroy } = this.launch;
     const stderr = firstWords(process.stderr).catch(() => "");
-    const fault = await Promise.race([this.link.broken, this.#killed.promise]);
+    const fault = await Promise.race([this.#link.broken, this.#killed.promise]);
+    this.ground.network.close();
     await destroy();
     const { signal, code } = await process.status;
     const cause = fault ?? `its guest ended (${await stderr || (signal ?? `exit code ${code}`)})`;
-    await removeState().catch(() => {});
-    this.link.close(cause);
+    await this.ground.removeState().catch(() => {});
+    this.#link.close(cause);
+    this.processes.close();
     return cause;
   }
 }

@@ -1,39 +1,105 @@
+import { setTimeout as delay } from "node:timers/promises";
+import { runCanary } from "./canary.ts";
 import {
+  type AttachOptions,
   type ClassSupport,
+  type ExecId,
   type ExecSession,
   type ExecSpec,
   type OutputSink,
   type Ref,
   type Sandbox,
   SandboxLost,
+  type Status,
   type Substrate,
+  type Terminal,
 } from "./contract.ts";
+import type { Deps } from "./deps.ts";
 import type { Launcher } from "./launcher.ts";
+import { storedStatus, storeMain } from "./main_status.ts";
 import { ResidentSandbox } from "./resident_sandbox.ts";
 import type { SandboxSpec } from "./spec.ts";
+
+const WAIT_POLL_MS = 50;
 
 /** The substrate contract, written once over any launcher's guests. */
 export class ResidentSubstrate implements Substrate {
   readonly name: string;
   readonly #live = new Map<Ref, ResidentSandbox>();
+  readonly #withMain = new Set<Ref>();
+  #classes: Promise<ClassSupport> | undefined;
 
-  constructor(private readonly launcher: Launcher) {
+  constructor(private readonly launcher: Launcher, private readonly deps: Deps) {
     this.name = launcher.name;
   }
 
-  classes(): Promise<ClassSupport> {
-    return this.launcher.classes();
+  offer(): Promise<ClassSupport> {
+    return this.launcher.offer();
   }
 
-  async createSandbox(spec: SandboxSpec): Promise<Sandbox> {
-    const sandbox = await ResidentSandbox.start(this.launcher, spec);
+  classes(): Promise<ClassSupport> {
+    return this.#classes ??= runCanary(this, this.deps);
+  }
+
+  async createSandbox(spec: SandboxSpec, label: string): Promise<Sandbox> {
+    const sandbox = await ResidentSandbox.start(this.launcher, label, spec, this.deps);
     this.#live.set(sandbox.ref, sandbox);
-    sandbox.ended.then(() => this.#live.delete(sandbox.ref));
+    sandbox.ended.then(() => {
+      this.#live.delete(sandbox.ref);
+      this.#withMain.delete(sandbox.ref);
+    });
     return sandbox;
   }
 
+  exec(ref: Ref, spec: ExecSpec, sink: OutputSink = () => {}): Promise<ExecId> {
+    return Promise.try(() => {
+      const { processes } = this.#sandbox(ref);
+      if (this.#withMain.has(ref)) throw new Error("the sandbox has had its main process already");
+      const id = crypto.randomUUID();
+      storeMain(ref, id);
+      this.#withMain.add(ref);
+      processes.spawn(spec, sink).exited.then((code) => storeMain(ref, id, code)).catch(() => {});
+      return id;
+    });
+  }
+
+  async wait(ref: Ref, signal?: AbortSignal): Promise<number> {
+    for (;;) {
+      const status = storedStatus(ref);
+      if (status.state === "exited") return status.code;
+      if (status.state === "lost") throw new SandboxLost("the main process's outcome is unknown");
+      // Another toolsrv may hold the sandbox, and then only its files tell.
+      await delay(WAIT_POLL_MS, undefined, { signal });
+    }
+  }
+
   execStream(ref: Ref, spec: ExecSpec, sink: OutputSink): Promise<ExecSession> {
-    return Promise.try(() => this.#sandbox(ref).link.spawn(spec, sink));
+    return Promise.try(() => this.#sandbox(ref).processes.spawn(spec, sink));
+  }
+
+  attach(ref: Ref, options: AttachOptions, sink: OutputSink): Promise<Terminal> {
+    return Promise.try(() => {
+      const { processes, report } = this.#sandbox(ref);
+      return processes.attach({ ...options, argv: options.argv ?? [report.shell, "-i"] }, sink);
+    });
+  }
+
+  status(ref: Ref): Promise<Status> {
+    return this.agentStatus(ref);
+  }
+
+  agentStatus(ref: Ref, exec?: ExecId): Promise<Status> {
+    const stored = storedStatus(ref, exec);
+    const frozen = stored.state === "running" && this.#live.get(ref)?.processes.frozen;
+    return Promise.resolve(frozen ? { state: "frozen" } : stored);
+  }
+
+  async freeze(ref: Ref): Promise<void> {
+    await this.#sandbox(ref).processes.setFrozen(true);
+  }
+
+  async thaw(ref: Ref): Promise<void> {
+    await this.#sandbox(ref).processes.setFrozen(false);
   }
 
   async stopSandbox(ref: Ref): Promise<void> {

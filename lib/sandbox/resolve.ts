@@ -1,74 +1,31 @@
 /** Turns a request into a spec, by looking at the tool host. It creates and changes nothing. */
 import { homedir } from "node:os";
 import { basename, isAbsolute, join } from "node:path";
-import { attempt, messageOf } from "../host/errors.ts";
 import { exists } from "../host/file_probes.ts";
 import { followLinks } from "../host/links.ts";
 import { namespaceFolder } from "../host/namespace.ts";
 import { cacheFolder, canonicalPath, configFolder, dataFolder, isWithin } from "../host/paths.ts";
 import { codePaths, guestCodePaths } from "../host/self.ts";
-import { SandboxRefused } from "./controls.ts";
+import type { Deps } from "./deps.ts";
+import { checkDeliveries } from "./grants/deliveries.ts";
 import { gitControlPaths, linkedRepository } from "./grants/git.ts";
+import { checkGrant, checkWorkspace, plantedLink, policyPath } from "./grants/named_paths.ts";
 import { type Access, mergeRules, type Origin, type PathRule } from "./grants/rules.ts";
 import { SYSTEM_PATHS, unreadableByOthers } from "./grants/system.ts";
 import { toolchainsOn } from "./grants/toolchains.ts";
 import type { ClientContext, SandboxRequest } from "./policy.ts";
 import type { SandboxSpec } from "./spec.ts";
+import { CERTIFICATE_VARIABLES, IDENTITY_VARIABLES, PROXY_VARIABLES } from "./variables.ts";
 
 const FALLBACK_PATH = "/usr/local/bin:/usr/bin:/bin";
-const HARMLESS_VARIABLES = ["USER", "LOGNAME", "LANG", "LC_ALL", "LC_CTYPE", "TZ"];
+
+const real = (path: string): string => followLinks(path).real;
+const linksOf = (
+  paths: string[],
+): string[] => [...new Set(paths.flatMap((p) => followLinks(p).links))];
 
 function rules(paths: readonly string[], access: Access, origin: Origin): PathRule[] {
-  return [...new Set(paths)].map((path) => ({ path, access, origin }));
-}
-
-/** A path of a policy, made absolute but not normalised, so that its links can be judged. */
-export function policyPath(path: string, workspace: string): string {
-  if (path === "~" || path.startsWith("~/")) return homedir() + path.slice(1);
-  return isAbsolute(path) ? path : `${workspace}/${path}`;
-}
-
-/** The link, if any, by which a tool could have chosen where `path` leads outside its own trees. */
-function plantedLink(path: string, writable: readonly string[]): string | undefined {
-  const { real, links } = followLinks(path);
-  return links.find((link) => {
-    const trees = writable.filter((tree) => isWithin(link, tree));
-    return trees.length > 0 && !trees.some((tree) => isWithin(real, tree));
-  });
-}
-
-function checkGrant(key: string, path: string, writable: readonly string[]): string {
-  const { real } = followLinks(path);
-  const link = plantedLink(path, writable);
-  if (link !== undefined) {
-    throw new SandboxRefused(
-      `${key}: ${link} is a link that tools can change, and it leads to ${real}. ` +
-        "If you mean that place, name it directly.",
-    );
-  }
-  try {
-    Deno.statSync(real);
-  } catch (error) {
-    const cause = error instanceof Deno.errors.NotFound ? "it does not exist" : messageOf(error);
-    throw new SandboxRefused(`${key}: ${real} cannot be granted: ${cause}. Create it, or drop it.`);
-  }
-  return real;
-}
-
-function checkWorkspace(cwd: string): string {
-  const workspace = followLinks(policyPath(cwd, homedir())).real;
-  const info = attempt(() => Deno.statSync(workspace));
-  if (!info?.isDirectory) {
-    const cause = info ? "is not a folder" : "does not exist";
-    throw new SandboxRefused(`the workspace ${cwd} ${cause}. Name a folder with --cwd.`);
-  }
-  if (Deno.uid() === 0 && info.uid !== 0) {
-    throw new SandboxRefused(
-      `the workspace ${workspace} belongs to user ${info.uid}, and a confined root has no power ` +
-        "over another user's files. Run Ollie as that user.",
-    );
-  }
-  return workspace;
+  return [...new Set(paths.map(real))].map((path) => ({ path, access, origin }));
 }
 
 async function privateHome(workspace: string, data: string): Promise<string> {
@@ -77,76 +34,115 @@ async function privateHome(workspace: string, data: string): Promise<string> {
   return join(data, "homes", `${name}-${new Uint8Array(digest, 0, 8).toHex()}`);
 }
 
-/** `id` names the sandbox's own folder. */
+function pick(names: readonly string[], context: ClientContext): Record<string, string> {
+  return Object.fromEntries(names.flatMap((name) => {
+    const value = context.env[name] ?? Deno.env.get(name);
+    return value === undefined ? [] : [[name, value]];
+  }));
+}
+
 export async function resolveSpec(
   { cwd, policy }: SandboxRequest,
   context: ClientContext,
-  id: string,
+  deps: Pick<Deps, "driveRoots" | "record">,
 ): Promise<SandboxSpec> {
   const workspace = checkWorkspace(cwd);
   const userHome = canonicalPath(homedir());
   const data = canonicalPath(dataFolder());
   const home = await privateHome(workspace, data);
-  const stateFolder = join(data, "sandboxes", id);
-  const variable = (name: string): string | undefined => context.env[name] ?? Deno.env.get(name);
-  const variables = (names: readonly string[]): Record<string, string> =>
-    Object.fromEntries(names.flatMap((name) => {
-      const value = variable(name);
-      return value === undefined ? [] : [[name, value]];
-    }));
+  const stateFolder = join(data, "sandboxes", crypto.getRandomValues(new Uint8Array(5)).toHex());
   const stated = (key: "read" | "write" | "protect" | "hide"): string[] =>
     (policy[key] ?? []).map((path) => policyPath(path, workspace));
-  const real = (path: string): string => followLinks(path).real;
 
   const linked = linkedRepository(workspace);
-  const writable = [
-    workspace,
-    join(data, "homes"),
-    ...stated("write").map(real),
-    linked ?? workspace,
-  ];
-  checkGrant("cwd", policyPath(cwd, homedir()), writable.filter((tree) => tree !== workspace));
-  const granted = (key: "read" | "write"): PathRule[] =>
-    rules(stated(key).map((path) => checkGrant(key, path, writable)), key, "policy");
+  const writableDrives = (policy.drives ?? []).filter(({ mode }) => mode === "rw")
+    .map(({ source }) => policyPath(source, workspace));
+  const elsewhere = [join(data, "homes"), ...[...stated("write"), ...writableDrives].map(real)];
+  const writable = [workspace, ...linked ? [linked] : [], ...elsewhere];
+  const named = policyPath(cwd, homedir());
+  checkGrant("cwd", named, elsewhere);
+  for (const key of ["read", "write"] as const) {
+    stated(key).forEach((p) => checkGrant(key, p, writable));
+  }
   const trusted = (paths: readonly string[]): string[] =>
-    paths.filter((path) => exists(path) && !plantedLink(path, writable)).map(real).filter(exists);
+    paths.filter((path) => isAbsolute(path) && exists(real(path)) && !plantedLink(path, writable));
+  const belowHome = (paths: string[]): string[] =>
+    paths.filter((p) => !isWithin(userHome, real(p)));
 
-  const PATH = variable("PATH") ?? FALLBACK_PATH;
-  const onPath = trusted(PATH.split(":").filter(isAbsolute))
-    .filter((folder) => !writable.some((tree) => isWithin(folder, tree)));
-  const toolchains = toolchainsOn(onPath, userHome, exists);
-  const ollieFolders = [configFolder(), data, cacheFolder(), namespaceFolder()];
-
+  const { PATH = FALLBACK_PATH } = pick(["PATH"], context);
+  const onPath = trusted(PATH.split(":"))
+    .filter((folder) => !writable.some((tree) => isWithin(real(folder), tree)));
+  const toolchains = toolchainsOn(onPath.map(real), userHome, exists);
+  const certificates = pick(CERTIFICATE_VARIABLES, context);
+  const system = trusted(SYSTEM_PATHS);
+  const tools = belowHome(trusted([...toolchains.paths, ...Object.values(certificates)]));
   const grants = [
-    ...rules(trusted(SYSTEM_PATHS), "read", "system"),
-    ...rules(trusted(toolchains.paths).filter((p) => !isWithin(userHome, p)), "read", "toolchain"),
+    ...rules(system, "read", "system"),
+    ...rules(tools, "read", "toolchain"),
     ...rules([workspace], "write", "workspace"),
     ...rules(linked ? [linked] : [], "write", "git"),
-    ...granted("read"),
-    ...granted("write"),
-    ...rules((await guestCodePaths()).map(real), "read", "sandbox"),
+    ...rules(stated("read"), "read", "policy"),
+    ...rules(stated("write"), "write", "policy"),
+    ...rules(await guestCodePaths(), "read", "sandbox"),
     ...rules([home], "write", "sandbox"),
   ];
-  const grantsHome = grants.some(({ path, origin }) =>
-    origin !== "system" && isWithin(userHome, path)
-  );
+
+  const grantsHome = grants.some((g) => g.origin !== "system" && isWithin(userHome, g.path));
+  const rootOnly = Deno.uid() === 0 ? unreadableByOthers(real("/etc")) : [];
+  const code = await codePaths();
+  const own = [
+    configFolder(),
+    dataFolder(),
+    cacheFolder(),
+    namespaceFolder(),
+    ...context.privatePaths,
+  ];
   const limits = [
     ...rules(grantsHome || SYSTEM_PATHS.includes(userHome) ? [] : [userHome], "none", "home"),
-    ...rules(Deno.uid() === 0 ? unreadableByOthers(real("/etc")) : [], "none", "root-only"),
-    ...rules(gitControlPaths(workspace, linked).map(real), "read", "git"),
-    ...rules(stated("protect").map(real), "read", "policy"),
-    ...rules(stated("hide").map(real), "none", "policy"),
-    ...rules((await codePaths()).map(real), "read", "ollie"),
-    ...rules([...ollieFolders, ...context.privatePaths].map(real), "none", "ollie"),
+    ...rules(rootOnly, "none", "root-only"),
+    ...rules(gitControlPaths(workspace, linked), "read", "git"),
+    ...rules(stated("protect"), "read", "policy"),
+    ...rules(stated("hide"), "none", "policy"),
+    ...rules(code, "read", "ollie"),
+    ...rules(own, "none", "ollie"),
   ];
+  const merged = mergeRules(grants, limits);
+  const around = { workspace, home, stateFolder, writable, grants, limits };
+  const delivered = checkDeliveries(policy, deps.driveRoots, around);
+
+  const inGrant = (path: string): boolean =>
+    grants.some((grant) => isWithin(path, grant.path) || isWithin(real(path), grant.path));
+  const fixed = [
+    ...[...stated("protect"), ...stated("hide"), ...rootOnly],
+    ...[...own, ...code].filter(inGrant),
+    ...delivered.deliveries.map(({ target }) => target).filter((path) => isWithin(path, workspace)),
+  ];
+  const guarded = (): string[] => [...fixed, ...gitControlPaths(workspace, linked)];
 
   return {
     policy,
     workspace,
-    rules: mergeRules(grants, limits),
+    rules: merged,
+    links: linksOf([...system, ...onPath, ...tools, named, ...stated("read"), ...stated("write")]),
+    pinned: linksOf(guarded()),
+    guarded,
+    ...delivered,
+    record: policy.record ?? deps.record ?? false,
     home,
     stateFolder,
-    env: { LANG: "C.UTF-8", ...variables(HARMLESS_VARIABLES), ...toolchains.env, PATH, HOME: home },
-    passed: variables(policy.env?.pass ?? []),
+    env: {
+      LANG: "C.UTF-8",
+      ...pick(IDENTITY_VARIABLES, context),
+      ...certificates,
+      ...toolchains.env,
+      PATH,
+      HOME: home,
+    },
+    passed: pick(policy.env?.pass ?? [], context),
+    proxyVariables: pick(PROXY_VARIABLES, context),
+    notes: stated("protect").filter((path) => !exists(path)).map((path) =>
+      `protect: ${path} does not exist, so a tool can create it; that is reported, and it is ` +
+      "protected from the next command on"
+    ),
   };
 }

@@ -1,13 +1,14 @@
 /** This host's sandboxes: the way from a request to a running guest. */
 import { join } from "node:path";
 import { messageOf } from "../host/errors.ts";
-import { type HostFacts, probeHost } from "../host/facts.ts";
 import { dataFolder } from "../host/paths.ts";
 import { ensureOwnFolder } from "../host/private_folder.ts";
 import { NO_SUPPORT } from "./class_support.ts";
 import type { ClassSupport, Sandbox, Substrate, TargetFacts } from "./contract.ts";
 import { SandboxRefused } from "./controls.ts";
+import type { Deps } from "./deps.ts";
 import { LinuxLauncher } from "./linux/launcher.ts";
+import { sweepStatuses } from "./main_status.ts";
 import type { ClientContext, SandboxRequest } from "./policy.ts";
 import { ResidentSubstrate } from "./resident_substrate.ts";
 import { resolveSpec } from "./resolve.ts";
@@ -26,48 +27,54 @@ export interface Sandboxes {
   close(): Promise<void>;
 }
 
-function refuseUndeliverable({ policy, substrate }: SandboxRequest, support: ClassSupport): void {
-  const labels = Object.keys(support.controls);
+/** The label that will serve `request`. A pin or a name that cannot be met never falls back. */
+function chooseLabel(
+  { policy, substrate }: SandboxRequest,
+  offer: ClassSupport,
+  deps: Deps,
+): string {
+  const labels = Object.keys(offer.controls);
   const wanted = policy.class ?? "CC1";
-  if (substrate !== undefined && !labels.some((l) => [l, l.split("/")[0]].includes(substrate))) {
-    const cause = support.unavailable[substrate] ?? `this host has ${labels.join(", ") || "none"}`;
-    throw new SandboxRefused(`the substrate ${substrate} is not available: ${cause}`);
+  const served = offer.classes.find((each) => each >= wanted);
+  if (!served) {
+    const causes = Object.entries(offer.unavailable).map(([label, cause]) =>
+      `\n${label}: ${cause}`
+    );
+    throw new SandboxRefused(`this host cannot confine tools at class ${wanted}${causes.join("")}`);
   }
-  if (!support.classes.some((each) => each >= wanted)) {
-    const causes = Object.values(support.unavailable).map((cause) => `: ${cause}`).join("");
-    throw new SandboxRefused(`this host cannot confine tools at class ${wanted}${causes}`);
+  const pin = deps.pins[served];
+  const named = substrate === "linux" ? pin : substrate ?? pin;
+  if (pin !== undefined && named !== pin) {
+    throw new SandboxRefused(`OLLIE_CONFINEMENT_MAP pins ${served} to ${pin}; drop --substrate`);
   }
-  const undeliverable = Object.entries({
-    drives: policy.drives?.length,
-    files: Object.keys(policy.files ?? {}).length,
-    ports: policy.ports?.publish?.length || policy.ports?.reach?.length,
-    image: policy.image,
-    record: policy.record,
-  }).find(([, stated]) => stated);
-  if (undeliverable) {
-    throw new SandboxRefused(`no substrate here can deliver ${undeliverable[0]}; remove that key`);
+  if (named !== undefined && !labels.includes(named)) {
+    const cause = offer.unavailable[named] ?? `this host has ${labels.join(", ")}`;
+    throw new SandboxRefused(`the substrate ${named} is not available: ${cause}`);
   }
+  if (policy.image) throw new SandboxRefused("no substrate here runs an image; remove that key");
+  return named ?? offer.resolved[served]!;
 }
 
-/** `host` is a parameter so that tests can run the plans of older kernels on this one. */
-export function openSandboxes(host: HostFacts = probeHost()): Promise<Sandboxes> {
+export function openSandboxes(deps: Deps): Promise<Sandboxes> {
+  const { host } = deps;
   const substrate = host.os === "linux"
-    ? new ResidentSubstrate(new LinuxLauncher(host))
+    ? new ResidentSubstrate(new LinuxLauncher(deps), deps)
     : undefined;
-  const support = async (): Promise<ClassSupport> => await substrate?.classes() ?? NO_SUPPORT;
   const started = new Set<Promise<Started>>();
-  const swept = sweepStateFolders(join(dataFolder(), "sandboxes"));
+  const swept = sweepStateFolders(join(dataFolder(), "sandboxes")).then(sweepStatuses);
 
   async function create(request: SandboxRequest, context: ClientContext): Promise<Started> {
-    refuseUndeliverable(request, await support());
     ensureOwnFolder(dataFolder(), "data folder");
-    const id = crypto.getRandomValues(new Uint8Array(4)).toHex();
-    const sandbox = await substrate!.createSandbox(await resolveSpec(request, context, id));
+    const [offer, spec] = await Promise.all([
+      substrate?.offer() ?? NO_SUPPORT,
+      resolveSpec(request, context, deps),
+    ]);
+    const sandbox = await substrate!.createSandbox(spec, chooseLabel(request, offer, deps));
     return { substrate: substrate!, sandbox };
   }
 
   return Promise.resolve({
-    facts: async () => ({ host, ...await support() }),
+    facts: async () => ({ host, ...await substrate?.classes() ?? NO_SUPPORT }),
     start(request, context) {
       const starting = create(request, context).catch((error) => {
         throw error instanceof SandboxRefused ? error : new SandboxRefused(messageOf(error));

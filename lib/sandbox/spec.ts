@@ -1,18 +1,38 @@
 import type { PathRule } from "./grants/rules.ts";
 import type { Policy } from "./policy.ts";
 
-/** A request resolved on the tool host. Every path is absolute and has no link in it. */
+/** A drive or a managed file: the host's `source`, which tools find at `target`. */
+export interface Delivery {
+  readonly source: string;
+  readonly target: string;
+  readonly writable: boolean;
+}
+
+/** A request resolved on the tool host. Paths are absolute, and have no link in them unless noted. */
 export interface SandboxSpec {
   readonly policy: Policy;
   readonly workspace: string;
   /** The defaults and the policy together, outermost first. */
   readonly rules: readonly PathRule[];
+  /** The host's links by which granted paths are known, such as `/bin`. */
+  readonly links: readonly string[];
+  /** The links that lead to protected or hidden paths, and so must stay as they are. */
+  readonly pinned: readonly string[];
+  /** What is protected or hidden, as written and present or not. It is asked anew at each call. */
+  guarded(): string[];
+  readonly deliveries: readonly Delivery[];
+  /** The content of each managed file, by its delivery's source. */
+  readonly managedFiles: Readonly<Record<string, string>>;
+  readonly record: boolean;
   /** The private home, which lasts per workspace. */
   readonly home: string;
-  /** This sandbox's own folder, outside every grant. It exists only while the sandbox does. */
+  /** This sandbox's own folder, outside every grant. Its name is the sandbox's `Ref`. */
   readonly stateFolder: string;
   /** The tools' variables. A substrate adds its own, which `policy.env.set` overrides. */
   readonly env: Readonly<Record<string, string>>;
   /** The values of `env.pass`, kept apart because they may be secret. */
   readonly passed: Readonly<Record<string, string>>;
+  /** The operator's `HTTPS_PROXY` and the like, which may hold a password. */
+  readonly proxyVariables: Readonly<Record<string, string>>;
+  readonly notes: readonly string[];
 }

@@ -31,3 +31,9 @@ export async function sweepStateFolders(parent: string): Promise<void> {
     if (lock?.tryLockSync(true)) await removeTree(folder).catch(() => {});
   }
 }
+
+/** Whether a toolsrv, this one or another, holds `folder`. */
+export function isClaimed(folder: string): boolean {
+  using lock = attempt(() => Deno.openSync(folder));
+  return lock !== undefined && !lock.tryLockSync(false);
+}

@@ -60,4 +60,5 @@ export const sandboxReportSchema: z.ZodType<SandboxReport> = z.looseObject({
   network: z.union([z.enum(["off", "open"]), z.object({ allow: strings })]),
   shell: z.string(),
   env: z.record(z.string(), z.string()),
+  notes: strings.default([]),
 });

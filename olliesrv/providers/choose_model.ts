@@ -2,7 +2,7 @@ import { messageOf, UserError } from "../../lib/host/errors.ts";
 import type { ModelChoice, WantedModel } from "./backend.ts";
 import { checkBackend } from "./backends.ts";
 import { detectLocalServer } from "./detect.ts";
-import { envFilePath, updateEnvFile } from "./env_file.ts";
+import { envFilePath, updateEnvFile } from "../../lib/host/env_file.ts";
 import { credentialFor } from "./keys.ts";
 import { OPENAI } from "./openai.ts";
 import { findSetting, settingSources, type Sources, type Variables } from "./settings.ts";

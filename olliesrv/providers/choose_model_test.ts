@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { scriptedModel } from "../../tests/support/scripted_model.ts";
 import { contextSize, listModels, openModel } from "./backends.ts";
 import { chooseModel } from "./choose_model.ts";
-import { envFilePath, readEnvFile, updateEnvFile } from "./env_file.ts";
+import { envFilePath, readEnvFile, updateEnvFile } from "../../lib/host/env_file.ts";
 import { credentialFor } from "./keys.ts";
 import { OPENAI } from "./openai.ts";
 import { KEY_VARIABLES, SETTING_VARIABLES } from "./settings.ts";

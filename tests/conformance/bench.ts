@@ -141,7 +141,8 @@ export class Bench {
     if (possible.length === 0) throw new Skip("this kernel cannot do it even unconfined");
     this.fresh();
     const attempts = await setUp();
-    const box = await this.start({ ...policy(), accept: CONTROLS });
+    const box = await this.start(policy())
+      .catch(() => this.start({ ...policy(), accept: CONTROLS }));
     if (control && !box.enforces(control)) {
       const { reason, remedy } = box.report.controls[control];
       return assert(reason && remedy, `${control} falls short with no reason or remedy`);

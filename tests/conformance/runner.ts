@@ -1,16 +1,17 @@
 /** Runs the cases in this process, as its user, and prints a JSON line for each. */
-import { probeHost } from "../../lib/host/facts.ts";
+import { readDeps } from "../../lib/sandbox/deps.ts";
 import { openSandboxes } from "../../lib/sandbox/sandboxes.ts";
+import { egressProxy } from "../../toolsrv/egress/proxy.ts";
 import { Bench, Skip } from "./bench.ts";
 
 const CASE_TIMEOUT_MS = 60_000;
 
 const target = JSON.parse(Deno.args[0]);
-const host = probeHost();
-const sandboxes = await openSandboxes({
-  ...host,
-  landlockAbi: Math.min(host.landlockAbi, target.landlockAbi ?? Infinity),
-});
+const deps = readDeps(egressProxy);
+const landlockAbi = Math.min(deps.host.landlockAbi, target.landlockAbi ?? Infinity);
+// Every case's folders lie in this one.
+const driveRoots = [Deno.cwd()];
+const sandboxes = await openSandboxes({ ...deps, host: { ...deps.host, landlockAbi }, driveRoots });
 const files = Array.from(Deno.readDirSync(`${import.meta.dirname}/cases`), ({ name }) => name);
 
 for (const file of files.sort()) {

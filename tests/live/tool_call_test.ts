@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
-import { envFilePath } from "../../olliesrv/providers/env_file.ts";
+import { envFilePath } from "../../lib/host/env_file.ts";
 import { backendVariables } from "../../olliesrv/providers/settings.ts";
 import { readUserFile } from "../../lib/host/user_file.ts";
 import { createWorld } from "../support/world.ts";

@@ -2,7 +2,7 @@ import { defineCommand } from "../../lib/cli/command.ts";
 import { print } from "../../lib/cli/output.ts";
 import { UsageError } from "../../lib/host/errors.ts";
 import { inert } from "../../lib/host/terminal_text.ts";
-import { openSandboxes } from "../../lib/sandbox/sandboxes.ts";
+import { hostSandboxes } from "../host_sandboxes.ts";
 import { describeTarget } from "./doctor_text.ts";
 
 export default defineCommand({
@@ -13,7 +13,7 @@ export default defineCommand({
   examples: ["toolsrv doctor", "toolsrv doctor --json | jq .controls"],
   async run(flags, operands) {
     if (operands.length > 0) throw new UsageError(`unexpected argument ${operands[0]}`);
-    const sandboxes = await openSandboxes();
+    const sandboxes = await hostSandboxes();
     const facts = await sandboxes.facts().finally(() => sandboxes.close());
     print(flags.json ? JSON.stringify(facts, null, 2) : inert(describeTarget(facts)));
     return facts.classes.length > 0 ? 0 : 1;

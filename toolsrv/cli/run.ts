@@ -4,7 +4,7 @@ import { UsageError, UserError } from "../../lib/host/errors.ts";
 import { continueFromPrivateCopy } from "../../lib/host/self.ts";
 import { SandboxLost } from "../../lib/sandbox/contract.ts";
 import { requestFromFlags, SANDBOX_FLAGS } from "../../lib/sandbox/flags.ts";
-import { openSandboxes } from "../../lib/sandbox/sandboxes.ts";
+import { hostSandboxes } from "../host_sandboxes.ts";
 import { describeShortfalls, summarizeSandbox } from "../../lib/sandbox/shortfalls.ts";
 import { runPiped } from "./run_piped.ts";
 
@@ -23,7 +23,7 @@ export default defineCommand({
     if (argv.length === 0) throw new UsageError("no command to run; give one after --");
     await continueFromPrivateCopy("toolsrv");
     const request = await requestFromFlags(flags, Deno.cwd());
-    const sandboxes = await openSandboxes();
+    const sandboxes = await hostSandboxes();
     try {
       const { substrate, sandbox } = await sandboxes.start(request, { env: {}, privatePaths: [] });
       const { report } = sandbox;

@@ -12,6 +12,11 @@ function statRegular(path: string): Deno.FileInfo {
   return info;
 }
 
+export function checkReadable(path: string): void {
+  if (Deno.statSync(path).isDirectory) Deno.readDirSync(path).next();
+  else readSlice(path, 0, 1);
+}
+
 export function readSlice(path: string, offset: number, length: number): FileSlice {
   const { size } = statRegular(path);
   using file = Deno.openSync(path);

@@ -1,12 +1,13 @@
 import { attempt, messageOf } from "../../lib/host/errors.ts";
 import { ENOENT, SystemError } from "../../lib/host/libc.ts";
-import type { ExecSpec } from "../../lib/sandbox/contract.ts";
+import { FileError } from "../../lib/sandbox/contract.ts";
 import type { GuestSettings, Order, Request } from "../../lib/sandbox/link/messages.ts";
 import { LinkClosed, send } from "../../lib/sandbox/link/stdio.ts";
 import { Children } from "./children.ts";
-import { asFileError, readSlice, writeWhole } from "./files.ts";
+import { asFileError, checkReadable, readSlice, writeWhole } from "./files.ts";
 import { CommandNotFound, findOnPath, launch } from "./launch.ts";
 import type { Poller } from "./poller.ts";
+import { canConnect, Sockets } from "./sockets.ts";
 import { Stream } from "./stream.ts";
 
 const SIGNALS = { SIGHUP: 1, SIGINT: 2, SIGQUIT: 3, SIGTERM: 15 };
@@ -16,11 +17,13 @@ const encoder = new TextEncoder();
 /** Carries out toolsrv's orders. */
 export class Guest {
   readonly children: Children;
+  readonly #sockets: Sockets;
   readonly #streams = new Map<number, Stream>();
-  #settings: GuestSettings = { workspace: "/", env: {}, seedFiles: {} };
+  #settings: GuestSettings = { workspace: "/", env: {}, seedFiles: {}, mustRead: [] };
 
   constructor(private readonly poller: Poller) {
     this.children = new Children(poller);
+    this.#sockets = new Sockets(poller, (id, onEnd) => this.#newStream(id, onEnd));
   }
 
   obey(order: Order, body: Uint8Array): void {
@@ -28,7 +31,15 @@ export class Guest {
     const stream = this.#streams.get(order.id);
     switch (order.op) {
       case "spawn":
-        return this.#spawn(order.id, order.spec);
+        return this.#spawn(order);
+      case "dial":
+        return this.#sockets.dial(order.id, order.port);
+      case "resize":
+        return stream?.device.resize?.(order.size);
+      case "close":
+        // A terminal that the helper lent stays open, so the kernel sends no hang-up of its own.
+        this.children.signalGroup(order.id, SIGNALS.SIGHUP);
+        return stream?.close();
       case "input":
         return stream?.input(body);
       case "endInput":
@@ -60,6 +71,11 @@ export class Guest {
         return { value: writeWhole(this.#at(request.path), body) };
       case "busy":
         return { value: this.children.reap() };
+      case "canary":
+        return { value: canConnect(request.port) };
+      case "listen":
+        this.#sockets.listen(request.port);
+        return {};
       case "killTree":
         this.children.killTree(request.stream);
         return {};
@@ -78,7 +94,17 @@ export class Guest {
 
   #start(settings: GuestSettings): { shell: string } {
     this.#settings = settings;
-    Deno.chdir(settings.workspace);
+    for (const path of [settings.workspace, ...settings.mustRead]) {
+      try {
+        checkReadable(path);
+      } catch (error) {
+        const { code, message } = asFileError(error);
+        throw new FileError(
+          code,
+          `tools cannot read ${path} (${message}); check its owner and mode`,
+        );
+      }
+    }
     for (const [path, text] of Object.entries(settings.seedFiles)) {
       const present = attempt(() => new TextDecoder().decode(readSlice(path, 0, 65536).data));
       if (present !== text) attempt(() => writeWhole(path, encoder.encode(text)));
@@ -89,16 +115,29 @@ export class Guest {
     };
   }
 
-  #spawn(id: number, spec: ExecSpec): void {
-    const stream = new Stream(id, this.poller, () => this.#streams.delete(id));
+  #newStream(id: number, onEnd?: () => void): Stream {
+    const stream = new Stream(id, this.poller, () => {
+      this.#streams.delete(id);
+      onEnd?.();
+    });
     this.#streams.set(id, stream);
+    return stream;
+  }
+
+  #spawn({ id, spec, terminal }: Extract<Order, { op: "spawn" }>): void {
+    const stream = this.#newStream(id);
     try {
-      this.children.start(id, () => launch(spec, this.#settings, stream), (c) => stream.exit(c));
+      this.children.start(
+        id,
+        () => launch(spec, terminal, this.#settings, stream),
+        (c) => stream.exit(c),
+      );
     } catch (error) {
       const missing = error instanceof CommandNotFound ||
         (error instanceof SystemError && error.errno === ENOENT);
       const line = `toolsrv: ${messageOf(error).slice(0, MAX_MESSAGE_LENGTH)}\n`;
       send({ op: "output", id, stream: "stderr" }, encoder.encode(line));
+      stream.close();
       stream.exit(missing ? 127 : 126);
     }
   }

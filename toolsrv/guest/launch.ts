@@ -3,8 +3,9 @@ import { currentOs } from "../../lib/host/os.ts";
 import { isExecutable } from "../../lib/host/file_probes.ts";
 import { spawnSession, type Stdio } from "../../lib/host/spawn.ts";
 import type { ExecSpec } from "../../lib/sandbox/contract.ts";
-import type { GuestSettings } from "../../lib/sandbox/link/messages.ts";
+import type { GuestSettings, TerminalRequest } from "../../lib/sandbox/link/messages.ts";
 import type { Stream } from "./stream.ts";
+import { relayTerminal } from "./terminals.ts";
 
 export class CommandNotFound extends Error {}
 
@@ -14,7 +15,12 @@ export function findOnPath(name: string, path: string | undefined): string | und
 }
 
 /** Starts `spec` with its stdio relayed by `stream`, and returns its pid. */
-export function launch(spec: ExecSpec, settings: GuestSettings, stream: Stream): number {
+export function launch(
+  spec: ExecSpec,
+  terminal: TerminalRequest | undefined,
+  settings: GuestSettings,
+  stream: Stream,
+): number {
   // By path each time, since the user may have replaced the folder.
   Deno.chdir(settings.workspace);
   if (spec.cwd !== undefined) Deno.chdir(spec.cwd);
@@ -37,6 +43,11 @@ export function launch(spec: ExecSpec, settings: GuestSettings, stream: Stream):
     return read;
   };
   try {
+    if (terminal) {
+      const path = relayTerminal(terminal, stream);
+      const stderr = terminal.separateStderr ? output("stderr") : path;
+      return spawnSession(program, spec.argv, env, [path, path, stderr]);
+    }
     const stdout = output("stdout");
     const stderr = spec.mergeOutput ? stdout : output("stderr");
     return spawnSession(program, spec.argv, env, [

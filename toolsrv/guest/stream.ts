@@ -1,5 +1,6 @@
 import { EAGAIN, EINTR, errno, libc } from "../../lib/host/libc.ts";
 import { currentOs } from "../../lib/host/os.ts";
+import type { TerminalSize } from "../../lib/sandbox/contract.ts";
 import { CHUNK_BYTES, MIN_FRAME_COST, WINDOW_BYTES } from "../../lib/sandbox/link/messages.ts";
 import { send } from "../../lib/sandbox/link/stdio.ts";
 import type { Poller } from "./poller.ts";
@@ -11,6 +12,16 @@ type OutputName = "stdout" | "stderr";
 
 const wouldBlock = (): boolean => errno() === EAGAIN || errno() === EINTR;
 
+/** What differs for a terminal or a socket, whose one descriptor serves both ways. */
+export interface Device {
+  /** Instead of closing the descriptor. */
+  release?(fd: number): void;
+  /** A socket has no process: the end of its output counts as its exit. */
+  readonly isSocket?: true;
+  endInput?(fd: number): void;
+  resize?(size: TerminalSize): void;
+}
+
 /** Relays one process's descriptors over the link, within the credit that toolsrv has given. */
 export class Stream {
   readonly #outputs = new Map<number, OutputName>();
@@ -20,6 +31,8 @@ export class Stream {
   #queued: Uint8Array[] = [];
   #inputEnded = false;
   #exited = false;
+  #ended = false;
+  device: Device = {};
 
   constructor(
     private readonly id: number,
@@ -63,6 +76,17 @@ export class Stream {
     }
     this.#closeInput();
     this.#feed();
+    this.#sendExit(code);
+  }
+
+  /** Stops relaying. A socket's peer still gets what is queued for it. */
+  close(): void {
+    if (this.device.isSocket) this.endInput();
+    else this.#closeInput();
+    for (const fd of this.#outputs.keys()) this.#closeOutput(fd);
+  }
+
+  #sendExit(code: number): void {
     this.#exited = true;
     send({ op: "exit", id: this.id, code });
     this.#endIfDone();
@@ -79,10 +103,7 @@ export class Stream {
     const count = libc().read(fd, scratch, BigInt(scratch.length));
     if (count < 0 && wouldBlock()) return 0;
     if (count <= 0) {
-      this.poller.whenReadable(fd, undefined);
-      this.#outputs.delete(fd);
-      libc().close(fd);
-      this.#endIfDone();
+      this.#closeOutput(fd);
       return 0;
     }
     if (count >= DEFAULT_PIPE_BYTES) this.#grow(fd, 1);
@@ -102,7 +123,7 @@ export class Stream {
   }
 
   #feed(): void {
-    for (let next = this.#queued[0]; next; next = this.#queued[0]) {
+    for (let next = this.#queued[0]; next && !this.#ended; next = this.#queued[0]) {
       const fd = this.#input;
       const count = fd === undefined
         ? next.length
@@ -123,14 +144,32 @@ export class Stream {
   }
 
   #closeInput(): void {
-    if (this.#input === undefined) return;
-    this.poller.whenWritable(this.#input, undefined);
-    libc().close(this.#input);
+    const fd = this.#input;
+    if (fd === undefined) return;
+    this.poller.whenWritable(fd, undefined);
     this.#input = undefined;
+    this.device.endInput?.(fd);
+    this.#release(fd);
+    this.#endIfDone();
+  }
+
+  #closeOutput(fd: number): void {
+    this.poller.whenReadable(fd, undefined);
+    this.#outputs.delete(fd);
+    this.#release(fd);
+    if (this.device.isSocket) this.#sendExit(0);
+    else this.#endIfDone();
+  }
+
+  #release(fd: number): void {
+    if (this.#outputs.has(fd) || this.#input === fd) return;
+    if (this.device.release) this.device.release(fd);
+    else libc().close(fd);
   }
 
   #endIfDone(): void {
-    if (!this.#exited || this.#outputs.size > 0) return;
+    if (this.#ended || !this.#exited || this.#outputs.size > 0 || this.#input !== undefined) return;
+    this.#ended = true;
     send({ op: "end", id: this.id });
     this.onEnd();
   }

@@ -53,8 +53,11 @@ export class SandboxSlot {
     return this.#inTurn(async () => {
       const present = this.#tenancy;
       if (present && !present.leaving) {
-        if (present.request === request) return present.resident;
-        this.notices.push(`the sandbox was rebuilt for a changed workspace or policy; ${LOSSES}`);
+        const cause = present.request === request
+          ? present.resident.sandbox.stale()
+          : "its workspace or policy changed";
+        if (cause === undefined) return present.resident;
+        this.notices.push(`the sandbox was rebuilt because ${cause}; ${LOSSES}`);
       }
       await this.#vacate();
       this.#tenancy = this.#admit(await this.start(wanted), request);

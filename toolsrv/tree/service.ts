@@ -4,7 +4,7 @@ import { listen, serveListener } from "../../lib/9p/listener.ts";
 import { print, warn } from "../../lib/cli/output.ts";
 import { attempt, messageOf, UserError } from "../../lib/host/errors.ts";
 import { parentGone } from "../../lib/host/parent_pipe.ts";
-import { openSandboxes } from "../../lib/sandbox/sandboxes.ts";
+import { hostSandboxes } from "../host_sandboxes.ts";
 import { settlesWithin } from "../../lib/toolclient/waiting.ts";
 import { IdleTimer } from "../records/idle_timer.ts";
 import { Workbenches } from "../records/workbenches.ts";
@@ -54,7 +54,7 @@ export async function serveTools(options: ServiceOptions): Promise<void> {
   if (hasParent) parentGone().then(finish);
   leaveStartingFolder();
 
-  const sandboxes = await openSandboxes();
+  const sandboxes = await hostSandboxes();
   const benches = new Workbenches(({ request, context }) => {
     const privatePaths = [...context.privatePaths, ...options.privatePaths];
     return sandboxes.start(request, { ...context, privatePaths });

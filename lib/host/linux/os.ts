@@ -1,10 +1,21 @@
 import { attempt } from "../errors.ts";
-import { checked, libc } from "../libc.ts";
+import { checked, cString, libc } from "../libc.ts";
 import type { OperatingSystem, ProcessEntry } from "../os.ts";
-import { childSignalSet, linuxLibc, O_CLOEXEC, O_NONBLOCK, prctl } from "./syscalls.ts";
+import {
+  childSignalSet,
+  linuxLibc,
+  O_CLOEXEC,
+  O_NOCTTY,
+  O_NONBLOCK,
+  O_RDWR,
+  prctl,
+} from "./syscalls.ts";
 
+const F_SETFD = 2;
 const F_SETFL = 4;
 const F_SETPIPE_SZ = 1031;
+const TIOCSWINSZ = 0x5414n;
+const TIOCSPTLCK = 0x40045431n;
 const PR_SET_DUMPABLE = 4;
 const PR_SET_CHILD_SUBREAPER = 36;
 const POSIX_SPAWN = { SETSIGDEF: 0x04, SETSIGMASK: 0x08, SETSID: 0x80 };
@@ -39,6 +50,21 @@ export const linux: OperatingSystem = {
 
   setNonblocking(fd) {
     checked(linuxLibc().fcntl(fd, F_SETFL, O_NONBLOCK), "setting O_NONBLOCK");
+  },
+
+  setCloseOnExec(fd, closes) {
+    linuxLibc().fcntl(fd, F_SETFD, Number(closes));
+  },
+
+  openTerminal() {
+    const master = linuxLibc().open(cString("/dev/ptmx"), O_RDWR | O_NOCTTY | O_CLOEXEC, 0);
+    checked(master, "opening a terminal");
+    checked(linuxLibc().ioctl(master, TIOCSPTLCK, new Int32Array(1)), "unlocking a terminal");
+    return master;
+  },
+
+  resizeTerminal(master, columns, rows) {
+    linuxLibc().ioctl(master, TIOCSWINSZ, new Uint16Array([rows, columns, 0, 0]));
   },
 
   growPipe(fd, bytes) {

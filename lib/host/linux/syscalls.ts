@@ -11,7 +11,6 @@ export const linuxLibc = bindLibc({
   prlimit: { parameters: ["i32", "i32", "buffer", "buffer"], result: "i32" },
   signalfd: { parameters: ["i32", "buffer", "i32"], result: "i32" },
   sigprocmask: { parameters: ["i32", "buffer", "buffer"], result: "i32" },
-  setsid: { parameters: [], result: "i32" },
   execve: { parameters: ["buffer", "buffer", "buffer"], result: "i32" },
   gnu_get_libc_version: { parameters: [], result: "pointer" },
 });

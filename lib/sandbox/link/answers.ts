@@ -12,6 +12,7 @@ export const answerSchema = z.discriminatedUnion("op", [
   z.object({ op: z.literal("credit"), id, bytes: count }),
   z.object({ op: z.literal("exit"), id, code: count.check(z.lte(255)) }),
   z.object({ op: z.literal("end"), id }),
+  z.object({ op: z.literal("accepted"), id: id.check(z.lt(0)), port: count }),
   /** The helper could not confine itself, so no guest was started. */
   z.object({ op: z.literal("refused"), message: text }),
 ]);
@@ -23,6 +24,8 @@ export const VALUE_SCHEMAS = {
   read: z.object({ size: count }),
   write: z.object({ created: z.boolean() }),
   busy: z.boolean(),
+  canary: z.boolean(),
+  listen: z.undefined(),
   killTree: z.undefined(),
   terminate: z.undefined(),
 };

@@ -1,9 +1,10 @@
 import { messageOf } from "../../host/errors.ts";
-import { type ExecSpec, FileError, type OutputSink, SandboxLost } from "../contract.ts";
+import { FileError, type OutputSink, SandboxLost } from "../contract.ts";
 import { type Answer, answerSchema, VALUE_SCHEMAS, type ValueOf } from "./answers.ts";
 import { encodeHead, FrameDecoder, NO_BYTES } from "./frames.ts";
 import { GuestStream } from "./guest_stream.ts";
-import type { Request } from "./messages.ts";
+import { GuestSocket } from "./guest_socket.ts";
+import { MAX_ACCEPTED, type Request, type StreamOrder } from "./messages.ts";
 
 const ANSWER_PATIENCE_MS = 30_000;
 const KILL_PATIENCE_MS = 4_000;
@@ -26,12 +27,16 @@ export class GuestLink {
   readonly #writer: WritableStreamDefaultWriter<Uint8Array>;
   readonly #pending = new Map<number, Pending>();
   readonly #streams = new Map<number, GuestStream>();
+  readonly #listeners = new Map<number, (socket: GuestSocket) => void>();
+  #accepted = 0;
   #lastId = 0;
+  /** While the guest is frozen, its silence is no fault. */
+  frozen = false;
   #cause: string | undefined;
 
   constructor(duplex: Duplex) {
     this.#writer = duplex.writable.getWriter();
-    this.#listen(duplex.readable).then(
+    this.#hear(duplex.readable).then(
       () => this.#broken.resolve(undefined),
       (error) => this.#broken.resolve(messageOf(error)),
     );
@@ -54,14 +59,15 @@ export class GuestLink {
       if (this.#cause !== undefined) throw new SandboxLost(this.#cause);
       const id = ++this.#lastId;
       this.send({ ...request, id }, options.body);
-      const watchdog = setTimeout(
-        () => this.#broken.resolve("its guest stopped answering"),
-        patienceMs,
-      );
+      let wasFrozen = this.frozen;
+      const watchdog = setInterval(() => {
+        if (!this.frozen && !wasFrozen) this.#broken.resolve("its guest stopped answering");
+        wasFrozen = this.frozen;
+      }, patienceMs);
       const abort = (): void => reject(signal?.reason);
       signal?.addEventListener("abort", abort);
       const finish = (): void => {
-        clearTimeout(watchdog);
+        clearInterval(watchdog);
         signal?.removeEventListener("abort", abort);
         this.#pending.delete(id);
       };
@@ -82,19 +88,21 @@ export class GuestLink {
     });
   }
 
-  spawn(spec: ExecSpec, sink: OutputSink): GuestStream {
+  open(order: Extract<StreamOrder, { op: "spawn" | "dial" }>, sink: OutputSink): GuestStream {
     if (this.#cause !== undefined) throw new SandboxLost(this.#cause);
     const id = ++this.#lastId;
-    this.send({ op: "spawn", id, spec });
-    const stream = new GuestStream({
-      send: (order, body) => this.send({ ...order, id }, body),
-      // If the guest does not answer, the sandbox is torn down, and the tree with it.
-      killTree: () =>
-        this.request({ op: "killTree", stream: id }, { patienceMs: KILL_PATIENCE_MS })
-          .then(() => {}, () => {}),
-    }, sink);
-    this.#streams.set(id, stream);
-    return stream;
+    this.send({ ...order, id });
+    return this.#adopt(id, sink);
+  }
+
+  /** Connects to a port of the sandbox's own loopback. A refusal reads as an early end. */
+  dial(port: number): GuestSocket {
+    return new GuestSocket((sink) => this.open({ op: "dial", port }, sink));
+  }
+
+  async listen(port: number, serve: (socket: GuestSocket) => void): Promise<void> {
+    this.#listeners.set(port, serve);
+    await this.request({ op: "listen", port });
   }
 
   /** Fails all that is under way. Call it once the sandbox's processes are gone. */
@@ -106,7 +114,27 @@ export class GuestLink {
     this.#streams.clear();
   }
 
-  async #listen(readable: ReadableStream<Uint8Array>): Promise<void> {
+  #adopt(id: number, sink: OutputSink): GuestStream {
+    const stream = new GuestStream({
+      send: (order, body) => this.send({ ...order, id }, body),
+      // If the guest does not answer, the sandbox is torn down, and the tree with it.
+      killTree: () =>
+        this.request({ op: "killTree", stream: id }, { patienceMs: KILL_PATIENCE_MS })
+          .then(() => {}, () => {}),
+    }, sink);
+    this.#streams.set(id, stream);
+    return stream;
+  }
+
+  #accept(id: number, port: number): void {
+    const serve = this.#listeners.get(port);
+    if (!serve || this.#streams.has(id) || ++this.#accepted > MAX_ACCEPTED) {
+      throw new Error("it relayed a connection that it may not");
+    }
+    serve(new GuestSocket((sink) => this.#adopt(id, sink)));
+  }
+
+  async #hear(readable: ReadableStream<Uint8Array>): Promise<void> {
     const decoder = new FrameDecoder();
     for await (const chunk of readable) {
       try {
@@ -127,9 +155,12 @@ export class GuestLink {
       if (!pending) throw new Error("it answered a request that nobody made");
       return pending.settle(answer, body);
     }
+    if (answer.op === "accepted") return this.#accept(answer.id, answer.port);
     const stream = this.#streams.get(answer.id);
     if (!stream) throw new Error("it spoke for a stream that is not open");
     stream.receive(answer, body);
-    if (answer.op === "end") this.#streams.delete(answer.id);
+    if (answer.op !== "end") return;
+    this.#streams.delete(answer.id);
+    if (answer.id < 0) this.#accepted--;
   }
 }

@@ -40,11 +40,12 @@ Deno.test("a guest that sends garbage, lies or floods breaks its link", async ()
     [frame({ op: "done", id: 7 })],
     [frame({ op: "end", id: 1 })],
     [frame({ op: "credit", id: 1, bytes: 1 })],
+    [frame({ op: "accepted", id: -1, port: 80 })],
     Array(40_000).fill(frame(output)),
   ];
   for (const chunks of misdeeds) {
     const link = linkHearing(chunks);
-    link.spawn({ argv: ["true"] }, () => new Promise(() => {}));
+    link.open({ op: "spawn", spec: { argv: ["true"] } }, () => new Promise(() => {}));
     assert.equal(await link.broken, "its guest broke the protocol");
   }
 });

@@ -50,6 +50,15 @@ export class GuestStream implements ExecSession {
     return this.carrier.killTree();
   }
 
+  order(order: Extract<StreamOrder, { op: "resize" | "close" }>): void {
+    this.carrier.send(order);
+  }
+
+  /** Nothing more can be written or will arrive. */
+  get over(): boolean {
+    return this.#over;
+  }
+
   /** Throws when the guest breaks the protocol. */
   receive(answer: Answer, body: Uint8Array): void {
     if (answer.op === "output") {

@@ -3,40 +3,52 @@
  * essential: Landlock and seccomp bind one thread, Deno has many, and exec ends the others.
  */
 import { messageOf } from "../../host/errors.ts";
-import { cEnvironment, checked, cString, cStringArray } from "../../host/libc.ts";
+import { cEnvironment, checked, cString, cStringArray, SIGKILL } from "../../host/libc.ts";
+import { linux } from "../../host/linux/os.ts";
 import { childSignalSet, linuxLibc, prctl } from "../../host/linux/syscalls.ts";
+import { TERMINALS_VARIABLE } from "../link/messages.ts";
 import { LinkClosed, receive, send } from "../link/stdio.ts";
 import type { HelperPlan } from "./helper_plan.ts";
+import { RIGHTS } from "./landlock_abi.ts";
 import { applyLandlock } from "./steps/landlock.ts";
+import { enterNewRoot } from "./steps/mounts.ts";
+import { raiseLoopback } from "./steps/network.ts";
 import { applySeccomp, dropPrivileges } from "./steps/privileges.ts";
+import { lendTerminals } from "./steps/terminals.ts";
 
 const PR_SET_PDEATHSIG = 1;
 const SIGCONT = 18;
 const SIG_BLOCK = 0;
-const F_SETFD = 2;
-const FD_CLOEXEC = 1;
+// /dev/pts holds the user's own terminals, so the guest gets a few of its own ahead of time.
+const LENT_TERMINALS = 4;
 
 /** An open descriptor ignores path rules, and toolsrv may have inherited any. */
 function closeStrayDescriptorsOnExec(): void {
   for (const { name } of Array.from(Deno.readDirSync("/proc/self/fd"))) {
-    if (Number(name) > 2) linuxLibc().fcntl(Number(name), F_SETFD, FD_CLOEXEC);
+    if (Number(name) > 2) linux.setCloseOnExec(Number(name), true);
   }
 }
 
-function confineAndExec({ landlock, seccomp, guest }: HelperPlan): void {
+function confineAndExec({ root, privateNetwork, landlock, seccomp, guest }: HelperPlan): void {
   const c = linuxLibc();
-  // Without a controlling terminal, /dev/tty is not the user's.
-  checked(c.setsid(), "leaving the user's terminal");
   closeStrayDescriptorsOnExec();
+  if (privateNetwork) raiseLoopback();
+  if (root) enterNewRoot(root);
+  const terminals = root ? [] : lendTerminals(LENT_TERMINALS);
   dropPrivileges();
-  // A guest that a tool has stopped must still wake to see that toolsrv has gone.
-  checked(prctl(PR_SET_PDEATHSIG, SIGCONT), "setting the parent-death signal");
-  if (landlock) applyLandlock(landlock);
+  // Process 1 dies with `unshare`. Any other guest has tools to kill first, even if one stopped it.
+  checked(prctl(PR_SET_PDEATHSIG, root ? SIGKILL : SIGCONT), "setting the parent-death signal");
+  if (landlock) {
+    const lent = terminals.map(({ path }) => ({ path, rights: RIGHTS.device }));
+    applyLandlock({ ...landlock, grants: [...landlock.grants, ...lent] });
+  }
   applySeccomp(seccomp);
   // The guest reads SIGCHLD from a descriptor, so all of its threads must inherit it blocked.
   checked(c.sigprocmask(SIG_BLOCK, childSignalSet(), null), "blocking SIGCHLD");
+  const masters = terminals.map(({ master }) => master).join();
+  const env = cEnvironment({ ...guest.env, ...!root && { [TERMINALS_VARIABLE]: masters } });
   const argv = cStringArray([guest.path, ...guest.args]);
-  checked(c.execve(cString(guest.path), argv, cEnvironment(guest.env)), `starting ${guest.path}`);
+  checked(c.execve(cString(guest.path), argv, env), `starting ${guest.path}`);
 }
 
 try {

@@ -17,7 +17,35 @@ export interface LandlockRuleset {
   readonly ports: readonly { readonly port: number; readonly rights: number }[];
 }
 
+export type Mount =
+  | {
+    readonly kind: "bind";
+    readonly target: string;
+    readonly source: string;
+    readonly writable: boolean;
+  }
+  | { readonly kind: "link"; readonly target: string; readonly to: string }
+  | {
+    /** A `tmpfs` only holds other mounts. A `mask` cannot be read. A `pin` cannot be renamed. */
+    readonly kind: "tmpfs" | "mask" | "pin" | "scratch" | "proc" | "devpts";
+    readonly target: string;
+  };
+
+/** `create` is set only where making the mount point leaves nothing among the user's files. */
+export type MountStep = Mount & { readonly create: boolean };
+
+export interface RootPlan {
+  /** An empty folder on the host, where the root is put together. */
+  readonly stage: string;
+  /** What all the `scratch` mounts hold between them. */
+  readonly scratchBytes: number;
+  readonly steps: readonly MountStep[];
+}
+
 export interface HelperPlan {
+  /** Present when the helper is process 1 of new namespaces. */
+  readonly root?: RootPlan;
+  readonly privateNetwork: boolean;
   readonly landlock?: LandlockRuleset;
   readonly seccomp: readonly Instruction[];
   readonly guest: SelfCommand;

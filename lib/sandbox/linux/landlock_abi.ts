@@ -12,7 +12,7 @@ export const FS = {
   IOCTL_DEV: 1 << 15,
   RESOLVE_UNIX: 1 << 16,
 };
-export const NET = { BIND_TCP: 1 << 0, CONNECT_TCP: 1 << 1 };
+export const NET = { CONNECT_TCP: 1 << 1 };
 export const SCOPE = { ABSTRACT_UNIX_SOCKET: 1 << 0, SIGNAL: 1 << 1 };
 
 /** The first ABI with each feature. */
@@ -37,3 +37,7 @@ export const RIGHTS = {
   write: (FIRST_FS_RIGHTS | FS.REFER | FS.TRUNCATE) & ~(FS.MAKE_CHAR | FS.MAKE_BLOCK),
   device: FS.READ_FILE | FS.WRITE_FILE | FS.TRUNCATE | FS.IOCTL_DEV,
 };
+
+export function scopesAt(abi: number): number {
+  return abi >= SINCE.scopes ? SCOPE.ABSTRACT_UNIX_SOCKET | SCOPE.SIGNAL : 0;
+}

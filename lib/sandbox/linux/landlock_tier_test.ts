@@ -4,6 +4,8 @@ import { landlockGrants } from "./landlock_grants.ts";
 import { landlockLimitations, landlockVerdicts, planLandlock } from "./landlock_tier.ts";
 
 const workspace = { path: "/w", access: "write", origin: "workspace" };
+const plan = (abi, rules, policy = {}, proxyPort = undefined) =>
+  planLandlock({ policy, rules, deliveries: [] }, { abi, temp: "/t", proxyPort, list: () => [] });
 
 // ABI, file rights, scopes, seccomp guards truncation, Unix sockets, `processes`
 const TABLE = [
@@ -21,7 +23,7 @@ const TABLE = [
 
 Deno.test("each ABI gets its plan and verdicts", () => {
   for (const [abi, ...expected] of TABLE) {
-    const { landlock, seccomp } = planLandlock(abi, {}, [workspace], () => []);
+    const { landlock, seccomp } = plan(abi, [workspace]);
     const verdicts = landlockVerdicts(abi, {}, [workspace]);
     const { fileRights, scopes } = landlock;
     const found = [fileRights, scopes, seccomp.guardTruncation, seccomp.unixSockets];
@@ -49,6 +51,15 @@ Deno.test("a hole in a readable tree is left by granting all around it", () => {
 
 Deno.test("a hole in a writable tree is refused or reported, never ignored", () => {
   const hole = (origin) => [workspace, { path: "/w/x", access: "none", origin, restricts: true }];
-  assert.throws(() => planLandlock(7, {}, hole("ollie"), () => []), /Ollie's own \/w\/x/);
+  assert.throws(() => plan(7, hole("ollie")), /Ollie's own \/w\/x/);
   assert.equal(landlockVerdicts(7, {}, hole("root-only")).read.level, "degraded");
+});
+
+Deno.test("an allowlist is never called enforced, and ports are filtered from ABI 4", () => {
+  const policy = { network: { allow: ["example.org", "127.0.0.1:81"] }, ports: { reach: [80] } };
+  for (const [abi, ports] of [[3, []], [4, [9, 80, 81]]]) {
+    const { verdicts, landlock, seccomp } = plan(abi, [workspace], policy, 9);
+    assert.deepEqual([verdicts.network.level, seccomp.internet], ["degraded", "tcp"]);
+    assert.deepEqual(landlock.ports.map(({ port }) => port), ports);
+  }
 });

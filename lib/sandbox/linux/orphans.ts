@@ -20,16 +20,22 @@ function seccompFilters(pid: number): number {
   return Number(/^Seccomp_filters:\s*(\d+)/m.exec(status)?.[1] ?? 0);
 }
 
-/** Kills and reaps them. They are known by their seccomp filter, which no process can shed. */
-export async function killOrphans(): Promise<void> {
+/**
+ * Kills and reaps them. Tools are known by their seccomp filter, which no process can shed, and a
+ * helper that had none yet by the process `group` of its launch.
+ */
+export async function killOrphans(group: number): Promise<void> {
   const deadline = performance.now() + PATIENCE_MS;
   while (performance.now() < deadline) {
     const orphans = children()
-      .filter((pid) => !liveGuests.has(pid) && seccompFilters(pid) > seccompFilters(Deno.pid));
+      .filter((pid) => !liveGuests.has(pid))
+      .filter((pid) =>
+        seccompFilters(pid) > seccompFilters(Deno.pid) || processEntry(pid)?.group === group
+      );
     if (orphans.length === 0) return;
     for (const pid of orphans) {
-      const group = processEntry(pid)?.group ?? 0;
-      if (group > 1) libc().kill(-group, SIGKILL);
+      const own = processEntry(pid)?.group ?? 0;
+      if (own > 1) libc().kill(-own, SIGKILL);
       libc().kill(pid, SIGKILL);
     }
     await delay(1);

@@ -1,7 +1,7 @@
 import { dirname, join } from "node:path";
-import { attempt, messageOf, UserError } from "../../lib/host/errors.ts";
-import { canonicalPath, configFolder } from "../../lib/host/paths.ts";
-import { readUserFile } from "../../lib/host/user_file.ts";
+import { attempt, messageOf, UserError } from "./errors.ts";
+import { canonicalPath, configFolder } from "./paths.ts";
+import { readUserFile } from "./user_file.ts";
 
 const ASSIGNMENT = /^(?:export\s+)?([A-Za-z_]\w*)\s*=(.*)$/s;
 const QUOTED = /^(?:"([^"]*)"|'([^']*)')\s*(?:#.*)?$/s;

@@ -1,0 +1,69 @@
+import { join } from "node:path";
+import { attempt } from "../host/errors.ts";
+import { entriesOf } from "../host/file_probes.ts";
+import { canonicalPath, isWithin } from "../host/paths.ts";
+import { gitControlPaths, linkedRepository } from "./grants/git.ts";
+import { policyPath } from "./grants/named_paths.ts";
+import type { SandboxSpec } from "./spec.ts";
+
+const MAX_NAMED = 8;
+
+type Fingerprints = Map<string, string>;
+
+// A tool can set a file's mtime back, but not its ctime.
+function fingerprintFile(path: string, into: Fingerprints): void {
+  const stamps = [Deno.lstatSync, Deno.statSync].flatMap((stat) => {
+    const info = attempt(() => stat(path));
+    return info ? [info.ino, info.size, info.ctime?.getTime()] : [];
+  });
+  if (stamps.length > 0) into.set(path, stamps.join());
+}
+
+function fingerprint(path: string, into: Fingerprints): void {
+  if (!attempt(() => Deno.statSync(path))?.isDirectory) return fingerprintFile(path, into);
+  const link = attempt(() => Deno.readLinkSync(path));
+  if (link !== undefined) into.set(path, link);
+  for (const { name } of entriesOf(path)) {
+    if (!name.endsWith(".sample")) fingerprintFile(join(path, name), into);
+  }
+}
+
+/** Watches git's hooks and config, and the policy's `protect`, wherever no mount covers them. */
+export class Audit {
+  readonly #linked: string | undefined;
+  #before: Fingerprints;
+  /** The paths that mounts keep tools from changing. */
+  covered: readonly string[] = [];
+
+  constructor(private readonly spec: SandboxSpec) {
+    this.#linked = linkedRepository(spec.workspace);
+    this.#before = this.#snapshot();
+  }
+
+  /** What a tool may have changed since the last call. */
+  notices(): string[] {
+    const before = this.#before;
+    this.#before = this.#snapshot();
+    const isCovered = (path: string): boolean =>
+      this.covered.some((tree) => isWithin(canonicalPath(path), tree));
+    const changes = [...this.#before]
+      .filter(([path, now]) => now !== before.get(path) && !isCovered(path))
+      .map(([path]) => `${path} (${before.has(path) ? "changed" : "new"})`);
+    if (changes.length === 0) return [];
+    const more = changes.length > MAX_NAMED ? ` and ${changes.length - MAX_NAMED} more` : "";
+    return [
+      "the sandbox could not protect these files, which git or your own tools obey outside it; " +
+      `read them first: ${changes.slice(0, MAX_NAMED).join(", ")}${more}`,
+    ];
+  }
+
+  #snapshot(): Fingerprints {
+    const { workspace, policy } = this.spec;
+    const stated = (policy.protect ?? []).map((path) => policyPath(path, workspace));
+    const found: Fingerprints = new Map();
+    for (const path of [...gitControlPaths(workspace, this.#linked), ...stated]) {
+      fingerprint(path, found);
+    }
+    return found;
+  }
+}

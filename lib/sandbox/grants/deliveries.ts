@@ -1,0 +1,86 @@
+/** Checks a policy's drives and managed files. */
+import { join, resolve } from "node:path";
+import { canonicalPath, isWithin } from "../../host/paths.ts";
+import { SandboxRefused } from "../controls.ts";
+import type { Drive } from "../policy.ts";
+import type { Delivery } from "../spec.ts";
+import { checkGrant, policyPath } from "./named_paths.ts";
+import type { PathRule } from "./rules.ts";
+
+export interface Surroundings {
+  readonly workspace: string;
+  readonly home: string;
+  readonly stateFolder: string;
+  readonly writable: readonly string[];
+  readonly grants: readonly PathRule[];
+  readonly limits: readonly PathRule[];
+}
+
+const overlap = (a: string, b: string): boolean => isWithin(a, b) || isWithin(b, a);
+
+function checkTarget(key: string, target: string, { grants, limits }: Surroundings): string {
+  const covered = [...grants.filter(({ origin }) => origin !== "system"), ...limits]
+    .find(({ path, origin }) =>
+      isWithin(path, target) && (path !== target || origin === "workspace")
+    );
+  const needed = ["/proc", "/dev", "/usr/lib", "/usr/bin"].find((path) => isWithin(path, target));
+  const clash = needed ?? covered?.path ?? ["/proc", "/dev"].find((path) => isWithin(target, path));
+  if (clash === undefined) return target;
+  throw new SandboxRefused(`${key}: ${target} clashes with ${clash}. Choose another target.`);
+}
+
+/** The source with its links resolved, if it lies under one of the operator's roots. */
+function checkSource(drive: Drive, roots: readonly string[], around: Surroundings): string {
+  const source = checkGrant("drives", policyPath(drive.source, around.workspace), around.writable);
+  if (!roots.some((root) => isWithin(source, canonicalPath(root)))) {
+    throw new SandboxRefused(
+      `drives: ${source} is not under OLLIE_DRIVE_ROOTS (${roots.join(":") || "not set"}). ` +
+        "Add its folder to that variable on the tool host.",
+    );
+  }
+  // A second view of a tree would carry none of the mounts that guard the first.
+  const guarded = around.limits.find(({ path, access, origin }) =>
+    origin !== "home" && overlap(path, source) && (access === "none" || drive.mode === "rw")
+  );
+  if (!guarded) return source;
+  const state = guarded.access === "none" ? "hidden" : "protected";
+  throw new SandboxRefused(
+    `drives: ${source} would expose ${guarded.path}, which is ${state}. Use a narrower folder.`,
+  );
+}
+
+export function checkDeliveries(
+  { drives = [], files = {} }: {
+    drives?: readonly Drive[];
+    files?: Readonly<Record<string, string>>;
+  },
+  roots: readonly string[],
+  around: Surroundings,
+): { deliveries: Delivery[]; managedFiles: Record<string, string> } {
+  // In a target, ~ is the home that tools see. Its own last name may be a link: that gets covered.
+  const target = (key: string, named: string): string => {
+    const path = resolve(policyPath(named, around.workspace, around.home));
+    const isToolMade = around.writable.some((tree) => isWithin(path, tree));
+    const settled = isToolMade
+      ? path
+      : join(canonicalPath(join(path, "..")), path.split("/").at(-1)!);
+    return checkTarget(key, settled, around);
+  };
+  const sourceOf = (index: number): string => join(around.stateFolder, `file-${index}`);
+  const deliveries = [
+    ...drives.map((drive) => ({
+      source: checkSource(drive, roots, around),
+      target: target("drives", drive.target),
+      writable: drive.mode === "rw",
+    })),
+    ...Object.keys(files).map((path, index) => (
+      { source: sourceOf(index), target: target("files", path), writable: false }
+    )),
+  ];
+  for (const one of deliveries) {
+    const other = deliveries.find((each) => each !== one && overlap(each.target, one.target));
+    if (other) throw new SandboxRefused(`${one.target} and ${other.target} overlap. Move one.`);
+  }
+  const contents = Object.values(files).map((text, index) => [sourceOf(index), text]);
+  return { deliveries, managedFiles: Object.fromEntries(contents) };
+}

@@ -1,0 +1,56 @@
+/** Checks the paths that an operator names. */
+import { homedir } from "node:os";
+import { isAbsolute } from "node:path";
+import { attempt, messageOf } from "../../host/errors.ts";
+import { followLinks } from "../../host/links.ts";
+import { isWithin } from "../../host/paths.ts";
+import { SandboxRefused } from "../controls.ts";
+
+/** A path of a policy, made absolute but not normalised, so that its links can be judged. */
+export function policyPath(path: string, workspace: string, home: string = homedir()): string {
+  if (path === "~" || path.startsWith("~/")) return home + path.slice(1);
+  return isAbsolute(path) ? path : `${workspace}/${path}`;
+}
+
+/** The link, if any, by which a tool could have chosen where `path` leads outside its own trees. */
+export function plantedLink(path: string, writable: readonly string[]): string | undefined {
+  const { real, links } = followLinks(path);
+  return links.find((link) => {
+    const trees = writable.filter((tree) => isWithin(link, tree));
+    return trees.length > 0 && !trees.some((tree) => isWithin(real, tree));
+  });
+}
+
+export function checkGrant(key: string, path: string, writable: readonly string[]): string {
+  const { real } = followLinks(path);
+  const link = plantedLink(path, writable);
+  if (link !== undefined) {
+    throw new SandboxRefused(
+      `${key}: ${link} is a link that tools can change, and it leads to ${real}. ` +
+        "If you mean that place, name it directly.",
+    );
+  }
+  try {
+    Deno.statSync(real);
+  } catch (error) {
+    const cause = error instanceof Deno.errors.NotFound ? "it does not exist" : messageOf(error);
+    throw new SandboxRefused(`${key}: ${real} cannot be granted: ${cause}. Create it, or drop it.`);
+  }
+  return real;
+}
+
+export function checkWorkspace(cwd: string): string {
+  const workspace = followLinks(policyPath(cwd, homedir())).real;
+  const info = attempt(() => Deno.statSync(workspace));
+  if (!info?.isDirectory) {
+    const cause = info ? "is not a folder" : "does not exist";
+    throw new SandboxRefused(`the workspace ${cwd} ${cause}. Name a folder with --cwd.`);
+  }
+  if (Deno.uid() === 0 && info.uid !== 0) {
+    throw new SandboxRefused(
+      `the workspace ${workspace} belongs to user ${info.uid}, and a confined root has no power ` +
+        "over another user's files. Run Ollie as that user.",
+    );
+  }
+  return workspace;
+}

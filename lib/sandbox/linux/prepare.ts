@@ -1,0 +1,62 @@
+/** Gathers what each tier's pure plan must know of the host, and makes the folders that it names. */
+import { homedir } from "node:os";
+import { join } from "node:path";
+import { attempt } from "../../host/errors.ts";
+import { entriesOf, exists, smallText } from "../../host/file_probes.ts";
+import { canonicalPath } from "../../host/paths.ts";
+import { SandboxRefused } from "../controls.ts";
+import type { SandboxNetwork } from "../network.ts";
+import type { SandboxSpec } from "../spec.ts";
+import { unheldLimits } from "./landlock_grants.ts";
+import { needsProxy, planLandlock } from "./landlock_tier.ts";
+import { planNamespaces } from "./namespace_tier.ts";
+import type { TierPlan } from "./tier.ts";
+
+const LARGEST_DEFAULT_SCRATCH = 4 * 1024 ** 3;
+
+export function prepareLandlock(spec: SandboxSpec, abi: number, network: SandboxNetwork): TierPlan {
+  const temp = join(spec.stateFolder, "tmp");
+  const plan = planLandlock(spec, {
+    abi,
+    temp,
+    proxyPort: needsProxy(spec.policy) ? network.serveOnHost() : undefined,
+    list: (folder) => entriesOf(folder).filter((entry) => !entry.isSymlink).map(({ name }) => name),
+  });
+  Deno.mkdirSync(temp, { mode: 0o700 });
+  return plan;
+}
+
+function kind(path: string): "folder" | "file" | "link" | undefined {
+  const info = attempt(() => Deno.lstatSync(path));
+  return info && (info.isSymlink ? "link" : info.isDirectory ? "folder" : "file");
+}
+
+function boundSockets(): string[] {
+  const paths = smallText("/proc/self/net/unix").matchAll(/^\S+(?: +\S+){6} (\/.*)$/gm);
+  return [...new Set(Array.from(paths, ([, path]) => canonicalPath(path!)))]
+    .filter((path) => attempt(() => Deno.lstatSync(path))?.isSocket);
+}
+
+export function prepareNamespaces(spec: SandboxSpec, abi: number): TierPlan {
+  // A mount cannot cover what is absent, and a tool must not be the one to make Ollie's config.
+  for (const { path, origin } of unheldLimits(spec.rules)) {
+    if (origin !== "ollie" || exists(path)) continue;
+    attempt(() => Deno.mkdirSync(path, { recursive: true, mode: 0o700 }));
+    if (!exists(path)) throw new SandboxRefused(`Ollie's own ${path} cannot be made, or guarded`);
+  }
+  const plan = planNamespaces(spec, {
+    abi,
+    userHome: canonicalPath(homedir()),
+    // Scratch space is memory.
+    defaultScratchBytes: Math.min(
+      LARGEST_DEFAULT_SCRATCH,
+      Math.floor(Deno.systemMemoryInfo().total / 4),
+    ),
+    kind,
+    names: (folder) => entriesOf(folder).map(({ name }) => name),
+    linkText: Deno.readLinkSync,
+    boundSockets,
+  });
+  Deno.mkdirSync(plan.root!.stage);
+  return plan;
+}

@@ -1,0 +1,155 @@
+/** Joins one sandbox to the proxy and to the ports that its policy forwards. */
+import { attempt, messageOf } from "../host/errors.ts";
+import type { Denial } from "./contract.ts";
+import { SandboxRefused } from "./controls.ts";
+import type { Connection, Egress, EgressDenial, EgressProxy } from "./egress.ts";
+import { parseAuthority, parseHostPattern, patternFor } from "./hosts.ts";
+import type { GuestLink } from "./link/guest_link.ts";
+import type { Policy } from "./policy.ts";
+import type { SandboxSpec } from "./spec.ts";
+import { splice } from "./splice.ts";
+import { proxyEnvironment } from "./variables.ts";
+
+const LOOPBACK = "127.0.0.1";
+const FIRST_INNER_PROXY_PORT = 31280;
+
+export function allowlistOf({ network }: Policy): readonly string[] {
+  return typeof network === "object" ? network.allow : [];
+}
+
+/** Clients go round the proxy for the loopback, so a port listed there is forwarded as well. */
+function loopbackPort(pattern: string): number[] {
+  const { host, port } = parseAuthority(pattern) ?? {};
+  return port && (host === LOOPBACK || host === "::1") ? [port] : [];
+}
+
+/** The host's loopback ports that tools may reach. */
+export function reachablePorts(policy: Policy): number[] {
+  return [...new Set([...policy.ports?.reach ?? [], ...allowlistOf(policy).flatMap(loopbackPort)])];
+}
+
+function describeDenial({ address, ...endpoint }: EgressDenial): Denial {
+  const allow = patternFor({ ...endpoint, host: address ?? endpoint.host });
+  const cause = address === undefined
+    ? "it is not on the allowlist"
+    : `it leads to the private address ${address}`;
+  const target = `${endpoint.host}:${endpoint.port}`;
+  return { allow, message: `the sandbox refused ${target}: ${cause}. --allow ${allow} permits it` };
+}
+
+export class SandboxNetwork {
+  readonly #allowed: string[];
+  readonly #reached = new Set<number>();
+  readonly #listeners: Deno.Listener[] = [];
+  #egress: Egress | undefined;
+  #link: GuestLink | undefined;
+  #proxyPort: number | undefined;
+
+  constructor(private readonly spec: SandboxSpec, private readonly proxy: EgressProxy) {
+    this.#allowed = [...allowlistOf(spec.policy)];
+  }
+
+  get summary(): NonNullable<Policy["network"]> {
+    if (this.spec.policy.network === "open") return "open";
+    return this.#allowed.length > 0 && this.#egress ? { allow: [...this.#allowed] } : "off";
+  }
+
+  get env(): Record<string, string> {
+    return this.#proxyPort === undefined ? {} : proxyEnvironment(this.#proxyPort);
+  }
+
+  /** For a sandbox that shares the host's loopback. Returns the proxy's port. */
+  serveOnHost(): number {
+    const egress = this.#openEgress();
+    return this.#proxyPort = this.#listen(0, (client) => egress.serve(client));
+  }
+
+  /** Whether the guest can reach a listener of toolsrv's directly. Ask before `serveInside`. */
+  async leaks(link: GuestLink): Promise<boolean> {
+    using listener = Deno.listen({ hostname: LOOPBACK, port: 0 });
+    return (await link.request({ op: "canary", port: listener.addr.port })).value;
+  }
+
+  /** For a sandbox with a network of its own, whose guest relays each connection. */
+  async serveInside(link: GuestLink): Promise<void> {
+    const { policy } = this.spec;
+    const [publish, reach] = [policy.ports?.publish ?? [], reachablePorts(policy)];
+    const both = publish.find((port) => reach.includes(port));
+    if (both) throw new SandboxRefused(`ports: ${both} is both published and reached; keep one`);
+    this.#link = link;
+    let port = FIRST_INNER_PROXY_PORT;
+    while (publish.includes(port) || reach.includes(port)) port++;
+    this.#proxyPort = port;
+    const egress = this.#openEgress();
+    for (const published of new Set(publish)) {
+      this.#listen(published, (client) => splice(client, link.dial(published)));
+    }
+    await Promise.all([
+      link.listen(port, (client) => egress.serve(client)),
+      ...reach.map((each) => this.#reach(each)),
+    ]);
+  }
+
+  async allow(pattern: string): Promise<void> {
+    if (!parseHostPattern(pattern)) {
+      throw new SandboxRefused(`${JSON.stringify(pattern)} is not HOST, HOST:PORT or *.DOMAIN`);
+    }
+    if (this.spec.policy.network === "open" || this.#allowed.includes(pattern)) return;
+    if (!this.#egress) {
+      throw new SandboxRefused(
+        "this sandbox has no proxy, since its substrate cannot enforce an allowlist. " +
+          "Start one with --accept network, or see toolsrv doctor",
+      );
+    }
+    if (this.#link) await Promise.all(loopbackPort(pattern).map((port) => this.#reach(port)));
+    this.#egress.allow(pattern);
+    this.#allowed.push(pattern);
+  }
+
+  takeDenials(): Denial[] {
+    return this.#egress?.takeDenials().map(describeDenial) ?? [];
+  }
+
+  close(): void {
+    for (const listener of this.#listeners.splice(0)) attempt(() => listener.close());
+    this.#egress?.close();
+  }
+
+  #openEgress(): Egress {
+    const { workspace, proxyVariables } = this.spec;
+    return this.#egress = this.proxy({ allow: [...this.#allowed], workspace, proxyVariables });
+  }
+
+  async #reach(port: number): Promise<void> {
+    if (this.#reached.has(port)) return;
+    await this.#link?.listen(port, (client) => {
+      Deno.connect({ hostname: LOOPBACK, port })
+        .catch(() => Deno.connect({ hostname: "::1", port }))
+        .then((server) => splice(client, withoutDelay(server)), () => client.close());
+    });
+    this.#reached.add(port);
+  }
+
+  #listen(port: number, serve: (client: Connection) => Promise<void>): number {
+    let listener: Deno.TcpListener;
+    try {
+      listener = Deno.listen({ hostname: LOOPBACK, port });
+    } catch (error) {
+      throw new SandboxRefused(
+        `ports: ${port} cannot be published (${messageOf(error)}); free it, or use another`,
+      );
+    }
+    this.#listeners.push(listener);
+    (async () => {
+      for await (const client of listener) {
+        Promise.try(serve, withoutDelay(client)).catch(() => client.close());
+      }
+    })().catch(() => {});
+    return listener.addr.port;
+  }
+}
+
+function withoutDelay(connection: Deno.TcpConn): Deno.TcpConn {
+  attempt(() => connection.setNoDelay(true));
+  return connection;
+}

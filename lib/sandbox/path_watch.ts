@@ -1,0 +1,46 @@
+import { dirname } from "node:path";
+import { attempt } from "../host/errors.ts";
+
+/** Which file a name stands for. An inode's number alone is soon used again. */
+function identity(info: Deno.FileInfo): string {
+  const born = info.birthtime?.getTime() || (info.isFile ? info.ctime?.getTime() : 0);
+  return `${info.dev}:${info.ino}:${born}`;
+}
+
+function fingerprint(path: string): string | undefined {
+  const info = attempt(() => Deno.lstatSync(path));
+  if (!info?.isSymlink) return info && identity(info);
+  return `${identity(info)} ${attempt(() => identity(Deno.statSync(path)))}`;
+}
+
+/** A mount stays with the file that it was made on, so one that the user replaces is left bare. */
+export class PathWatch {
+  readonly #atStart: Map<string, string>;
+
+  /** Make it before the mounts, so that a change in between counts as one. */
+  constructor(private readonly paths: () => string[]) {
+    this.#atStart = this.#look();
+  }
+
+  /** Says what has appeared or been replaced, if anything has. */
+  change(): string | undefined {
+    for (const [path, now] of this.#look()) {
+      const before = this.#atStart.get(path);
+      if (now !== before) return `${path} ${before === undefined ? "appeared" : "was replaced"}`;
+    }
+    return undefined;
+  }
+
+  #look(): Map<string, string> {
+    const seen = new Map<string, string>();
+    for (const guarded of this.paths()) {
+      // A folder on the way may be replaced while the file is moved over unchanged.
+      for (let path = guarded; path !== "/" && !seen.has(path); path = dirname(path)) {
+        const found = fingerprint(path);
+        if (found === undefined) break;
+        seen.set(path, found);
+      }
+    }
+    return seen;
+  }
+}

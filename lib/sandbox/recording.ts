@@ -1,0 +1,86 @@
+/** Asciicast v2 files, in the data folder and so outside every grant. Keystrokes are not kept. */
+import { dirname, join } from "node:path";
+import { writeAllSync } from "../cli/output.ts";
+import { messageOf } from "../host/errors.ts";
+import { dataFolder } from "../host/paths.ts";
+import { ensurePrivateFolder } from "../host/private_folder.ts";
+import type { OutputSink, TerminalSize } from "./contract.ts";
+
+const PIPED_SIZE: TerminalSize = { columns: 120, rows: 40 };
+
+class Cast {
+  readonly #file: Deno.FsFile;
+  readonly #began = performance.now();
+  #closed = false;
+
+  constructor(readonly path: string, size: TerminalSize, private readonly onFailure: Failure) {
+    ensurePrivateFolder(dirname(path), "folder of recordings");
+    this.#file = Deno.openSync(path, { createNew: true, append: true, mode: 0o600 });
+    const timestamp = Math.floor(Date.now() / 1000);
+    const header = { version: 2, width: size.columns, height: size.rows, timestamp };
+    writeAllSync(this.#file, `${JSON.stringify(header)}\n`);
+  }
+
+  add(kind: "o" | "r", text: string): void {
+    if (this.#closed || text === "") return;
+    const seconds = Math.round(performance.now() - this.#began) / 1000;
+    try {
+      writeAllSync(this.#file, `${JSON.stringify([seconds, kind, text])}\n`);
+    } catch (error) {
+      this.close();
+      this.onFailure(`its recording failed (${messageOf(error)})`);
+    }
+  }
+
+  /** Records what passes to `sink`. Output that met no terminal needs its carriage returns. */
+  tee(sink: OutputSink, piped: boolean): OutputSink {
+    const decoders = { stdout: new TextDecoder(), stderr: new TextDecoder() };
+    return (data, stream) => {
+      const text = decoders[stream].decode(data, { stream: true });
+      this.add("o", piped || stream === "stderr" ? text.replace(/\r?\n/g, "\r\n") : text);
+      return sink(data, stream);
+    };
+  }
+
+  close(): void {
+    if (!this.#closed) this.#file.close();
+    this.#closed = true;
+  }
+}
+
+type Failure = (cause: string) => void;
+
+/** One sandbox's recordings: a file for each terminal, and one for all its other commands. */
+export class Recorder {
+  /** Every file's path begins so. */
+  readonly prefix: string;
+  readonly #casts: Cast[] = [];
+  #commands: Cast | undefined;
+
+  /** `onFailure` must end the sandbox: it may not run on unrecorded. */
+  constructor(ref: string, private readonly onFailure: Failure) {
+    const folder = join(dataFolder(), "recordings");
+    ensurePrivateFolder(folder, "folder of recordings");
+    this.prefix = join(folder, `${new Date().toISOString().replace(/[-:]|\.\d+/g, "")}-${ref}`);
+  }
+
+  command(line: string, sink: OutputSink): OutputSink {
+    this.#commands ??= this.#open(PIPED_SIZE);
+    this.#commands.add("o", `$ ${line.replaceAll("\n", "\r\n")}\r\n`);
+    return this.#commands.tee(sink, true);
+  }
+
+  terminal(size: TerminalSize): Cast {
+    return this.#open(size);
+  }
+
+  close(): void {
+    for (const cast of this.#casts) cast.close();
+  }
+
+  #open(size: TerminalSize): Cast {
+    const cast = new Cast(`${this.prefix}-${this.#casts.length + 1}.cast`, size, this.onFailure);
+    this.#casts.push(cast);
+    return cast;
+  }
+}
