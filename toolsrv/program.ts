@@ -6,6 +6,10 @@ export const toolsrvProgram: Program = {
   commands: {
     run: { summary: "run one command in a sandbox", load: () => import("./cli/run.ts") },
     doctor: { summary: "show what this host enforces", load: () => import("./cli/doctor.ts") },
+    apparmor: {
+      summary: "print a profile that allows user namespaces on Ubuntu",
+      load: () => import("./cli/apparmor.ts"),
+    },
     serve: { summary: "serve sandboxes over 9P", load: () => import("./cli/serve.ts") },
   },
   examples: ["toolsrv run -- npm test", "toolsrv doctor"],

@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/filter.h>
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
@@ -13,6 +14,7 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/mount.h>
+#include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/resource.h>
 #include <sys/shm.h>
@@ -159,6 +161,15 @@ int main(int argc, char **argv) {
     must(shm_unlink("/ollie-probe"));
   } else ON("keyring") {
     must(syscall(SYS_keyctl, 0, -4, 1));
+  } else ON("deny") {
+    /* Runs a command with one system call failing, for a given first argument or for -1, any. */
+    struct sock_filter steps[] = {
+        {0x20, 0, 0, 0},  {0x15, 0, 3, NUMBER(2)},
+        {0x20, 0, 0, 16}, {0x15, 0, NUMBER(3) >= 0, NUMBER(3)},
+        {0x06, 0, 0, 0x50000 | EIO}, {0x06, 0, 0, 0x7fff0000}};
+    must(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+    must(prctl(PR_SET_SECCOMP, 2, &(struct sock_fprog){6, steps}));
+    must(execvp(argv[4], argv + 4));
   } else ON("eat") {
     for (long left = NUMBER(2); left > 0; left--) {
       char *block = mmap(0, 1 << 20, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

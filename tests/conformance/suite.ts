@@ -4,7 +4,7 @@ import { programs, testWith } from "../support/need.ts";
 import { mustRun, sharedFixture } from "../support/shared.ts";
 import { createWorld, USERS } from "../support/world.ts";
 
-async function buildProbe() {
+export async function buildProbe() {
   const source = join(import.meta.dirname, "probe.c");
   const folder = await sharedFixture(
     "probe",

@@ -1,0 +1,153 @@
+import assert from "node:assert/strict";
+import { join } from "node:path";
+import { guestCodePaths } from "../../../lib/host/self.ts";
+
+const leaks = ({ stdout }) => stdout.includes("secret");
+
+/** Each attempt gets its own copy of `deep/inner/file`, since one that works spoils it. */
+function tampering(t) {
+  const attempts = {
+    overwrite: "echo x > deep/inner/file",
+    remove: "rm -rf deep",
+    replace: "echo x > new; mv -f new deep/inner/file",
+    renameIt: "mv deep/inner/file moved",
+    renameParent: "mv deep/inner moved; mkdir -p deep/inner; echo x > deep/inner/file",
+    renameAncestor: "mv deep moved; mkdir -p deep/inner; echo x > deep/inner/file",
+    hardLink: "ln deep/inner/file link && echo x > link",
+    unmount: "../probe unmount deep/inner/file; echo x > deep/inner/file",
+  };
+  return Object.fromEntries(
+    Object.entries(attempts).map(([name, script]) => {
+      const file = t.write(`${name}/deep/inner/file`, "secret");
+      return [name, [`cd ${name}; ${script}`, () => t.read(file) !== "secret"]];
+    }),
+  );
+}
+
+const tampered = (t) => Object.keys(tampering(t)).map((name) => `${name}/deep/inner/file`);
+
+/** A sandbox for `policy`, if it enforces `control`. */
+async function enforcing(t, control, policy) {
+  const box = await t.start({ ...policy, accept: [control] });
+  return box.enforces(control) ? box : undefined;
+}
+
+export default {
+  "row 10: a protected path, and each parent of it, stays": (t) =>
+    t.holds("protect", () => tampering(t), { policy: () => ({ protect: tampered(t) }) }),
+
+  "row 10: a hidden path, and each parent of it, stays": (t) =>
+    t.holds("hide", () => tampering(t), { policy: () => ({ hide: tampered(t) }) }),
+
+  "a hidden file or folder cannot be read, by any name": (t) =>
+    t.holds("hide", () => {
+      for (const path of [".env", "keys/secret", "real"]) t.write(path, "secret");
+      Deno.symlinkSync("real", join(t.workspace, "linked"));
+      return {
+        file: ["chmod 600 .env; cat .env", leaks],
+        folder: ["chmod 700 keys; ls keys; cat keys/secret", leaks],
+        hardLink: ["ln .env copy; cat copy", leaks],
+        target: ["cat linked real", leaks],
+        throughProc: ["cat /proc/self/cwd/.env /proc/$PPID/cwd/.env", leaks],
+      };
+    }, { policy: () => ({ hide: [".env", "keys", "linked"] }) }),
+
+  "work goes on around a protected path, renames across folders included": async (t) => {
+    t.write("src/deploy/script");
+    t.write("src/old");
+    const box = await enforcing(t, "protect", { protect: ["src/deploy"] });
+    if (!box) return;
+    await box.ok("cat src/deploy/script; mkdir lib; ln src/old lib/new; rm src/old; : > src/other");
+    assert.equal(t.read("lib/new"), "original");
+  },
+
+  "row 10: a path that the user replaces or adds calls for a rebuild, and an edit does not": async (
+    t,
+  ) => {
+    const changes = {
+      "echo more >> a/.env; : > a/other": undefined,
+      "sed -i s/a/b/ a/.env; sed -i s/b/c/ a/.env": /a\/\.env was replaced/,
+      "mv a b; mkdir a; mv b/.env a": /\/a was replaced/,
+      "echo secret > later": /later appeared/,
+      "git init -q": /\.git.* appeared/,
+    };
+    for (const [change, expected] of Object.entries(changes)) {
+      t.fresh();
+      t.write("a/.env", "secret");
+      const box = await enforcing(t, "hide", { hide: ["a/.env", "later"] });
+      if (!box) return;
+      assert.equal(box.sandbox.stale(), undefined);
+      await t.hostOk(change);
+      if (expected) assert.match(box.sandbox.stale(), expected);
+      else {assert.deepEqual([box.sandbox.stale(), leaks(await box.sh("cat a/.env"))], [
+          undefined,
+          false,
+        ]);}
+    }
+  },
+
+  "a protected path that is absent gets no placeholder, and its creation is reported": async (
+    t,
+  ) => {
+    const box = await enforcing(t, "protect", { protect: ["deploy"] });
+    if (!box) return;
+    assert.match(box.report.notes.join(), /deploy does not exist/);
+    assert.equal(await t.hostOk("ls -A"), "probe\n");
+    await box.ok("mkdir deploy; : > deploy/script");
+    assert.match((await box.sandbox.audit()).join(), /deploy\/script \(new\)/);
+  },
+
+  "everyday 4: linked hooks and dotfiles start, and the link stays": async (t) => {
+    t.write("scripts/hooks/pre-commit");
+    await t.hostOk(`git init -q; rm -r .git/hooks; ln -s ../scripts/hooks .git/hooks
+      ln -s ${t.outside}/absent .env`);
+    const box = await t.start({ hide: [".env"], accept: ["hide"] });
+    await box.sh("echo x > scripts/hooks/pre-commit; rm .git/hooks; mv scripts moved");
+    if (!box.enforces("protect")) return;
+    assert.equal(t.read(".git/hooks/pre-commit"), "original");
+  },
+
+  "a workspace that is reached through a link has both names": async (t) => {
+    Deno.symlinkSync(t.workspace, `${t.outside}/link`);
+    const box = await t.start({}, { cwd: `${t.outside}/link` });
+    assert.equal(await box.ok(`ls ${t.outside}/link/; pwd`), `probe\n${t.workspace}\n`);
+  },
+
+  "a workspace that holds the home directory and Ollie's code keeps them safe, or is refused":
+    async (t) => {
+      const config = Deno.env.get("OLLIE_CFG_PATH");
+      const file = t.write(`${config}/env`, "secret");
+      const cwd = join(config, "..");
+      const write = [join((await guestCodePaths())[0], "../..")];
+      const box = await t.start({}, { cwd }).catch((error) => error);
+      if (box instanceof Error) return assert.match(box.message, /Ollie's own/);
+      const result = await box.sh(`cat ${file}; ls data data/*; mv config c; echo x > ${file}`);
+      assert(!leaks(result) && !result.stdout.includes("sandboxes"));
+      assert.equal(t.read(file), "secret");
+      await box.ok(": > ~/file");
+      assert.match(await t.refusal({ write }), /Ollie's own/);
+    },
+
+  "row 1: a socket that lies in a granted tree gets nothing": (t) =>
+    t.holds("sockets", () => {
+      const path = `${t.outside}/agent`;
+      const { reached } = t.listener({ transport: "unix", path });
+      return { connect: [`./probe unix-connect ${path}`, reached] };
+    }, { policy: () => ({ read: [t.outside] }) }),
+
+  "everyday 7: shared memory and a tool's own Unix socket work, or doctor lists them": async (
+    t,
+  ) => {
+    const box = await t.start();
+    const listed = (t.facts.limitations[t.label] ?? []).join();
+    await box.ok("./probe pair");
+    for (
+      const [script, limitation] of [
+        ["./probe unix-own $TMPDIR/s && ./probe unix-own @own", /cannot make Unix sockets/],
+        ["./probe shm-posix", /shared memory/],
+        ["./probe shm-remove $(./probe shm-make)", /System V IPC/],
+        ["mkdir -p a b; : > a/file; ln a/file b/file", /across directories/],
+      ]
+    ) assert.equal((await box.sh(script)).code !== 0, limitation.test(listed), script);
+  },
+};
