@@ -59,8 +59,12 @@ export function matches(pattern: HostPattern, { host, port }: Endpoint): boolean
     : host === pattern.host;
 }
 
+export function formatEndpoint({ host, port }: Endpoint): string {
+  return `${host.includes(":") ? `[${host}]` : host}:${port}`;
+}
+
 /** The shortest allowlist entry that covers `endpoint`. */
-export function patternFor({ host, port }: Endpoint): string {
-  const name = host.includes(":") ? `[${host}]` : host;
-  return DEFAULT_PORTS.includes(port) ? name : `${name}:${port}`;
+export function patternFor(endpoint: Endpoint): string {
+  const entry = formatEndpoint(endpoint);
+  return DEFAULT_PORTS.includes(endpoint.port) ? entry.replace(/:\d+$/, "") : entry;
 }

@@ -3,7 +3,7 @@ import { attempt, messageOf } from "../host/errors.ts";
 import type { Denial } from "./contract.ts";
 import { SandboxRefused } from "./controls.ts";
 import type { Connection, Egress, EgressDenial, EgressProxy } from "./egress.ts";
-import { parseAuthority, parseHostPattern, patternFor } from "./hosts.ts";
+import { formatEndpoint, parseAuthority, parseHostPattern, patternFor } from "./hosts.ts";
 import type { GuestLink } from "./link/guest_link.ts";
 import type { Policy } from "./policy.ts";
 import type { SandboxSpec } from "./spec.ts";
@@ -28,12 +28,12 @@ export function reachablePorts(policy: Policy): number[] {
   return [...new Set([...policy.ports?.reach ?? [], ...allowlistOf(policy).flatMap(loopbackPort)])];
 }
 
-function describeDenial({ address, ...endpoint }: EgressDenial): Denial {
+export function describeDenial({ address, ...endpoint }: EgressDenial): Denial {
   const allow = patternFor({ ...endpoint, host: address ?? endpoint.host });
   const cause = address === undefined
     ? "it is not on the allowlist"
     : `it leads to the private address ${address}`;
-  const target = `${endpoint.host}:${endpoint.port}`;
+  const target = formatEndpoint(endpoint);
   return { allow, message: `the sandbox refused ${target}: ${cause}. --allow ${allow} permits it` };
 }
 

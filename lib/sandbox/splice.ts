@@ -8,7 +8,8 @@ export async function writeAll(to: Pick<Connection, "write">, data: Uint8Array):
   for (let done = 0; done < data.length;) done += await to.write(data.subarray(done));
 }
 
-async function copy(from: Connection, to: Connection): Promise<void> {
+/** Copies to the end, and passes the end on. */
+export async function copy(from: Connection, to: Connection): Promise<void> {
   let buffer = new Uint8Array(FIRST_BUFFER_BYTES);
   for (let count; (count = await from.read(buffer)) !== null;) {
     await writeAll(to, buffer.subarray(0, count));

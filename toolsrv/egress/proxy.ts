@@ -1,9 +1,60 @@
-import type { EgressProxy } from "../../lib/sandbox/egress.ts";
+/** One sandbox's list, denials and connections. The protocols load at the first connection. */
+import { attempt } from "../../lib/host/errors.ts";
+import type { Connection, EgressDenial, EgressProxy } from "../../lib/sandbox/egress.ts";
+import { matches, parseHostPattern } from "../../lib/sandbox/hosts.ts";
+import type { Outside, Share } from "./share.ts";
 
-/** Lets nothing through. */
-export const egressProxy: EgressProxy = () => ({
-  serve: (client) => Promise.resolve(client.close()),
-  allow() {},
-  takeDenials: () => [],
-  close() {},
-});
+const MAX_DENIALS = 32;
+const MAX_CONNECTIONS = 4096;
+
+/** `outside` replaces the real resolver, dialer, log or time limits. */
+export function createEgressProxy(outside: Partial<Outside> = {}): EgressProxy {
+  return ({ allow, workspace, proxyVariables }) => {
+    const patterns = allow.flatMap((entry) => parseHostPattern(entry) ?? []);
+    const denials = new Map<string, EgressDenial>();
+    const ends = new Set<() => void>();
+    let closed = false;
+    const share: Share = {
+      workspace,
+      proxyVariables,
+      allows: (endpoint) => patterns.some((pattern) => matches(pattern, endpoint)),
+      noteDenial(denial) {
+        if (denials.size < MAX_DENIALS) denials.set(`${denial.host} ${denial.port}`, denial);
+      },
+    };
+
+    async function serve(client: Connection): Promise<void> {
+      const ended = new AbortController();
+      const end = () => {
+        attempt(() => client.close());
+        ended.abort();
+      };
+      if (closed || ends.size >= MAX_CONNECTIONS) return end();
+      ends.add(end);
+      await import("./serve.ts")
+        .then(({ serveClient }) => serveClient(client, share, outside, ended.signal))
+        .catch(() => {});
+      ends.delete(end);
+      end();
+    }
+
+    return {
+      serve,
+      allow(entry) {
+        const pattern = parseHostPattern(entry);
+        if (pattern) patterns.push(pattern);
+      },
+      takeDenials() {
+        const taken = [...denials.values()];
+        denials.clear();
+        return taken;
+      },
+      close() {
+        closed = true;
+        for (const end of ends) end();
+      },
+    };
+  };
+}
+
+export const egressProxy: EgressProxy = createEgressProxy();

@@ -1,0 +1,21 @@
+import { join } from "node:path";
+import { attempt } from "../../lib/host/errors.ts";
+import { dataFolder } from "../../lib/host/paths.ts";
+import type { Decision } from "./share.ts";
+
+const MAX_FILE_BYTES = 4 * 1024 * 1024;
+
+/**
+ * Keeps the present file and the one before. Each line is one append, so several toolsrvs can
+ * share the file. A full disk costs the line, not the connection.
+ */
+export function logDecision(decision: Decision, folder = dataFolder()): void {
+  const path = join(folder, "egress.jsonl");
+  const line = JSON.stringify({ version: 1, time: new Date().toISOString(), ...decision });
+  attempt(() => {
+    if (Deno.statSync(path).size >= MAX_FILE_BYTES) {
+      Deno.renameSync(path, join(folder, "egress.1.jsonl"));
+    }
+  });
+  attempt(() => Deno.writeTextFileSync(path, `${line}\n`, { append: true, mode: 0o600 }));
+}

@@ -1,0 +1,43 @@
+import { lookup } from "node:dns/promises";
+import { attempt } from "../../lib/host/errors.ts";
+import type { Connection } from "../../lib/sandbox/egress.ts";
+import { logDecision } from "./decision_log.ts";
+import { Gate } from "./gate.ts";
+import { serveHttp } from "./http.ts";
+import type { Outside, Share } from "./share.ts";
+import { serveSocks, SOCKS_VERSION } from "./socks.ts";
+import { Wire } from "./wire.ts";
+
+const REAL: Outside = {
+  // The system's resolver, so that /etc/hosts and a VPN's names count.
+  resolve: async (name) => (await lookup(name, { all: true })).map(({ address }) => address),
+  async dial({ host: hostname, port }, { signal, tls }) {
+    const connection = await Deno.connect({ hostname, port, signal });
+    attempt(() => connection.setNoDelay(true));
+    return tls ? Deno.startTls(connection, { hostname }) : connection;
+  },
+  log: logDecision,
+  handshakeMs: 30_000,
+};
+
+/** Tells the protocol by the first byte. `ended` closes whatever was opened for this client. */
+export async function serveClient(
+  connection: Connection,
+  share: Share,
+  replaced: Partial<Outside>,
+  ended: AbortSignal,
+): Promise<void> {
+  const outside = { ...REAL, ...replaced };
+  const client = new Wire(connection);
+  const gate = new Gate(share, outside, ended);
+  const timer = setTimeout(() => attempt(() => client.close()), outside.handshakeMs);
+  try {
+    const serve = await client.peek() === SOCKS_VERSION ? serveSocks : serveHttp;
+    await serve(client, (target, protocol) => {
+      clearTimeout(timer);
+      return gate.open(target, protocol);
+    });
+  } finally {
+    clearTimeout(timer);
+  }
+}
