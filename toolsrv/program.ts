@@ -10,6 +10,7 @@ export const toolsrvProgram: Program = {
       summary: "print a profile that allows user namespaces on Ubuntu",
       load: () => import("./cli/apparmor.ts"),
     },
+    why: { summary: "explain what a sandbox allows", load: () => import("./cli/why.ts") },
     serve: { summary: "serve sandboxes over 9P", load: () => import("./cli/serve.ts") },
   },
   examples: ["toolsrv run -- npm test", "toolsrv doctor"],

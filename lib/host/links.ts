@@ -10,7 +10,8 @@ export interface Followed {
   readonly links: readonly string[];
 }
 
-export function followLinks(path: string): Followed {
+/** A link that `follows` turns down is kept as a plain name. */
+export function followLinks(path: string, follows?: (link: string) => boolean): Followed {
   if (attempt(() => Deno.realPathSync(path)) === path) return { real: path, links: [] };
   const links: string[] = [];
   const pending = path.split("/");
@@ -18,7 +19,7 @@ export function followLinks(path: string): Followed {
   for (let name = pending.shift(); name !== undefined; name = pending.shift()) {
     const next = name === ".." ? dirname(real) : join(real, name);
     const target = links.length < MAX_LINKS ? attempt(() => Deno.readLinkSync(next)) : undefined;
-    if (target === undefined) {
+    if (target === undefined || follows?.(next) === false) {
       real = next;
       continue;
     }

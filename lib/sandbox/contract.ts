@@ -144,6 +144,8 @@ export interface Sandbox {
   allow(pattern: string): Promise<void>;
   /** What was refused since the last call. `failure` is the end of a failed tool's output. */
   denials(failure?: string): Denial[];
+  /** For a file operation that failed: the rule that denies it and the way round, if one does. */
+  explainFile(action: "read" | "write", path: string): string | undefined;
 }
 
 export interface ClassSupport {

@@ -6,6 +6,8 @@ import { Audit } from "./audit.ts";
 import type { Denial, GuestFiles, Sandbox, SandboxReport } from "./contract.ts";
 import { degraded, SandboxRefused, type Verdicts } from "./controls.ts";
 import type { Deps } from "./deps.ts";
+import type { Confinement, FileAction } from "./explain/explanation.ts";
+import { explainFile, guessFileDenials, guessNetworkDenials } from "./explain/guesses.ts";
 import { gitIdentity } from "./git_identity.ts";
 import { writableTrees } from "./grants/rules.ts";
 import type { Launch, Launcher } from "./launcher.ts";
@@ -134,9 +136,26 @@ export class ResidentSandbox implements Sandbox {
     return this.ground.network.allow(pattern);
   }
 
-  denials(_failure?: string): Denial[] {
+  denials(failure = ""): Denial[] {
     const limits = (this.launch.limitsHit?.() ?? []).map((message) => ({ message }));
-    return [...this.ground.network.takeDenials(), ...limits];
+    const { network } = this.ground;
+    const refused = network.takeDenials();
+    const hasProxy = "HTTPS_PROXY" in network.env;
+    return [
+      ...refused,
+      ...limits,
+      ...guessFileDenials(this.#confinement, failure),
+      ...refused.length > 0 ? [] : guessNetworkDenials(this.#confinement, failure, hasProxy),
+    ];
+  }
+
+  explainFile(action: FileAction, path: string): string | undefined {
+    return explainFile(this.#confinement, action, path);
+  }
+
+  get #confinement(): Confinement {
+    const { label, guardsByMount: isolated } = this.launch;
+    return { spec: this.ground.spec, label, controls: this.#controls, isolated };
   }
 
   async stop(): Promise<void> {

@@ -123,6 +123,7 @@ export async function resolveSpec(
     policy,
     workspace,
     rules: merged,
+    limits,
     links: linksOf([...system, ...onPath, ...tools, named, ...stated("read"), ...stated("write")]),
     pinned: linksOf(guarded()),
     guarded,

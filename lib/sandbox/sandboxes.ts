@@ -7,6 +7,7 @@ import { NO_SUPPORT } from "./class_support.ts";
 import type { ClassSupport, Sandbox, Substrate, TargetFacts } from "./contract.ts";
 import { SandboxRefused } from "./controls.ts";
 import type { Deps } from "./deps.ts";
+import type { Explanation, Question } from "./explain/explanation.ts";
 import { LinuxLauncher } from "./linux/launcher.ts";
 import { sweepStatuses } from "./main_status.ts";
 import type { ClientContext, SandboxRequest } from "./policy.ts";
@@ -23,6 +24,8 @@ export interface Sandboxes {
   facts(): Promise<TargetFacts>;
   /** Throws `SandboxRefused`, whatever the cause. */
   start(request: SandboxRequest, context: ClientContext): Promise<Started>;
+  /** What that sandbox would allow. Starts nothing; throws `SandboxRefused` for a bad policy. */
+  why(request: SandboxRequest, context: ClientContext, question: Question): Promise<Explanation>;
   /** Kills them all. */
   close(): Promise<void>;
 }
@@ -82,6 +85,13 @@ export function openSandboxes(deps: Deps): Promise<Sandboxes> {
       started.add(starting);
       starting.then(({ sandbox }) => sandbox.ended, () => {}).then(() => started.delete(starting));
       return starting;
+    },
+    async why(request, context, question) {
+      const offer = await substrate?.offer() ?? NO_SUPPORT;
+      const label = chooseLabel(request, offer, deps);
+      const tier = { label, controls: offer.controls[label]!, landlockAbi: host.landlockAbi ?? 0 };
+      const { answer } = await import("./explain/why.ts");
+      return answer(await resolveSpec(request, context, deps), tier, question);
     },
     async close() {
       await Promise.allSettled(Array.from(started, async (starting) => {

@@ -36,9 +36,20 @@ export function describeShortfalls({ controls }: Pick<SandboxReport, "controls">
   });
 }
 
+/** Tells why a stronger tier was not used, and its remedy. */
+const isFallback = (note: string): boolean => /^\S+ is unavailable: /.test(note);
+
+/** The report's notes, but for the one that `summarizeSandbox` gives. */
+export function otherNotes({ notes }: SandboxReport): string[] {
+  return notes.filter((note) => !isFallback(note));
+}
+
+/** One line: the tier, what it does not enforce, and where the remedy is. */
 export function summarizeSandbox(report: SandboxReport): string {
   const short = CONTROLS.filter((control) => report.controls[control].level !== "enforced");
   const title = `sandbox ${report.label} (${report.class})`;
   if (short.length === 0) return `${title}: every control is enforced`;
-  return `${title}; not enforced: ${short.join(", ")} (toolsrv doctor gives remedies)`;
+  const lost = `${title}; not enforced: ${short.join(", ")}`;
+  const fallback = report.notes.find(isFallback);
+  return fallback ? `${lost}. ${fallback}` : `${lost} (toolsrv doctor gives remedies)`;
 }

@@ -14,6 +14,8 @@ export interface SandboxSpec {
   readonly workspace: string;
   /** The defaults and the policy together, outermost first. */
   readonly rules: readonly PathRule[];
+  /** What takes access away, also where no grant needed it to. Explanations name these. */
+  readonly limits: readonly PathRule[];
   /** The host's links by which granted paths are known, such as `/bin`. */
   readonly links: readonly string[];
   /** The links that lead to protected or hidden paths, and so must stay as they are. */

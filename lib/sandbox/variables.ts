@@ -18,6 +18,13 @@ export const CERTIFICATE_VARIABLES = [
 export const PROXY_VARIABLES = ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"]
   .flatMap((name) => [name, name.toLowerCase()]);
 
+export const HEEDED_VARIABLES = [
+  "PATH",
+  ...IDENTITY_VARIABLES,
+  ...CERTIFICATE_VARIABLES,
+  ...PROXY_VARIABLES,
+];
+
 /** Sends tools to the proxy on this loopback port. */
 export function proxyEnvironment(port: number): Record<string, string> {
   const values = {

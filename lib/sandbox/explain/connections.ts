@@ -1,0 +1,50 @@
+/** Judges a connection by a sandbox's policy. Pure, so it looks up no name. */
+import { UsageError } from "../../host/errors.ts";
+import { type Endpoint, isAddress, matches, parseAuthority } from "../hosts.ts";
+import { parseHostPattern, patternFor } from "../hosts.ts";
+import { allowlistOf, reachablePorts } from "../network.ts";
+import type { Confinement, Explanation } from "./explanation.ts";
+
+const LOOPBACK = ["localhost", "127.0.0.1", "::1"];
+const SCHEME_PORTS: Record<string, number> = { "http:": 80, "ws:": 80, "ssh:": 22, "git:": 9418 };
+
+function endpointOf(target: string): Endpoint {
+  const url = target.includes("://") ? URL.parse(target) : undefined;
+  const parsed = parseAuthority(url?.host ?? target);
+  if (!parsed) throw new UsageError(`${JSON.stringify(target)} is not HOST, HOST:PORT or a URL`);
+  return { host: parsed.host, port: parsed.port ?? SCHEME_PORTS[url?.protocol ?? ""] ?? 443 };
+}
+
+export function explainConnection(within: Confinement, named: string): Explanation {
+  const { spec: { policy }, isolated, controls: { network } } = within;
+  const endpoint = endpointOf(named);
+  const { host, port } = endpoint;
+  const target = `${host.includes(":") ? `[${host}]` : host}:${port}`;
+  const allow = (reason: string): Explanation => (
+    { action: "connect", target, allowed: true, reason }
+  );
+  const deny = (reason: string, change: string): Explanation => ({
+    ...allow(network.level === "enforced" ? reason : `${reason}. But ${network.reason}`),
+    allowed: false,
+    change: isolated || policy.accept?.includes("network")
+      ? change
+      : `${change}, with --accept network`,
+  });
+
+  if (policy.network === "open") return allow("the policy's network is open");
+  if (LOOPBACK.includes(host)) {
+    const open = [...reachablePorts(policy), ...isolated ? [] : policy.ports?.publish ?? []];
+    if (open.includes(port)) return allow(`the policy opens port ${port} of the host's loopback`);
+    const reason = isolated
+      ? "the sandbox has a loopback of its own, where only its tools listen"
+      : "the host's loopback is closed";
+    return deny(reason, `add ports: {reach: [${port}]} to the policy`);
+  }
+  const entry = allowlistOf(policy).find((text) => {
+    const pattern = parseHostPattern(text);
+    return pattern && matches(pattern, endpoint);
+  });
+  if (!entry) return deny("it is not on the allowlist", `pass --allow ${patternFor(endpoint)}`);
+  const proviso = isAddress(host) ? "" : ", unless the name leads to a private address";
+  return allow(`${entry} is on the allowlist, so the proxy lets it through${proviso}`);
+}

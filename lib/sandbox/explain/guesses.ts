@@ -1,0 +1,115 @@
+/** Reads a failed tool's output for signs of the sandbox. The kernel keeps no record to ask. */
+import { dirname } from "node:path";
+import { exists } from "../../host/file_probes.ts";
+import type { Denial } from "../contract.ts";
+import { type Confinement, DENIES, describeChange, type Explanation } from "./explanation.ts";
+import type { FileAction } from "./explanation.ts";
+import { locate, mayExist } from "./locate.ts";
+import { explainPath } from "./paths.ts";
+
+const MAX_GUESSES = 3;
+const MAX_LINES = 200;
+const MAX_LINE_LENGTH = 1000;
+
+const READ_ONLY = /read-only file system|resource busy|\b(EROFS|EBUSY)\b/i;
+const FORBIDDEN = /permission denied|operation not permitted|\b(EACCES|EPERM)\b/i;
+const MISSING = /no such file|directory nonexistent|\bENOENT\b/i;
+const WRITING = /\b(creat(e|ing)|writ(e|ing)|touch|mkdir|remove|unlink|rename|move|lock)\b/i;
+const WORD = /['‘"`]([^'’"`]*\/[^'’"`]*)['’"`]|([^\s'‘’"`:,;()[\]]+)/g;
+const NO_ROUTE = new RegExp(
+  "could not resolve host|unable to resolve host|failure in name resolution|" +
+    "name or service not known|network is unreachable|dial (tcp|udp).*lookup|" +
+    "\\b(EAI_AGAIN|ENOTFOUND|ENETUNREACH)\\b",
+  "i",
+);
+const NO_SOCKET = new RegExp(
+  "\\b(socket|connect|listen|bind)\\b[^/]{0,40}" +
+    "(permission denied|not permitted|family not supported|EACCES|EPERM|EAFNOSUPPORT)",
+  "i",
+);
+
+/** A grant is named as the tool named it: its nearest folder would tell what exists. */
+const judge = (within: Confinement, action: FileAction, path: string): Explanation =>
+  explainPath(within, action, locate(within, path), { exists, grantFor: (same) => same });
+
+function describeDenied(denied: Explanation, mayBeWrite = false): string {
+  const { action, target, reason, change } = denied;
+  const doing = mayBeWrite ? "access to" : action === "read" ? "reading" : "writing";
+  const hint = !change?.startsWith("add ")
+    ? ""
+    : mayBeWrite
+    ? " (or write:, to change it)"
+    : action === "write"
+    ? " (for a new file, name its folder)"
+    : "";
+  const gitHint = action === "write" && /\.git\/(.*\/)?config$/.test(target)
+    ? ". Inside, git -c KEY=VALUE and git config --global work"
+    : "";
+  return `${DENIES} ${doing} ${target}: ${reason}. ${describeChange(denied)}${hint}${gitHint}`;
+}
+
+/** Why a file operation failed, if the rules deny it. */
+export function explainFile(
+  within: Confinement,
+  action: FileAction,
+  path: string,
+): string | undefined {
+  const answer = judge(within, action, path);
+  if (answer.allowed || (action === "read" && !mayExist(within, answer.target))) return undefined;
+  return describeDenied(answer);
+}
+
+/** The words that may be paths, last first, without the name of the program that complains. */
+function pathsIn(line: string): string[] {
+  const complaint = line.replace(/^\S+: (?=.*: )/, "");
+  return Array.from(complaint.matchAll(WORD), ([, quoted, bare]) => quoted ?? bare!).reverse();
+}
+
+function guessAtPath(within: Confinement, line: string, path: string): string | undefined {
+  const writes = READ_ONLY.test(line) || WRITING.test(line.replaceAll(path, ""));
+  const answer = judge(within, writes ? "write" : "read", path);
+  if (READ_ONLY.test(line)) return answer.allowed ? undefined : describeDenied(answer);
+  const hidden = !judge(within, "read", path).allowed;
+  if (FORBIDDEN.test(line)) {
+    // A mount refuses a write as read-only, so there this is the file's own mode.
+    if (within.isolated && !hidden) return undefined;
+    if (hidden && !answer.allowed) return describeDenied(answer, !writes);
+    // A shell words a refused redirection and a file that is no program alike.
+    const write = judge(within, "write", path);
+    return write.allowed ? undefined : describeDenied(write);
+  }
+  // Where a relative path started is not known, and missing files are everyday failures.
+  if (!within.isolated || !path.startsWith("/") || !hidden || answer.allowed) return undefined;
+  const needed = writes ? dirname(answer.target) : answer.target;
+  return mayExist(within, needed) ? describeDenied(answer, !writes) : undefined;
+}
+
+export function guessFileDenials(within: Confinement, output: string): Denial[] {
+  const guesses = new Set<string>();
+  for (const whole of output.split("\n").slice(-MAX_LINES)) {
+    const line = whole.slice(0, MAX_LINE_LENGTH);
+    if (![READ_ONLY, FORBIDDEN, MISSING].some((sign) => sign.test(line))) continue;
+    const guess = pathsIn(line).values().map((path) => guessAtPath(within, line, path))
+      .find(Boolean);
+    if (guess && guesses.add(guess).size === MAX_GUESSES) break;
+  }
+  return Array.from(guesses, (guess) => ({ message: `a guess: ${guess}` }));
+}
+
+/** No guess has an `allow` entry: a tool that never asked the proxy gains nothing by one. */
+export function guessNetworkDenials(
+  { spec, isolated, label }: Confinement,
+  output: string,
+  hasProxy: boolean,
+): Denial[] {
+  if (spec.policy.network === "open") return [];
+  const refusedSocket = !isolated &&
+    (NO_SOCKET.test(output) || (!hasProxy && /failed to connect to/i.test(output)));
+  if (!NO_ROUTE.test(output) && !refusedSocket) return [];
+  const message = hasProxy
+    ? "a tool tried the network directly, and the only way out is the proxy in $HTTPS_PROXY. " +
+      "Point the tool at it and pass --allow HOST, or set network: open in the policy"
+    : `a tool tried the network, and this ${label} sandbox has none. To allow a host, start one ` +
+      "with --allow HOST --accept network; a local port also needs ports in the policy";
+  return [{ message: `a guess: ${message}` }];
+}

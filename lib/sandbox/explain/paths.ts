@@ -1,0 +1,138 @@
+/** Judges a path by a sandbox's rules, as its tier really holds them. Pure. */
+import { join } from "node:path";
+import { isWithin } from "../../host/paths.ts";
+import { type Origin, type PathRule, ruleFor } from "../grants/rules.ts";
+import { DEVICES, KERNEL_FACTS, unheldLimits } from "../linux/landlock_grants.ts";
+import type { Confinement, Explanation, FileAction } from "./explanation.ts";
+
+type Finding = Omit<Explanation, "action" | "target">;
+
+/** What may be known of the host's files. */
+export interface PathFacts {
+  exists(path: string): boolean;
+  /** What a policy would have to name for `path`, since a grant must exist. */
+  grantFor(path: string): string;
+}
+
+const SCRATCH = ["/tmp", "/var/tmp", "/dev/shm"];
+
+const GRANTED_AS: Partial<Record<Origin, string>> = {
+  workspace: "the workspace",
+  policy: "granted by the policy",
+  system: "a system path",
+  toolchain: "part of a toolchain",
+  git: "the workspace's repository",
+  sandbox: "part of the sandbox",
+};
+
+const permits = (rule: PathRule | undefined, action: FileAction): boolean =>
+  rule?.access === "write" || rule?.access === action;
+
+const keyOf = (limit: PathRule): string => limit.access === "none" ? "hide" : "protect";
+
+function describeGrant({ path, access, origin }: PathRule): string {
+  const mode = access === "write" ? "writable" : "read-only";
+  return `${path} is ${GRANTED_AS[origin] ?? "granted"}, and ${mode}`;
+}
+
+function describeLimit(limit: PathRule): string {
+  const reasons: Partial<Record<Origin, string>> = {
+    git: "is protected, since it decides what git later runs on the host",
+    home: "is the user's home directory, which is closed",
+    "root-only": "is for root alone",
+    ollie: "holds Ollie's own files",
+  };
+  return `${limit.path} ${reasons[limit.origin] ?? `is in the policy's ${keyOf(limit)} list`}`;
+}
+
+function judgeDelivery({ spec }: Confinement, action: FileAction, path: string): Finding | void {
+  const delivery = spec.deliveries.find(({ target }) => isWithin(path, target));
+  if (!delivery) return;
+  const isDrive = spec.deliveries.indexOf(delivery) < (spec.policy.drives?.length ?? 0);
+  const kind = isDrive ? `${delivery.writable ? "writable" : "read-only"} drive` : "managed file";
+  const reason = `${delivery.target} is a ${kind}`;
+  if (action === "read" || delivery.writable) return { allowed: true, reason };
+  const change = isDrive ? "give the drive the mode rw" : "take it out of the policy's files";
+  return { allowed: false, reason, change };
+}
+
+function judgeKernelPath(action: FileAction, path: string): Finding | void {
+  if (DEVICES.includes(path)) return { allowed: true, reason: "every sandbox has this device" };
+  const tree = ["/proc", ...KERNEL_FACTS].find((each) => isWithin(path, each));
+  if (!tree) return;
+  const reason = `${tree} is read-only in every sandbox, and the kernel closes parts of it`;
+  return { allowed: action === "read", reason };
+}
+
+/** A limit inside a writable tree takes a mount, and a mount takes something to cover. */
+function judgeUnheld(
+  { spec: { rules }, isolated, label }: Confinement,
+  path: string,
+  facts: PathFacts,
+): Finding | void {
+  const limit = unheldLimits(rules).findLast((each) => isWithin(path, each.path));
+  if (!limit) return;
+  const wish = describeLimit(limit);
+  if (!isolated) {
+    return { allowed: true, reason: `${wish}, but ${label} cannot hold that in a writable tree` };
+  }
+  const above = ruleFor(rules.filter((rule) => rule !== limit), path);
+  if (limit.origin === "ollie" || above?.access !== "write" || facts.exists(limit.path)) return;
+  return { allowed: true, reason: `${wish}, but that holds only once it exists` };
+}
+
+/** The private temp folder that `path` lies in. The folders that lead to a grant are not part. */
+function scratchAround({ spec, isolated }: Confinement, path: string): string | undefined {
+  const scratch = SCRATCH.find((each) => isWithin(path, each));
+  if (!isolated || !scratch || ruleFor(spec.rules, path)) return undefined;
+  const top = join(scratch, path.slice(scratch.length).split("/")[1] ?? "");
+  const mounted = [...spec.rules.map((r) => r.path), ...spec.deliveries.map((d) => d.target)];
+  return top !== scratch && mounted.some((each) => isWithin(each, top)) ? undefined : scratch;
+}
+
+function judge(within: Confinement, action: FileAction, path: string, facts: PathFacts): Finding {
+  const { rules, limits } = within.spec;
+  const settled = judgeDelivery(within, action, path) ?? judgeKernelPath(action, path);
+  if (settled) return settled;
+  const rule = ruleFor(rules, path);
+  if (rule && permits(rule, action)) {
+    const reason = rule.restricts ? `${rule.path} is only protected` : describeGrant(rule);
+    return { allowed: true, reason };
+  }
+  const unheld = judgeUnheld(within, path, facts);
+  if (unheld) return unheld;
+
+  const barring = limits.filter((limit) => isWithin(path, limit.path) && !permits(limit, action));
+  const own = barring.find(({ origin }) => origin === "ollie");
+  if (own) return { allowed: false, reason: describeLimit(own) };
+  const scratch = scratchAround(within, path);
+  const isPrivate = `the sandbox has a ${scratch} of its own`;
+  if (scratch && action === "write") {
+    return { allowed: true, reason: `${isPrivate}, so the host's stays untouched` };
+  }
+  const grant = facts.grantFor(path);
+  const line = `add ${action}: [${JSON.stringify(grant)}] to the policy`;
+  // The home's limit is not what stands in the way where a grant lies inside it.
+  const limit = barring.findLast(({ origin }) => origin !== "home" || !rule || rule.restricts);
+  if (!limit) {
+    const ungranted = scratch ? `${isPrivate}, without the host's files` : "no rule grants it";
+    return { allowed: false, reason: rule ? describeGrant(rule) : ungranted, change: line };
+  }
+  const reason = describeLimit(limit);
+  if (limit.origin !== "policy" || limit.path !== grant) {
+    return { allowed: false, reason, change: line };
+  }
+  const removal = `take it out of the policy's ${keyOf(limit)} list`;
+  const suffices = permits(ruleFor(rules.filter((each) => each.path !== limit.path), path), action);
+  return { allowed: false, reason, change: suffices ? removal : `${removal}, and ${line}` };
+}
+
+/** `path` is absolute, with its links followed. Only the sandbox is judged, not the file's mode. */
+export function explainPath(
+  within: Confinement,
+  action: FileAction,
+  path: string,
+  facts: PathFacts,
+): Explanation {
+  return { action, target: path, ...judge(within, action, path, facts) };
+}

@@ -1,0 +1,38 @@
+/** Answers a question about a sandbox without starting it. */
+import { dirname } from "node:path";
+import { exists } from "../../host/file_probes.ts";
+import type { Verdicts } from "../controls.ts";
+import { policyPath } from "../grants/named_paths.ts";
+import { LANDLOCK_LABEL, planLandlock } from "../linux/landlock_tier.ts";
+import { refuseShortfalls } from "../shortfalls.ts";
+import type { SandboxSpec } from "../spec.ts";
+import { explainConnection } from "./connections.ts";
+import type { Explanation, Question } from "./explanation.ts";
+import { locate } from "./locate.ts";
+import { explainPath } from "./paths.ts";
+
+export interface Tier {
+  readonly label: string;
+  /** As offered, for the default policy. */
+  readonly controls: Verdicts;
+  readonly landlockAbi: number;
+}
+
+const nearestExisting = (path: string): string =>
+  exists(path) ? path : nearestExisting(dirname(path));
+
+/** Throws `SandboxRefused` for a policy that the tier cannot enforce. */
+export function answer(spec: SandboxSpec, tier: Tier, { action, target }: Question): Explanation {
+  const { label, landlockAbi: abi } = tier;
+  const isolated = label !== LANDLOCK_LABEL;
+  const controls = isolated ? tier.controls : {
+    ...tier.controls,
+    ...planLandlock(spec, { abi, temp: spec.stateFolder, list: () => [] }).verdicts,
+  };
+  refuseShortfalls(label, controls, spec.policy);
+  const within = { spec, label, controls, isolated };
+  if (action === "connect") return explainConnection(within, target);
+  const path = locate(within, policyPath(target, spec.workspace));
+  const grantFor = action === "write" ? nearestExisting : (same: string) => same;
+  return explainPath(within, action, path, { exists, grantFor });
+}

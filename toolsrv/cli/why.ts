@@ -1,0 +1,37 @@
+import { defineCommand } from "../../lib/cli/command.ts";
+import { print } from "../../lib/cli/output.ts";
+import { UsageError } from "../../lib/host/errors.ts";
+import { inert } from "../../lib/host/terminal_text.ts";
+import { ACTIONS, describeChange } from "../../lib/sandbox/explain/explanation.ts";
+import { requestFromFlags, SANDBOX_FLAGS } from "../../lib/sandbox/flags.ts";
+import { hostSandboxes } from "../host_sandboxes.ts";
+
+export default defineCommand({
+  usage: "[FLAGS] read|write|connect TARGET",
+  description:
+    "Says whether a sandbox would allow this, by which rule, and what would allow it.\n" +
+    "A relative path starts at the workspace. It runs no tool and looks up no name.\n" +
+    "Exits 0 when allowed, 1 when denied, and 125 when the sandbox would be refused.",
+  flags: { ...SANDBOX_FLAGS, json: { help: "print the answer as JSON" } },
+  examples: [
+    "toolsrv why read ~/.ssh/config",
+    "toolsrv why --policy ./ci.yaml write .git/config",
+    "toolsrv why --allow '*.npmjs.org' connect registry.npmjs.org",
+  ],
+  async run(flags, [verb, target, extra]) {
+    const action = ACTIONS.find((each) => each === verb);
+    if (!action || !target) throw new UsageError("give read PATH, write PATH or connect HOST");
+    if (extra !== undefined) throw new UsageError(`unexpected argument ${extra}`);
+    const request = await requestFromFlags(flags, Deno.cwd());
+    const sandboxes = await hostSandboxes();
+    const answer = await sandboxes.why(request, { env: {}, privatePaths: [] }, { action, target })
+      .finally(() => sandboxes.close());
+    const lines = [
+      `${answer.allowed ? "allowed" : "denied"}: ${action} ${answer.target}`,
+      `Why: ${answer.reason}.`,
+      ...answer.allowed ? [] : [`${describeChange(answer)}.`],
+    ];
+    print(flags.json ? JSON.stringify(answer, null, 2) : inert(lines.join("\n")));
+    return answer.allowed ? 0 : 1;
+  },
+});
