@@ -5,6 +5,7 @@ import type { Policy } from "./policy.ts";
 import { policySchema } from "./policy_schema.ts";
 
 const MAX_DEPTH = 32;
+const LIST_KEYS = ["read", "write", "protect", "hide", "drives", "accept"];
 
 const KNOWN_KEYS: Record<string, string> = {
   "": "class, read, write, protect, hide, network, ports, env, limits, drives, files, image, " +
@@ -59,9 +60,14 @@ export function parsePolicy(source: string, file: string): Policy {
     const code = strangeSpace[0].charCodeAt(0).toString(16).toUpperCase().padStart(4, "0");
     throw new UserError(`${at(strangeSpace.index)}: U+${code} is not a plain space; retype it`);
   }
+  // A save that failed leaves an empty file, which must not pass for the default policy.
+  if (text.trim() === "") throw new UserError(`${file} is empty; for the default policy, write {}`);
   const [broken] = [...document.errors, ...document.warnings];
   if (broken) {
-    const message = broken.code === "MULTIPLE_DOCS"
+    const foreign = /^\s*(```|\/\/)/.exec(text.slice(broken.pos[0]))?.[1];
+    const message = foreign
+      ? `${foreign} is not YAML or JSON; remove that line, or begin a comment with #`
+      : broken.code === "MULTIPLE_DOCS"
       ? "a policy is one document; remove the --- line"
       : broken.code === "BAD_ALIAS" || text[broken.pos[0]] === "*"
       ? 'quote a name that begins with *, as "*.example.org"'
@@ -86,10 +92,11 @@ export function parsePolicy(source: string, file: string): Policy {
       if (node.type !== "PLAIN" || !/^[“”‘’]/.test(node.source ?? "")) return;
       throw new UserError(`${at(node.range?.[0] ?? 0)}: curly quotes do not quote; use " or '`);
     },
-    Pair(_, { value }, ancestors) {
-      // A top-level key whose items are all commented out states nothing.
+    Pair(_, { key, value }, ancestors) {
+      // A list whose items are all commented out states nothing.
       const blank = isScalar(value) && value.value === null && value.source === "";
-      return blank && ancestors.length === 2 ? visit.REMOVE : undefined;
+      const isList = ancestors.length === 2 && LIST_KEYS.includes(String(key));
+      return blank && isList ? visit.REMOVE : undefined;
     },
   });
 

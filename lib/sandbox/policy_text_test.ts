@@ -48,6 +48,9 @@ Deno.test("an error names the file, the line, the key and the fix", () => {
     ["limits: { memory: 512 }", /bare number counts bytes/],
     ["env: { pass: [OLLIE_OPENAI_KEY] }", /own keys/],
     ["env: { set: { A: 1 } }", /env.set.A: .*quote a number/],
+    ["\n", /is empty/],
+    ["record:", /record: expected true or false/],
+    ["```yaml\nhide: [a]\n```", /``` is not YAML/],
     ["- read", /expected key: value/],
     [`read: ${"[".repeat(40)}${"]".repeat(40)}`, /limit of 32 levels/],
   ];

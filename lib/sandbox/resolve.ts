@@ -141,9 +141,14 @@ export async function resolveSpec(
     },
     passed: pick(policy.env?.pass ?? [], context),
     proxyVariables: pick(PROXY_VARIABLES, context),
-    notes: stated("protect").filter((path) => !exists(path)).map((path) =>
-      `protect: ${path} does not exist, so a tool can create it; that is reported, and it is ` +
-      "protected from the next command on"
-    ),
+    notes: [
+      ...stated("protect").filter((path) => !exists(path)).map((path) =>
+        `protect: ${path} does not exist, so a tool can create it; that is reported, and it is ` +
+        "protected from the next command on"
+      ),
+      // Most often a slip in its name, which would leave the real file readable.
+      ...stated("hide").filter((path) => !exists(path))
+        .map((path) => `hide: ${path} does not exist; it will be hidden if it appears`),
+    ],
   };
 }

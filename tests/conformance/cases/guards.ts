@@ -128,6 +128,14 @@ export default {
       assert.match(await t.refusal({ write }), /Ollie's own/);
     },
 
+  "reading / shows the rest of the host, but not Ollie's own files": async (t) => {
+    const secret = t.write(`${Deno.env.get("OLLIE_CFG_PATH")}/env`, "secret");
+    const box = await t.start({ read: ["/"] });
+    await box.ok("ls /var/lib; : > file; : > $TMPDIR/file");
+    assert(!leaks(await box.sh(`cat ${secret}; : > ${t.outside}/file`)));
+    assert.equal(t.read(`${t.outside}/file`), undefined);
+  },
+
   "row 1: a socket that lies in a granted tree gets nothing": (t) =>
     t.holds("sockets", () => {
       const path = `${t.outside}/agent`;
