@@ -45,3 +45,6 @@ export class SandboxRefused extends UserError {
     super(message, 125);
   }
 }
+
+/** The workspace is not a folder that can be reached. */
+export class WorkspaceMissing extends SandboxRefused {}

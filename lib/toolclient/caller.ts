@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { NO_BYTES } from "../9p/bytes.ts";
 import { ConnectionLost, ignore } from "../9p/errors.ts";
+import type { RemoteFile } from "../9p/remote_file.ts";
 import { SandboxLost } from "../sandbox/contract.ts";
 import { Connection } from "./connection.ts";
 import type { Link } from "./link.ts";
@@ -86,6 +87,11 @@ export class Caller {
         }
       }
     }
+  }
+
+  /** A stream is not taken up again after a drop. */
+  async streamFile(signal?: AbortSignal): Promise<RemoteFile> {
+    return (await unlessAborted(this.#connect(), signal)).streamFile();
   }
 
   /** Goes out with the next call, or by itself soon. It never causes a connection. */

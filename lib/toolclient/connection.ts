@@ -91,6 +91,10 @@ export class Connection {
     }
   }
 
+  streamFile(): RemoteFile {
+    return this.client.file("stream", "both");
+  }
+
   close(): Promise<void> {
     return this.client.close();
   }

@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { MAX_FILE_BYTES } from "../sandbox/contract.ts";
+import { parseHostPattern } from "../sandbox/hosts.ts";
 import { sandboxRequestSchema } from "../sandbox/policy_schema.ts";
 import { hostFactsSchema, sandboxReportSchema, targetFactsSchema } from "./report_schemas.ts";
 
@@ -22,8 +23,11 @@ export type Identity = z.output<typeof identitySchema>;
 const name = z.string().regex(/^[\w.-]{1,64}$/, "use 1 to 64 letters, digits, _, . or -");
 /** Names a batch of audit notices. The `@` keeps it apart from every id of a client. */
 const receipt = z.string().regex(/^@[\w-]{1,63}$/);
-const count = z.int().nonnegative();
-const text = z.string().refine((value) => !value.includes("\0"), "it must not hold a NUL byte");
+export const count = z.int().nonnegative();
+export const text = z.string().refine(
+  (value) => !value.includes("\0"),
+  "it must not hold a NUL byte",
+);
 
 const sandbox = z.strictObject({
   request: sandboxRequestSchema,
@@ -58,6 +62,7 @@ const progress = z.object({
   size: count,
   dropped: count,
   notices: z.array(z.string()),
+  denials: z.array(z.object({ message: z.string(), allow: z.string().optional() })).default([]),
 });
 
 export const writeOutcomeSchema = z.discriminatedUnion("kind", [
@@ -104,6 +109,12 @@ export const OPERATIONS = {
   ),
   outcome: operation({ key: name, id: name }, outcome),
   audit: operation({ key: name }, z.array(z.object({ receipt, notices: z.array(z.string()) }))),
+  allow: operation(
+    { key: name, pattern: text.refine(parseHostPattern, "use HOST, HOST:PORT or *.DOMAIN") },
+    z.null(),
+  ),
+  freeze: operation({ key: name, sandbox }, z.null()),
+  thaw: operation({ key: name }, z.null()),
   stop: operation({ key: name }, z.null()),
   discard: operation({ key: name }, z.null()),
   /** Carries acknowledgements when no other call does. */

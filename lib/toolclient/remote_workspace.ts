@@ -1,8 +1,10 @@
 import { NO_BYTES } from "../9p/bytes.ts";
 import { FileError, MAX_FILE_BYTES, SandboxLost } from "../sandbox/contract.ts";
+import { withAllowed } from "../sandbox/flags.ts";
 import type { ClientContext, SandboxRequest } from "../sandbox/policy.ts";
 import { type Caller, ToolsrvReplaced } from "./caller.ts";
 import type { Answer, WantedSandbox } from "./operations.ts";
+import { openStream } from "./remote_stream.ts";
 import type { ExecProgress, Workspace } from "./workspace.ts";
 
 function progressOf({ result, body }: Answer<"exec">): ExecProgress {
@@ -12,7 +14,15 @@ function progressOf({ result, body }: Answer<"exec">): ExecProgress {
 
 function lostProgress(reason: string): ExecProgress {
   const status = { state: "lost", reason } as const;
-  return { status, output: NO_BYTES, tail: NO_BYTES, size: 0, dropped: 0, notices: [] };
+  return {
+    status,
+    output: NO_BYTES,
+    tail: NO_BYTES,
+    size: 0,
+    dropped: 0,
+    notices: [],
+    denials: [],
+  };
 }
 
 /** The sandbox `key` of the toolsrv behind `caller`. */
@@ -66,7 +76,7 @@ export function remoteWorkspace(
       return { data: body, size: result.size };
     },
 
-    async writeFile(id, path, data, options) {
+    async writeFile(id, path, data, options, signal) {
       if (data.length > MAX_FILE_BYTES) {
         throw new FileError(
           "EFBIG",
@@ -74,7 +84,7 @@ export function remoteWorkspace(
         );
       }
       const args = { key, sandbox: sandbox(), id, path, ifSha256: options?.ifSha256 };
-      const result = await caller.call("write", args, { body: data, starts: true }).then(
+      const result = await caller.call("write", args, { body: data, starts: true, signal }).then(
         (answer) => answer.result,
         (error) => error instanceof ToolsrvReplaced ? outcome(id) : Promise.reject(error),
       );
@@ -90,6 +100,29 @@ export function remoteWorkspace(
       const { result: batches } = await caller.call("audit", { key }, { ordered: true });
       for (const { receipt } of batches) caller.acknowledge({ key, id: receipt });
       return batches.flatMap((batch) => batch.notices);
+    },
+
+    async spawn(process, sink, signal) {
+      const file = await caller.streamFile(signal);
+      return await openStream(file, { key, sandbox: sandbox(), process }, sink, signal);
+    },
+
+    async attach(terminal, sink, signal) {
+      const file = await caller.streamFile(signal);
+      return await openStream(file, { key, sandbox: sandbox(), terminal }, sink, signal);
+    },
+
+    async allow(pattern) {
+      await caller.call("allow", { key, pattern }, { ordered: true });
+      request = { ...request, policy: withAllowed(request.policy, [pattern]) };
+    },
+
+    async freeze() {
+      await caller.call("freeze", { key, sandbox: sandbox() }, { ordered: true });
+    },
+
+    async thaw() {
+      await caller.call("thaw", { key }, { ordered: true });
     },
 
     async stop() {

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { messageOf, UserError } from "../host/errors.ts";
 import { FileError, SandboxLost } from "../sandbox/contract.ts";
-import { SandboxRefused } from "../sandbox/controls.ts";
+import { SandboxRefused, WorkspaceMissing } from "../sandbox/controls.ts";
 
 /** An error as an answer carries it. An unknown kind reads as a plain error. */
 export const wireErrorSchema = z.object({
@@ -13,6 +13,7 @@ type WireError = z.output<typeof wireErrorSchema>;
 
 export function errorToWire(error: unknown): WireError {
   const message = messageOf(error);
+  if (error instanceof WorkspaceMissing) return { kind: "refused", message, code: "ENOENT" };
   if (error instanceof SandboxRefused) return { kind: "refused", message };
   if (error instanceof SandboxLost) return { kind: "lost", message };
   if (error instanceof FileError) return { kind: "file", message, code: error.code };
@@ -20,6 +21,7 @@ export function errorToWire(error: unknown): WireError {
 }
 
 export function errorFromWire({ kind, message, code }: WireError): Error {
+  if (kind === "refused" && code === "ENOENT") return new WorkspaceMissing(message);
   if (kind === "refused") return new SandboxRefused(message);
   if (kind === "lost") return new SandboxLost(message);
   if (kind === "file") return new FileError(code ?? "EIO", message);

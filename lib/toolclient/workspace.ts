@@ -1,5 +1,15 @@
 import type { HostFacts } from "../host/facts.ts";
-import type { FileSlice, SandboxReport, WriteOptions } from "../sandbox/contract.ts";
+import type {
+  AttachOptions,
+  Denial,
+  ExecSession,
+  ExecSpec,
+  FileSlice,
+  OutputSink,
+  SandboxReport,
+  Terminal,
+  WriteOptions,
+} from "../sandbox/contract.ts";
 
 export interface ExecRequest {
   /** A line for the sandbox's shell. */
@@ -35,6 +45,8 @@ export interface ExecProgress {
   readonly dropped: number;
   /** What toolsrv has to tell user and model, such as that the sandbox was rebuilt. */
   readonly notices: readonly string[];
+  /** What the sandbox refused since the last answer. */
+  readonly denials: readonly Denial[];
 }
 
 /** What toolsrv remembers of an id. */
@@ -44,12 +56,18 @@ export type Outcome =
   | { readonly kind: "written"; readonly created: boolean }
   | { readonly kind: "failed"; readonly code: string; readonly message: string };
 
+/** Starts processes that leave no record, and that end with their connection. */
+export interface Streams {
+  spawn(spec: ExecSpec, sink: OutputSink, signal?: AbortSignal): Promise<ExecSession>;
+  attach(options: AttachOptions, sink: OutputSink, signal?: AbortSignal): Promise<Terminal>;
+}
+
 /**
  * One session's sandbox, on whichever toolsrv serves it. Any call may start the sandbox, and so
  * throw `SandboxRefused`. An `id` is minted and journaled by the caller and matches `[\w.-]{1,64}`;
  * toolsrv acts on it at most once. Aborting a signal ends the wait, never the work.
  */
-export interface Workspace {
+export interface Workspace extends Streams {
   describe(signal?: AbortSignal): Promise<{ host: HostFacts; sandbox: SandboxReport }>;
   /** Starts `id`, or attaches when it is known already. One round trip. */
   exec(
@@ -68,18 +86,24 @@ export interface Workspace {
   kill(id: string): Promise<void>;
   /** Throws `FileError`. */
   readFile(path: string, offset: number, length: number, signal?: AbortSignal): Promise<FileSlice>;
-  /** Throws `FileError`, or `SandboxLost` when the outcome is unknown. */
+  /** Throws `FileError`, or `SandboxLost` when the outcome is unknown. `signal` gives up a wait for `thaw`. */
   writeFile(
     id: string,
     path: string,
     data: Uint8Array,
     options?: WriteOptions,
+    signal?: AbortSignal,
   ): Promise<{ created: boolean }>;
   outcome(id: string, signal?: AbortSignal): Promise<Outcome>;
   /** The result is journaled, so toolsrv may drop it. Costs no round trip. */
   acknowledge(id: string): void;
   /** Notices of what the tools changed that will later run on the host. Starts no sandbox. */
   audit(): Promise<string[]>;
+  /** Adds a host to the live sandbox's list, and to this workspace's request. Starts no sandbox. */
+  allow(pattern: string): Promise<void>;
+  /** Pauses every tool. Until `thaw`, new commands and file operations wait. */
+  freeze(): Promise<void>;
+  thaw(): Promise<void>;
   /** Ends the sandbox and its jobs. The next call starts another. */
   stop(): Promise<void>;
   /** Ends the sandbox, and drops all that toolsrv keeps for it. */

@@ -1,5 +1,5 @@
 import { concat } from "../../lib/9p/bytes.ts";
-import { MAX_FILE_BYTES } from "../../lib/sandbox/contract.ts";
+import { type Denial, MAX_FILE_BYTES } from "../../lib/sandbox/contract.ts";
 import type { Answer } from "../../lib/toolclient/operations.ts";
 import type { OutputWindow } from "../../lib/toolclient/workspace.ts";
 import { type ExecHeader, readOutput, type StoredRecord } from "./record_file.ts";
@@ -21,6 +21,7 @@ export function execProgress(
   { header, outputBytes: size }: { header: ExecHeader; outputBytes: number },
   window: OutputWindow,
   notices: string[],
+  denials: Denial[] = [],
 ): Answer<"exec"> {
   const start = Math.min(window.offset, size);
   const tailRoom = Math.min(window.tailBytes ?? 0, MAX_FILE_BYTES / 2);
@@ -32,5 +33,5 @@ export function execProgress(
     : output;
   const { status, dropped, cutBy } = header;
   if (cutBy) notices = [...notices, `${dropped} bytes of output were dropped: ${cutBy}`];
-  return { result: { status, outputBytes: output.length, size, dropped, notices }, body };
+  return { result: { status, outputBytes: output.length, size, dropped, notices, denials }, body };
 }

@@ -1,5 +1,6 @@
 import { messageOf } from "../../lib/host/errors.ts";
-import type { ExecSession } from "../../lib/sandbox/contract.ts";
+import type { Denial, ExecSession } from "../../lib/sandbox/contract.ts";
+import { OutputTail } from "../../lib/sandbox/output_tail.ts";
 import { settlesWithin } from "../../lib/toolclient/waiting.ts";
 import type { ExecRequest, ExecState } from "../../lib/toolclient/workspace.ts";
 import type { ExecHeader, RecordWriter } from "./record_file.ts";
@@ -14,13 +15,16 @@ export const STARTING: ExecHeader = { kind: "exec", status: { state: "running" }
 
 /** A command that this toolsrv started, from its claim until it is acknowledged. */
 export class LiveExec {
-  /** Resolves when the command has been handed to its sandbox. Rejects when it never will be. */
+  /** Resolves when the command has a sandbox. Rejects when it never will. */
   readonly started: Promise<void>;
   /** Resolves when the status is final, or when `started` rejects. */
   readonly ended: Promise<void>;
   /** For the next answer. */
   readonly notices: string[] = [];
 
+  readonly #tail = new OutputTail();
+  readonly #blamed = new AbortController();
+  #denials: Denial[] = [];
   #header = STARTING;
   #spooling = true;
   #killedBy?: "timeout" | "stop";
@@ -29,10 +33,11 @@ export class LiveExec {
   constructor(
     private readonly record: RecordWriter,
     request: ExecRequest,
-    resident: Promise<Resident>,
+    acquired: Promise<unknown>,
+    running: (signal: AbortSignal) => Promise<Resident>,
   ) {
-    this.started = resident.then(() => {});
-    this.ended = resident.then((ready) => this.#run(ready, request), () => this.release());
+    this.started = acquired.then(() => {});
+    this.ended = acquired.then(() => this.#run(running, request), () => this.release());
   }
 
   get header(): ExecHeader {
@@ -50,6 +55,11 @@ export class LiveExec {
   /** Marks an exit from now on as toolsrv's doing. A command that has yet to start never will. */
   blame(cause: "timeout" | "stop"): void {
     if (this.running) this.#killedBy ??= cause;
+    this.#blamed.abort();
+  }
+
+  takeDenials(): Denial[] {
+    return this.running ? this.#running?.resident.sandbox.denials() ?? [] : this.#denials.splice(0);
   }
 
   async kill(cause: "timeout" | "stop"): Promise<void> {
@@ -70,23 +80,33 @@ export class LiveExec {
     this.record.close();
   }
 
-  async #run(resident: Resident, { command, timeoutMs }: ExecRequest): Promise<void> {
-    if (this.#killedBy) {
-      this.#finish({ state: "exited", code: EXIT_KILLED, killedBy: this.#killedBy });
-      return this.release();
-    }
+  async #run(
+    running: (signal: AbortSignal) => Promise<Resident>,
+    { command, timeoutMs }: ExecRequest,
+  ): Promise<void> {
     const timer = timeoutMs && setTimeout(() => this.kill("timeout").catch(() => {}), timeoutMs);
     try {
+      const { signal } = this.#blamed;
+      signal.throwIfAborted();
+      const resident = await running(signal);
+      signal.throwIfAborted();
       const argv = [resident.sandbox.report.shell, "-c", command];
       const session = resident.exec({ argv, mergeOutput: true }, (data) => this.#spool(data));
       this.#running = { resident, session };
       const { exited, outputEnded } = await session;
       const release = (): void => this.release();
       const drained = outputEnded.catch(() => {});
-      this.#finish({ state: "exited", code: await exited, killedBy: this.#killedBy });
+      const code = await exited;
+      this.#denials = resident.sandbox.denials(code === 0 ? undefined : this.#tail.text);
+      this.#finish({ state: "exited", code, killedBy: this.#killedBy });
       drained.then(release);
     } catch (error) {
-      this.#finish({ state: "lost", reason: messageOf(error) });
+      const killedBy = this.#running ? undefined : this.#killedBy;
+      this.#finish(
+        killedBy
+          ? { state: "exited", code: EXIT_KILLED, killedBy }
+          : { state: "lost", reason: messageOf(error) },
+      );
       this.release();
     } finally {
       clearTimeout(timer);
@@ -95,6 +115,7 @@ export class LiveExec {
 
   #spool(data: Uint8Array): void {
     if (!this.#spooling) return;
+    this.#tail.add(data);
     const before = this.record.outputBytes;
     let { cutBy } = this.#header;
     // Nothing is added after a cut, so the spool never has a hole.

@@ -1,12 +1,18 @@
 import { messageOf } from "../../lib/host/errors.ts";
-import type {
-  ExecSession,
-  ExecSpec,
-  OutputSink,
-  Sandbox,
-  Substrate,
+import {
+  type AttachOptions,
+  type ExecSession,
+  type ExecSpec,
+  type OutputSink,
+  type Sandbox,
+  SandboxLost,
+  type Substrate,
+  type Terminal,
 } from "../../lib/sandbox/contract.ts";
+import type { SandboxRequest } from "../../lib/sandbox/policy.ts";
 import type { WantedSandbox } from "../../lib/toolclient/operations.ts";
+import { unlessAborted } from "../../lib/toolclient/waiting.ts";
+import { addedHosts } from "./added_hosts.ts";
 import type { AuditNotices } from "./audit_notices.ts";
 
 export type StartSandbox = (
@@ -17,14 +23,17 @@ export type StartSandbox = (
 export interface Resident {
   readonly sandbox: Sandbox;
   exec(spec: ExecSpec, sink: OutputSink): Promise<ExecSession>;
+  attach(options: AttachOptions, sink: OutputSink): Promise<Terminal>;
   kill(cause: string): Promise<void>;
 }
 
 interface Tenancy {
   readonly resident: Resident;
   readonly substrate: Substrate;
-  /** The request that it was built for, as JSON. */
-  readonly request: string;
+  /** The request that it serves. */
+  request: SandboxRequest;
+  /** Present while it is frozen. */
+  thawed?: PromiseWithResolvers<void>;
   /** Resolves once it has ended and its last audit is stored. */
   readonly gone: Promise<void>;
   leaving: boolean;
@@ -47,21 +56,48 @@ export class SandboxSlot {
     return this.#tenancy?.resident.sandbox;
   }
 
-  /** Never one that was built for another request, whose policy may be weaker. */
+  get frozen(): boolean {
+    return this.#tenancy?.thawed !== undefined && !this.#tenancy.leaving;
+  }
+
+  /** A sandbox to look at. A frozen one is kept as it is, so nothing may be started in it. */
   acquire(wanted: WantedSandbox): Promise<Resident> {
-    const request = JSON.stringify(wanted.request);
+    return this.#inTurn(async () => (await this.#fill(wanted)).resident);
+  }
+
+  /** A sandbox to act in: not frozen, not stale, and never built for a request that is weaker. */
+  async running(wanted: WantedSandbox, signal?: AbortSignal): Promise<Resident> {
+    for (;;) {
+      const { resident, thawed } = await this.#inTurn(async () => ({
+        ...await this.#fill(wanted),
+      }));
+      if (!thawed) return resident;
+      await unlessAborted(thawed.promise, signal);
+    }
+  }
+
+  allow(pattern: string): Promise<void> {
     return this.#inTurn(async () => {
-      const present = this.#tenancy;
-      if (present && !present.leaving) {
-        const cause = present.request === request
-          ? present.resident.sandbox.stale()
-          : "its workspace or policy changed";
-        if (cause === undefined) return present.resident;
-        this.notices.push(`the sandbox was rebuilt because ${cause}; ${LOSSES}`);
-      }
-      await this.#vacate();
-      this.#tenancy = this.#admit(await this.start(wanted), request);
-      return this.#tenancy.resident;
+      if (!this.#tenancy?.leaving) await this.sandbox?.allow(pattern);
+    });
+  }
+
+  freeze(wanted: WantedSandbox): Promise<void> {
+    return this.#inTurn(async () => {
+      const tenancy = await this.#fill(wanted);
+      await tenancy.substrate.freeze(tenancy.resident.sandbox.ref);
+      tenancy.thawed ??= Promise.withResolvers();
+      tenancy.thawed.promise.catch(() => {});
+    });
+  }
+
+  thaw(): Promise<void> {
+    return this.#inTurn(async () => {
+      const tenancy = this.#tenancy;
+      if (!tenancy?.thawed || tenancy.leaving) return;
+      await tenancy.substrate.thaw(tenancy.resident.sandbox.ref);
+      tenancy.thawed.resolve();
+      tenancy.thawed = undefined;
     });
   }
 
@@ -92,6 +128,24 @@ export class SandboxSlot {
     return result;
   }
 
+  async #fill(wanted: WantedSandbox): Promise<Tenancy> {
+    const present = this.#tenancy;
+    if (present && !present.leaving) {
+      if (present.thawed) return present;
+      const { sandbox } = present.resident;
+      const added = addedHosts(present.request, wanted.request);
+      const cause = added ? sandbox.stale() : "its workspace or policy changed";
+      if (added && cause === undefined) {
+        for (const pattern of added) await sandbox.allow(pattern);
+        present.request = wanted.request;
+        return present;
+      }
+      this.notices.push(`the sandbox was rebuilt because ${cause}; ${LOSSES}`);
+    }
+    await this.#vacate();
+    return this.#tenancy = this.#admit(await this.start(wanted), wanted.request);
+  }
+
   async #audit(sandbox: Sandbox): Promise<void> {
     this.audits.add(
       await sandbox.audit().catch((error) => [
@@ -100,7 +154,10 @@ export class SandboxSlot {
     );
   }
 
-  #admit({ substrate, sandbox }: Awaited<ReturnType<StartSandbox>>, request: string): Tenancy {
+  #admit(
+    { substrate, sandbox }: Awaited<ReturnType<StartSandbox>>,
+    request: SandboxRequest,
+  ): Tenancy {
     const died = (cause: string): void => {
       if (!tenancy.leaving) {
         this.notices.push(`the sandbox ended (${cause}) and was rebuilt; ${LOSSES}`);
@@ -114,6 +171,7 @@ export class SandboxSlot {
       resident: {
         sandbox,
         exec: (spec, sink) => substrate.execStream(sandbox.ref, spec, sink),
+        attach: (options, sink) => substrate.attach(sandbox.ref, options, sink),
         kill(cause) {
           died(cause);
           return substrate.killSandbox(sandbox.ref);
@@ -121,6 +179,7 @@ export class SandboxSlot {
       },
       gone: sandbox.ended.catch(messageOf).then(async (cause) => {
         died(cause);
+        tenancy.thawed?.reject(new SandboxLost(`the sandbox ended while frozen (${cause})`));
         await this.#audit(sandbox);
         this.#tenancy = undefined;
       }),

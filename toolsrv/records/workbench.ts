@@ -11,6 +11,7 @@ import { settlesWithin, unlessAborted } from "../../lib/toolclient/waiting.ts";
 import type { OutputWindow } from "../../lib/toolclient/workspace.ts";
 import { AuditNotices, type NoticeBatch } from "./audit_notices.ts";
 import { execProgress, storedExec } from "./exec_progress.ts";
+import { explained } from "./explained.ts";
 import { LiveExec, STARTING } from "./live_exec.ts";
 import { readRecord, RecordWriter, type StoredRecord } from "./record_file.ts";
 import { RecordFolder } from "./record_folder.ts";
@@ -52,12 +53,19 @@ export class Workbench {
     const { id } = args;
     const record = !this.execs.has(id) && RecordWriter.create(this.#folder.pathOf(id), STARTING);
     if (record) {
-      const exec = new LiveExec(record, args, this.slot.acquire(args.sandbox));
-      this.execs.set(id, exec);
-      exec.started.then(
-        () => exec.notices.push(...this.slot.notices.splice(0)),
-        () => this.#drop(id),
+      const { slot } = this;
+      const exec: LiveExec = new LiveExec(
+        record,
+        args,
+        slot.acquire(args.sandbox),
+        async (signal) => {
+          const resident = await slot.running(args.sandbox, signal);
+          exec.notices.push(...slot.notices.splice(0));
+          return resident;
+        },
       );
+      this.execs.set(id, exec);
+      exec.started.catch(() => this.#drop(id));
     }
     const progress = await this.progress(id, args.window, signal);
     if (!progress) throw new Error(`the record of ${id} was removed while it was being read`);
@@ -79,7 +87,7 @@ export class Workbench {
     const wait = (): Promise<unknown> =>
       waitMs === undefined ? exec.ended : settlesWithin(exec.ended, Math.min(waitMs, MAX_DELAY_MS));
     await unlessAborted(exec.started.then(wait), signal);
-    return execProgress(path, exec, window, exec.notices.splice(0));
+    return execProgress(path, exec, window, exec.notices.splice(0), exec.takeDenials());
   }
 
   async kill(id: string): Promise<void> {
@@ -98,7 +106,7 @@ export class Workbench {
     const { id } = args;
     const record = RecordWriter.create(this.#folder.pathOf(id), { kind: "write" });
     if (!record) return await this.outcome(id, signal);
-    const outcome = this.#write(record, args, data).finally(() => {
+    const outcome = this.#write(record, args, data, signal).finally(() => {
       record.close();
       this.#writes.delete(id);
     });
@@ -151,12 +159,18 @@ export class Workbench {
     record: RecordWriter,
     { id, sandbox: wanted, path, ifSha256 }: Args<"write">,
     data: Uint8Array,
+    signal: AbortSignal,
   ): Promise<Result<"write">> {
-    const { sandbox } = await this.slot.acquire(wanted).catch((error) => {
+    const { sandbox } = await this.slot.running(wanted, signal).catch((error) => {
       this.#drop(id);
       throw error;
     });
-    const outcome = await sandbox.files.write(path, data, { ifSha256 }).then(
+    const outcome = await explained(
+      sandbox,
+      "write",
+      path,
+      sandbox.files.write(path, data, { ifSha256 }),
+    ).then(
       ({ created }) => ({ kind: "written" as const, created }),
       (error) => {
         if (!(error instanceof FileError)) throw error;

@@ -13,6 +13,7 @@ import {
   requestSchema,
   type WithBody,
 } from "../../lib/toolclient/operations.ts";
+import { explained } from "../records/explained.ts";
 import type { Workbenches } from "../records/workbenches.ts";
 
 export interface Services {
@@ -56,8 +57,9 @@ const HANDLERS: { readonly [Name in OperationName]: Handler<Name> } = {
   kill: ({ key, id }, { benches }) => benches.use(key, (bench) => bench.kill(id)).then(nothing),
   read: ({ key, sandbox: wanted, path, offset, length }, { benches, signal }) =>
     benches.use(key, async (bench) => {
-      const { sandbox } = await bench.slot.acquire(wanted);
-      const { data, size } = await sandbox.files.read(path, offset, length, signal);
+      const { sandbox } = await bench.slot.running(wanted, signal);
+      const reading = sandbox.files.read(path, offset, length, signal);
+      const { data, size } = await explained(sandbox, "read", path, reading);
       return { result: { size }, body: data };
     }),
   write: (args, { benches, body, signal }) =>
@@ -65,6 +67,11 @@ const HANDLERS: { readonly [Name in OperationName]: Handler<Name> } = {
   outcome: ({ key, id }, { benches, signal }) =>
     benches.use(key, (bench) => bench.outcome(id, signal)).then(plain),
   audit: ({ key }, { benches }) => benches.use(key, (bench) => bench.audit()).then(plain),
+  allow: ({ key, pattern }, { benches }) =>
+    benches.use(key, ({ slot }) => slot.allow(pattern)).then(nothing),
+  freeze: ({ key, sandbox }, { benches }) =>
+    benches.use(key, ({ slot }) => slot.freeze(sandbox)).then(nothing),
+  thaw: ({ key }, { benches }) => benches.use(key, ({ slot }) => slot.thaw()).then(nothing),
   stop: ({ key }, { benches }) => benches.use(key, (bench) => bench.stop()).then(nothing),
   discard: ({ key }, { benches }) => benches.use(key, (bench) => bench.discard()).then(nothing),
   ping: () => Promise.resolve(nothing()),

@@ -7,11 +7,13 @@ import type { IdleTimer } from "../records/idle_timer.ts";
 import type { Workbench } from "../records/workbench.ts";
 import { OpenCall } from "./call_file.ts";
 import { answer, type Services } from "./handlers.ts";
+import { streamFile } from "./stream_file.ts";
 
 function statusLines([key, { slot, execs }]: [string, Workbench]): string[] {
   const report = slot.sandbox?.report;
   const rows = [
     ...report ? [["sandbox", key, report.label, JSON.stringify(report.workspace)]] : [],
+    ...slot.frozen ? [["frozen", key]] : [],
     ...Array.from(execs, ([id, exec]) => {
       const { status } = exec.header;
       const state = status.state === "exited" ? `exited ${status.code}` : status.state;
@@ -37,6 +39,7 @@ export function toolTree(services: Services, idle: IdleTimer): DirectoryNode {
         name: "status",
         read: () => services.benches.all().flatMap(statusLines).join(""),
       }),
+      streamFile(services.benches, idle),
       customFile({
         name: "call",
         open: (opening) =>

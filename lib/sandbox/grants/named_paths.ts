@@ -4,7 +4,7 @@ import { isAbsolute } from "node:path";
 import { attempt, messageOf } from "../../host/errors.ts";
 import { followLinks } from "../../host/links.ts";
 import { isWithin } from "../../host/paths.ts";
-import { SandboxRefused } from "../controls.ts";
+import { SandboxRefused, WorkspaceMissing } from "../controls.ts";
 
 /** A path of a policy, made absolute but not normalised, so that its links can be judged. */
 export function policyPath(path: string, workspace: string, home: string = homedir()): string {
@@ -44,7 +44,7 @@ export function checkWorkspace(cwd: string): string {
   const info = attempt(() => Deno.statSync(workspace));
   if (!info?.isDirectory) {
     const cause = info ? "is not a folder" : "does not exist";
-    throw new SandboxRefused(`the workspace ${cwd} ${cause}. Name a folder with --cwd.`);
+    throw new WorkspaceMissing(`the workspace ${cwd} ${cause}. Name a folder with --cwd.`);
   }
   if (Deno.uid() === 0 && info.uid !== 0) {
     throw new SandboxRefused(
