@@ -51,7 +51,7 @@ testWith(programs("ps", "grep", "git"), "olliesrv ask", async (t) => {
     const asked = model.requests.length;
     model.push({ status: 400, error: "no such model" });
     const cases = [
-      [["!printf out; exit 7"], 7, /^(:: .*\n)?$/, "out"],
+      [["!printf out; exit 7"], 7, /^(:: .*\n)*$/, "out"],
       [["--class", "CC3", "hello"], 125, /CC3/],
       [["--cwd", "missing", "hello"], 125, /missing/],
       [["--session", "nobody", "hello"], 1, /no session is named nobody/],
@@ -84,7 +84,7 @@ testWith(programs("ps", "grep", "git"), "olliesrv ask", async (t) => {
     await world.runCommand(["git", "init", "-q", "repo"]);
     const { stderr } = await ask(["--cwd", "repo", "!echo true > .git/hooks/pre-commit"]);
     const written = world.read("repo/.git/hooks/pre-commit") !== undefined;
-    assert.equal(/^:: .*pre-commit/m.test(stderr), written, stderr);
+    assert.equal(/^:: (?!a guess).*pre-commit/m.test(stderr), written, stderr);
   });
 
   await t.step("lends its key, PATH and passed variables, and none is stored", async () => {
@@ -114,7 +114,8 @@ Deno.test("ask starts the service, and with no model runs commands and says how 
   assert.equal((await world.olliesrv(["ask", "!echo hi"])).stdout, "hi\n");
   const { code, stdout, stderr } = await world.olliesrv(["ask", "hello"]);
   assert.deepEqual([code, stdout], [1, ""]);
-  assert.match(stderr, /no model is set up.*OLLIE_OPENAI_URL/s);
+  assert.match(stderr, /no model is set up.*OLLIE_OPENAI_URL.*does not see/s);
+  assert.equal((await world.olliesrv(["read", "s/idx"])).stdout.match(/\n/g).length, 1);
 });
 
 const PROBE = `import os, socket, sys
@@ -145,8 +146,10 @@ function socketPathsOf(pid) {
 
 const NEEDS = [programs("python3", "ps"), Deno.build.os !== "linux" && "needs Linux's /proc"];
 
-for (const user of USERS) {
-  testWith(NEEDS, `a model's tool is confined, as ${user}`, async () => {
+const RUNS = [...USERS.map((user) => [user, "linux/namespaces"]), ["ordinary", "linux/landlock"]];
+
+for (const [user, tier] of RUNS) {
+  testWith(NEEDS, `a model's tool is confined, as ${user} on ${tier}`, async () => {
     await using served = await servedWorld({ user, env: { OPENAI_API_KEY: SERVICE_KEY } });
     const { model, world } = served;
     using listener = Deno.listen({ hostname: "127.0.0.1", port: 0 });
@@ -167,7 +170,7 @@ for (const user of USERS) {
 
     model.push(bash(line), "done");
     const env = { OLLIE_OPENAI_KEY: CLIENT_KEY };
-    const { code, stderr } = await world.olliesrv(["ask", "probe"], { env });
+    const { code, stderr } = await world.olliesrv(["ask", "--substrate", tier, "probe"], { env });
     assert.equal(code, 0, stderr);
     const { content } = model.requests.at(-1).body.messages.at(-1);
     assert.equal(`${content.trimEnd()}\n`, ["inside reached\n", ...verdicts("denied")].join(""));

@@ -21,6 +21,7 @@ Deno.test("with no local server the demo plays its script, and uses no configure
   assert.match(stdout.split("\n")[0], /replay backend plays a script/);
   assert.match(stdout, /^PASS$/m);
   assert.match(stdout + stderr, /outside\.txt: (Permission denied|No such file|Read-only)/);
+  assert.match(stderr, /a guess: the sandbox denies .*outside\.txt/);
   assert.equal(hosted.requests.length + hosted.listings.length, 0);
 });
 

@@ -32,6 +32,10 @@ export function checkHostPattern(pattern: string): string {
   );
 }
 
+export function allowedByFlags({ allow = [] }: { readonly allow?: string[] }): string[] {
+  return allow.flatMap((list) => list.split(",")).map(checkHostPattern);
+}
+
 /** `policy` with these hosts on its allowlist. An open network has them already. */
 export function withAllowed(policy: Policy, patterns: readonly string[]): Policy {
   if (patterns.length === 0 || policy.network === "open") return policy;
@@ -53,7 +57,7 @@ export async function requestFromFlags(
   const wanted = values.class === undefined ? undefined : oneOf("class", values.class, CLASSES);
   const accepted = (values.accept ?? []).flatMap((list) => list.split(","))
     .map((control) => oneOf("accept", control, CONTROLS));
-  const allowed = (values.allow ?? []).flatMap((list) => list.split(",")).map(checkHostPattern);
+  const allowed = allowedByFlags(values);
   const drives = (values.drive ?? []).map(parseDrive);
   if (values.cwd === "") throw new UsageError("cwd is empty; name the workspace's folder");
   const stated: Policy = values.policy === undefined

@@ -38,12 +38,13 @@ export function describeStatus(status: ExecState): string {
   return status.killedBy === "stop" ? "stopped" : `exit code ${status.code}`;
 }
 
-export function sideNotes({ dropped, notices }: ExecProgress): string[] {
-  return dropped > 0 ? [`${dropped} later bytes were not kept`, ...notices] : [...notices];
+export function sideNotes({ dropped, notices, denials }: ExecProgress): string[] {
+  const cut = dropped > 0 ? [`${dropped} later bytes were not kept`] : [];
+  return [...cut, ...notices, ...denials.map(({ message }) => message)];
 }
 
 function commandResult(id: string, progress: ExecProgress, background: boolean): ToolResult {
-  const { status, notices } = progress;
+  const { status, notices, denials } = progress;
   const { output, cut } = clippedOutput(id, progress);
   const exitCode = status.state === "exited" && !status.killedBy ? status.code : undefined;
   const notes = sideNotes(progress);
@@ -55,6 +56,7 @@ function commandResult(id: string, progress: ExecProgress, background: boolean):
     isError: exitCode !== 0 && !(background && status.state === "running"),
     exitCode,
     notices,
+    denials,
     keepsRecord: cut || background,
   };
 }

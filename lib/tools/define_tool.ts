@@ -2,6 +2,7 @@ import * as z from "zod";
 import { messageOf } from "../host/errors.ts";
 import { FileError, SandboxLost } from "../sandbox/contract.ts";
 import { SandboxRefused } from "../sandbox/controls.ts";
+import { DENIES } from "../sandbox/explain/explanation.ts";
 import { type Aliases, mendArguments } from "./arguments.ts";
 import type { Tool, ToolContext, ToolResult } from "./tool.ts";
 
@@ -24,6 +25,13 @@ const FILE_ADVICE: Readonly<Record<string, string>> = {
 
 function fileFailure({ code, message }: FileError, args: unknown): ToolResult {
   const place = args instanceof Object && "path" in args ? `${args.path}: ` : "";
+  const explained = message.indexOf(`. ${DENIES} `);
+  if (explained >= 0) {
+    return {
+      ...failure(`${place}${message}.`),
+      denials: [{ message: message.slice(explained + 2) }],
+    };
+  }
   return failure(`${place}${message.replace(/\.$/, "")}. ${FILE_ADVICE[code] ?? ""}`.trim());
 }
 

@@ -33,7 +33,7 @@ export const editTool = defineTool({
     const digest = await crypto.subtle.digest("SHA-256", new Uint8Array(data));
     const ifSha256 = Buffer.from(digest).toString("hex");
     signal.throwIfAborted();
-    await workspace.writeFile(id, path, changed, { ifSha256 });
+    await workspace.writeFile(id, path, changed, { ifSha256 }, signal);
     return success(edited(path));
   },
   recover: ({ path }, context) => recoverWrite(context, () => edited(path)),

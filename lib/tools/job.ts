@@ -21,14 +21,14 @@ async function readJob(
   const waitMs = Math.ceil(Math.min(wait, MAX_WAIT_SECONDS) * 1000);
   const progress = await workspace.progress(id, { offset, maxBytes: FETCH_BYTES, waitMs }, signal);
   if (!progress) return failure(`There is no job ${id}. Use an id that an earlier result gave.`);
-  const { output, size, status, notices } = progress;
+  const { output, size, status, notices, denials } = progress;
   const shown = headOf(output, RESULT_BUDGET);
   const next = Math.min(size, offset + shown.length);
   const notes = [...sideNotes(progress), describeStatus(status)];
   if (next < size || status.state === "running") {
     notes.push(`${size} bytes so far; job ${JSON.stringify({ id, offset: next })} reads on`);
   }
-  return { text: withNotes(decode(shown), notes), isError: false, notices };
+  return { text: withNotes(decode(shown), notes), isError: false, notices, denials };
 }
 
 export const jobTool = defineTool({

@@ -1,3 +1,4 @@
+import type { Denial } from "../sandbox/contract.ts";
 import type { Workspace } from "../toolclient/workspace.ts";
 
 export interface ToolContext {
@@ -18,6 +19,8 @@ export interface ToolResult {
   readonly output?: string;
   /** For the user; the text tells the model. */
   readonly notices?: readonly string[];
+  /** What the sandbox refused. For the user too. */
+  readonly denials?: readonly Denial[];
   /** `job` may still read this id's output, so the caller must not acknowledge it. */
   readonly keepsRecord?: boolean;
 }

@@ -27,10 +27,10 @@ export const writeTool = defineTool({
   description: "Create a file with its folders, or replace all of its content.",
   schema: z.strictObject({ path: pathText, content: z.string() }),
   aliases: { path: PATH_ALIASES, content: ["contents", "text", "file_text"] },
-  async run({ path, content }, { workspace, id }) {
+  async run({ path, content }, { workspace, id, signal }) {
     const data = new TextEncoder().encode(content);
     if (data.length > MAX_FILE_BYTES) return tooLarge(path);
-    const { created } = await workspace.writeFile(id, path, data);
+    const { created } = await workspace.writeFile(id, path, data, {}, signal);
     return success(written(path, created));
   },
   recover: ({ path }, context) => recoverWrite(context, (created) => written(path, created)),

@@ -10,6 +10,8 @@ export interface Agent extends Toolbox {
   messages(): readonly Message[];
   /** Resolves once every event emitted so far would survive a crash. */
   commit(): Promise<void>;
+  /** Adds what changed meanwhile to the conversation. No call is open when it is asked. */
+  catchUp?(): Promise<void>;
 }
 
 export interface Answer {
@@ -34,6 +36,7 @@ export async function runAgent(agent: Agent): Promise<Answer> {
   let nudges = 0;
   while (true) {
     signal.throwIfAborted();
+    await agent.catchUp?.();
     const request = { system, messages: agent.messages(), tools, ...agent.sampling };
     const { message, usage, cutOff } = await model.complete(request, emit, signal);
     const calls = message.calls.map((call) => ({ ...call, id: crypto.randomUUID() }));

@@ -1,6 +1,6 @@
 import type { HostFacts } from "../../lib/host/facts.ts";
 import type { SandboxReport } from "../../lib/sandbox/contract.ts";
-import { describeShortfalls } from "../../lib/sandbox/shortfalls.ts";
+import { describeShortfalls, otherNotes } from "../../lib/sandbox/shortfalls.ts";
 
 const CONDUCT = `You are Ollie, a coding agent. You work in the user's project through your tools.
 
@@ -45,6 +45,7 @@ export function describeEnvironment(host: HostFacts, sandbox: SandboxReport): st
     `Network: ${describeNetwork(sandbox.network)}`,
     ...shortfalls.length > 0 ? ["This sandbox does not fully enforce:"] : [],
     ...shortfalls.map((line) => `- ${line}`),
+    ...otherNotes(sandbox).map((note) => `Note: ${note}`),
   ].join("\n");
 }
 

@@ -10,9 +10,10 @@ import { SandboxRefused } from "../../lib/sandbox/controls.ts";
 import { MAX_PROMPT_BYTES } from "../session/limits.ts";
 import type { TurnResult } from "../session/records.ts";
 import { SESSION_FLAGS } from "../session/session_flags.ts";
-import { prepareSession, targetOf } from "./ask_session.ts";
+import { Progress } from "./ask_progress.ts";
+import { abandonSession, prepareSession, targetOf } from "./ask_session.ts";
 import { runTurn } from "./ask_turn.ts";
-import { CLIENT_FLAGS, connect } from "./connect.ts";
+import { CLIENT_FLAGS, type ClientFlags, connect } from "./connect.ts";
 
 const EXIT_TIMEOUT = 124;
 const SIGNAL_EXITS = [["SIGHUP", 129], ["SIGINT", 130], ["SIGTERM", 143]] as const;
@@ -72,6 +73,17 @@ function exitCodeOf({ outcome, error, exitCode }: TurnResult, stop: AbortSignal)
   throw new UserError(error ?? "another client stopped the turn");
 }
 
+function continuation(session: string, hosts: readonly string[], flags: ClientFlags): string {
+  const options = [
+    ["addr", flags.addr],
+    ["token-file", flags["token-file"]],
+    ["session", session],
+    ...hosts.map((host) => ["allow", host]),
+  ].flatMap(([name, value]) => value === undefined ? [] : `--${name} ${shellQuote(value)}`);
+  const lead = hosts.length > 0 ? "to allow that and continue" : "to continue";
+  return `:: ${lead}: olliesrv ask ${options.join(" ")} PROMPT`;
+}
+
 function inPlainWords(error: unknown): unknown {
   if (error instanceof NinepError) {
     return new UserError(error.message.replace(/^(Invalid argument|i\/o error): /, ""));
@@ -97,6 +109,7 @@ export default defineCommand({
     "olliesrv ask 'fix the failing test'",
     "git diff | olliesrv ask --name review -",
     "olliesrv ask --session review 'now fix the first finding'",
+    "olliesrv ask --session review --allow registry.npmjs.org 'install it now'",
     "olliesrv ask '!npm test'",
   ],
   async run(flags, operands) {
@@ -108,11 +121,19 @@ export default defineCommand({
     await using client = await connect(flags);
     try {
       const session = await prepareSession(client, target, flags);
-      if (typeof target !== "string" && (flags.keep || !isCommand)) {
-        warn(`:: to continue: olliesrv ask --session ${shellQuote(session)} PROMPT`);
-      }
-      const result = await runTurn(client, { session, prompt, stop, keepJobs: !!flags.keep });
+      const isNew = typeof target !== "string";
+      const progress = new Progress(isCommand);
+      const task = { session, prompt, stop, progress, keepJobs: !!flags.keep };
+      const result = await runTurn(client, task).catch(async (error) => {
+        // The service turned the prompt down, or else went away and keeps what it had.
+        if (isNew && error instanceof NinepError) await abandonSession(client, session);
+        throw error;
+      });
       printReply(result.reply ?? "", isCommand);
+      if (isNew && result.unstarted && !progress.shared) await abandonSession(client, session);
+      else if (progress.wantedHosts.size > 0 || (isNew && (flags.keep || !isCommand))) {
+        warn(continuation(session, [...progress.wantedHosts], flags));
+      }
       return exitCodeOf(result, stop);
     } catch (error) {
       throw inPlainWords(error);

@@ -1,16 +1,36 @@
 import { clip, describeCall, describeRetry, type SessionEvent } from "../session/session_event.ts";
 
+const DENIAL_NOTE = /^\[(a guess:|the sandbox refused) /;
+
 /** Turns one turn's events into lines for stderr. */
 export class Progress {
   /** The model's last words, shown only once it is clear that they are not its answer. */
   #aside = "";
+  #summary = "";
+  /** The allowlist entries that would have let refused connections through. */
+  readonly wantedHosts = new Set<string>();
+
+  /** Another client queued a prompt meanwhile. */
+  shared = false;
 
   constructor(readonly isCommand: boolean) {}
 
   linesFor(event: SessionEvent): string[] {
     switch (event.type) {
-      case "sandbox":
-        return event.shortfalls.length > 0 ? [`:: ${event.summary}`] : [];
+      case "sandbox": {
+        const isNews = event.shortfalls.length > 0 && event.summary !== this.#summary;
+        this.#summary = event.summary;
+        return [...isNews ? [event.summary] : [], ...event.notes ?? []].map((line) => `:: ${line}`);
+      }
+      case "denial":
+        if (event.allow !== undefined) this.wantedHosts.add(event.allow);
+        return [`:: ${event.text}`];
+      case "prompt":
+        this.shared = true;
+        return [];
+      case "allow":
+        this.wantedHosts.delete(event.host);
+        return [];
       case "assistant":
         this.#aside = event.text.trim();
         return [];
@@ -21,7 +41,9 @@ export class Progress {
       }
       case "result": {
         if (!event.isError || this.isCommand) return [];
-        return event.text.trimEnd().split("\n").slice(-3).map((line) => `  ${clip(line, 300)}`);
+        // A denial follows as an event of its own.
+        return event.text.trimEnd().split("\n").filter((line) => !DENIAL_NOTE.test(line)).slice(-3)
+          .map((line) => `  ${clip(line, 300)}`);
       }
       case "retry":
         return [`:: ${describeRetry(event)}`];

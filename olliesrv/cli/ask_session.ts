@@ -1,11 +1,11 @@
 import type { Client } from "../../lib/9p/client.ts";
-import { ERRORS, NinepError } from "../../lib/9p/errors.ts";
+import { ERRORS, ignore, NinepError } from "../../lib/9p/errors.ts";
 import type { FlagValues } from "../../lib/cli/command.ts";
-import { messageOf, UsageError, UserError } from "../../lib/host/errors.ts";
+import { UsageError, UserError } from "../../lib/host/errors.ts";
 import { shellQuote } from "../../lib/host/shell_quote.ts";
-import { SandboxRefused } from "../../lib/sandbox/controls.ts";
-import { requestFromFlags, SANDBOX_FLAGS } from "../../lib/sandbox/flags.ts";
+import { allowedByFlags, requestFromFlags, SANDBOX_FLAGS } from "../../lib/sandbox/flags.ts";
 import type { SandboxRequest } from "../../lib/sandbox/policy.ts";
+import { HEEDED_VARIABLES } from "../../lib/sandbox/variables.ts";
 import { backendVariables } from "../providers/settings.ts";
 import type { SESSION_FLAGS } from "../session/session_flags.ts";
 
@@ -14,7 +14,9 @@ export type SessionFlags = FlagValues<typeof SESSION_FLAGS> & { readonly session
 /** A new session's sandbox, whose policy is read here, or the name of a session to continue. */
 export async function targetOf(flags: SessionFlags): Promise<SandboxRequest | string> {
   if (flags.session === undefined) return await requestFromFlags(flags, Deno.cwd());
-  const fixed = [...Object.keys(SANDBOX_FLAGS), "name"].find((name) => name in flags);
+  allowedByFlags(flags);
+  const fixed = [...Object.keys(SANDBOX_FLAGS), "name"]
+    .find((name) => name !== "allow" && name in flags);
   if (!fixed) return flags.session;
   throw new UsageError(
     `--${fixed} is settled when a session is made; leave it out, or leave out --session`,
@@ -28,7 +30,7 @@ function pairsOf(values: Record<string, string | undefined>, quote = shellQuote)
 
 async function lend(client: Client, name: string, { policy }: SandboxRequest): Promise<void> {
   const env = Deno.env.toObject();
-  const passed = ["PATH", "SSH_AUTH_SOCK", ...policy.env?.pass ?? []];
+  const passed = [...HEEDED_VARIABLES, "SSH_AUTH_SOCK", ...policy.env?.pass ?? []];
   const loan = {
     ...Object.fromEntries(Object.entries(env).filter(([variable]) => passed.includes(variable))),
     ...backendVariables(env),
@@ -45,26 +47,24 @@ async function requestOf(client: Client, name: string): Promise<SandboxRequest> 
   }
 }
 
-async function makeSession(client: Client, pairs: string): Promise<string> {
-  try {
-    return (await client.request("s/new", pairs)).slice(0, -1);
-  } catch (error) {
-    // An unusable workspace is a refused sandbox, as for toolsrv run. 9P carries only the text.
-    const [, fault] = /^Invalid argument: (the workspace .*)$/s.exec(messageOf(error)) ?? [];
-    throw fault ? new SandboxRefused(fault) : error;
-  }
+/** Ends a session that this client made, and that has nothing in it worth keeping. */
+export async function abandonSession(client: Client, name: string): Promise<void> {
+  await client.writeFile(["s", name, "ctl"], "kill\n").catch(ignore);
 }
 
 /** Makes or finds the session, lends it this client's keys and variables, and gives its name. */
 export async function prepareSession(
   client: Client,
   target: SandboxRequest | string,
-  { name, backend, model, agent }: SessionFlags,
+  { name, backend, model, agent, allow }: SessionFlags,
 ): Promise<string> {
   if (typeof target !== "string") {
     const pairs = pairsOf({ request: JSON.stringify(target), name, backend, model, agent });
-    const made = await makeSession(client, pairs);
-    await lend(client, made, target);
+    const made = (await client.request("s/new", pairs)).slice(0, -1);
+    await lend(client, made, target).catch(async (error) => {
+      await abandonSession(client, made);
+      throw error;
+    });
     return made;
   }
   await lend(client, target, await requestOf(client, target));
@@ -73,5 +73,7 @@ export async function prepareSession(
     return value;
   });
   if (changes) await client.writeFile(["s", target, "cfg"], changes);
+  const verbs = allowedByFlags({ allow }).map((host) => `allow ${host}\n`).join("");
+  if (verbs) await client.writeFile(["s", target, "ctl"], verbs);
   return target;
 }

@@ -5,12 +5,13 @@ import { warn } from "../../lib/cli/output.ts";
 import { UserError } from "../../lib/host/errors.ts";
 import type { TurnResult } from "../session/records.ts";
 import type { SessionEvent } from "../session/session_event.ts";
-import { Progress } from "./ask_progress.ts";
+import type { Progress } from "./ask_progress.ts";
 
 export interface Task {
   readonly session: string;
   readonly prompt: string;
   readonly keepJobs: boolean;
+  readonly progress: Progress;
   /** Stops this turn and no other. Its end is still waited for. */
   readonly stop: AbortSignal;
 }
@@ -57,8 +58,7 @@ export async function runTurn(client: Client, task: Task): Promise<TurnResult> {
   const cancel = () => void ctl.write(`cancel ${turn}\n`).catch(ignore);
   if (task.stop.aborted) cancel();
   task.stop.addEventListener("abort", cancel);
-  const progress = new Progress(task.prompt.startsWith("!"));
-  const result = await follow(eventsFrom(events, offset), turn, progress);
+  const result = await follow(eventsFrom(events, offset), turn, task.progress);
   if (!task.keepJobs) {
     await ctl.write("endjobs\n").catch((error) => warn(`:: jobs may be left: ${error.message}`));
   }

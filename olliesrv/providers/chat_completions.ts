@@ -43,7 +43,8 @@ export function chatCompletions(endpoint: Endpoint, target: ChatTarget): Adapter
     const response = await post(endpoint, chatRequest(request, target), signal);
     const reply = new ChatReply(emit);
     let done = false;
-    if (/^application\/json/.test(response.headers.get("content-type") ?? "")) {
+    const type = response.headers.get("content-type") ?? "";
+    if (/^application\/json/.test(type)) {
       reply.add(await response.text());
     } else if (response.body) {
       for await (const data of serverEvents(response.body)) {
@@ -52,7 +53,10 @@ export function chatCompletions(endpoint: Endpoint, target: ChatTarget): Adapter
         if (reply.add(data)) progressed();
       }
     }
-    if (!done && !reply.finished) throw new Failure("the reply ended before it was complete");
-    return reply.completion(request, target.origin);
+    if (done || reply.finished) return reply.completion(request, target.origin);
+    // Judged only now, since some servers mislabel a good stream.
+    throw /^text\/html/i.test(type)
+      ? new Failure("a web page, not a model's reply", { status: response.status, webPage: true })
+      : new Failure("the reply ended before it was complete");
   };
 }

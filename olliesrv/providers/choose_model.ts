@@ -13,7 +13,8 @@ function noModel(): UserError {
   start a local server:   ollama serve, or llama-server --jinja -m MODEL.gguf
   use OpenAI:             export OPENAI_API_KEY=...
   use another server:     export OLLIE_OPENAI_URL=https://HOST/v1 OLLIE_OPENAI_KEY=... OLLIE_MODEL=...
-The same variables can go in ${envFilePath()}. A prompt that starts with ! runs a command, and needs no model.`,
+A running olliesrv does not see a variable exported after it started: olliesrv ask lends it yours, and other clients need it in ${envFilePath()}.
+A prompt that starts with ! runs a command, and needs no model.`,
   );
 }
 

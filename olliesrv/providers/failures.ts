@@ -14,6 +14,8 @@ interface FailureFacts {
   readonly code?: string;
   readonly retryAfterMs?: number;
   readonly unreachable?: boolean;
+  /** Something other than a model server answered. */
+  readonly webPage?: boolean;
 }
 
 /** One attempt failed. Adapters report the facts; this file judges and words them. */
@@ -106,6 +108,7 @@ function remedy(failure: Failure, endpoint: Endpoint): string {
   if (kind === "overflow") {
     return "The conversation does not fit the model's context; clear it, or use a larger context.";
   }
+  if (failure.facts.webPage) return "Check the URL: a model server's usually ends in /v1.";
   if (unreachable) return "Start the server, or correct its URL.";
   if (NO_TOOLS.test(failure.message)) return "Use a model and a server that can call tools.";
   if (status >= 300 && status < 400) return "Redirects are not followed; set the final URL.";

@@ -47,13 +47,16 @@ export class Chat {
           this.#entry(":: ", event.summary);
         }
         this.#sandbox = text;
-        return;
+        return event.notes?.forEach((note) => this.#entry(":: ", note));
       }
+      case "allow":
+        return this.#entry(":: ", `allowed ${event.host}`);
       case "retry":
         return this.#entry(":: ", describeRetry(event));
       case "note":
         return this.#entry(":: told the model: ", event.text);
       case "notice":
+      case "denial":
         return this.#entry(":: ", event.text);
       case "error":
         return this.#entry("error: ", event.text);

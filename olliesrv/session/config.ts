@@ -58,10 +58,14 @@ export function parseSetting(key: string, value: string): Settings {
   }
 }
 
-export async function checkCwd(cwd: string, host: ToolHost): Promise<void> {
+export function checkCwdForm(cwd: string): void {
   if (!isAbsolute(cwd) || /\p{Cc}/u.test(cwd)) {
     refuse("cwd", cwd, "an absolute path without control characters");
   }
+}
+
+export async function checkCwd(cwd: string, host: ToolHost): Promise<void> {
+  checkCwdForm(cwd);
   await host.checkFolder(cwd);
 }
 

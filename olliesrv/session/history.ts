@@ -1,3 +1,4 @@
+import { withAllowed } from "../../lib/sandbox/flags.ts";
 import type { SandboxRequest } from "../../lib/sandbox/policy.ts";
 import { Chat } from "./chat.ts";
 import { Conversation } from "./conversation.ts";
@@ -27,6 +28,8 @@ export class History {
   system: string | undefined;
   /** What the model was last told of its tools' surroundings. */
   environment: string | undefined;
+  /** The notes on its sandbox that the user has had. */
+  readonly toldNotes = new Set<string>();
   lentNames: readonly string[] = [];
   /** The last record is a summary. */
   summarized = false;
@@ -65,6 +68,12 @@ export class History {
         break;
       case "cwd":
         this.request = { ...this.request, cwd: record.cwd };
+        break;
+      case "allow":
+        this.request = { ...this.request, policy: withAllowed(this.request.policy, [record.host]) };
+        break;
+      case "sandbox":
+        for (const note of record.notes ?? []) this.toldNotes.add(note);
         break;
       case "plan":
       case "system":

@@ -1,5 +1,6 @@
 import { attempt, messageOf } from "../../lib/host/errors.ts";
 import type { Policy } from "../../lib/sandbox/policy.ts";
+import { HEEDED_VARIABLES, PROXY_VARIABLES } from "../../lib/sandbox/variables.ts";
 import { contextSize, listModels, openModel } from "../providers/backends.ts";
 import { chooseModel } from "../providers/choose_model.ts";
 import { type Model, ModelError } from "../providers/model.ts";
@@ -51,7 +52,7 @@ export class ModelAccess {
   }
 
   sandboxVariables(policy: Policy): Variables {
-    const names = ["PATH", ...policy.env?.pass ?? []];
+    const names = [...HEEDED_VARIABLES, ...policy.env?.pass ?? []];
     return Object.fromEntries(Object.entries(this.lent).filter(([name]) => names.includes(name)));
   }
 
@@ -135,6 +136,12 @@ export class ModelAccess {
       [backendVariables(this.lent), backendVariables(Deno.env.toObject())];
     for (const key of sources.flatMap((source) => KEY_VARIABLES.map((name) => source[name]))) {
       if (key && key.length >= SHORTEST_SECRET) secrets.add(key);
+    }
+    // Under an open network tools get these URLs, and may print them.
+    for (const name of PROXY_VARIABLES) {
+      const url = this.lent[name] ?? Deno.env.get(name) ?? "";
+      const login = /(?:^|\/\/)([^/:@]*:[^/]+@)/.exec(url)?.[1];
+      if (login) secrets.add(login);
     }
     return secrets;
   }

@@ -58,7 +58,10 @@ const RECORDS = [
   record("prompt", { turn, text, at }),
   record("withdrawn", { turn }),
   record("start", { turn, at }),
-  record("sandbox", { summary: text, shortfalls: z.array(text) }),
+  // `notes` holds those that the user has not yet been told.
+  record("sandbox", { summary: text, shortfalls: z.array(text), notes: z.array(text).optional() }),
+  record("allow", { host: text }),
+  record("denial", { text, allow: text.optional() }),
   record("environment", { text }),
   record("system", { text }),
   // The names, never the values, of the backend variables that a client lent.
@@ -80,6 +83,8 @@ const RECORDS = [
     reply: text.optional(),
     error: text.optional(),
     exitCode: z.number().optional(),
+    // It had no sandbox or no model to begin with.
+    unstarted: z.literal(true).optional(),
     at,
   }),
 ] as const;

@@ -7,6 +7,8 @@ export type SessionEvent =
     | "prompt"
     | "withdrawn"
     | "sandbox"
+    | "allow"
+    | "denial"
     | "text"
     | "reasoning"
     | "retry"

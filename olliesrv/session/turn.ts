@@ -1,6 +1,7 @@
 import { messageOf } from "../../lib/host/errors.ts";
 import { SandboxRefused } from "../../lib/sandbox/controls.ts";
-import { describeShortfalls, summarizeSandbox } from "../../lib/sandbox/shortfalls.ts";
+import type { SandboxRequest } from "../../lib/sandbox/policy.ts";
+import { describeShortfalls, otherNotes, summarizeSandbox } from "../../lib/sandbox/shortfalls.ts";
 import type { Workspace } from "../../lib/toolclient/workspace.ts";
 import { TOOLS } from "../../lib/tools/tools.ts";
 import type { AgentEvent } from "../agent/events.ts";
@@ -33,6 +34,10 @@ export class Turn {
   readonly #toolbox: Toolbox;
   /** The tool host keeps these results until the journal has them on disk. */
   readonly #unacknowledged: string[] = [];
+  /** The request whose sandbox was last described. */
+  #described: SandboxRequest | undefined;
+  /** It has a sandbox, and a model if it needs one. */
+  #underWay = false;
 
   constructor(number: number, setting: TurnSetting) {
     this.#number = number;
@@ -45,7 +50,8 @@ export class Turn {
   async run(prompt: string): Promise<void> {
     this.#recorder.record({ type: "start", turn: this.#number, at: Date.now() });
     const work = prompt.startsWith("!") ? this.#runCommand(prompt.slice(1)) : this.#runAgent();
-    await this.#end(await work.catch((error) => this.#resultOfFailure(error)));
+    const result = await work.catch((error) => this.#resultOfFailure(error));
+    await this.#end(this.#underWay ? result : { ...result, unstarted: true });
   }
 
   /** Closes a turn that was cut short. It starts no command and asks no model. */
@@ -62,6 +68,7 @@ export class Turn {
 
   async #runCommand(command: string): Promise<TurnResult> {
     await this.#reportSandbox();
+    this.#underWay = true;
     const id = crypto.randomUUID();
     this.#recorder.record({ type: "command", id, command });
     await this.#commit();
@@ -80,6 +87,7 @@ export class Turn {
     this.#tellEnvironment(await this.#reportSandbox());
     const signal = AbortSignal.any([stop, closing]);
     const model = await access.open(this.#recorder, signal);
+    this.#underWay = true;
     const { maxTokens, temperature } = history.settings;
     const { text, cutOff } = await runAgent({
       ...this.#toolbox,
@@ -88,6 +96,9 @@ export class Turn {
       sampling: { maxTokens, temperature },
       messages: () => history.conversation.messages,
       commit: () => this.#commit(),
+      catchUp: async () => {
+        if (history.request !== this.#described) this.#tellEnvironment(await this.#reportSandbox());
+      },
     });
     if (!cutOff) return { outcome: "done", reply: text };
     const error = "the reply was cut off at the token limit. Ask the model to go on, or raise " +
@@ -97,9 +108,13 @@ export class Turn {
 
   /** Starts the sandbox, so that a refusal comes before any token is spent. */
   async #reportSandbox(): Promise<string> {
+    const { request, toldNotes } = this.#recorder.history;
+    this.#described = request;
     const { host, sandbox } = await this.#setting.workspace.describe(this.#setting.stop);
     const shortfalls = describeShortfalls(sandbox);
-    this.#recorder.record({ type: "sandbox", summary: summarizeSandbox(sandbox), shortfalls });
+    const summary = summarizeSandbox(sandbox);
+    const notes = otherNotes(sandbox).filter((note) => !toldNotes.has(note));
+    this.#recorder.record({ type: "sandbox", summary, shortfalls, notes });
     return describeEnvironment(host, sandbox);
   }
 
@@ -121,9 +136,12 @@ export class Turn {
     if (event.type === "text" || event.type === "reasoning") {
       this.#recorder.stream({ type: event.type, text: event.text });
     } else if (event.type === "result") {
-      const { text, isError, exitCode, notices = [], keepsRecord } = event.result;
+      const { text, isError, exitCode, notices = [], denials = [], keepsRecord } = event.result;
       this.#recorder.record({ type: "result", id: event.id, text, isError, exitCode });
       for (const text of notices) this.#recorder.record({ type: "notice", text });
+      for (const { message, allow } of denials) {
+        this.#recorder.record({ type: "denial", text: message, allow });
+      }
       if (!keepsRecord) this.#unacknowledged.push(event.id);
     } else this.#recorder.record(event);
     this.#setting.setState(event.type === "retry" ? "limitretry" : "thinking");

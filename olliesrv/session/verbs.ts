@@ -1,4 +1,5 @@
 import { UserError } from "../../lib/host/errors.ts";
+import { checkHostPattern } from "../../lib/sandbox/flags.ts";
 import { configure } from "./config.ts";
 import type { Session } from "./session.ts";
 import { clip } from "./session_event.ts";
@@ -27,6 +28,31 @@ export const VERBS: ReadonlyMap<string, Verb> = new Map(Object.entries<Verb>({
   endjobs: {
     help: "end the sandbox and its background jobs, once no turn is left",
     run: (session) => session.endJobs(),
+  },
+  allow: {
+    argument: "HOST",
+    help: "let tools reach HOST, HOST:PORT or *.DOMAIN, from now on",
+    async run(session, host) {
+      checkHostPattern(host);
+      // A live sandbox must take it first: an entry that its tier refuses would end every later turn.
+      await session.workspace.describe();
+      await session.workspace.allow(host);
+      await session.record({ type: "allow", host });
+    },
+  },
+  freeze: {
+    help: "pause every tool; new commands wait",
+    async run(session) {
+      await session.workspace.freeze();
+      await session.record({ type: "notice", text: "frozen, until thaw is written to ctl" });
+    },
+  },
+  thaw: {
+    help: "let frozen tools go on",
+    async run(session) {
+      await session.workspace.thaw();
+      await session.record({ type: "notice", text: "thawed" });
+    },
   },
   kill: {
     help: "end the session, and keep its journal",

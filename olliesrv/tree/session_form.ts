@@ -3,7 +3,7 @@ import { attempt, UserError } from "../../lib/host/errors.ts";
 import { requestFromFlags, SANDBOX_FLAGS } from "../../lib/sandbox/flags.ts";
 import type { SandboxRequest } from "../../lib/sandbox/policy.ts";
 import { sandboxRequestSchema } from "../../lib/sandbox/policy_schema.ts";
-import { checkCwd, parseSetting, unknownKey } from "../session/config.ts";
+import { checkCwd, checkCwdForm, parseSetting, unknownKey } from "../session/config.ts";
 import type { Settings } from "../session/records.ts";
 import type { Session } from "../session/session.ts";
 import { AGENT_FLAGS, SESSION_FLAGS } from "../session/session_flags.ts";
@@ -78,7 +78,8 @@ export class SessionForm {
     this.#seen.add(key);
     const { host } = this.sessions.surroundings;
     if (key === "name") this.sessions.checkName(this.#name = value);
-    else if (key === "request") await checkCwd((this.#request = parseRequest(value)).cwd, host);
+    // The tool host judges a request whole at its first turn, whose outcome a program can read.
+    else if (key === "request") checkCwdForm((this.#request = parseRequest(value)).cwd);
     else if (!Object.hasOwn(SANDBOX_FLAGS, key)) {
       this.#settings = { ...this.#settings, ...parseSetting(key, value) };
     } else if (flag.repeats) ((this.#sandbox[key] ??= []) as string[]).push(value);

@@ -1,15 +1,18 @@
 import { directory, dynamicDirectory } from "../../lib/9p/directories.ts";
+import { invalidArgument } from "../../lib/9p/errors.ts";
 import { customFile, requestFile, textFile } from "../../lib/9p/files.ts";
 import type { DirectoryNode, FileNode } from "../../lib/9p/node.ts";
 import { warn } from "../../lib/cli/output.ts";
-import { messageOf } from "../../lib/host/errors.ts";
+import { messageOf, UserError } from "../../lib/host/errors.ts";
 import { withDefaults } from "../session/config.ts";
+import { JournalError } from "../session/journal.ts";
 import { defaultModel } from "../session/model_access.ts";
 import type { Session } from "../session/session.ts";
 import type { Sessions } from "../session/sessions.ts";
 import { inputFiles } from "./input_files.ts";
 import { asLines, reportFiles } from "./report_files.ts";
 import { SessionForm, TEMPLATE } from "./session_form.ts";
+import { ttyFile } from "./tty_file.ts";
 
 /** Room for the largest policy file, as JSON. */
 const MAX_FORM_BYTES = 2 * 1024 * 1024;
@@ -46,7 +49,8 @@ function newSessionFile(sessions: Sessions): FileNode {
           } catch (error) {
             // A shell drops the error of a close, and there is no chat to put it in.
             warn(`s/new: ${messageOf(error)}`);
-            throw error;
+            const isUsers = error instanceof UserError && !(error instanceof JournalError);
+            throw isUsers ? invalidArgument(error.message) : error;
           } finally {
             startOver();
           }
@@ -81,7 +85,9 @@ export function sessionsDirectory(sessions: Sessions): DirectoryNode {
       name: () => sessions.nameOf(session),
       id: session.id,
       children: () =>
-        [...inputFiles(session, sessions), ...reportFiles(session)].map(withSafeLength),
+        [...inputFiles(session, sessions), ...reportFiles(session), ttyFile(session)].map(
+          withSafeLength,
+        ),
       rename: (name) => sessions.rename(session, name),
       remove: () => sessions.end(session),
     });
