@@ -20,6 +20,8 @@ export interface ExecSpec {
   readonly env?: Readonly<Record<string, string>>;
   /** Give it a stdin to write to, instead of an empty one. */
   readonly stdin?: boolean;
+  /** Count what it reads of that stdin. If it closes stdin, writes then wait for its exit. */
+  readonly countInput?: boolean;
   /** Give stdout and stderr one pipe, which keeps their order. */
   readonly mergeOutput?: boolean;
 }
@@ -38,6 +40,8 @@ export interface ExecSession {
   /** Resolves once there is room for more. Input for a process that closed stdin is dropped. */
   write(data: Uint8Array): Promise<void>;
   endInput(): void;
+  /** With `countInput`, once it has exited: how many bytes it read. */
+  inputTaken(): number;
   /** Signals its process group. */
   signal(signal: "SIGINT" | "SIGTERM" | "SIGHUP" | "SIGQUIT"): void;
   /** Kills it and all that it started, also after it has exited. */

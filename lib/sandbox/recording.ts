@@ -5,6 +5,7 @@ import { messageOf } from "../host/errors.ts";
 import { dataFolder } from "../host/paths.ts";
 import { ensurePrivateFolder } from "../host/private_folder.ts";
 import type { OutputSink, TerminalSize } from "./contract.ts";
+import { SandboxRefused } from "./controls.ts";
 
 const PIPED_SIZE: TerminalSize = { columns: 120, rows: 40 };
 
@@ -18,7 +19,13 @@ class Cast {
     this.#file = Deno.openSync(path, { createNew: true, append: true, mode: 0o600 });
     const timestamp = Math.floor(Date.now() / 1000);
     const header = { version: 2, width: size.columns, height: size.rows, timestamp };
-    writeAllSync(this.#file, `${JSON.stringify(header)}\n`);
+    try {
+      writeAllSync(this.#file, `${JSON.stringify(header)}\n`);
+    } catch (error) {
+      this.close();
+      Deno.removeSync(path);
+      throw error;
+    }
   }
 
   add(kind: "o" | "r", text: string): void {
@@ -60,8 +67,11 @@ export class Recorder {
   /** `onFailure` must end the sandbox: it may not run on unrecorded. */
   constructor(ref: string, private readonly onFailure: Failure) {
     const folder = join(dataFolder(), "recordings");
-    ensurePrivateFolder(folder, "folder of recordings");
     this.prefix = join(folder, `${new Date().toISOString().replace(/[-:]|\.\d+/g, "")}-${ref}`);
+    // A folder that takes no file must refuse the start, not the first command.
+    const trial = this.#create(`${this.prefix}-0.cast`, PIPED_SIZE);
+    trial.close();
+    Deno.removeSync(trial.path);
   }
 
   command(line: string, sink: OutputSink): OutputSink {
@@ -79,8 +89,19 @@ export class Recorder {
   }
 
   #open(size: TerminalSize): Cast {
-    const cast = new Cast(`${this.prefix}-${this.#casts.length + 1}.cast`, size, this.onFailure);
+    const cast = this.#create(`${this.prefix}-${this.#casts.length + 1}.cast`, size);
     this.#casts.push(cast);
     return cast;
+  }
+
+  #create(path: string, size: TerminalSize): Cast {
+    try {
+      return new Cast(path, size, this.onFailure);
+    } catch (error) {
+      throw new SandboxRefused(
+        `nothing ran, because a recording cannot be made in ${dirname(path)}: ` +
+          `${messageOf(error)}. Mend that folder, or turn recording off`,
+      );
+    }
   }
 }

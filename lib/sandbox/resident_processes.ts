@@ -81,6 +81,7 @@ export class ResidentProcesses {
       outputEnded: stream.outputEnded,
       write: (data) => stream.write(data),
       endInput: () => stream.endInput(),
+      inputTaken: () => stream.inputTaken(),
       signal: (signal) => stream.signal(signal),
       // The guest does the killing, so a frozen sandbox runs for that moment.
       killTree: () =>

@@ -47,6 +47,7 @@ export function openStream(
       });
     },
     endInput: () => void written.then(() => stream.endInput()),
+    inputTaken: () => stream.inputTaken(),
     signal: (name) => stream.signal(name),
     killTree: () => stream.killTree(),
     resize: (size) => stream.order({ op: "resize", size }),

@@ -114,7 +114,7 @@ export class ServedStream implements OpenFile {
   async #follow(starting: Promise<Process>): Promise<void> {
     const process = await starting;
     this.#send({ op: "opened", recording: "close" in process ? process.recording : undefined });
-    this.#send({ op: "exit", code: await process.exited });
+    this.#send({ op: "exit", code: await process.exited, inputTaken: process.inputTaken() });
     await process.outputEnded;
     this.#send({ op: "end" });
     this.#finish();

@@ -22,6 +22,7 @@ export const processSchema = z.strictObject({
   cwd: text.optional(),
   env,
   stdin: z.boolean().optional(),
+  countInput: z.boolean().optional(),
   mergeOutput: z.boolean().optional(),
 });
 
@@ -43,7 +44,7 @@ export const eventSchema = z.discriminatedUnion("op", [
   z.object({ op: z.literal("opened"), recording: z.string().optional() }),
   z.object({ op: z.literal("output"), stream: z.enum(["stdout", "stderr"]) }),
   z.object({ op: z.literal("credit"), bytes: count }),
-  z.object({ op: z.literal("exit"), code: count }),
+  z.object({ op: z.literal("exit"), code: count, inputTaken: count.optional() }),
   z.object({ op: z.literal("killed") }),
   z.object({ op: z.literal("end") }),
   z.object({ op: z.literal("failed"), error: wireErrorSchema }),

@@ -1,12 +1,11 @@
 import { defineCommand } from "../../lib/cli/command.ts";
 import { warn } from "../../lib/cli/output.ts";
-import { UsageError, UserError } from "../../lib/host/errors.ts";
+import { UsageError } from "../../lib/host/errors.ts";
 import { continueFromPrivateCopy } from "../../lib/host/self.ts";
-import { SandboxLost } from "../../lib/sandbox/contract.ts";
 import { requestFromFlags, SANDBOX_FLAGS } from "../../lib/sandbox/flags.ts";
 import { hostSandboxes } from "../host_sandboxes.ts";
-import { describeShortfalls, summarizeSandbox } from "../../lib/sandbox/shortfalls.ts";
-import { runPiped } from "./run_piped.ts";
+import { describeShortfalls, otherNotes, summarizeSandbox } from "../../lib/sandbox/shortfalls.ts";
+import { runCommand } from "./run_command.ts";
 
 export default defineCommand({
   usage: "[FLAGS] -- COMMAND…",
@@ -27,13 +26,20 @@ export default defineCommand({
     try {
       const { substrate, sandbox } = await sandboxes.start(request, { env: {}, privatePaths: [] });
       const { report } = sandbox;
-      if (describeShortfalls(report).length > 0) warn(`toolsrv: ${summarizeSandbox(report)}`);
+      if (
+        describeShortfalls(report).length > 0 || otherNotes(report).length < report.notes.length
+      ) warn(`toolsrv: ${summarizeSandbox(report)}`);
+      for (const note of otherNotes(report)) warn(`toolsrv: ${note}`);
+      let failure: string | undefined;
       try {
-        return await runPiped(substrate, sandbox.ref, argv);
-      } catch (error) {
-        if (!(error instanceof SandboxLost)) throw error;
-        throw new UserError(`the sandbox was lost before the command ended: ${error.message}`, 125);
+        const result = await runCommand({
+          spawn: (spec, sink) => substrate.execStream(sandbox.ref, spec, sink),
+          attach: (options, sink) => substrate.attach(sandbox.ref, options, sink),
+        }, argv);
+        failure = result.failure;
+        return result.code;
       } finally {
+        for (const { message } of sandbox.denials(failure)) warn(`toolsrv: ${message}`);
         await substrate.killSandbox(sandbox.ref);
         for (const notice of await sandbox.audit()) warn(`toolsrv: ${notice}`);
       }

@@ -1,46 +1,34 @@
+import { feed, forwardSignals, ownOutput } from "../../lib/cli/relay.ts";
 import { attempt } from "../../lib/host/errors.ts";
-import type { ExecSession, OutputSink, Ref, Substrate } from "../../lib/sandbox/contract.ts";
+import { currentOs } from "../../lib/host/os.ts";
+import type { OutputSink } from "../../lib/sandbox/contract.ts";
 import { CHUNK_BYTES } from "../../lib/sandbox/link/messages.ts";
+import type { Streams } from "../../lib/toolclient/workspace.ts";
+import { seekableStdin } from "./run_stdin.ts";
 
-const FORWARDED_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"] as const;
-const EXIT_BROKEN_PIPE = 141;
-
-async function feedStdin(session: ExecSession): Promise<void> {
-  const buffer = new Uint8Array(CHUNK_BYTES);
-  try {
-    for (let count; (count = await Deno.stdin.read(buffer)) !== null;) {
-      await session.write(buffer.subarray(0, count));
-    }
-  } catch {
-    // A closed or unreadable stdin is an empty one.
-  }
-  session.endInput();
-}
+/** Past this much output, larger pipes pay for themselves. */
+const BULK_BYTES = 4 * CHUNK_BYTES;
 
 /** Runs `argv` on this process's stdio, byte for byte and with back-pressure. */
-export async function runPiped(substrate: Substrate, ref: Ref, argv: string[]): Promise<number> {
-  const readerGone = Promise.withResolvers<number>();
-  const sink: OutputSink = async (data, stream) => {
-    try {
-      for (let done = 0; done < data.length;) done += await Deno[stream].write(data.subarray(done));
-    } catch (error) {
-      if (error instanceof Deno.errors.BrokenPipe) readerGone.resolve(EXIT_BROKEN_PIPE);
-      else readerGone.reject(error);
+export async function runPiped(
+  streams: Pick<Streams, "spawn">,
+  argv: readonly string[],
+  watch: OutputSink,
+): Promise<number> {
+  let moved = 0;
+  const { sink, readerGone } = ownOutput((data, stream) => {
+    if (moved < BULK_BYTES && (moved += data.length) >= BULK_BYTES) {
+      for (const fd of [0, 1]) attempt(() => currentOs().growPipe(fd, CHUNK_BYTES));
     }
-  };
-  readerGone.promise.catch(() => {});
-  const session = await substrate.execStream(ref, { argv, stdin: true }, sink);
-  let signalled = false;
-  for (const signal of FORWARDED_SIGNALS) {
-    attempt(() =>
-      Deno.addSignalListener(signal, () => {
-        // The command may ignore the first, and nobody else can reach it.
-        if (signalled) session.killTree();
-        else session.signal(signal);
-        signalled = true;
-      })
-    );
+    watch(data, stream);
+  });
+  const file = seekableStdin();
+  const session = await streams.spawn({ argv, stdin: true, countInput: file !== undefined }, sink);
+  forwardSignals(session);
+  feed(session, file?.read ?? ((buffer) => Deno.stdin.read(buffer))).then(() => session.endInput());
+  try {
+    return await Promise.race([readerGone, session.exited]);
+  } finally {
+    file?.consume(session.inputTaken());
   }
-  feedStdin(session);
-  return await Promise.race([readerGone.promise, session.exited]);
 }

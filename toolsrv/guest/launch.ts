@@ -38,7 +38,8 @@ export function launch(
   };
   const input = (): Stdio => {
     const [read, write] = currentOs().pipe();
-    childEnds.push(read);
+    if (spec.countInput) stream.countInput(read);
+    else childEnds.push(read);
     stream.relayInput(write);
     return read;
   };

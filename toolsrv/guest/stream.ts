@@ -29,6 +29,7 @@ export class Stream {
   #credit = WINDOW_BYTES;
   #input: number | undefined;
   #queued: Uint8Array[] = [];
+  #counted?: { reader: number; fed: number };
   #inputEnded = false;
   #exited = false;
   #ended = false;
@@ -49,6 +50,11 @@ export class Stream {
   relayInput(fd: number): void {
     currentOs().setNonblocking(fd);
     this.#input = fd;
+  }
+
+  /** Keeps the process's end of its stdin, to see at its exit what it left unread. */
+  countInput(reader: number): void {
+    this.#counted = { reader, fed: 0 };
   }
 
   credit(bytes: number): void {
@@ -88,8 +94,22 @@ export class Stream {
 
   #sendExit(code: number): void {
     this.#exited = true;
-    send({ op: "exit", id: this.id, code });
+    send({ op: "exit", id: this.id, code, inputTaken: this.#inputTaken() });
     this.#endIfDone();
+  }
+
+  #inputTaken(): number | undefined {
+    if (!this.#counted) return undefined;
+    let { reader, fed } = this.#counted;
+    currentOs().setNonblocking(reader);
+    for (
+      let count;
+      fed > 0 && (count = libc().read(reader, scratch, BigInt(scratch.length))) > 0;
+    ) {
+      fed -= count;
+    }
+    libc().close(reader);
+    return Math.max(fed, 0);
   }
 
   #watchOutputs(): void {
@@ -136,6 +156,7 @@ export class Stream {
       else {
         if (count < next.length) this.#queued[0] = next.subarray(count);
         else this.#queued.shift();
+        if (this.#counted && fd !== undefined) this.#counted.fed += count;
         send({ op: "credit", id: this.id, bytes: count });
       }
     }

@@ -14,6 +14,6 @@ export async function explained<T>(
   } catch (error) {
     if (!(error instanceof FileError && MAY_BE_THE_SANDBOX.includes(error.code))) throw error;
     const sentence = sandbox.explainFile(action, path);
-    throw sentence ? new FileError(error.code, `${error.message}. ${sentence}`) : error;
+    throw sentence ? new FileError(error.code, `${error.message}; ${sentence}`) : error;
   }
 }

@@ -10,7 +10,12 @@ export const answerSchema = z.discriminatedUnion("op", [
   z.object({ op: z.literal("failed"), id, code: text, message: text }),
   z.object({ op: z.literal("output"), id, stream: z.enum(["stdout", "stderr"]) }),
   z.object({ op: z.literal("credit"), id, bytes: count }),
-  z.object({ op: z.literal("exit"), id, code: count.check(z.lte(255)) }),
+  z.object({
+    op: z.literal("exit"),
+    id,
+    code: count.check(z.lte(255)),
+    inputTaken: z.optional(count),
+  }),
   z.object({ op: z.literal("end"), id }),
   z.object({ op: z.literal("accepted"), id: id.check(z.lt(0)), port: count }),
   /** The helper could not confine itself, so no guest was started. */

@@ -4,6 +4,7 @@ import { type Answer, answerSchema, VALUE_SCHEMAS, type ValueOf } from "./answer
 import { encodeHead, FrameDecoder, NO_BYTES } from "./frames.ts";
 import { GuestStream } from "./guest_stream.ts";
 import { GuestSocket } from "./guest_socket.ts";
+import { largeChunks } from "./large_chunks.ts";
 import { MAX_ACCEPTED, type Request, type StreamOrder } from "./messages.ts";
 
 const ANSWER_PATIENCE_MS = 30_000;
@@ -136,7 +137,7 @@ export class GuestLink {
 
   async #hear(readable: ReadableStream<Uint8Array>): Promise<void> {
     const decoder = new FrameDecoder();
-    for await (const chunk of readable) {
+    for await (const chunk of largeChunks(readable)) {
       try {
         for (const { header, body } of decoder.push(chunk)) {
           const answer = answerSchema.parse(header);

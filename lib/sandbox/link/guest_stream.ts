@@ -21,6 +21,7 @@ export class GuestStream implements ExecSession {
   #consumed = 0;
   #inputCredit = WINDOW_BYTES;
   #inputRoom = Promise.withResolvers<void>();
+  #inputTaken = 0;
   #hasExited = false;
   #over = false;
 
@@ -40,6 +41,10 @@ export class GuestStream implements ExecSession {
 
   endInput(): void {
     this.carrier.send({ op: "endInput" });
+  }
+
+  inputTaken(): number {
+    return this.#inputTaken;
   }
 
   signal(signal: Parameters<ExecSession["signal"]>[0]): void {
@@ -69,6 +74,7 @@ export class GuestStream implements ExecSession {
       this.#wakeWriters();
     } else if (answer.op === "exit" && !this.#hasExited) {
       this.#hasExited = true;
+      this.#inputTaken = answer.inputTaken ?? 0;
       this.#delivered.then(() => this.#exit.resolve(answer.code));
     } else if (answer.op === "end" && this.#hasExited) {
       this.close("");

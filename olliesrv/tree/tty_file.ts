@@ -1,0 +1,17 @@
+import { customFile } from "../../lib/9p/files.ts";
+import type { FileNode } from "../../lib/9p/node.ts";
+import { checked } from "../../lib/toolclient/operations.ts";
+import { ServedStream } from "../../lib/toolclient/served_stream.ts";
+import { terminalSchema } from "../../lib/toolclient/stream_messages.ts";
+import type { Session } from "../session/session.ts";
+
+/** Each open carries one terminal in the session's sandbox. */
+export function ttyFile(session: Session): FileNode {
+  return customFile({
+    name: "tty",
+    open: () =>
+      new ServedStream((args, sink, closed) =>
+        session.workspace.attach(checked(terminalSchema, args, "the terminal"), sink, closed)
+      ),
+  });
+}
