@@ -31,7 +31,7 @@ export interface Launch {
   /** Called once the guest answers, and before any tool runs. A failure refuses the start. */
   guestStarted?(): Promise<void>;
   /** A line for each limit that was hit since the last call. It still answers after `destroy`. */
-  limitsHit?(): string[];
+  limitsHit?(failure?: string): string[];
   /** Kills every process and frees all that `launch` took, with no help from the guest. */
   destroy(): Promise<void>;
 }

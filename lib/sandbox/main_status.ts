@@ -17,6 +17,7 @@ const storedSchema = z.object({
 });
 
 const folder = (): string => join(dataFolder(), "statuses");
+const isHeld = (ref: Ref): boolean => isClaimed(join(dataFolder(), "sandboxes", ref));
 
 export function storeMain(ref: Ref, exec: ExecId, code?: number): void {
   const path = join(folder(), ref);
@@ -29,7 +30,7 @@ export function storeMain(ref: Ref, exec: ExecId, code?: number): void {
 export function storedStatus(ref: Ref, exec?: ExecId): Status {
   if (!/^\w+$/.test(ref)) return { state: "lost" };
   // The code is stored before the sandbox is let go, so this order misses neither.
-  const alive = isClaimed(join(dataFolder(), "sandboxes", ref));
+  const alive = isHeld(ref);
   const stored = attempt(() => storedSchema.parse(JSON.parse(smallText(join(folder(), ref)))));
   if (exec !== undefined && exec !== stored?.exec) return { state: "lost" };
   if (stored?.code !== undefined) return { state: "exited", code: stored.code };
@@ -40,6 +41,6 @@ export function sweepStatuses(): void {
   for (const { name } of entriesOf(folder())) {
     const path = join(folder(), name);
     const written = attempt(() => Deno.statSync(path))?.mtime?.getTime() ?? Infinity;
-    if (Date.now() - written > KEPT_MS) attempt(() => Deno.removeSync(path));
+    if (Date.now() - written > KEPT_MS && !isHeld(name)) attempt(() => Deno.removeSync(path));
   }
 }

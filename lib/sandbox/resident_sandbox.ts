@@ -137,7 +137,7 @@ export class ResidentSandbox implements Sandbox {
   }
 
   denials(failure = ""): Denial[] {
-    const limits = (this.launch.limitsHit?.() ?? []).map((message) => ({ message }));
+    const limits = (this.launch.limitsHit?.(failure) ?? []).map((message) => ({ message }));
     const { network } = this.ground;
     const refused = network.takeDenials();
     const hasProxy = "HTTPS_PROXY" in network.env;

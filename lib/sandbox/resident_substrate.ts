@@ -27,6 +27,8 @@ export class ResidentSubstrate implements Substrate {
   readonly name: string;
   readonly #live = new Map<Ref, ResidentSandbox>();
   readonly #withMain = new Set<Ref>();
+  /** Main processes whose outcome is not stored: a slow sink holds it back, or the disk refused. */
+  readonly #unstored = new Map<Ref, { readonly id: ExecId; readonly status: Status }>();
   #classes: Promise<ClassSupport> | undefined;
 
   constructor(private readonly launcher: Launcher, private readonly deps: Deps) {
@@ -58,14 +60,19 @@ export class ResidentSubstrate implements Substrate {
       const id = crypto.randomUUID();
       storeMain(ref, id);
       this.#withMain.add(ref);
-      processes.spawn(spec, sink).exited.then((code) => storeMain(ref, id, code)).catch(() => {});
+      const { exited } = processes.spawn(spec, sink);
+      this.#unstored.set(ref, { id, status: { state: "running" } });
+      exited.then((code) => {
+        this.#unstored.set(ref, { id, status: { state: "exited", code } });
+        storeMain(ref, id, code);
+      }, () => {}).then(() => this.#unstored.delete(ref), () => {});
       return id;
     });
   }
 
   async wait(ref: Ref, signal?: AbortSignal): Promise<number> {
     for (;;) {
-      const status = storedStatus(ref);
+      const status = await this.status(ref);
       if (status.state === "exited") return status.code;
       if (status.state === "lost") throw new SandboxLost("the main process's outcome is unknown");
       // Another toolsrv may hold the sandbox, and then only its files tell.
@@ -89,7 +96,8 @@ export class ResidentSubstrate implements Substrate {
   }
 
   agentStatus(ref: Ref, exec?: ExecId): Promise<Status> {
-    const stored = storedStatus(ref, exec);
+    const main = this.#unstored.get(ref);
+    const stored = main && (exec ?? main.id) === main.id ? main.status : storedStatus(ref, exec);
     const frozen = stored.state === "running" && this.#live.get(ref)?.processes.frozen;
     return Promise.resolve(frozen ? { state: "frozen" } : stored);
   }

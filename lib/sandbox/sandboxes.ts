@@ -9,6 +9,7 @@ import { SandboxRefused } from "./controls.ts";
 import type { Deps } from "./deps.ts";
 import type { Explanation, Question } from "./explain/explanation.ts";
 import { LinuxLauncher } from "./linux/launcher.ts";
+import { clearRemains } from "./linux/limits/remains.ts";
 import { sweepStatuses } from "./main_status.ts";
 import type { ClientContext, SandboxRequest } from "./policy.ts";
 import { ResidentSubstrate } from "./resident_substrate.ts";
@@ -64,7 +65,9 @@ export function openSandboxes(deps: Deps): Promise<Sandboxes> {
     ? new ResidentSubstrate(new LinuxLauncher(deps), deps)
     : undefined;
   const started = new Set<Promise<Started>>();
-  const swept = sweepStateFolders(join(dataFolder(), "sandboxes")).then(sweepStatuses);
+  const swept = sweepStateFolders(join(dataFolder(), "sandboxes"), clearRemains).then(
+    sweepStatuses,
+  );
 
   async function create(request: SandboxRequest, context: ClientContext): Promise<Started> {
     ensureOwnFolder(dataFolder(), "data folder");

@@ -7,28 +7,36 @@ import { removeTree } from "../host/remove_tree.ts";
 
 const CLAIM_ATTEMPTS = 5;
 
-/** Creates and locks `folder`, and returns the way to remove it. */
-export function claimStateFolder(folder: string): () => Promise<void> {
-  ensurePrivateFolder(dirname(folder), "folder of sandboxes");
+/** Creates `folder`, and holds it until the returned file is closed. */
+export function lockNewFolder(folder: string, mode: number): Deno.FsFile {
   // Until it is locked, another toolsrv may take it for abandoned.
   for (let tries = 0; tries < CLAIM_ATTEMPTS; tries++) {
-    Deno.mkdirSync(folder, { recursive: true, mode: 0o700 });
+    Deno.mkdirSync(folder, { recursive: true, mode });
     const lock = attempt(() => Deno.openSync(folder));
     lock?.lockSync(true);
-    if (lock && attempt(() => Deno.statSync(folder))?.ino === lock.statSync().ino) {
-      return () => removeTree(folder).finally(() => lock.close());
-    }
+    if (lock && attempt(() => Deno.statSync(folder))?.ino === lock.statSync().ino) return lock;
     lock?.close();
   }
   throw new Error(`${folder} keeps being removed`);
 }
 
-/** Removes the folders in `parent` whose toolsrv has gone. */
-export async function sweepStateFolders(parent: string): Promise<void> {
+/** Creates and locks `folder`, and returns the way to remove it. */
+export function claimStateFolder(folder: string): () => Promise<void> {
+  ensurePrivateFolder(dirname(folder), "folder of sandboxes");
+  const lock = lockNewFolder(folder, 0o700);
+  return () => removeTree(folder).finally(() => lock.close());
+}
+
+/** Removes the folders in `parent` whose toolsrv has gone, once `clear` has ended what they name. */
+export async function sweepStateFolders(
+  parent: string,
+  clear: (folder: string) => Promise<boolean>,
+): Promise<void> {
   for (const { name } of entriesOf(parent)) {
     const folder = join(parent, name);
     using lock = attempt(() => Deno.openSync(folder));
-    if (lock?.tryLockSync(true)) await removeTree(folder).catch(() => {});
+    // Shared, so that a sweep is never taken for an owner.
+    if (lock?.tryLockSync(false) && await clear(folder)) await removeTree(folder).catch(() => {});
   }
 }
 

@@ -2,6 +2,7 @@ import { libc, pause, SIGTERM, WNOHANG } from "../../lib/host/libc.ts";
 import { currentOs } from "../../lib/host/os.ts";
 import { descendants, killDescendants } from "../../lib/host/process_tree.ts";
 import { exitCodeOf } from "../../lib/host/spawn.ts";
+import { asFirstToDie } from "./oom_score.ts";
 import type { Poller } from "./poller.ts";
 
 interface Leader {
@@ -24,7 +25,7 @@ export class Children {
   /** `spawn` starts the process and returns its pid. */
   start(tag: number, spawn: () => number, onExit: (code: number) => void): void {
     currentOs().tagChildren(tag);
-    this.#leaders.set(spawn(), { tag, onExit });
+    this.#leaders.set(asFirstToDie(spawn), { tag, onExit });
   }
 
   /** Reaps leaders and orphans alike, and says whether any process is left. */

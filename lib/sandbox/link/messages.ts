@@ -54,3 +54,6 @@ export type StreamOrder =
   | { readonly op: "signal"; readonly signal: "SIGINT" | "SIGTERM" | "SIGHUP" | "SIGQUIT" };
 
 export type Order = (Request | StreamOrder) & { readonly id: number };
+
+/** Names the descriptor of the guest's own `oom_score_adj`, when a helper lent it one. */
+export const OOM_SCORE_VARIABLE = "OLLIE_GUEST_OOM_SCORE";

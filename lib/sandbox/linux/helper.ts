@@ -6,11 +6,12 @@ import { messageOf } from "../../host/errors.ts";
 import { cEnvironment, checked, cString, cStringArray, SIGKILL } from "../../host/libc.ts";
 import { linux } from "../../host/linux/os.ts";
 import { childSignalSet, linuxLibc, prctl } from "../../host/linux/syscalls.ts";
-import { TERMINALS_VARIABLE } from "../link/messages.ts";
+import { OOM_SCORE_VARIABLE, TERMINALS_VARIABLE } from "../link/messages.ts";
 import { LinkClosed, receive, send } from "../link/stdio.ts";
 import type { HelperPlan } from "./helper_plan.ts";
 import { RIGHTS } from "./landlock_abi.ts";
 import { applyLandlock } from "./steps/landlock.ts";
+import { enterLimits, openOomScore } from "./steps/limits.ts";
 import { enterNewRoot } from "./steps/mounts.ts";
 import { raiseLoopback } from "./steps/network.ts";
 import { applySeccomp, dropPrivileges } from "./steps/privileges.ts";
@@ -29,9 +30,13 @@ function closeStrayDescriptorsOnExec(): void {
   }
 }
 
-function confineAndExec({ root, privateNetwork, landlock, seccomp, guest }: HelperPlan): void {
+function confineAndExec(
+  { limits, root, privateNetwork, landlock, seccomp, guest }: HelperPlan,
+): void {
   const c = linuxLibc();
   closeStrayDescriptorsOnExec();
+  enterLimits(limits);
+  const oomScore = String(openOomScore());
   if (privateNetwork) raiseLoopback();
   if (root) enterNewRoot(root);
   const terminals = root ? [] : lendTerminals(LENT_TERMINALS);
@@ -46,7 +51,11 @@ function confineAndExec({ root, privateNetwork, landlock, seccomp, guest }: Help
   // The guest reads SIGCHLD from a descriptor, so all of its threads must inherit it blocked.
   checked(c.sigprocmask(SIG_BLOCK, childSignalSet(), null), "blocking SIGCHLD");
   const masters = terminals.map(({ master }) => master).join();
-  const env = cEnvironment({ ...guest.env, ...!root && { [TERMINALS_VARIABLE]: masters } });
+  const env = cEnvironment({
+    ...guest.env,
+    [OOM_SCORE_VARIABLE]: oomScore,
+    ...!root && { [TERMINALS_VARIABLE]: masters },
+  });
   const argv = cStringArray([guest.path, ...guest.args]);
   checked(c.execve(cString(guest.path), argv, env), `starting ${guest.path}`);
 }

@@ -42,7 +42,15 @@ export interface RootPlan {
   readonly steps: readonly MountStep[];
 }
 
+export interface LimitsPlan {
+  /** The cgroup files that the helper writes itself into. */
+  readonly join: readonly string[];
+  /** A number, by which the sandbox's processes are known after a crash. */
+  readonly mark?: string;
+}
+
 export interface HelperPlan {
+  readonly limits: LimitsPlan;
   /** Present when the helper is process 1 of new namespaces. */
   readonly root?: RootPlan;
   readonly privateNetwork: boolean;

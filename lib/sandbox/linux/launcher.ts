@@ -4,7 +4,6 @@ import { linux } from "../../host/linux/os.ts";
 import { selfCommand } from "../../host/self.ts";
 import { NO_SUPPORT } from "../class_support.ts";
 import type { ClassSupport } from "../contract.ts";
-import { unsupported } from "../controls.ts";
 import type { Deps } from "../deps.ts";
 import { writableTrees } from "../grants/rules.ts";
 import type { Launch, Launcher } from "../launcher.ts";
@@ -12,16 +11,23 @@ import type { SandboxNetwork } from "../network.ts";
 import { refuseShortfalls } from "../shortfalls.ts";
 import type { SandboxSpec } from "../spec.ts";
 import { assemble } from "./bpf.ts";
-import type { HelperPlan } from "./helper_plan.ts";
+import type { HelperPlan, RootPlan } from "./helper_plan.ts";
 import { LANDLOCK_LABEL, landlockLimitations, landlockVerdicts } from "./landlock_tier.ts";
+import { decideLimits, verdictsOf } from "./limits/decide.ts";
+import { canFreeze, type CgroupHost, limitHost, probeCgroups } from "./limits/host.ts";
+import { SandboxLimits } from "./limits/sandbox_limits.ts";
 import { NAMESPACE_VERDICTS, NAMESPACES_LABEL } from "./namespace_tier.ts";
 import { killOrphans, liveGuests } from "./orphans.ts";
 import { prepareLandlock, prepareNamespaces } from "./prepare.ts";
 import { seccompRefusals } from "./seccomp.ts";
+import type { TierPlan } from "./tier.ts";
 import { unsharePrefix, whyNoNamespaces } from "./unshare.ts";
 
-const NO_LIMIT = unsupported("no resource limit is set", "none");
-const LIMITS = { memory: NO_LIMIT, tasks: NO_LIMIT, cpu: NO_LIMIT };
+/** Scratch is memory that no kill frees, so by default it cannot take all that tools may have. */
+function fitScratch(root: RootPlan, { policy }: SandboxSpec): RootPlan {
+  const { disk, memory = Infinity } = policy.limits ?? {};
+  return { ...root, scratchBytes: disk ?? Math.min(root.scratchBytes, Math.floor(memory / 2)) };
+}
 
 function whyNoLandlock({ landlockAbi, landlockDisabled }: HostFacts): string | undefined {
   if (landlockAbi) return undefined;
@@ -36,6 +42,7 @@ export class LinuxLauncher implements Launcher {
   readonly name = "linux";
   readonly #abi: number;
   #offer: Promise<ClassSupport> | undefined;
+  #cgroups: Promise<CgroupHost> | undefined;
 
   constructor(private readonly deps: Deps) {
     this.#abi = deps.host.landlockAbi ?? 0;
@@ -47,8 +54,14 @@ export class LinuxLauncher implements Launcher {
 
   async #probe(): Promise<ClassSupport> {
     const { host } = this.deps;
+    const [noNamespaces, cgroups] = await Promise.all([
+      whyNoNamespaces(host.kernel),
+      this.#cgroups ??= probeCgroups(),
+    ]);
+    const limits = (inNamespaces: boolean): ReturnType<typeof verdictsOf> =>
+      verdictsOf(decideLimits({}, limitHost(cgroups, inNamespaces)));
     const obstacles = {
-      [NAMESPACES_LABEL]: await whyNoNamespaces(host.kernel),
+      [NAMESPACES_LABEL]: noNamespaces,
       [LANDLOCK_LABEL]: whyNoLandlock(host),
     };
     const [namespaces, landlock] = Object.values(obstacles).map((obstacle) => !obstacle);
@@ -60,6 +73,7 @@ export class LinuxLauncher implements Launcher {
       ...NO_SUPPORT,
       ...best &&
         { classes: ["CC1"], resolved: { CC1: best }, sessionRecording: true, recordPerRun: true },
+      ...best && { freeze: { CC1: canFreeze(cgroups) } },
       ...namespaces && {
         structuralEgress: true,
         userDrives: true,
@@ -67,8 +81,8 @@ export class LinuxLauncher implements Launcher {
         ephemeralDiskEnforcement: "filesystem",
       },
       controls: {
-        ...namespaces && { [NAMESPACES_LABEL]: { ...NAMESPACE_VERDICTS, ...LIMITS } },
-        ...landlock && { [LANDLOCK_LABEL]: { ...landlockVerdicts(this.#abi), ...LIMITS } },
+        ...namespaces && { [NAMESPACES_LABEL]: { ...NAMESPACE_VERDICTS, ...limits(true) } },
+        ...landlock && { [LANDLOCK_LABEL]: { ...landlockVerdicts(this.#abi), ...limits(false) } },
       },
       limitations: { ...landlock && { [LANDLOCK_LABEL]: landlockLimitations(this.#abi) } },
       unavailable: Object.fromEntries(blocked),
@@ -80,12 +94,30 @@ export class LinuxLauncher implements Launcher {
     const tier = inNamespaces
       ? prepareNamespaces(spec, this.#abi)
       : prepareLandlock(spec, this.#abi, network);
-    const controls = { ...tier.verdicts, ...LIMITS };
+    const cgroups = await (this.#cgroups ??= probeCgroups());
+    const limits = new SandboxLimits(cgroups, spec, inNamespaces);
+    try {
+      return await this.#start(spec, label, tier, limits);
+    } catch (error) {
+      await limits.release();
+      throw error;
+    }
+  }
+
+  async #start(
+    spec: SandboxSpec,
+    label: string,
+    tier: TierPlan,
+    limits: SandboxLimits,
+  ): Promise<Launch> {
+    const inNamespaces = label === NAMESPACES_LABEL;
+    const controls = { ...tier.verdicts, ...verdictsOf(limits.limits) };
     refuseShortfalls(label, controls, spec.policy);
 
     const [helper, guest] = await Promise.all([selfCommand("helper"), selfCommand("guest")]);
     const plan: HelperPlan = {
-      root: tier.root,
+      limits: limits.plan,
+      root: tier.root && fitScratch(tier.root, spec),
       privateNetwork: tier.privateNetwork,
       landlock: tier.landlock,
       seccomp: assemble(seccompRefusals(tier.seccomp), Deno.build.arch),
@@ -94,11 +126,15 @@ export class LinuxLauncher implements Launcher {
     const prefix = inNamespaces
       ? unsharePrefix(tier.privateNetwork, writableTrees(spec.rules))
       : [];
-    const [path, ...args] = [...prefix, helper.path, ...helper.args] as [string, ...string[]];
+    const [path, ...args] = [...limits.launchPrefix, ...prefix, helper.path, ...helper.args] as [
+      string,
+      ...string[],
+    ];
+    const { toolPrefix, freezer, hits } = limits;
     linux.adoptOrphans();
     const process = new Deno.Command(path, {
       args,
-      env: helper.env,
+      env: { ...limits.launchEnv, ...helper.env },
       clearEnv: true,
       cwd: "/",
       // No signal from the user's terminal reaches it, and /dev/tty is not theirs.
@@ -122,8 +158,19 @@ export class LinuxLauncher implements Launcher {
       guardsByMount: inNamespaces,
       process,
       preamble: plan,
+      freezer,
+      toolPrefix,
+      guestStarted: () =>
+        Promise.try(() => {
+          limits.tighten(process.pid);
+          // `unshare` shares the guest's mounts.
+          const path = `/proc/${process.pid}/root${tier.temp}`;
+          hits.scratch = plan.root && { path, bytes: plan.root.scratchBytes };
+        }),
+      limitsHit: (failure) => hits.take(failure),
       async destroy() {
         attempt(() => process.kill("SIGKILL"));
+        await limits.release();
         await process.status;
         liveGuests.delete(process.pid);
         await killOrphans(process.pid);

@@ -9,10 +9,10 @@ const PATIENCE_MS = 5000;
 /** Children that Deno itself waits for, and that are confined. */
 export const liveGuests = new Set<number>();
 
-function children(): number[] {
-  const listed = attempt(() => Deno.readTextFileSync(`/proc/self/task/${Deno.pid}/children`));
+export function childrenOf(pid: number): number[] {
+  const listed = attempt(() => Deno.readTextFileSync(`/proc/${pid}/task/${pid}/children`));
   if (listed !== undefined) return listed.split(" ").filter(Boolean).map(Number);
-  return linux.processes().filter(({ parent }) => parent === Deno.pid).map(({ pid }) => pid);
+  return linux.processes().filter(({ parent }) => parent === pid).map((child) => child.pid);
 }
 
 function seccompFilters(pid: number): number {
@@ -27,7 +27,7 @@ function seccompFilters(pid: number): number {
 export async function killOrphans(group: number): Promise<void> {
   const deadline = performance.now() + PATIENCE_MS;
   while (performance.now() < deadline) {
-    const orphans = children()
+    const orphans = childrenOf(Deno.pid)
       .filter((pid) => !liveGuests.has(pid))
       .filter((pid) =>
         seccompFilters(pid) > seccompFilters(Deno.pid) || processEntry(pid)?.group === group
