@@ -1,6 +1,7 @@
+import { DENIES } from "../../lib/sandbox/explain/explanation.ts";
 import { clip, describeCall, describeRetry, type SessionEvent } from "../session/session_event.ts";
 
-const DENIAL_NOTE = /^\[(a guess:|the sandbox refused) /;
+const DENIAL_NOTE = new RegExp(`^\\[(a guess:|the sandbox refused) |\\. ${DENIES} `);
 
 /** Turns one turn's events into lines for stderr. */
 export class Progress {

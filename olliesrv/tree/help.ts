@@ -27,6 +27,7 @@ In s/ID/:
   ctl              write a verb a line
   cfg              KEY=VALUE lines; write any of them
   lend             write JSON of keys and variables, which stay in memory
+  tty              a terminal in the sandbox; olliesrv attach is its client
   context, systemprompt, usage, cost, ctxsz, models, plan
   env, host, sandbox, request
 
