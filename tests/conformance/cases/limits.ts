@@ -1,0 +1,115 @@
+import assert from "node:assert/strict";
+import { Skip, until } from "../bench.ts";
+
+const MiB = 1024 ** 2;
+
+const told = (box, failure) => box.sandbox.denials(failure).map((d) => d.message).join("\n");
+
+/** A sandbox under one stated limit. Where that falls short, it must first be refused. */
+async function limited(t, control, amount) {
+  const limits = { [control]: amount };
+  const { level, reason, remedy } = t.facts.controls[t.label][control];
+  if (level !== "enforced") {
+    const message = await t.refusal({ limits });
+    for (const part of [control, reason, remedy]) assert(message.includes(part), message);
+  }
+  const box = await t.start({ limits, ...level !== "enforced" && { accept: [control] } });
+  assert.equal(box.report.controls[control].level, level);
+  return level === "unsupported" ? undefined : box;
+}
+
+export default {
+  "the defaults leave room for a build": async (t) => {
+    const box = await t.start();
+    assert.equal(await box.ok("./probe eat 200; ./probe breed 300"), "300\n");
+    assert.equal(told(box), "");
+  },
+
+  "everyday 13: a tool that eats memory dies, and is told the limit": async (t) => {
+    const box = await limited(t, "memory", 64 * MiB);
+    if (!box) return;
+    await box.ok("./probe eat 48");
+    assert.equal(told(box), "");
+    const { code, stdout } = await box.sh("./probe eat 160");
+    assert.notEqual(code, 0);
+    assert.match(told(box, stdout), /memory limit of 64MiB.*limits\.memory/);
+    assert.equal(await box.ok("echo alive"), "alive\n");
+    assert.equal(told(box), "");
+  },
+
+  "memory binds the tools together, and spares the guest though each is smaller": async (t) => {
+    const box = await limited(t, "memory", 32 * MiB);
+    if (!box?.enforces("memory")) return;
+    // Each holds its buffer while it waits on a full pipe.
+    await box.sh(
+      "for i in $(seq 24); do dd if=/dev/zero bs=4M count=1 | sleep 0.7 & done 2>/dev/null; wait",
+    );
+    assert.match(told(box), /limits\.memory/);
+    assert.equal(await box.ok("echo alive"), "alive\n");
+  },
+
+  "everyday 13: a tool that forks without end is stopped, and is told the limit": async (t) => {
+    const box = await limited(t, "tasks", 20);
+    if (!box) return;
+    const made = Number((await box.sh("exec ./probe breed 400")).stdout);
+    assert(box.enforces("tasks") ? made >= 19 && made <= 22 : made < 400, `it made ${made}`);
+    assert.match(told(box, "fork: Resource temporarily unavailable"), /20 tasks.*limits\.tasks/);
+    if (!box.enforces("tasks")) return;
+    t.write("again", '[ "$1" -lt 60 ] && sh ./again $(($1 + 1)) && :');
+    const { stderr } = await box.sh("sh ./again 0");
+    assert.match(told(box, stderr), /limits\.tasks/);
+    assert.equal(await box.ok("echo alive"), "alive\n");
+  },
+
+  "cpu time stays near the quota": async (t) => {
+    const box = await limited(t, "cpu", 0.05);
+    if (!box) return;
+    const { stderr } = await box.sh(
+      "TIMEFORMAT='%R %U %S'; time timeout 1.5 sh -c 'while :; do :; done'",
+    );
+    const [real, user, system] = stderr.trim().split(" ").map(Number);
+    assert(user + system < real * 0.05 * 2 + 0.03, stderr);
+  },
+
+  "a tool cannot raise its limits or leave its cgroups": async (t) => {
+    const box = await limited(t, "tasks", 20);
+    if (!box?.enforces("tasks")) return;
+    const { stdout } = await box.sh(`
+      ulimit -u 1000
+      for own in /sys/fs/cgroup/{,pids/}ollie-${box.ref}; do
+        echo max > $own/pids.max; echo 0 > $own/../cgroup.procs
+      done
+      exec ./probe breed 100`);
+    assert(Number(stdout) <= 22, stdout);
+  },
+
+  "a grant of the cgroup files is reported, and refuses a stated limit": async (t) => {
+    const own = t.read("/proc/self/cgroup");
+    const box = await t.start();
+    if (t.label.split("/")[0] !== "linux" || await box.ok("cat /proc/self/cgroup") === own) return;
+    if (!box.enforces("memory")) return;
+    const policy = { write: ["/sys/fs/cgroup"], limits: { memory: 64 * MiB } };
+    assert.match(await t.refusal(policy), /memory is degraded.*\/sys\/fs\/cgroup is writable/);
+  },
+
+  "scratch disk is bounded as claimed, and a full one is named": async (t) => {
+    const box = await limited(t, "disk", 8 * MiB);
+    if (!box?.enforces("disk")) return;
+    assert.notEqual(t.facts.ephemeralDiskEnforcement, "none");
+    if (t.facts.ephemeralDiskEnforcement !== "filesystem") throw new Skip("it is by eviction");
+    await box.ok('head -c 6M /dev/zero > "$TMPDIR/first"');
+    assert.equal(told(box), "");
+    const { code, stderr } = await box.sh('head -c 6M /dev/zero > "$TMPDIR/second"');
+    assert.notEqual(code, 0);
+    assert.match(told(box, stderr), /disk limit of 8MiB.*limits\.disk/);
+    await box.ok('head -c 12M /dev/zero > in-workspace; rm "$TMPDIR/second"');
+    await until("there is room again", () => told(box) === "");
+  },
+
+  "filling temp space does not cost the sandbox its memory": async (t) => {
+    const box = await limited(t, "memory", 64 * MiB);
+    if (!box?.enforces("memory")) return;
+    await box.sh('head -c 100M /dev/zero > "$TMPDIR/big"');
+    await box.ok("./probe eat 16");
+  },
+};
