@@ -25,11 +25,11 @@ const FILE_ADVICE: Readonly<Record<string, string>> = {
 
 function fileFailure({ code, message }: FileError, args: unknown): ToolResult {
   const place = args instanceof Object && "path" in args ? `${args.path}: ` : "";
-  const explained = message.indexOf(`. ${DENIES} `);
+  const explained = message.indexOf(`${DENIES} `);
   if (explained >= 0) {
     return {
       ...failure(`${place}${message}.`),
-      denials: [{ message: message.slice(explained + 2) }],
+      denials: [{ message: message.slice(explained) }],
     };
   }
   return failure(`${place}${message.replace(/\.$/, "")}. ${FILE_ADVICE[code] ?? ""}`.trim());

@@ -1,7 +1,7 @@
 import { DENIES } from "../../lib/sandbox/explain/explanation.ts";
 import { clip, describeCall, describeRetry, type SessionEvent } from "../session/session_event.ts";
 
-const DENIAL_NOTE = new RegExp(`^\\[(a guess:|the sandbox refused) |\\. ${DENIES} `);
+const DENIAL_NOTE = new RegExp(`^\\[(a guess:|the sandbox refused) |${DENIES} (reading|writing) `);
 
 /** Turns one turn's events into lines for stderr. */
 export class Progress {

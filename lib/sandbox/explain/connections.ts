@@ -1,7 +1,14 @@
 /** Judges a connection by a sandbox's policy. Pure, so it looks up no name. */
 import { UsageError } from "../../host/errors.ts";
-import { type Endpoint, isAddress, matches, parseAuthority } from "../hosts.ts";
-import { parseHostPattern, patternFor } from "../hosts.ts";
+import {
+  type Endpoint,
+  formatEndpoint,
+  isAddress,
+  matches,
+  parseAuthority,
+  parseHostPattern,
+  patternFor,
+} from "../hosts.ts";
 import { allowlistOf, reachablePorts } from "../network.ts";
 import type { Confinement, Explanation } from "./explanation.ts";
 
@@ -19,7 +26,7 @@ export function explainConnection(within: Confinement, named: string): Explanati
   const { spec: { policy }, isolated, controls: { network } } = within;
   const endpoint = endpointOf(named);
   const { host, port } = endpoint;
-  const target = `${host.includes(":") ? `[${host}]` : host}:${port}`;
+  const target = formatEndpoint(endpoint);
   const allow = (reason: string): Explanation => (
     { action: "connect", target, allowed: true, reason }
   );

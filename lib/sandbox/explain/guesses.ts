@@ -2,8 +2,13 @@
 import { dirname } from "node:path";
 import { exists } from "../../host/file_probes.ts";
 import type { Denial } from "../contract.ts";
-import { type Confinement, DENIES, describeChange, type Explanation } from "./explanation.ts";
-import type { FileAction } from "./explanation.ts";
+import {
+  type Confinement,
+  DENIES,
+  describeChange,
+  type Explanation,
+  type FileAction,
+} from "./explanation.ts";
 import { locate, mayExist } from "./locate.ts";
 import { explainPath } from "./paths.ts";
 
