@@ -64,6 +64,9 @@ Deno.test("toolsrv run", async (t) => {
     const facts = JSON.parse((await world.toolsrv(["doctor", "--json"])).stdout);
     assert.deepEqual([facts.host.os, facts.host.arch], [Deno.build.os, Deno.build.arch]);
     assert.equal(facts.controls[facts.resolved.CC1].write.level, "enforced");
-    assert.match((await world.toolsrv(["doctor"])).stdout, /metadata +unsupported: .*\n +remedy: /);
+    assert.match(
+      (await world.toolsrv(["doctor"])).stdout,
+      /metadata +unsupported: .*\[1\]$[^]*^Remedies/m,
+    );
   });
 });
