@@ -26,7 +26,8 @@ import { unsharePrefix, whyNoNamespaces } from "./unshare.ts";
 /** Scratch is memory that no kill frees, so by default it cannot take all that tools may have. */
 function fitScratch(root: RootPlan, { policy }: SandboxSpec): RootPlan {
   const { disk, memory = Infinity } = policy.limits ?? {};
-  return { ...root, scratchBytes: disk ?? Math.min(root.scratchBytes, Math.floor(memory / 2)) };
+  if (disk !== undefined) return root;
+  return { ...root, scratchBytes: Math.min(root.scratchBytes, Math.floor(memory / 2)) };
 }
 
 function whyNoLandlock({ landlockAbi, landlockDisabled }: HostFacts): string | undefined {
