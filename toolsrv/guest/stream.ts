@@ -63,8 +63,13 @@ export class Stream {
   }
 
   input(data: Uint8Array): void {
+    // A socket takes a download without ever blocking, and the link would stay narrow.
+    if (data.length >= DEFAULT_PIPE_BYTES && this.#input !== undefined) this.#grow(this.#input, 0);
     this.#queued.push(data);
     this.#feed();
+    // `data` is only lent, so what is left of it must be copied.
+    const left = this.#queued.pop();
+    if (left) this.#queued.push(left.slice());
   }
 
   endInput(): void {

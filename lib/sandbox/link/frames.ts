@@ -38,6 +38,8 @@ export class FrameDecoder {
   /** Undefined while the prefix is being read. */
   #headerBytes: number | undefined;
 
+  constructor(private readonly allocate = (length: number): Uint8Array => new Uint8Array(length)) {}
+
   /** The bytes to fill next, for a reader that must not read past a frame. */
   get wanted(): Uint8Array {
     return this.#part.subarray(this.#filled);
@@ -54,7 +56,7 @@ export class FrameDecoder {
       const view = new DataView(part.buffer);
       this.#headerBytes = view.getUint32(0, true);
       checkLengths(this.#headerBytes, view.getUint32(4, true));
-      this.#part = new Uint8Array(this.#headerBytes + view.getUint32(4, true));
+      this.#part = this.allocate(this.#headerBytes + view.getUint32(4, true));
       return undefined;
     }
     this.#headerBytes = undefined;

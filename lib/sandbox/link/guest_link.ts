@@ -5,9 +5,11 @@ import { encodeHead, FrameDecoder, NO_BYTES } from "./frames.ts";
 import { GuestStream } from "./guest_stream.ts";
 import { GuestSocket } from "./guest_socket.ts";
 import { largeChunks } from "./large_chunks.ts";
-import { MAX_ACCEPTED, type Request, type StreamOrder } from "./messages.ts";
+import { CHUNK_BYTES, MAX_ACCEPTED, type Request, type StreamOrder } from "./messages.ts";
 
 const ANSWER_PATIENCE_MS = 30_000;
+const BULK_BYTES = 128 * 1024;
+const MAX_SPARE_BUFFERS = 8;
 const KILL_PATIENCE_MS = 4_000;
 
 export interface Duplex {
@@ -29,6 +31,7 @@ export class GuestLink {
   readonly #pending = new Map<number, Pending>();
   readonly #streams = new Map<number, GuestStream>();
   readonly #listeners = new Map<number, (socket: GuestSocket) => void>();
+  readonly #spare: Uint8Array[] = [];
   #accepted = 0;
   #lastId = 0;
   /** While the guest is frozen, its silence is no fault. */
@@ -47,7 +50,18 @@ export class GuestLink {
     if (this.#cause !== undefined) return;
     // A failed write means that the guest is gone, which the reading side reports.
     this.#writer.write(encodeHead(header, body.length)).catch(() => {});
-    if (body.length > 0) this.#writer.write(body.slice()).catch(() => {});
+    if (body.length > 0) this.#sendCopy(body).catch(() => {});
+  }
+
+  /** Bulk data goes through recycled buffers: fresh memory costs more than the copy. */
+  async #sendCopy(body: Uint8Array): Promise<void> {
+    if (body.length < BULK_BYTES || body.length > CHUNK_BYTES) {
+      return this.#writer.write(body.slice());
+    }
+    const buffer = this.#spare.pop() ?? new Uint8Array(CHUNK_BYTES);
+    buffer.set(body);
+    await this.#writer.write(buffer.subarray(0, body.length));
+    if (this.#spare.length < MAX_SPARE_BUFFERS) this.#spare.push(buffer);
   }
 
   request<R extends Request>(

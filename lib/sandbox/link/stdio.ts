@@ -2,6 +2,7 @@
 import { EAGAIN, EINTR, errno, libc, pause } from "../../host/libc.ts";
 import type { Answer } from "./answers.ts";
 import { encodeHead, type Frame, FrameDecoder, NO_BYTES } from "./frames.ts";
+import { CHUNK_BYTES } from "./messages.ts";
 
 /** toolsrv has gone. */
 export class LinkClosed extends Error {}
@@ -15,9 +16,15 @@ function transfer(call: "read" | "write", fd: number, bytes: Uint8Array): number
   }
 }
 
-const decoder = new FrameDecoder();
+const recycled = new Uint8Array(CHUNK_BYTES + 1024);
+const decoder = new FrameDecoder((length) =>
+  length <= recycled.length ? recycled.subarray(0, length) : new Uint8Array(length)
+);
 
-/** Reads no byte past the frame, so the helper leaves the guest's own in the pipe. */
+/**
+ * Reads no byte past the frame, so the helper leaves the guest's own in the pipe. The next call
+ * overwrites the body.
+ */
 export function receive(): Frame {
   for (;;) {
     const frame = decoder.advance(transfer("read", 0, decoder.wanted));
