@@ -13,11 +13,12 @@ interface Manager {
   readonly variable?: readonly [name: string, part: string];
 }
 
+// Not pyenv.d: its hook rewrites the shims after `pip install`, which would then exit 1.
 const VERSIONED = ["bin", "libexec", "lib", "plugins", "shims", "versions", "version"];
 
 const MANAGERS: readonly Manager[] = [
-  { root: /\/\.pyenv$/, parts: [...VERSIONED, "pyenv.d"], variable: ["PYENV_ROOT", "."] },
-  { root: /\/\.(rbenv|nodenv|goenv|jenv)$/, parts: [...VERSIONED, "rbenv.d"] },
+  { root: /\/\.pyenv$/, parts: VERSIONED, variable: ["PYENV_ROOT", "."] },
+  { root: /\/\.(rbenv|nodenv|goenv|jenv)$/, parts: VERSIONED },
   { root: /\/\.cargo$/, parts: ["../.rustup"], variable: ["RUSTUP_HOME", "../.rustup"] },
   {
     root: /\/\.asdf$/,
