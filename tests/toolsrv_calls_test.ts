@@ -178,7 +178,7 @@ testWith(programs("ps", "git"), "toolsrv's operations", async (t) => {
     const changed = server.workspace("main", { policy: { env: { set: { MARK: "new" } } } });
     const { output, notices } = await run("echo $MARK", changed);
     assert.equal(text(output), "new\n");
-    assert.match(notices.join(), /rebuilt for a changed workspace or policy/);
+    assert.match(notices.join(), /rebuilt because its workspace or policy changed/);
     assert.equal(text((await run("echo $MARK")).output), "\n");
   });
 

@@ -25,7 +25,12 @@ Deno.test("toolsrv's tree", async (t) => {
   });
 
   await t.step("lists its sandboxes and commands", async () => {
-    assert.deepEqual((await client.list("")).map(({ name }) => name), ["facts", "status", "call"]);
+    assert.deepEqual((await client.list("")).map(({ name }) => name), [
+      "facts",
+      "status",
+      "stream",
+      "call",
+    ]);
     assert.equal(JSON.parse(await client.readText("facts")).pid, server.pid());
     await server.workspace("k").exec("e", { command: "echo hi; exit 2" }, ALL);
     assert.match(await client.readText("status"), /^sandbox\tk\t.+\nexec\tk\te\texited 2\t3\n$/);

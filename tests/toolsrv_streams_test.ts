@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
 import { randomBytes } from "node:crypto";
+import { Client } from "../lib/9p/client.ts";
 import { SandboxLost } from "../lib/sandbox/contract.ts";
 import { WorkspaceMissing } from "../lib/sandbox/controls.ts";
 import { settlesWithin } from "../lib/toolclient/waiting.ts";
@@ -10,6 +11,8 @@ import { createWorld, eventually } from "./support/world.ts";
 
 const MiB = 1024 * 1024;
 const sh = (script) => ["sh", "-c", script];
+
+const canFreeze = async (server) => Object.values((await server.host.facts()).freeze).at(-1);
 
 function collector() {
   const chunks = { stdout: [], stderr: [] };
@@ -53,6 +56,15 @@ testWith(programs("ps"), "toolsrv's streams and live changes", async (t) => {
     await first.stop();
   });
 
+  await t.step("without a proxy, allow fails and changes nothing", async () => {
+    const request = { cwd: world.workspace, policy: {}, substrate: "linux/landlock" };
+    const bare = server.host.workspace("bare", request, () => ({ env: {}, privatePaths: [] }));
+    await bare.describe();
+    await assert.rejects(bare.allow("a.test"), /no proxy/);
+    assert.equal((await bare.describe()).sandbox.network, "off");
+    await bare.stop();
+  });
+
   await t.step("a piped process is exact, and held back by a slow reader", async () => {
     const { sink, all } = collector();
     const gate = Promise.withResolvers();
@@ -90,6 +102,7 @@ testWith(programs("ps"), "toolsrv's streams and live changes", async (t) => {
   await t.step(
     "frozen, a command waits, times out and stops; a rebuild waits for thaw",
     async () => {
+      if (!await canFreeze(server)) return await assert.rejects(space.freeze(), /cannot freeze/);
       const cold = open("cold");
       const job = sleeper();
       await cold.exec("job", { command: job.command }, NOW);
@@ -138,14 +151,21 @@ testWith(programs("ps"), "a frozen sandbox is not idle, nor is one with a stream
   const [frozen, streaming, unused] = ["frozen", "streaming", "unused"].map((key) =>
     server.workspace(key)
   );
-  await frozen.freeze();
+  const freezes = await canFreeze(server);
+  if (freezes) await frozen.freeze();
+  const kept = (...keys) => [...freezes ? ["frozen"] : [], ...keys].join();
   const terminal = await streaming.attach({ columns: 80, rows: 24 }, () => {});
   await unused.describe();
-  const sandboxes = async () => (await childrenOf(server.pid())).length;
-  await eventually("the unused sandbox has gone", async () => await sandboxes() === 2);
+  await using client = await Client.attach(await server.dial(), { token: server.token });
+  const sandboxes = async () =>
+    `${(await client.readText("status")).match(/(?<=^sandbox\t)\w+/gm) ?? ""}`;
+  await eventually(
+    "the unused sandbox has gone",
+    async () => await sandboxes() === kept("streaming"),
+  );
   await terminal.write(bytes("exit 6\n"));
   assert.equal(await terminal.exited, 6);
-  await eventually("the terminal's sandbox has gone", async () => await sandboxes() === 1);
+  await eventually("the terminal's sandbox has gone", async () => await sandboxes() === kept());
   await frozen.thaw();
-  await eventually("the thawed sandbox has gone", async () => await sandboxes() === 0);
+  await eventually("the thawed sandbox has gone", async () => await sandboxes() === "");
 });
