@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { attempt } from "../host/errors.ts";
 import { entriesOf } from "../host/file_probes.ts";
 import { canonicalPath, isWithin } from "../host/paths.ts";
-import { gitControlPaths, linkedRepository } from "./grants/git.ts";
+import { gitControlPaths, grantedCheckouts, linkedRepository } from "./grants/git.ts";
 import { policyPath } from "./grants/named_paths.ts";
 import type { SandboxSpec } from "./spec.ts";
 
@@ -31,12 +31,17 @@ function fingerprint(path: string, into: Fingerprints): void {
 /** Watches git's hooks and config, and the policy's `protect`, wherever no mount covers them. */
 export class Audit {
   readonly #linked: string | undefined;
+  readonly #checkouts: readonly string[];
   #before: Fingerprints;
   /** The paths that mounts keep tools from changing. */
   covered: readonly string[] = [];
 
   constructor(private readonly spec: SandboxSpec) {
     this.#linked = linkedRepository(spec.workspace);
+    const granted = (spec.policy.write ?? []).map((path) =>
+      canonicalPath(policyPath(path, spec.workspace))
+    );
+    this.#checkouts = grantedCheckouts(spec.workspace, granted);
     this.#before = this.#snapshot();
   }
 
@@ -61,7 +66,7 @@ export class Audit {
     const { workspace, policy } = this.spec;
     const stated = (policy.protect ?? []).map((path) => policyPath(path, workspace));
     const found: Fingerprints = new Map();
-    for (const path of [...gitControlPaths(workspace, this.#linked), ...stated]) {
+    for (const path of [...gitControlPaths(workspace, this.#linked, this.#checkouts), ...stated]) {
       fingerprint(path, found);
     }
     return found;

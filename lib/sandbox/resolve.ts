@@ -8,9 +8,14 @@ import { cacheFolder, canonicalPath, configFolder, dataFolder, isWithin } from "
 import { codePaths, guestCodePaths } from "../host/self.ts";
 import type { Deps } from "./deps.ts";
 import { checkDeliveries } from "./grants/deliveries.ts";
-import { gitControlPaths, linkedRepository } from "./grants/git.ts";
+import {
+  checkoutAround,
+  gitControlPaths,
+  grantedCheckouts,
+  linkedRepository,
+} from "./grants/git.ts";
 import { checkGrant, checkWorkspace, plantedLink, policyPath } from "./grants/named_paths.ts";
-import { type Access, mergeRules, type Origin, type PathRule } from "./grants/rules.ts";
+import { type Access, accessTo, mergeRules, type Origin, type PathRule } from "./grants/rules.ts";
 import { SYSTEM_PATHS, unreadableByOthers } from "./grants/system.ts";
 import { toolchainsOn } from "./grants/toolchains.ts";
 import type { ClientContext, SandboxRequest } from "./policy.ts";
@@ -41,6 +46,23 @@ function pick(names: readonly string[], context: ClientContext): Record<string, 
   }));
 }
 
+/** Where the choice of workspace gives tools more, or less, than the user would think. */
+function workspaceNotes(workspace: string, userHome: string, merged: PathRule[]): string[] {
+  if (isWithin(userHome, workspace)) {
+    return [
+      "the workspace takes in your home directory, so tools can read your keys and change your " +
+      "shell's start-up files; start in a project's folder to keep them out",
+    ];
+  }
+  const checkout = checkoutAround(workspace);
+  // A repository of dotfiles lies above every project, and is no part of any.
+  if (!checkout || isWithin(userHome, checkout)) return [];
+  return checkout === workspace || accessTo(merged, join(checkout, ".git")) !== "none" ? [] : [
+    `git will not find the repository ${checkout}, which lies above the workspace; start there, ` +
+    `or add write: [${JSON.stringify(checkout)}] to the policy`,
+  ];
+}
+
 export async function resolveSpec(
   { cwd, policy }: SandboxRequest,
   context: ClientContext,
@@ -55,6 +77,7 @@ export async function resolveSpec(
     (policy[key] ?? []).map((path) => policyPath(path, workspace));
 
   const linked = linkedRepository(workspace);
+  const checkouts = grantedCheckouts(workspace, stated("write").map(real));
   const writableDrives = (policy.drives ?? []).filter(({ mode }) => mode === "rw")
     .map(({ source }) => policyPath(source, workspace));
   const elsewhere = [join(data, "homes"), ...[...stated("write"), ...writableDrives].map(real)];
@@ -100,7 +123,7 @@ export async function resolveSpec(
   const limits = [
     ...rules(grantsHome || SYSTEM_PATHS.includes(userHome) ? [] : [userHome], "none", "home"),
     ...rules(rootOnly, "none", "root-only"),
-    ...rules(gitControlPaths(workspace, linked), "read", "git"),
+    ...rules(gitControlPaths(workspace, linked, checkouts), "read", "git"),
     ...rules(stated("protect"), "read", "policy"),
     ...rules(stated("hide"), "none", "policy"),
     ...rules(code, "read", "ollie"),
@@ -117,7 +140,7 @@ export async function resolveSpec(
     ...[...own, ...code].filter(inGrant),
     ...delivered.deliveries.map(({ target }) => target).filter((path) => isWithin(path, workspace)),
   ];
-  const guarded = (): string[] => [...fixed, ...gitControlPaths(workspace, linked)];
+  const guarded = (): string[] => [...fixed, ...gitControlPaths(workspace, linked, checkouts)];
 
   return {
     policy,
@@ -142,6 +165,7 @@ export async function resolveSpec(
     passed: pick(policy.env?.pass ?? [], context),
     proxyVariables: pick(PROXY_VARIABLES, context),
     notes: [
+      ...workspaceNotes(workspace, userHome, merged),
       ...stated("protect").filter((path) => !exists(path)).map((path) =>
         `protect: ${path} does not exist, so a tool can create it; that is reported, and it is ` +
         "protected from the next command on"

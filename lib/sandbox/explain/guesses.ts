@@ -19,6 +19,8 @@ const MAX_LINE_LENGTH = 1000;
 const READ_ONLY = /read-only file system|resource busy|\b(EROFS|EBUSY)\b/i;
 const FORBIDDEN = /permission denied|operation not permitted|\b(EACCES|EPERM)\b/i;
 const MISSING = /no such file|directory nonexistent|\bENOENT\b/i;
+const ERROR_WORDS =
+  /read-only file system|(device or )?resource busy|permission denied|operation not permitted/gi;
 const WRITING = /\b(creat(e|ing)|writ(e|ing)|touch|mkdir|remove|unlink|rename|move|lock)\b/i;
 const WORD = /['‘"`]([^'’"`]*\/[^'’"`]*)['’"`]|([^\s'‘’"`:,;()[\]]+)/g;
 const NO_ROUTE = new RegExp(
@@ -66,7 +68,8 @@ export function explainFile(
 
 /** The words that may be paths, last first, without the name of the program that complains. */
 function pathsIn(line: string): string[] {
-  const complaint = line.replace(/^\S+: (?=.*: )/, "");
+  // The error's own words would pass for files in a workspace that is all protected or hidden.
+  const complaint = line.replace(/^\S+: (?=.*: )/, "").replace(ERROR_WORDS, "");
   return Array.from(complaint.matchAll(WORD), ([, quoted, bare]) => quoted ?? bare!).reverse();
 }
 

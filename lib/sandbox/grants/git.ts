@@ -52,8 +52,30 @@ function gitFoldersIn(folder: string): string[] {
   return found;
 }
 
+/** The nearest checkout that holds `path`, or is it. */
+export function checkoutAround(path: string): string | undefined {
+  if (exists(join(path, ".git"))) return path;
+  return path === dirname(path) ? undefined : checkoutAround(dirname(path));
+}
+
+/** The checkouts beside the workspace's own whose `.git` the `granted` trees make writable. */
+export function grantedCheckouts(workspace: string, granted: readonly string[]): string[] {
+  const near = new Set([workspace, ...granted].flatMap((path) => checkoutAround(path) ?? []));
+  return [...near].filter((checkout) =>
+    checkout !== workspace && granted.some((tree) => isWithin(join(checkout, ".git"), tree))
+  );
+}
+
 /** The paths, present or not, through which a tool could make the user's git run its code. */
-export function gitControlPaths(workspace: string, linked: string | undefined): string[] {
+export function gitControlPaths(
+  workspace: string,
+  linked: string | undefined,
+  others: readonly string[],
+): string[] {
+  return [...controlPathsOf(workspace, linked), ...others.flatMap((each) => controlPathsOf(each))];
+}
+
+function controlPathsOf(workspace: string, linked?: string): string[] {
   const dotGit = join(workspace, ".git");
   const info = attempt(() => Deno.lstatSync(dotGit));
   const inside = info?.isFile ? pathIn(dotGit, /^gitdir: (.+)/) : canonicalPath(dotGit);
