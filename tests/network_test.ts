@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { dirname } from "node:path";
 import { join } from "node:path";
 import { SITE_ADDRESS, SITE_NAME, startCompanyProxy, startSite } from "./network_servers.ts";
 import { programs, testWith } from "./support/need.ts";
@@ -72,20 +73,20 @@ testWith(NEEDS, "plain HTTP takes a company's proxy, and a denial names its flag
   assert.deepEqual(proxy.asked, [`http://${SITE_NAME}/hello`]);
 });
 
+const NODE = Deno.env.get("OLLIE_TEST_NODE") ?? "node";
 const nodeHeedsProxy = !NEEDS &&
-  new Deno.Command("node", { args: ["--use-env-proxy", "-e", ""] }).outputSync().success;
+  new Deno.Command(NODE, { args: ["--use-env-proxy", "-e", ""] }).outputSync().success;
 
-// Not `testWith`: a strict run must pass on a distribution whose Node is older.
-Deno.test(
-  "Node's fetch takes the proxy (Node 22.21, 24.5 or later)",
-  { ignore: !nodeHeedsProxy },
+testWith(
+  !nodeHeedsProxy && "needs Node 22.21, 24.5 or later, on PATH or named by OLLIE_TEST_NODE",
+  "Node's fetch takes the proxy",
   async () => {
     await using world = await createWorld();
     await using site = await startSite({ tls: true });
     const host = `${SITE_ADDRESS}:${site.port}`;
     const script =
       `fetch("https://${host}/hello").then(r => r.text()).then(t => console.log(t.trim()))`;
-    const env = trusting(world, site);
+    const env = { ...trusting(world, site), PATH: `${dirname(NODE)}:${world.env.PATH}` };
     assertHellos(
       await world.toolsrv(["run", "--allow", host, "--", "node", "-e", script], { env }),
       1,

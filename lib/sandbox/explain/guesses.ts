@@ -35,9 +35,8 @@ const NO_SOCKET = new RegExp(
   "i",
 );
 
-/** A grant is named as the tool named it: its nearest folder would tell what exists. */
 const judge = (within: Confinement, action: FileAction, path: string): Explanation =>
-  explainPath(within, action, locate(within, path), { exists, grantFor: (same) => same });
+  explainPath(within, action, locate(within, path), { exists, forUser: false });
 
 function describeDenied(denied: Explanation, mayBeWrite = false): string {
   const { action, target, reason, change } = denied;

@@ -10,8 +10,8 @@ type Finding = Omit<Explanation, "action" | "target">;
 /** What may be known of the host's files. */
 export interface PathFacts {
   exists(path: string): boolean;
-  /** What a policy would have to name for `path`, since a grant must exist. */
-  grantFor(path: string): string;
+  /** The asker is the user, who may learn what exists outside the grants. */
+  readonly forUser: boolean;
 }
 
 const SCRATCH = ["/tmp", "/var/tmp", "/dev/shm"];
@@ -110,8 +110,9 @@ function judge(within: Confinement, action: FileAction, path: string, facts: Pat
   if (scratch && action === "write") {
     return { allowed: true, reason: `${isPrivate}, so the host's stays untouched` };
   }
-  const grant = facts.grantFor(path);
-  const line = `add ${action}: [${JSON.stringify(grant)}] to the policy`;
+  // A grant must exist, and the folder around an absent file may be the whole home directory.
+  const first = facts.forUser && !facts.exists(path) ? ", and create it first" : "";
+  const line = `add ${action}: [${JSON.stringify(path)}] to the policy${first}`;
   // The home's limit is not what stands in the way where a grant lies inside it.
   const limit = barring.findLast(({ origin }) => origin !== "home" || !rule || rule.restricts);
   if (!limit) {
@@ -119,7 +120,7 @@ function judge(within: Confinement, action: FileAction, path: string, facts: Pat
     return { allowed: false, reason: rule ? describeGrant(rule) : ungranted, change: line };
   }
   const reason = describeLimit(limit);
-  if (limit.origin !== "policy" || limit.path !== grant) {
+  if (limit.origin !== "policy" || limit.path !== path) {
     return { allowed: false, reason, change: line };
   }
   const removal = `take it out of the policy's ${keyOf(limit)} list`;

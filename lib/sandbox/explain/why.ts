@@ -1,5 +1,4 @@
 /** Answers a question about a sandbox without starting it. */
-import { dirname } from "node:path";
 import { exists } from "../../host/file_probes.ts";
 import type { Verdicts } from "../controls.ts";
 import { policyPath } from "../grants/named_paths.ts";
@@ -18,9 +17,6 @@ export interface Tier {
   readonly landlockAbi: number;
 }
 
-const nearestExisting = (path: string): string =>
-  exists(path) ? path : nearestExisting(dirname(path));
-
 /** Throws `SandboxRefused` for a policy that the tier cannot enforce. */
 export function answer(spec: SandboxSpec, tier: Tier, { action, target }: Question): Explanation {
   const { label, landlockAbi: abi } = tier;
@@ -33,6 +29,5 @@ export function answer(spec: SandboxSpec, tier: Tier, { action, target }: Questi
   const within = { spec, label, controls, isolated };
   if (action === "connect") return explainConnection(within, target);
   const path = locate(within, policyPath(target, spec.workspace));
-  const grantFor = action === "write" ? nearestExisting : (same: string) => same;
-  return explainPath(within, action, path, { exists, grantFor });
+  return explainPath(within, action, path, { exists, forUser: true });
 }
