@@ -1,5 +1,6 @@
 import type { HostFacts } from "../host/facts.ts";
 import type { ConfinementClass, Verdicts } from "./controls.ts";
+import type { Connection } from "./egress.ts";
 import type { SandboxSpec } from "./spec.ts";
 
 /** Names one sandbox to the substrate that made it. */
@@ -146,6 +147,8 @@ export interface Sandbox {
   stale(): string | undefined;
   /** Adds to the proxy's list at once. Throws `SandboxRefused` where there is no proxy. */
   allow(pattern: string): Promise<void>;
+  /** Connects to a port that the policy publishes. */
+  dial(port: number): Promise<Connection>;
   /** What was refused since the last call. `failure` is the end of a failed tool's output. */
   denials(failure?: string): Denial[];
   /** For a file operation that failed: the rule that denies it and the way round, if one does. */

@@ -3,8 +3,13 @@ import type { Flags, FlagValues } from "../cli/command.ts";
 import { messageOf, UsageError } from "../host/errors.ts";
 import { CLASSES, CONTROLS, SandboxRefused } from "./controls.ts";
 import { parseHostPattern } from "./hosts.ts";
-import type { Drive, Policy, SandboxRequest } from "./policy.ts";
+import type { Drive, Policy, SandboxRequest, SshTarget } from "./policy.ts";
 import { loadPolicy } from "./policy_file.ts";
+
+export const HOST_FLAGS = {
+  host: { value: "[USER@]HOST", help: "run the tools there, over ssh" },
+  toolsrv: { value: "COMMAND", help: "how to run toolsrv on that host; default: find or send one" },
+} as const satisfies Flags;
 
 export const SANDBOX_FLAGS = {
   cwd: { value: "DIR", help: "the workspace; default: this directory" },
@@ -15,6 +20,7 @@ export const SANDBOX_FLAGS = {
   drive: { value: "SRC:DST[:rw]", repeats: true, help: "show the host's SRC to tools as DST" },
   record: { help: "record the sandbox's commands and terminals as asciicast" },
   accept: { value: "CONTROL", repeats: true, help: "run even if this control is not enforced" },
+  ...HOST_FLAGS,
 } as const satisfies Flags;
 
 function oneOf<T extends string>(flag: string, value: string, choices: readonly T[]): T {
@@ -49,6 +55,18 @@ function parseDrive(text: string): Drive {
   throw new UsageError(`drive ${JSON.stringify(text)} is not SRC:/DST or SRC:/DST:rw`);
 }
 
+export function targetFromFlags(
+  { host, toolsrv }: FlagValues<typeof HOST_FLAGS>,
+): SshTarget | undefined {
+  if (host === undefined) {
+    if (toolsrv === undefined) return undefined;
+    throw new UsageError("toolsrv names a command on another host; give host too");
+  }
+  // An unset variable must not move the work to this machine.
+  if (host === "" || toolsrv === "") throw new UsageError("host or toolsrv is empty; give a value");
+  return { host, ...toolsrv !== undefined && { toolsrv } };
+}
+
 /** `from` is where relative paths start. The policy's file is read now, once. */
 export async function requestFromFlags(
   values: FlagValues<typeof SANDBOX_FLAGS>,
@@ -58,6 +76,7 @@ export async function requestFromFlags(
   const accepted = (values.accept ?? []).flatMap((list) => list.split(","))
     .map((control) => oneOf("accept", control, CONTROLS));
   const allowed = allowedByFlags(values);
+  const remote = targetFromFlags(values);
   const drives = (values.drive ?? []).map(parseDrive);
   if (values.cwd === "") throw new UsageError("cwd is empty; name the workspace's folder");
   const stated: Policy = values.policy === undefined
@@ -66,7 +85,7 @@ export async function requestFromFlags(
       throw new SandboxRefused(messageOf(error));
     });
   return {
-    cwd: resolve(from, values.cwd ?? "."),
+    cwd: remote ? values.cwd ?? from : resolve(from, values.cwd ?? "."),
     policy: {
       ...withAllowed(stated, allowed),
       ...drives.length > 0 && { drives: [...stated.drives ?? [], ...drives] },
@@ -76,5 +95,6 @@ export async function requestFromFlags(
       ...accepted.length > 0 && { accept: [...new Set([...stated.accept ?? [], ...accepted])] },
     },
     ...values.substrate !== undefined && { substrate: values.substrate },
+    ...remote && { remote },
   };
 }

@@ -1,16 +1,16 @@
 /** Joins one sandbox to the proxy and to the ports that its policy forwards. */
-import { attempt, messageOf } from "../host/errors.ts";
+import { attempt } from "../host/errors.ts";
 import type { Denial } from "./contract.ts";
 import { SandboxRefused } from "./controls.ts";
 import type { Connection, Egress, EgressDenial, EgressProxy } from "./egress.ts";
 import { formatEndpoint, parseAuthority, parseHostPattern, patternFor } from "./hosts.ts";
 import type { GuestLink } from "./link/guest_link.ts";
+import { dialLoopback, LOOPBACK, serveLoopback } from "./loopback.ts";
 import type { Policy } from "./policy.ts";
 import type { SandboxSpec } from "./spec.ts";
 import { splice } from "./splice.ts";
 import { proxyEnvironment } from "./variables.ts";
 
-const LOOPBACK = "127.0.0.1";
 const FIRST_INNER_PROXY_PORT = 31280;
 
 export function allowlistOf({ network }: Policy): readonly string[] {
@@ -61,7 +61,9 @@ export class SandboxNetwork {
   /** For a sandbox that shares the host's loopback. Returns the proxy's port. */
   serveOnHost(): number {
     const egress = this.#openEgress();
-    return this.#proxyPort = this.#listen(0, (client) => egress.serve(client));
+    const listener = serveLoopback(0, (client) => egress.serve(client));
+    this.#listeners.push(listener);
+    return this.#proxyPort = listener.addr.port;
   }
 
   /** Whether the guest can reach a listener of toolsrv's directly. Ask before `serveInside`. */
@@ -81,8 +83,9 @@ export class SandboxNetwork {
     while (publish.includes(port) || reach.includes(port)) port++;
     this.#proxyPort = port;
     const egress = this.#openEgress();
-    for (const published of new Set(publish)) {
-      this.#listen(published, (client) => splice(client, link.dial(published)));
+    for (const published of new Set(this.spec.remote ? [] : publish)) {
+      const serve = (client: Connection): Promise<void> => splice(client, link.dial(published));
+      this.#listeners.push(serveLoopback(published, serve));
     }
     await Promise.all([
       link.listen(port, (client) => egress.serve(client)),
@@ -106,6 +109,14 @@ export class SandboxNetwork {
     this.#allowed.push(pattern);
   }
 
+  /** Connects to a server that a tool runs on a published port. */
+  async dial(port: number): Promise<Connection> {
+    if (!this.spec.policy.ports?.publish?.includes(port)) {
+      throw new SandboxRefused(`port ${port} is not published; add it to the policy's ports`);
+    }
+    return this.#link?.dial(port) ?? await dialLoopback(port);
+  }
+
   takeDenials(): Denial[] {
     return this.#egress?.takeDenials().map(describeDenial) ?? [];
   }
@@ -123,33 +134,8 @@ export class SandboxNetwork {
   async #reach(port: number): Promise<void> {
     if (this.#reached.has(port)) return;
     await this.#link?.listen(port, (client) => {
-      Deno.connect({ hostname: LOOPBACK, port })
-        .catch(() => Deno.connect({ hostname: "::1", port }))
-        .then((server) => splice(client, withoutDelay(server)), () => client.close());
+      dialLoopback(port).then((server) => splice(client, server), () => client.close());
     });
     this.#reached.add(port);
   }
-
-  #listen(port: number, serve: (client: Connection) => Promise<void>): number {
-    let listener: Deno.TcpListener;
-    try {
-      listener = Deno.listen({ hostname: LOOPBACK, port });
-    } catch (error) {
-      throw new SandboxRefused(
-        `ports: ${port} cannot be published (${messageOf(error)}); free it, or use another`,
-      );
-    }
-    this.#listeners.push(listener);
-    (async () => {
-      for await (const client of listener) {
-        Promise.try(serve, withoutDelay(client)).catch(() => client.close());
-      }
-    })().catch(() => {});
-    return listener.addr.port;
-  }
-}
-
-function withoutDelay(connection: Deno.TcpConn): Deno.TcpConn {
-  attempt(() => connection.setNoDelay(true));
-  return connection;
 }

@@ -36,13 +36,23 @@ export interface Drive {
   readonly mode: "ro" | "rw";
 }
 
+/** A tool host that is reached through ssh. */
+export interface SshTarget {
+  /** `[USER@]HOST`, or a name from the user's ssh config. */
+  readonly host: string;
+  /** A shell line that runs toolsrv there, in place of one that is found or sent. */
+  readonly toolsrv?: string;
+}
+
 /** A sandbox as a client asks for it. It holds no secret, so a journal may keep it. */
 export interface SandboxRequest {
-  /** The workspace, on the tool host. */
+  /** The workspace, on the tool host. A relative one starts at the home directory there. */
   readonly cwd: string;
   readonly policy: Policy;
   /** A label such as `linux/landlock`, when the operator named one. */
   readonly substrate?: string;
+  /** When set, tools get the login shell's `PATH`, and the client publishes the ports. */
+  readonly remote?: SshTarget;
 }
 
 /** What a client lends a sandbox. It stays in memory. */

@@ -95,4 +95,5 @@ export const sandboxRequestSchema: z.ZodType<SandboxRequest> = z.strictObject({
   cwd: text.min(1),
   policy: policySchema,
   substrate: z.string().optional(),
+  remote: z.strictObject({ host: text.min(1), toolsrv: text.optional() }).optional(),
 });

@@ -6,6 +6,7 @@ import { Audit } from "./audit.ts";
 import type { Denial, GuestFiles, Sandbox, SandboxReport } from "./contract.ts";
 import { degraded, SandboxRefused, type Verdicts } from "./controls.ts";
 import type { Deps } from "./deps.ts";
+import type { Connection } from "./egress.ts";
 import type { Confinement, FileAction } from "./explain/explanation.ts";
 import { explainFile, guessFileDenials, guessNetworkDenials } from "./explain/guesses.ts";
 import { gitIdentity } from "./git_identity.ts";
@@ -114,7 +115,8 @@ export class ResidentSandbox implements Sandbox {
       env: this.#environment({}),
       notes: [
         ...this.launch.notes,
-        ...this.launch.guardsByMount ? spec.notes : [],
+        ...spec.notes,
+        ...this.launch.guardsByMount ? spec.mountNotes : [],
         ...recordings ? [`recording to ${recordings}-*.cast`] : [],
       ],
     };
@@ -134,6 +136,10 @@ export class ResidentSandbox implements Sandbox {
 
   allow(pattern: string): Promise<void> {
     return this.ground.network.allow(pattern);
+  }
+
+  dial(port: number): Promise<Connection> {
+    return this.ground.network.dial(port);
   }
 
   denials(failure = ""): Denial[] {

@@ -64,7 +64,7 @@ function workspaceNotes(workspace: string, userHome: string, merged: PathRule[])
 }
 
 export async function resolveSpec(
-  { cwd, policy }: SandboxRequest,
+  { cwd, policy, remote }: SandboxRequest,
   context: ClientContext,
   deps: Pick<Deps, "driveRoots" | "record">,
 ): Promise<SandboxSpec> {
@@ -92,7 +92,8 @@ export async function resolveSpec(
   const belowHome = (paths: string[]): string[] =>
     paths.filter((p) => !isWithin(userHome, real(p)));
 
-  const { PATH = FALLBACK_PATH } = pick(["PATH"], context);
+  const login = remote && await (await import("../host/login_path.ts")).loginPath();
+  const PATH = login?.path ?? pick(["PATH"], context).PATH ?? FALLBACK_PATH;
   const onPath = trusted(PATH.split(":"))
     .filter((folder) => !writable.some((tree) => isWithin(real(folder), tree)));
   const toolchains = toolchainsOn(onPath.map(real), userHome, exists);
@@ -151,6 +152,7 @@ export async function resolveSpec(
     pinned: linksOf(guarded()),
     guarded,
     ...delivered,
+    remote: remote !== undefined,
     record: policy.record ?? deps.record ?? false,
     home,
     stateFolder,
@@ -165,7 +167,10 @@ export async function resolveSpec(
     passed: pick(policy.env?.pass ?? [], context),
     proxyVariables: pick(PROXY_VARIABLES, context),
     notes: [
+      ...login?.fault ? [`tools get the plain PATH of ssh, because ${login.fault}`] : [],
       ...workspaceNotes(workspace, userHome, merged),
+    ],
+    mountNotes: [
       ...stated("protect").filter((path) => !exists(path)).map((path) =>
         `protect: ${path} does not exist, so a tool can create it; that is reported, and it is ` +
         "protected from the next command on"

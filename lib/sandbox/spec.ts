@@ -26,6 +26,8 @@ export interface SandboxSpec {
   /** The content of each managed file, by its delivery's source. */
   readonly managedFiles: Readonly<Record<string, string>>;
   readonly record: boolean;
+  /** The client is on another machine, where it opens the published ports itself. */
+  readonly remote: boolean;
   /** The private home, which lasts per workspace. */
   readonly home: string;
   /** This sandbox's own folder, outside every grant. Its name is the sandbox's `Ref`. */
@@ -37,4 +39,6 @@ export interface SandboxSpec {
   /** The operator's `HTTPS_PROXY` and the like, which may hold a password. */
   readonly proxyVariables: Readonly<Record<string, string>>;
   readonly notes: readonly string[];
+  /** Those that hold only where mounts apply `protect` and `hide`. */
+  readonly mountNotes: readonly string[];
 }

@@ -11,6 +11,10 @@ export function linkedToolHost(link: Link): ToolHost {
     async checkFolder(path) {
       await caller.call("checkFolder", { path });
     },
+    async why(request, question) {
+      const sandbox = { request, context: { env: {}, privatePaths: [] } };
+      return (await caller.call("why", { sandbox, question })).result;
+    },
     workspace: (key, request, context) => remoteWorkspace(caller, key, request, context),
     close: () => caller.close(),
   };

@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { MAX_FILE_BYTES } from "../sandbox/contract.ts";
+import { ACTIONS } from "../sandbox/explain/explanation.ts";
 import { parseHostPattern } from "../sandbox/hosts.ts";
 import { sandboxRequestSchema } from "../sandbox/policy_schema.ts";
 import { hostFactsSchema, sandboxReportSchema, targetFactsSchema } from "./report_schemas.ts";
@@ -55,6 +56,9 @@ export const execStateSchema = z.discriminatedUnion("state", [
   z.object({ state: z.literal("lost"), reason: z.string() }),
 ]);
 
+const denials = z.array(z.object({ message: z.string(), allow: z.string().optional() }));
+const question = z.strictObject({ action: z.enum(ACTIONS), target: text });
+
 /** The body is the output, then the tail. */
 const progress = z.object({
   status: execStateSchema,
@@ -62,7 +66,7 @@ const progress = z.object({
   size: count,
   dropped: count,
   notices: z.array(z.string()),
-  denials: z.array(z.object({ message: z.string(), allow: z.string().optional() })).default([]),
+  denials: denials.default([]),
 });
 
 export const writeOutcomeSchema = z.discriminatedUnion("kind", [
@@ -112,6 +116,16 @@ export const OPERATIONS = {
   allow: operation(
     { key: name, pattern: text.refine(parseHostPattern, "use HOST, HOST:PORT or *.DOMAIN") },
     z.null(),
+  ),
+  denials: operation({ key: name, failure: z.string().optional() }, denials),
+  why: operation(
+    { sandbox, question },
+    z.object({
+      ...question.shape,
+      allowed: z.boolean(),
+      reason: z.string(),
+      change: z.string().optional(),
+    }),
   ),
   freeze: operation({ key: name, sandbox }, z.null()),
   thaw: operation({ key: name }, z.null()),

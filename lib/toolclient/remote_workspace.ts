@@ -112,6 +112,14 @@ export function remoteWorkspace(
       return await openStream(file, { key, sandbox: sandbox(), terminal }, sink, signal);
     },
 
+    async dial(port, sink) {
+      return await openStream(await caller.streamFile(), { key, sandbox: sandbox(), port }, sink);
+    },
+
+    async denials(failure) {
+      return (await caller.call("denials", { key, failure })).result;
+    },
+
     async allow(pattern) {
       await caller.call("allow", { key, pattern }, { ordered: true });
       request = { ...request, policy: withAllowed(request.policy, [pattern]) };

@@ -1,4 +1,5 @@
 import type { TargetFacts } from "../sandbox/contract.ts";
+import type { Explanation, Question } from "../sandbox/explain/explanation.ts";
 import type { ClientContext, SandboxRequest } from "../sandbox/policy.ts";
 import type { Workspace } from "./workspace.ts";
 
@@ -7,6 +8,8 @@ export interface ToolHost {
   facts(signal?: AbortSignal): Promise<TargetFacts>;
   /** Throws a `UserError` unless `path` is a folder on the tool host. Starts no sandbox. */
   checkFolder(path: string): Promise<void>;
+  /** What that sandbox would allow. Starts nothing. */
+  why(request: SandboxRequest, question: Question): Promise<Explanation>;
   /**
    * Does no I/O. `key` is a session's permanent id and matches `[\w.-]{1,64}`. `context` is asked
    * at each call, and counts whenever a sandbox has to start.

@@ -104,6 +104,13 @@ export interface Workspace extends Streams {
   /** Pauses every tool. Until `thaw`, new commands and file operations wait. */
   freeze(): Promise<void>;
   thaw(): Promise<void>;
+  /**
+   * Connects to a published port. `exited` means that the server has no more to say, and `killTree`
+   * drops the connection. Starts no sandbox.
+   */
+  dial(port: number, sink: OutputSink): Promise<ExecSession>;
+  /** What was refused since the last call, for a stream, which has no record to carry that. */
+  denials(failure?: string): Promise<Denial[]>;
   /** Ends the sandbox and its jobs. The next call starts another. */
   stop(): Promise<void>;
   /** Ends the sandbox, and drops all that toolsrv keeps for it. */

@@ -1,8 +1,10 @@
-import { isAbsolute } from "node:path";
+import { homedir } from "node:os";
 import { NO_BYTES } from "../../lib/9p/bytes.ts";
 import { messageOf, UserError } from "../../lib/host/errors.ts";
 import { VERSION } from "../../lib/host/version.ts";
 import type { TargetFacts } from "../../lib/sandbox/contract.ts";
+import { policyPath } from "../../lib/sandbox/grants/named_paths.ts";
+import type { Sandboxes } from "../../lib/sandbox/sandboxes.ts";
 import type { Message } from "../../lib/toolclient/message.ts";
 import {
   type Answer,
@@ -19,6 +21,7 @@ import type { Workbenches } from "../records/workbenches.ts";
 export interface Services {
   readonly benches: Workbenches;
   facts(): Promise<TargetFacts>;
+  readonly why: Sandboxes["why"];
 }
 
 interface Call extends Services {
@@ -33,7 +36,7 @@ const plain = <T>(result: T): WithBody<T> => ({ result, body: NO_BYTES });
 const nothing = (): WithBody<null> => plain(null);
 
 async function checkFolder(path: string): Promise<void> {
-  const fault = !isAbsolute(path) ? "is not an absolute path" : await Deno.stat(path).then(
+  const fault = await Deno.stat(policyPath(path, homedir())).then(
     (info) => info.isDirectory ? undefined : "is not a folder",
     (error) =>
       error instanceof Deno.errors.NotFound
@@ -69,6 +72,10 @@ const HANDLERS: { readonly [Name in OperationName]: Handler<Name> } = {
   audit: ({ key }, { benches }) => benches.use(key, (bench) => bench.audit()).then(plain),
   allow: ({ key, pattern }, { benches }) =>
     benches.use(key, ({ slot }) => slot.allow(pattern)).then(nothing),
+  denials: ({ key, failure }, { benches }) =>
+    benches.use(key, ({ slot }) => slot.sandbox?.denials(failure) ?? []).then(plain),
+  why: ({ sandbox: { request, context }, question }, { why }) =>
+    why(request, context, question).then(plain),
   freeze: ({ key, sandbox }, { benches }) =>
     benches.use(key, ({ slot }) => slot.freeze(sandbox)).then(nothing),
   thaw: ({ key }, { benches }) => benches.use(key, ({ slot }) => slot.thaw()).then(nothing),

@@ -64,7 +64,7 @@ export async function serveTools(options: ServiceOptions): Promise<void> {
       throw error instanceof AddressError ? new UserError(error.message) : error;
     });
     const idle = new IdleTimer(options.idleMs, () => benches.busy(), finish);
-    const tree = toolTree({ benches, facts: () => sandboxes.facts() }, idle);
+    const tree = toolTree({ benches, facts: sandboxes.facts, why: sandboxes.why }, idle);
     const server = serveListener(listener, tree, { auth: { token }, onError: complain });
     attempt(() => print(socket));
     await done.promise;

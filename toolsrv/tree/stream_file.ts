@@ -6,24 +6,32 @@ import { ServedStream } from "../../lib/toolclient/served_stream.ts";
 import { processSchema, terminalSchema } from "../../lib/toolclient/stream_messages.ts";
 import type { IdleTimer } from "../records/idle_timer.ts";
 import type { Workbenches } from "../records/workbenches.ts";
+import { portSession } from "./port_session.ts";
 
 const openSchema = z.strictObject({
   ...OPERATIONS.describe.args.shape,
   process: processSchema.optional(),
   terminal: terminalSchema.optional(),
+  port: z.int().optional(),
 });
 
-/** Each open carries one process or terminal, and keeps its sandbox from going idle. */
+/** Each open carries one process, terminal or connection, and keeps its sandbox from going idle. */
 export function streamFile(benches: Workbenches, idle: IdleTimer): FileNode {
   return customFile({
     name: "stream",
     open: () =>
       new ServedStream((args, sink, closed) => {
-        const { key, sandbox, process, terminal } = checked(openSchema, args, "the stream");
-        if (!process === !terminal) throw new Error("give either process or terminal");
+        const { key, sandbox, process, terminal, port } = checked(openSchema, args, "the stream");
+        if ([process, terminal, port].filter((given) => given !== undefined).length !== 1) {
+          throw new Error("give either process or terminal or port");
+        }
         const over = new Promise((resolve) => closed.addEventListener("abort", resolve));
         benches.use(key, () => over).then(idle.hold());
         return benches.use(key, async ({ slot }) => {
+          if (port !== undefined) {
+            if (!slot.sandbox) throw new Error(`nothing listens on port ${port}: no sandbox is up`);
+            return portSession(await slot.sandbox.dial(port), sink);
+          }
           const resident = await slot.running(sandbox, closed);
           return process ? resident.exec(process, sink) : resident.attach(terminal!, sink);
         });

@@ -1,0 +1,76 @@
+/** Opens a remote sandbox's published ports on this machine's loopback. */
+import { attempt } from "../host/errors.ts";
+import type { Connection } from "../sandbox/egress.ts";
+import { serveLoopback } from "../sandbox/loopback.ts";
+import { writeAll } from "../sandbox/splice.ts";
+import type { ToolHost } from "./tool_host.ts";
+import type { Workspace } from "./workspace.ts";
+
+const READ_BYTES = 64 * 1024;
+
+async function forward(client: Connection, workspace: Workspace, port: number): Promise<void> {
+  const broken = Promise.withResolvers<void>();
+  const server = await workspace.dial(port, (data) => writeAll(client, data).catch(broken.resolve));
+  server.exited.then(() => client.closeWrite()).catch(broken.resolve);
+  (async () => {
+    const buffer = new Uint8Array(READ_BYTES);
+    for (let count; (count = await client.read(buffer)) !== null;) {
+      await server.write(buffer.subarray(0, count));
+    }
+    server.endInput();
+  })().catch(broken.resolve);
+  await Promise.race([server.outputEnded, broken.promise]);
+  attempt(() => client.close());
+  await server.killTree();
+}
+
+/** A key's ports open at its first command, and close when its sandbox is stopped. */
+export function withLocalPorts<Host extends ToolHost>(host: Host): Host {
+  const published = new Map<string, Deno.Listener[]>();
+  const withdraw = (key: string): void => {
+    for (const listener of published.get(key) ?? []) listener.close();
+    published.delete(key);
+  };
+
+  const workspace: ToolHost["workspace"] = (key, request, context) => {
+    const remote = host.workspace(key, request, context);
+    const ports = new Set(request.policy.ports?.publish);
+    if (ports.size === 0) return remote;
+    function publish(): void {
+      if (published.has(key)) return;
+      const listeners: Deno.Listener[] = [];
+      published.set(key, listeners);
+      try {
+        for (const port of ports) {
+          listeners.push(serveLoopback(port, (client) => forward(client, remote, port)));
+        }
+      } catch (error) {
+        withdraw(key);
+        throw error;
+      }
+    }
+    const after = <Args extends unknown[], Result>(
+      first: () => void,
+      call: (...args: Args) => Promise<Result>,
+    ) =>
+    (...args: Args): Promise<Result> => Promise.try(first).then(() => call(...args));
+    return {
+      ...remote,
+      describe: after(publish, remote.describe),
+      exec: after(publish, remote.exec),
+      spawn: after(publish, remote.spawn),
+      attach: after(publish, remote.attach),
+      stop: after(() => withdraw(key), remote.stop),
+      discard: after(() => withdraw(key), remote.discard),
+    };
+  };
+
+  return {
+    ...host,
+    workspace,
+    close() {
+      for (const key of published.keys()) withdraw(key);
+      return host.close();
+    },
+  };
+}
