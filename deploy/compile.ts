@@ -1,8 +1,9 @@
-import { join } from "node:path";
-import { messageOf } from "../lib/host/errors.ts";
+import { join, resolve } from "node:path";
+import { attempt, messageOf, UserError } from "../lib/host/errors.ts";
 import { type Build, STANDALONE_FLAGS } from "../lib/host/self.ts";
 import { type Bundle, withMain } from "./bundle.ts";
-import { runDeno } from "./run_deno.ts";
+import { executableTarget } from "./executable_target.ts";
+import { runDeno, type Toolchain } from "./run_deno.ts";
 import type { Target } from "./targets.ts";
 
 export interface Job {
@@ -16,12 +17,27 @@ export interface Job {
 
 /** Whether `deno compile` failed for want of its runtime, which packing does not need. */
 export function lacksRuntime(error: unknown): boolean {
-  return !Deno.env.get("DENORT_BIN") && /denort-[\w-]+\.zip/.test(messageOf(error));
+  return /denort-[\w-]+\.zip/.test(messageOf(error));
+}
+
+/** DENORT_BIN, and the compiler that matches it, serve only the target that it is for. */
+function toolchainFor(target: Target): Toolchain {
+  const deno = Deno.env.get("DENO_COMPILER") || undefined;
+  const named = Deno.env.get("DENORT_BIN");
+  if (!named) return { deno };
+  const runtime = resolve(Deno.env.get("INIT_CWD") ?? ".", named);
+  const runtimeTarget = attempt(() => executableTarget(runtime));
+  if (!runtimeTarget) {
+    throw new UserError(
+      `DENORT_BIN names ${runtime}, which is no runtime for any target; unset it`,
+    );
+  }
+  return runtimeTarget === target.name ? { deno, runtime } : {};
 }
 
 export async function compile({ program, bundle, target, work, output }: Job): Promise<void> {
-  const compiler = Deno.env.get("DENO_COMPILER") || Deno.execPath();
-  const runtime = `${target.triple} ${await runDeno(["--version"], work, compiler)}`;
+  const toolchain = toolchainFor(target);
+  const runtime = `${target.triple} ${await runDeno(["--version"], work, toolchain)}`;
   const folder = await Deno.makeTempDir({ dir: work });
   for (const [name, text] of withMain(bundle, { form: "compiled", program }, runtime).files) {
     await Deno.writeTextFile(join(folder, name), text);
@@ -31,6 +47,6 @@ export async function compile({ program, bundle, target, work, output }: Job): P
   await runDeno(
     ["compile", ...flags, "--target", target.triple, "--output", output, "main.js"],
     folder,
-    compiler,
+    toolchain,
   );
 }
