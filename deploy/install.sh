@@ -113,8 +113,11 @@ download() {
     case $1 in https:*) redirects='=https' ;; *) redirects='=http,https' ;; esac
     curl -fsSL --globoff --proto-redir "$redirects" --connect-timeout 30 \
       --speed-limit 1 --speed-time 60 -o "$2" "$1"
+  elif wget --version >/dev/null 2>&1; then
+    wget -nv --timeout=60 --tries=1 -O "$2" "$1"
   else
-    wget -q -T 60 -O "$2" "$1"
+    # BusyBox's, some builds of which crash when given a timeout.
+    wget -q -O "$2" "$1"
   fi
 }
 
