@@ -6,3 +6,13 @@ import { egressProxy } from "./egress/proxy.ts";
 export function hostSandboxes(): Promise<Sandboxes> {
   return openSandboxes(readDeps(egressProxy));
 }
+
+/** Runs `action`, then kills whatever sandboxes it left. */
+export async function onThisHost<T>(action: (sandboxes: Sandboxes) => Promise<T>): Promise<T> {
+  const sandboxes = await hostSandboxes();
+  try {
+    return await action(sandboxes);
+  } finally {
+    await sandboxes.close();
+  }
+}

@@ -2,19 +2,27 @@ import { defineCommand } from "../../lib/cli/command.ts";
 import { print } from "../../lib/cli/output.ts";
 import { UsageError } from "../../lib/host/errors.ts";
 import { inert } from "../../lib/host/terminal_text.ts";
-import { hostSandboxes } from "../host_sandboxes.ts";
+import { HOST_FLAGS, targetFromFlags } from "../../lib/sandbox/flags.ts";
+import { onThisHost } from "../host_sandboxes.ts";
 import { describeTarget } from "./doctor_text.ts";
+import { onRemoteHost } from "./remote_host.ts";
 
 export default defineCommand({
-  usage: "[--json]",
-  description: "Probes this host, and prints what each substrate enforces here, with remedies.\n" +
+  usage: "[--json] [--host HOST]",
+  description: "Probes a host, and prints what each substrate enforces there, with remedies.\n" +
     "Exits 1 when it cannot confine tools at all.",
-  flags: { json: { help: "print the facts as JSON" } },
-  examples: ["toolsrv doctor", "toolsrv doctor --json | jq .controls"],
+  flags: { json: { help: "print the facts as JSON" }, ...HOST_FLAGS },
+  examples: [
+    "toolsrv doctor",
+    "toolsrv doctor --json | jq .controls",
+    "toolsrv doctor --host me@box",
+  ],
   async run(flags, operands) {
     if (operands.length > 0) throw new UsageError(`unexpected argument ${operands[0]}`);
-    const sandboxes = await hostSandboxes();
-    const facts = await sandboxes.facts().finally(() => sandboxes.close());
+    const target = targetFromFlags(flags);
+    const facts = target
+      ? await onRemoteHost(target, (host) => host.facts())
+      : await onThisHost((sandboxes) => sandboxes.facts());
     print(flags.json ? JSON.stringify(facts, null, 2) : inert(describeTarget(facts)));
     return facts.classes.length > 0 ? 0 : 1;
   },

@@ -3,9 +3,9 @@ import { warn } from "../../lib/cli/output.ts";
 import { UsageError } from "../../lib/host/errors.ts";
 import { continueFromPrivateCopy } from "../../lib/host/self.ts";
 import { requestFromFlags, SANDBOX_FLAGS } from "../../lib/sandbox/flags.ts";
-import { hostSandboxes } from "../host_sandboxes.ts";
 import { describeShortfalls, otherNotes, summarizeSandbox } from "../../lib/sandbox/shortfalls.ts";
 import { runCommand } from "./run_command.ts";
+import { atSite } from "./run_site.ts";
 
 export default defineCommand({
   usage: "[FLAGS] -- COMMAND…",
@@ -17,34 +17,26 @@ export default defineCommand({
     "toolsrv run -- npm test",
     "toolsrv run --policy ./ci.yaml --accept memory -- make",
     "toolsrv run --cwd ~/src/app -- sh -c 'cat ~/.ssh/config'",
+    "toolsrv run --host me@box --cwd /src/app -- make",
   ],
   async run(flags, argv) {
     if (argv.length === 0) throw new UsageError("no command to run; give one after --");
     await continueFromPrivateCopy("toolsrv");
-    const request = await requestFromFlags(flags, Deno.cwd());
-    const sandboxes = await hostSandboxes();
-    try {
-      const { substrate, sandbox } = await sandboxes.start(request, { env: {}, privatePaths: [] });
-      const { report } = sandbox;
-      if (
-        describeShortfalls(report).length > 0 || otherNotes(report).length < report.notes.length
-      ) warn(`toolsrv: ${summarizeSandbox(report)}`);
-      for (const note of otherNotes(report)) warn(`toolsrv: ${note}`);
+    return await atSite(await requestFromFlags(flags, Deno.cwd()), async (site) => {
+      const { report } = site;
+      const notes = otherNotes(report);
+      if (describeShortfalls(report).length > 0 || notes.length < report.notes.length) {
+        warn(`toolsrv: ${summarizeSandbox(report)}`);
+      }
+      for (const note of notes) warn(`toolsrv: ${note}`);
       let failure: string | undefined;
       try {
-        const result = await runCommand({
-          spawn: (spec, sink) => substrate.execStream(sandbox.ref, spec, sink),
-          attach: (options, sink) => substrate.attach(sandbox.ref, options, sink),
-        }, argv);
+        const result = await runCommand(site, argv);
         failure = result.failure;
         return result.code;
       } finally {
-        for (const { message } of sandbox.denials(failure)) warn(`toolsrv: ${message}`);
-        await substrate.killSandbox(sandbox.ref);
-        for (const notice of await sandbox.audit()) warn(`toolsrv: ${notice}`);
+        for (const notice of await site.finish(failure)) warn(`toolsrv: ${notice}`);
       }
-    } finally {
-      await sandboxes.close();
-    }
+    });
   },
 });

@@ -4,7 +4,8 @@ import { UsageError } from "../../lib/host/errors.ts";
 import { inert } from "../../lib/host/terminal_text.ts";
 import { ACTIONS, describeChange } from "../../lib/sandbox/explain/explanation.ts";
 import { requestFromFlags, SANDBOX_FLAGS } from "../../lib/sandbox/flags.ts";
-import { hostSandboxes } from "../host_sandboxes.ts";
+import { onThisHost } from "../host_sandboxes.ts";
+import { onRemoteHost } from "./remote_host.ts";
 
 export default defineCommand({
   usage: "[FLAGS] read|write|connect TARGET",
@@ -23,9 +24,10 @@ export default defineCommand({
     if (!action || !target) throw new UsageError("give read PATH, write PATH or connect HOST");
     if (extra !== undefined) throw new UsageError(`unexpected argument ${extra}`);
     const request = await requestFromFlags(flags, Deno.cwd());
-    const sandboxes = await hostSandboxes();
-    const answer = await sandboxes.why(request, { env: {}, privatePaths: [] }, { action, target })
-      .finally(() => sandboxes.close());
+    const question = { action, target };
+    const answer = request.remote
+      ? await onRemoteHost(request.remote, (host) => host.why(request, question))
+      : await onThisHost((own) => own.why(request, { env: {}, privatePaths: [] }, question));
     const lines = [
       `${answer.allowed ? "allowed" : "denied"}: ${action} ${answer.target}`,
       `Why: ${answer.reason}.`,

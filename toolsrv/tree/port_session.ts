@@ -24,7 +24,7 @@ export function portSession(server: Connection, sink: OutputSink): ExecSession {
     outputEnded: Promise.all([exited, inputEnded.promise]).then(drop),
     write: (data) => written = written.then(() => writeAll(server, data)).catch(inputEnded.resolve),
     endInput: () => void written.then(() => server.closeWrite()).then(inputEnded.resolve, drop),
-    inputTaken: () => undefined,
+    inputTaken: () => 0,
     signal() {},
     killTree: () => Promise.resolve(drop()),
   };
