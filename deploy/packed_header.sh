@@ -41,5 +41,9 @@ done
 # The time of this file keeps the copy from being pruned.
 true 2>/dev/null >"$ollie_copy/used"
 unset NODE_OPTIONS
+case $0 in
+  /*) export OLLIE_PROGRAM_FILE="$0" ;;
+  *) export OLLIE_PROGRAM_FILE="$PWD/$0" ;;
+esac
 export DENO_DIR="$ollie_copy/cache" @ENV@
 exec "$ollie_copy/deno" run -A --quiet @FLAGS@ "$ollie_copy/main.js" "$@"

@@ -12,6 +12,10 @@ export const toolsrvProgram: Program = {
     },
     why: { summary: "explain what a sandbox allows", load: () => import("./cli/why.ts") },
     serve: { summary: "serve sandboxes over 9P", load: () => import("./cli/serve.ts") },
+    bridge: {
+      summary: "join stdio to a lasting toolsrv, for ssh",
+      load: () => import("./cli/bridge.ts"),
+    },
   },
   examples: ["toolsrv run -- npm test", "toolsrv doctor"],
 };

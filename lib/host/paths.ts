@@ -19,6 +19,12 @@ export const dataFolder = (): string =>
 export const cacheFolder = (): string =>
   ollieFolder("OLLIE_CACHE_PATH", "XDG_CACHE_HOME", ".cache");
 
+/**
+ * Holds the sockets and tokens of the toolsrvs that serve over ssh. No setting moves it, so that
+ * every toolsrv of this user knows to hide it, whatever its own environment.
+ */
+export const bridgedFolder = (): string => join(homedir(), ".local/share/ollie/bridged");
+
 /** Whether `path` is `tree` or lies below it. Both are absolute and normalised. */
 export function isWithin(path: string, tree: string): boolean {
   return path === tree || path.startsWith(tree === "/" ? "/" : `${tree}/`);

@@ -92,6 +92,29 @@ async function locateCode(): Promise<Code> {
   return { executable, folder: await copySource(root) };
 }
 
+/** The built file that the user started, with links resolved. Undefined from source. */
+export function programFile(): string | undefined {
+  if (!build) return undefined;
+  const running = canonicalPath(Deno.execPath());
+  if (build.form === "compiled" && !isWithin(running, copiesFolder())) return running;
+  // Set by the packed header, or by the process that started this private copy.
+  const named = Deno.env.get("OLLIE_PROGRAM_FILE");
+  return named ? canonicalPath(named) : undefined;
+}
+
+/** Where the files for other hosts lie unless told otherwise. */
+export function besideProgram(): string {
+  const file = programFile() ?? (build && Deno.execPath());
+  return file ? dirname(file) : Deno.env.get("OLLIE_SOURCE_DIST") ?? join(runningSource(), "dist");
+}
+
+/** Differs whenever the code does. */
+export async function codeId(): Promise<string> {
+  return build?.id ?? basename((await code()).folder ?? "");
+}
+
+export const builtProgram = build?.program;
+
 let located: Promise<Code> | undefined;
 const code = (): Promise<Code> => located ??= locateCode();
 
@@ -129,10 +152,17 @@ async function sandboxCommand(entry: "helper" | "guest", args: string[]): Promis
   return command;
 }
 
+/** Tells a private copy where it came from. */
+function origin(): Record<string, string> {
+  return build
+    ? { OLLIE_PROGRAM_FILE: programFile() ?? "" }
+    : { OLLIE_SOURCE_DIST: besideProgram() };
+}
+
 async function serviceCommand(entry: "olliesrv" | "toolsrv", args: string[]): Promise<SelfCommand> {
   const { executable: path, folder } = await code();
   // Deno would preload what NODE_OPTIONS names, which may lie in a workspace.
-  const env = { ...QUIET_DENO, NODE_OPTIONS: "" };
+  const env = { ...QUIET_DENO, NODE_OPTIONS: "", ...origin() };
   if (build?.program === "toolsrv" && entry === "olliesrv") {
     throw new Error("this file holds toolsrv alone, and cannot start olliesrv");
   }

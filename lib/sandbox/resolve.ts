@@ -4,7 +4,14 @@ import { basename, isAbsolute, join } from "node:path";
 import { exists } from "../host/file_probes.ts";
 import { followLinks } from "../host/links.ts";
 import { namespaceFolder } from "../host/namespace.ts";
-import { cacheFolder, canonicalPath, configFolder, dataFolder, isWithin } from "../host/paths.ts";
+import {
+  bridgedFolder,
+  cacheFolder,
+  canonicalPath,
+  configFolder,
+  dataFolder,
+  isWithin,
+} from "../host/paths.ts";
 import { codePaths, guestCodePaths } from "../host/self.ts";
 import type { Deps } from "./deps.ts";
 import { checkDeliveries } from "./grants/deliveries.ts";
@@ -119,6 +126,7 @@ export async function resolveSpec(
     dataFolder(),
     cacheFolder(),
     namespaceFolder(),
+    ...isWithin(bridgedFolder(), dataFolder()) ? [] : [bridgedFolder()],
     ...context.privatePaths,
   ];
   const limits = [

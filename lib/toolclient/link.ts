@@ -1,11 +1,21 @@
 import type { ByteStream } from "../9p/stream.ts";
+import { UserError } from "../host/errors.ts";
+
+/** The host cannot be reached now, for a reason that may pass. */
+export class HostUnreachable extends UserError {}
+
+export interface Linked {
+  readonly stream: ByteStream;
+  /** The far toolsrv's token. Absent when a bridge on its host does the proving. */
+  readonly token?: string;
+}
 
 /** How a connection to a toolsrv is got. It knows nothing of what is said over it. */
 export interface Link {
   /**
-   * A new connection, and the token of the toolsrv at its far end. Called again whenever one has
-   * dropped, and never twice at once. It starts a toolsrv when it must, and throws when it gives up.
+   * A new connection. Called again whenever one has dropped, and never twice at once. It starts a
+   * toolsrv when it must, and throws when it gives up: `HostUnreachable` if another try may work.
    */
-  connect(): Promise<{ stream: ByteStream; token: string }>;
+  connect(): Promise<Linked>;
   close(): Promise<void>;
 }

@@ -20,6 +20,7 @@ export default defineCommand({
       help: "created if missing (default: toolsrv.token in the data folder); " +
         "- reads stdin, and exits at its end",
     },
+    bridged: { help: "serve this host's bridges, at their socket and with their token" },
     idle: {
       value: "DURATION",
       help: "exit after this long with no client and no job (default: 30m; or never)",
@@ -36,6 +37,9 @@ export default defineCommand({
   ],
   async run(flags, operands) {
     if (operands.length > 0) throw new UsageError(`serve takes no operand, such as ${operands[0]}`);
+    if (flags.bridged && (flags.socket ?? flags["token-file"]) !== undefined) {
+      throw new UsageError("--bridged has its own socket and token; leave those flags out");
+    }
     const hasParent = flags["token-file"] === FROM_PARENT;
     const idleMs = parseDuration(flags.idle ?? (hasParent ? "never" : "30m"), "--idle");
     const sandboxIdleMs = flags["sandbox-idle"] === undefined
@@ -43,8 +47,16 @@ export default defineCommand({
       : parseDuration(flags["sandbox-idle"], "--sandbox-idle");
     await continueFromPrivateCopy("toolsrv");
     const { serveTools } = await import("../tree/service.ts");
-    using endpoint = await openEndpoint(flags.socket, flags["token-file"]);
-    await serveTools({ ...endpoint, hasParent, idleMs, sandboxIdleMs });
+    using endpoint = flags.bridged
+      ? await (await import("./bridge_place.ts")).bridgedEndpoint()
+      : await openEndpoint(flags.socket, flags["token-file"]);
+    await serveTools({
+      ...endpoint,
+      hasParent,
+      retires: flags.bridged === true,
+      idleMs,
+      sandboxIdleMs,
+    });
     return 0;
   },
 });

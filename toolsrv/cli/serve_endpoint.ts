@@ -17,7 +17,7 @@ export interface Endpoint extends Disposable {
   readonly privatePaths: readonly string[];
 }
 
-function shortPrivateFolder(): string {
+export function shortPrivateFolder(): string {
   // Not TMPDIR by choice: it may be too long for a socket, or lie in a workspace.
   const prefix = "ollie-toolsrv-";
   try {

@@ -1,5 +1,6 @@
 import { resolve } from "node:path";
 import { AddressError } from "../../lib/9p/address.ts";
+import { textFile } from "../../lib/9p/files.ts";
 import { listen, serveListener } from "../../lib/9p/listener.ts";
 import { print, warn } from "../../lib/cli/output.ts";
 import { attempt, messageOf, UserError } from "../../lib/host/errors.ts";
@@ -16,6 +17,8 @@ export interface ServiceOptions {
   readonly privatePaths: readonly string[];
   /** Whether stdin is a parent-death pipe. */
   readonly hasParent: boolean;
+  /** Whether it makes way for another build when asked, and nothing would be lost. */
+  readonly retires: boolean;
   readonly idleMs: number;
   readonly sandboxIdleMs: number;
 }
@@ -64,8 +67,26 @@ export async function serveTools(options: ServiceOptions): Promise<void> {
       throw error instanceof AddressError ? new UserError(error.message) : error;
     });
     const idle = new IdleTimer(options.idleMs, () => benches.busy(), finish);
-    const tree = toolTree({ benches, facts: sandboxes.facts, why: sandboxes.why }, idle);
-    const server = serveListener(listener, tree, { auth: { token }, onError: complain });
+    let connections = 0;
+    const retire = textFile({
+      name: "retire",
+      async read() {
+        // The asker's connection is the one.
+        if (await benches.busy() || connections > 1) return "busy\n";
+        finish();
+        return "retiring\n";
+      },
+    });
+    const tree = toolTree(
+      { benches, facts: sandboxes.facts, why: sandboxes.why },
+      idle,
+      options.retires ? [retire] : [],
+    );
+    const server = serveListener(listener, tree, {
+      auth: { token },
+      onError: complain,
+      onConnections: (count) => connections = count,
+    });
     attempt(() => print(socket));
     await done.promise;
     idle.cancel();

@@ -1,6 +1,6 @@
 import { directory } from "../../lib/9p/directories.ts";
 import { customFile, textFile } from "../../lib/9p/files.ts";
-import type { DirectoryNode } from "../../lib/9p/node.ts";
+import type { DirectoryNode, FileNode } from "../../lib/9p/node.ts";
 import { VERSION } from "../../lib/host/version.ts";
 import { type Identity, PROTOCOL_VERSION } from "../../lib/toolclient/operations.ts";
 import type { IdleTimer } from "../records/idle_timer.ts";
@@ -24,7 +24,11 @@ function statusLines([key, { slot, execs }]: [string, Workbench]): string[] {
 }
 
 /** What toolsrv serves. An open `call` file holds `idle`, which a stranger's connection cannot. */
-export function toolTree(services: Services, idle: IdleTimer): DirectoryNode {
+export function toolTree(
+  services: Services,
+  idle: IdleTimer,
+  extra: readonly FileNode[] = [],
+): DirectoryNode {
   const identity: Identity = {
     protocol: PROTOCOL_VERSION,
     version: VERSION,
@@ -34,6 +38,7 @@ export function toolTree(services: Services, idle: IdleTimer): DirectoryNode {
   return directory({
     name: "/",
     children: [
+      ...extra,
       textFile({ name: "facts", read: () => `${JSON.stringify(identity)}\n` }),
       textFile({
         name: "status",

@@ -1,0 +1,42 @@
+import { attempt } from "./errors.ts";
+import type { SelfCommand } from "./self.ts";
+
+const LOG_LIMIT = 8 * 2 ** 20;
+
+/** Deno cannot give a child a file as its output. Stray descriptors would keep pipes from ending. */
+const INTO_LOG = 'log=$1; shift; exec "$@" >>"$log" 2>&1 3>&- 4>&- 5>&- 6>&- 7>&- 8>&- 9>&-';
+
+/** Creates or rotates the log, and returns its length. */
+function prepareLog(log: string): number {
+  if ((attempt(() => Deno.statSync(log).size) ?? 0) > LOG_LIMIT) Deno.renameSync(log, `${log}.old`);
+  using file = Deno.openSync(log, { append: true, create: true, mode: 0o600 });
+  return file.statSync().size;
+}
+
+/**
+ * Starts a service that outlives this process and its terminal, with its output in `log`. The
+ * function returned gives its last words once it has exited.
+ */
+export function spawnDetached(
+  { path, args, env }: SelfCommand,
+  log: string,
+): () => string | undefined {
+  const logged = prepareLog(log);
+  // The service resolves relative paths here, and then leaves this directory.
+  const child = new Deno.Command("/bin/sh", {
+    args: ["-c", INTO_LOG, "sh", log, path, ...args],
+    env,
+    detached: true,
+    stdin: "null",
+    stdout: "null",
+    stderr: "null",
+  }).spawn();
+  let ended: Deno.CommandStatus | undefined;
+  child.status.then((status) => ended = status);
+  child.unref();
+  return () => {
+    if (!ended) return undefined;
+    const said = new TextDecoder().decode(Deno.readFileSync(log).subarray(logged)).trim();
+    return said.replace(/^(ollie|tool)srv: /, "") || `it ended with ${ended.signal ?? ended.code}`;
+  };
+}
