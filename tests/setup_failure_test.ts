@@ -64,6 +64,9 @@ testWith(
     const pinned = await run({ OLLIE_CONFINEMENT_MAP: "CC1=linux/namespaces" });
     assert.deepEqual([pinned.code, pinned.stdout], [125, ""]);
     assert.match((await run({ OLLIE_CONFINEMENT_MAP: "CC1" })).stderr, /OLLIE_CONFINEMENT_MAP/);
+    const noGuest = [words[0], "deny", String(SIGNALFD), String(ANY), ...world.command("toolsrv")];
+    const doctor = await world.runCommand([...noGuest, "doctor"]);
+    assert.deepEqual([doctor.code, doctor.stdout.includes("enforced")], [1, false]);
     const shipped = Deno.readTextFileSync(`${CHECKOUT}/deploy/apparmor/ollie`);
     assert.equal((await world.toolsrv(["apparmor"])).stdout, shipped);
   },
