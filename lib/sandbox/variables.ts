@@ -25,6 +25,9 @@ export const HEEDED_VARIABLES = [
   ...PROXY_VARIABLES,
 ];
 
+/** What a client lends for reaching a host. They are for ssh, and not for tools. */
+export const SSH_VARIABLES = ["SSH_AUTH_SOCK", "OLLIE_SSH"];
+
 /** Sends tools to the proxy on this loopback port. */
 export function proxyEnvironment(port: number): Record<string, string> {
   const values = {

@@ -2,9 +2,9 @@ import * as z from "zod";
 import { NO_BYTES } from "../9p/bytes.ts";
 import { ConnectionLost, ignore } from "../9p/errors.ts";
 import type { RemoteFile } from "../9p/remote_file.ts";
+import { messageOf } from "../host/errors.ts";
 import { SandboxLost } from "../sandbox/contract.ts";
-import { Connection } from "./connection.ts";
-import type { Link } from "./link.ts";
+import type { Connection } from "./connection.ts";
 import { encodeMessage, type Message } from "./message.ts";
 import {
   type Acknowledgement,
@@ -16,24 +16,38 @@ import {
   OPERATIONS,
   type Result,
 } from "./operations.ts";
-import { settlesWithin, unlessAborted } from "./waiting.ts";
+import type { Redialer } from "./redialer.ts";
+import { settlesWithin } from "./waiting.ts";
 import { errorFromWire, wireErrorSchema } from "./wire_error.ts";
 
-/** A call gives up after this many drops, unless a connection held for a while between them. */
+/** A call that does not wait for its host gives up after this many drops, unless a connection held for a while between them. */
 const MAX_DROPS = 4;
 const STEADY_MS = 10_000;
 /** How long an acknowledgement waits for a call to ride on. */
 const ACK_DELAY_MS = 200;
 const LAST_ACKS_MS = 1000;
 
-/** The toolsrv that was asked to start something is gone. It may or may not have done so. */
-export class ToolsrvReplaced extends Error {}
+/** These come while a command may be running, so they wait for a remote host to come back. */
+const PATIENT: readonly OperationName[] = ["exec", "progress", "kill", "read", "write", "outcome"];
+/** These wait too, unless the host has never answered. */
+const CLEANING: readonly OperationName[] = ["stop", "discard"];
+
+/** It was sent, and must not be sent again. toolsrv may or may not have started it. */
+export class Unanswered extends Error {}
+
+/** It was withdrawn before it was ever sent. */
+export class Withdrawn extends Error {}
+
+/** The host now refuses the link. What it was running may go on, and its record is still there. */
+export class HostLost extends SandboxLost {}
 
 export interface CallOptions {
   readonly body?: Uint8Array;
   readonly signal?: AbortSignal;
-  /** It must not happen twice, so it is sent again only to the toolsrv that first got it. */
-  readonly starts?: true;
+  /** What it starts. That must not happen twice, so only the toolsrv that first got it is asked again. */
+  readonly starts?: Acknowledgement;
+  /** Asked before each sending to a remote host, which may come long after the call. */
+  readonly withdrawn?: () => boolean;
   /** It must not overtake an earlier call. */
   readonly ordered?: true;
 }
@@ -53,70 +67,80 @@ function decodeAnswer<Name extends OperationName>(op: Name, answer: Message): An
 
 /** Makes calls over whichever connection the link has, and sees them through its drops. */
 export class Caller {
-  #connection?: Connection;
-  #connecting?: Promise<Connection>;
   #acks: Acknowledgement[] = [];
+  /** A dead link may yet deliver these requests, and only their records would stop a second run. */
+  readonly #inTransit = new Set<string>();
   #ackTimer?: ReturnType<typeof setTimeout>;
   #closing?: Promise<void>;
 
-  constructor(private readonly link: Link) {}
+  constructor(private readonly dialer: Redialer) {}
 
   async call<Name extends OperationName>(
     op: Name,
     args: Args<Name>,
-    { body = NO_BYTES, signal, starts, ordered }: CallOptions = {},
+    { body = NO_BYTES, signal, starts, withdrawn, ordered }: CallOptions = {},
   ): Promise<Answer<Name>> {
+    const { dialer } = this;
+    using _held = dialer.hold();
+    const patient = !!dialer.remote &&
+      (PATIENT.includes(op) || (CLEANING.includes(op) && dialer.everConnected));
     let sentTo: string | undefined;
     for (let drops = 1;; drops++) {
+      signal?.throwIfAborted();
       const began = performance.now();
+      let connection: Connection | undefined;
       try {
-        signal?.throwIfAborted();
-        const connection = await unlessAborted(this.#connect(), signal);
+        connection = await dialer.connect(patient, signal);
         if (ordered) await connection.begun();
         signal?.throwIfAborted();
+        if (dialer.remote && withdrawn?.()) {
+          throw sentTo ? new Unanswered("it was stopped while the link was down") : new Withdrawn();
+        }
         const { instance } = connection.identity;
         if (starts && (sentTo ??= instance) !== instance) {
-          throw new ToolsrvReplaced("toolsrv ended before it answered");
+          throw new Unanswered("toolsrv ended before it answered");
         }
         return decodeAnswer(op, await this.#exchange(connection, { op, args }, body, signal));
       } catch (error) {
+        const mayRun = sentTo !== undefined || op === "progress" || op === "outcome";
+        if (!connection && patient && mayRun && !signal?.aborted) {
+          throw new HostLost(messageOf(error));
+        }
         if (!(error instanceof ConnectionLost)) throw error;
+        if (connection) dialer.dropped(connection, error.message);
+        if (starts && dialer.remote) this.#inTransit.add(`${starts.key}/${starts.id}`);
         if (performance.now() - began > STEADY_MS) drops = 1;
-        if (drops >= MAX_DROPS) {
+        if (patient && drops > 1) await dialer.backOff(signal);
+        else if (drops >= MAX_DROPS) {
           throw new SandboxLost(`the connection to toolsrv keeps dropping: ${error.message}`);
         }
       }
     }
   }
 
-  /** A stream is not taken up again after a drop. */
+  /** A stream is not taken up again after a drop. It keeps the link in use until it is disposed of. */
   async streamFile(signal?: AbortSignal): Promise<RemoteFile> {
-    return (await unlessAborted(this.#connect(), signal)).streamFile();
+    using held = new DisposableStack();
+    held.use(this.dialer.hold());
+    const file = (await this.dialer.connect(false, signal)).streamFile();
+    held.defer(file[Symbol.dispose].bind(file));
+    const kept = held.move();
+    return Object.assign(file, { [Symbol.dispose]: () => kept.dispose() });
   }
 
   /** Goes out with the next call, or by itself soon. It never causes a connection. */
   acknowledge(ack: Acknowledgement): void {
     // No record has a malformed id, and sending one would fail the call that it rides on.
     if (this.#closing || !isAcknowledgement(ack)) return;
+    if (this.#inTransit.delete(`${ack.key}/${ack.id}`)) return;
     this.#acks.push(ack);
     this.#ackTimer ??= setTimeout(() => this.#flushAcks(), ACK_DELAY_MS);
   }
 
   close(): Promise<void> {
-    return this.#closing ??= (async () => {
-      await this.#connecting?.catch(ignore);
-      await settlesWithin(this.#flushAcks(), LAST_ACKS_MS);
-      await this.#connection?.close();
-      await this.link.close();
-    })();
-  }
-
-  #connect(): Promise<Connection> {
-    if (this.#closing) throw new SandboxLost("the connection to toolsrv has been closed");
-    if (this.#connection?.alive) return Promise.resolve(this.#connection);
-    return this.#connecting ??= Connection.open(this.link)
-      .then((connection) => this.#connection = connection)
-      .finally(() => this.#connecting = undefined);
+    return this.#closing ??= this.dialer.close(() =>
+      settlesWithin(this.#flushAcks(), LAST_ACKS_MS)
+    );
   }
 
   async #exchange(
@@ -129,7 +153,9 @@ export class Caller {
     const request = encodeMessage({ header: { ...header, acks }, body });
     this.#acks = [];
     try {
-      return await connection.exchange(request, signal);
+      const answer = await connection.exchange(request, signal);
+      this.dialer.answered();
+      return answer;
     } catch (error) {
       if (error instanceof ConnectionLost) this.#acks = acks.concat(this.#acks);
       throw error;
@@ -139,7 +165,8 @@ export class Caller {
   async #flushAcks(): Promise<void> {
     clearTimeout(this.#ackTimer);
     this.#ackTimer = undefined;
-    if (this.#acks.length === 0 || !this.#connection?.alive) return;
-    await this.#exchange(this.#connection, { op: "ping", args: {} }, NO_BYTES).catch(ignore);
+    const { live } = this.dialer;
+    if (this.#acks.length === 0 || !live) return;
+    await this.#exchange(live, { op: "ping", args: {} }, NO_BYTES).catch(ignore);
   }
 }

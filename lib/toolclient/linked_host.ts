@@ -1,13 +1,33 @@
+import { ignore } from "../9p/errors.ts";
+import type { TargetFacts } from "../sandbox/contract.ts";
 import { Caller } from "./caller.ts";
 import type { Link } from "./link.ts";
+import { type Reconnection, Redialer } from "./redialer.ts";
 import { remoteWorkspace } from "./remote_workspace.ts";
 import type { ToolHost } from "./tool_host.ts";
 
-/** The toolsrv that `link` reaches. */
-export function linkedToolHost(link: Link): ToolHost {
-  const caller = new Caller(link);
+export interface Advertiser {
+  /** The host's last word on itself and on what it enforces. Does no I/O. */
+  advertised(): TargetFacts | undefined;
+}
+
+export interface LinkedHost extends ToolHost, Advertiser {
+  /** `trouble` is why the host is out of reach, if it was when last needed. Does no I/O. */
+  linkState(): { connected: boolean; trouble?: string };
+}
+
+/** The toolsrv that `link` reaches. With `remote`, calls wait for a link that has dropped. */
+export function linkedToolHost(link: Link, remote?: Reconnection): LinkedHost {
+  const dialer = new Redialer(link, remote);
+  const caller = new Caller(dialer);
+  let lastWord: TargetFacts | undefined;
+  const facts: ToolHost["facts"] = async (signal) =>
+    lastWord = (await caller.call("facts", {}, { signal })).result;
+  dialer.onConnect = () => void facts().catch(ignore);
   return {
-    facts: async (signal) => (await caller.call("facts", {}, { signal })).result,
+    facts,
+    advertised: () => lastWord,
+    linkState: () => ({ connected: dialer.live !== undefined, trouble: dialer.trouble }),
     async checkFolder(path) {
       await caller.call("checkFolder", { path });
     },

@@ -2,7 +2,7 @@ import { ChildLink } from "./child_link.ts";
 import { linkedToolHost } from "./linked_host.ts";
 import type { ToolHost } from "./tool_host.ts";
 
-function ownValues(names: readonly string[]): Record<string, string> {
+export function ownValues(names: readonly string[]): Record<string, string> {
   return Object.fromEntries(names.flatMap((name) => {
     const value = Deno.env.get(name);
     return value === undefined ? [] : [[name, value]];

@@ -2,18 +2,19 @@ import { NO_BYTES } from "../9p/bytes.ts";
 import { FileError, MAX_FILE_BYTES, SandboxLost } from "../sandbox/contract.ts";
 import { withAllowed } from "../sandbox/flags.ts";
 import type { ClientContext, SandboxRequest } from "../sandbox/policy.ts";
-import { type Caller, ToolsrvReplaced } from "./caller.ts";
+import { type Caller, Unanswered, Withdrawn } from "./caller.ts";
 import type { Answer, WantedSandbox } from "./operations.ts";
 import { openStream } from "./remote_stream.ts";
-import type { ExecProgress, Workspace } from "./workspace.ts";
+import type { ExecProgress, ExecState, Workspace } from "./workspace.ts";
 
 function progressOf({ result, body }: Answer<"exec">): ExecProgress {
   const { outputBytes, ...rest } = result;
   return { ...rest, output: body.subarray(0, outputBytes), tail: body.subarray(outputBytes) };
 }
 
-function lostProgress(reason: string): ExecProgress {
-  const status = { state: "lost", reason } as const;
+const NEVER_STARTED: ExecState = { state: "exited", code: 137, killedBy: "stop" };
+
+function emptyProgress(status: ExecState): ExecProgress {
   return {
     status,
     output: NO_BYTES,
@@ -37,6 +38,10 @@ export function remoteWorkspace(
     return { request, context: { env, privatePaths: [...privatePaths] } };
   };
 
+  const pending = new Set<string>();
+  /** Those of `pending` that a returning link must not start. */
+  const killed = new Set<string>();
+
   const progress: Workspace["progress"] = async (id, window, signal) => {
     const { result, body } = await caller.call("progress", { key, id, window }, { signal });
     return result ? progressOf({ result, body }) : undefined;
@@ -55,15 +60,23 @@ export function remoteWorkspace(
 
     async exec(id, { command, timeoutMs }, window, signal) {
       const args = { key, sandbox: sandbox(), id, command, timeoutMs, window };
+      const options = { signal, starts: { key, id }, withdrawn: () => killed.has(id) };
+      pending.add(id);
       try {
-        return progressOf(await caller.call("exec", args, { signal, starts: true }));
+        return progressOf(await caller.call("exec", args, options));
       } catch (error) {
-        if (!(error instanceof ToolsrvReplaced)) throw error;
-        return await progress(id, window, signal) ?? lostProgress(error.message);
+        if (error instanceof Withdrawn) return emptyProgress(NEVER_STARTED);
+        if (!(error instanceof Unanswered)) throw error;
+        return await progress(id, window, signal) ??
+          emptyProgress({ state: "lost", reason: error.message });
+      } finally {
+        pending.delete(id);
+        killed.delete(id);
       }
     },
 
     async kill(id) {
+      if (pending.has(id)) killed.add(id);
       await caller.call("kill", { key, id }, { ordered: true });
     },
 
@@ -76,17 +89,18 @@ export function remoteWorkspace(
       return { data: body, size: result.size };
     },
 
-    async writeFile(id, path, data, options, signal) {
+    async writeFile(id, path, data, { ifSha256 } = {}, signal) {
       if (data.length > MAX_FILE_BYTES) {
         throw new FileError(
           "EFBIG",
           `${path}: one write carries at most 16 MiB; write it in parts`,
         );
       }
-      const args = { key, sandbox: sandbox(), id, path, ifSha256: options?.ifSha256 };
-      const result = await caller.call("write", args, { body: data, starts: true, signal }).then(
+      const args = { key, sandbox: sandbox(), id, path, ifSha256 };
+      const options = { body: data, starts: { key, id }, signal };
+      const result = await caller.call("write", args, options).then(
         (answer) => answer.result,
-        (error) => error instanceof ToolsrvReplaced ? outcome(id) : Promise.reject(error),
+        (error) => error instanceof Unanswered ? outcome(id, signal) : Promise.reject(error),
       );
       if (result.kind === "written") return { created: result.created };
       if (result.kind === "failed") throw new FileError(result.code, result.message);

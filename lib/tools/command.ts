@@ -68,7 +68,10 @@ function killingOnStop<T>(pending: Promise<T>, context: ToolContext): Promise<T 
   let repeat: ReturnType<typeof setInterval> | undefined;
   let deadline: ReturnType<typeof setTimeout> | undefined;
   // A kill that fails leaves `pending` open, and the deadline reports that.
-  const kill = () => void workspace.kill(id).catch(() => {});
+  let killing: Promise<unknown> | undefined;
+  const kill = () => {
+    killing ??= workspace.kill(id).catch(() => {}).finally(() => killing = undefined);
+  };
   const stop = () => {
     kill();
     repeat = setInterval(kill, KILL_INTERVAL_MS);
@@ -100,7 +103,7 @@ export async function runCommand(
   const pending = request ? workspace.exec(id, request, window) : workspace.progress(id, window);
   const progress = await killingOnStop(pending, context);
   if (progress) return commandResult(id, progress, background);
-  return outcomeUnknown(
-    signal.aborted ? "the tool host did not confirm the stop" : "the tool host has no record of it",
-  );
+  if (!signal.aborted) return outcomeUnknown("the tool host has no record of it");
+  const reason = "the tool host did not confirm the stop, so the command may still be running";
+  return { ...outcomeUnknown(reason), stopUnconfirmed: true, keepsRecord: true };
 }

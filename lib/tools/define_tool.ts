@@ -3,6 +3,7 @@ import { messageOf } from "../host/errors.ts";
 import { FileError, SandboxLost } from "../sandbox/contract.ts";
 import { SandboxRefused } from "../sandbox/controls.ts";
 import { DENIES } from "../sandbox/explain/explanation.ts";
+import { HostLost } from "../toolclient/caller.ts";
 import { type Aliases, mendArguments } from "./arguments.ts";
 import type { Tool, ToolContext, ToolResult } from "./tool.ts";
 
@@ -10,7 +11,8 @@ export const success = (text: string): ToolResult => ({ text, isError: false });
 export const failure = (text: string): ToolResult => ({ text, isError: true });
 
 export function outcomeUnknown(reason: string): ToolResult {
-  return failure(`outcome unknown: ${reason}. Check what took effect before you repeat the call.`);
+  const cause = reason.replace(/\s*\n\s*/g, "; ").replace(/\.$/, "");
+  return failure(`outcome unknown: ${cause}. Check what took effect before you repeat the call.`);
 }
 
 const DENIED = "The sandbox's policy or the file's mode forbids it.";
@@ -70,7 +72,9 @@ export function defineTool<Args>(definition: ToolDefinition<Args>): Tool {
     } catch (error) {
       if (error instanceof SandboxRefused) throw error;
       if (error instanceof FileError) return fileFailure(error, parsed.data);
-      if (error instanceof SandboxLost) return outcomeUnknown(error.message);
+      if (error instanceof SandboxLost) {
+        return { ...outcomeUnknown(error.message), keepsRecord: error instanceof HostLost };
+      }
       return failure(context.signal.aborted ? "Stopped." : messageOf(error));
     }
   };

@@ -4,7 +4,7 @@ import { MAX_FILE_BYTES } from "../sandbox/contract.ts";
 import { applyEdits } from "./apply_edits.ts";
 import { PATH_ALIASES, pathText } from "./arguments.ts";
 import { defineTool, failure, success } from "./define_tool.ts";
-import { recoverWrite, tooLarge } from "./write.ts";
+import { recoverWrite, tooLarge, writeOnce } from "./write.ts";
 
 const edited = (path: string): string => `Edited ${path}.`;
 
@@ -24,7 +24,8 @@ export const editTool = defineTool({
     old: ["old_string", "oldString", "old_str", "old_text", "oldText"],
     new: ["new_string", "newString", "new_str", "new_text", "newText"],
   },
-  async run({ path, edits }, { workspace, id, signal }) {
+  async run({ path, edits }, context) {
+    const { workspace, signal } = context;
     const { data, size } = await workspace.readFile(path, 0, MAX_FILE_BYTES, signal);
     if (size > MAX_FILE_BYTES) return tooLarge(path);
     if (data.includes(0)) return failure(`${path} is binary or UTF-16; change it with bash.`);
@@ -32,8 +33,7 @@ export const editTool = defineTool({
     if (changed.length > MAX_FILE_BYTES) return tooLarge(path);
     const digest = await crypto.subtle.digest("SHA-256", new Uint8Array(data));
     const ifSha256 = Buffer.from(digest).toString("hex");
-    signal.throwIfAborted();
-    await workspace.writeFile(id, path, changed, { ifSha256 }, signal);
+    await writeOnce(context, path, changed, { ifSha256 });
     return success(edited(path));
   },
   recover: ({ path }, context) => recoverWrite(context, () => edited(path)),

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { unlessAborted } from "../toolclient/waiting.ts";
 import { decode, FETCH_BYTES, headOf, RESULT_BUDGET, withNotes } from "./clip.ts";
 import { describeStatus, sideNotes } from "./command.ts";
 import { defineTool, failure } from "./define_tool.ts";
@@ -38,7 +39,7 @@ export const jobTool = defineTool({
   aliases: { id: ["job", "job_id", "jobId"] },
   async run(args, context) {
     if (args.action !== "stop") return await readJob(args, context);
-    await context.workspace.kill(args.id);
+    await unlessAborted(context.workspace.kill(args.id), context.signal);
     return await readJob({ ...args, wait: STOP_WAIT_SECONDS }, context);
   },
   recover: (args, context) => readJob({ ...args, wait: 0 }, context),

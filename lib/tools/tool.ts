@@ -23,6 +23,8 @@ export interface ToolResult {
   readonly denials?: readonly Denial[];
   /** `job` may still read this id's output, so the caller must not acknowledge it. */
   readonly keepsRecord?: boolean;
+  /** The command was to be killed, and may still be running. */
+  readonly stopUnconfirmed?: boolean;
 }
 
 export interface Tool {

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { FileError, MAX_FILE_BYTES } from "../sandbox/contract.ts";
+import { FileError, MAX_FILE_BYTES, SandboxLost, type WriteOptions } from "../sandbox/contract.ts";
 import { PATH_ALIASES, pathText } from "./arguments.ts";
 import { defineTool, failure, outcomeUnknown, success } from "./define_tool.ts";
 import type { ToolContext, ToolResult } from "./tool.ts";
@@ -19,6 +19,20 @@ export async function recoverWrite(
   return outcomeUnknown("the tool host has no record of the write");
 }
 
+/** A stop ends the wait for a write, which the tool host may have carried out all the same. */
+export async function writeOnce(
+  { workspace, id, signal }: ToolContext,
+  path: string,
+  data: Uint8Array,
+  options?: WriteOptions,
+): Promise<{ created: boolean }> {
+  signal.throwIfAborted();
+  return await workspace.writeFile(id, path, data, options, signal).catch((error) => {
+    if (!signal.aborted || error !== signal.reason) throw error;
+    throw new SandboxLost("it was stopped before the tool host answered");
+  });
+}
+
 const written = (path: string, created: boolean): string =>
   `${created ? "Created" : "Replaced"} ${path}.`;
 
@@ -27,10 +41,10 @@ export const writeTool = defineTool({
   description: "Create a file with its folders, or replace all of its content.",
   schema: z.strictObject({ path: pathText, content: z.string() }),
   aliases: { path: PATH_ALIASES, content: ["contents", "text", "file_text"] },
-  async run({ path, content }, { workspace, id, signal }) {
+  async run({ path, content }, context) {
     const data = new TextEncoder().encode(content);
     if (data.length > MAX_FILE_BYTES) return tooLarge(path);
-    const { created } = await workspace.writeFile(id, path, data, {}, signal);
+    const { created } = await writeOnce(context, path, data);
     return success(written(path, created));
   },
   recover: ({ path }, context) => recoverWrite(context, (created) => written(path, created)),

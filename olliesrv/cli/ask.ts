@@ -111,6 +111,7 @@ export default defineCommand({
     "olliesrv ask --session review 'now fix the first finding'",
     "olliesrv ask --session review --allow registry.npmjs.org 'install it now'",
     "olliesrv ask '!npm test'",
+    "olliesrv ask --host me@box --cwd /src/app 'fix the build'",
   ],
   async run(flags, operands) {
     const timeoutMs = parseDuration(flags.timeout ?? "never", "--timeout");

@@ -5,7 +5,7 @@ import { UsageError, UserError } from "../../lib/host/errors.ts";
 import { shellQuote } from "../../lib/host/shell_quote.ts";
 import { allowedByFlags, requestFromFlags, SANDBOX_FLAGS } from "../../lib/sandbox/flags.ts";
 import type { SandboxRequest } from "../../lib/sandbox/policy.ts";
-import { HEEDED_VARIABLES } from "../../lib/sandbox/variables.ts";
+import { HEEDED_VARIABLES, SSH_VARIABLES } from "../../lib/sandbox/variables.ts";
 import { backendVariables } from "../providers/settings.ts";
 import type { SESSION_FLAGS } from "../session/session_flags.ts";
 
@@ -30,7 +30,7 @@ function pairsOf(values: Record<string, string | undefined>, quote = shellQuote)
 
 async function lend(client: Client, name: string, { policy }: SandboxRequest): Promise<void> {
   const env = Deno.env.toObject();
-  const passed = [...HEEDED_VARIABLES, "SSH_AUTH_SOCK", ...policy.env?.pass ?? []];
+  const passed = [...HEEDED_VARIABLES, ...SSH_VARIABLES, ...policy.env?.pass ?? []];
   const loan = {
     ...Object.fromEntries(Object.entries(env).filter(([variable]) => passed.includes(variable))),
     ...backendVariables(env),

@@ -1,6 +1,6 @@
 import { isAbsolute } from "node:path";
 import { UserError } from "../../lib/host/errors.ts";
-import type { ToolHost } from "../../lib/toolclient/tool_host.ts";
+import type { SandboxRequest } from "../../lib/sandbox/policy.ts";
 import { checkBackend } from "../providers/backends.ts";
 import { defaultModel } from "./model_access.ts";
 import type { Settings } from "./records.ts";
@@ -58,15 +58,11 @@ export function parseSetting(key: string, value: string): Settings {
   }
 }
 
-export function checkCwdForm(cwd: string): void {
-  if (!isAbsolute(cwd) || /\p{Cc}/u.test(cwd)) {
-    refuse("cwd", cwd, "an absolute path without control characters");
+/** On a remote host, a relative path starts at the home directory. */
+export function checkCwdForm({ cwd, remote }: Pick<SandboxRequest, "cwd" | "remote">): void {
+  if (!(remote ? cwd : isAbsolute(cwd)) || /\p{Cc}/u.test(cwd)) {
+    refuse("cwd", cwd, `${remote ? "a" : "an absolute"} path without control characters`);
   }
-}
-
-export async function checkCwd(cwd: string, host: ToolHost): Promise<void> {
-  checkCwdForm(cwd);
-  await host.checkFolder(cwd);
 }
 
 async function configOf(session: Session): Promise<Record<typeof CONFIG_KEYS[number], string>> {
@@ -103,7 +99,8 @@ export async function configure(session: Session, key: string, value: string): P
   const { request, settings: before } = session.history;
   if (key === "cwd") {
     if (value === request.cwd) return;
-    await checkCwd(value, session.surroundings.host);
+    checkCwdForm({ ...request, cwd: value });
+    await session.host.checkFolder(value);
     return await session.moveTo(value);
   }
   // Written back, the server's figure must not become a setting that outlives its model.

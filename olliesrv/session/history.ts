@@ -30,6 +30,9 @@ export class History {
   environment: string | undefined;
   /** The notes on its sandbox that the user has had. */
   readonly toldNotes = new Set<string>();
+  /** Commands whose remote host has yet to confirm their stop. */
+  readonly owedStops = new Set<string>();
+  hadSandbox = false;
   lentNames: readonly string[] = [];
   /** The last record is a summary. */
   summarized = false;
@@ -45,7 +48,8 @@ export class History {
   }
 
   get summary(): Summary {
-    return { name: this.name, cwd: this.request.cwd, settings: this.settings };
+    const { cwd, remote } = this.request;
+    return { name: this.name, cwd, settings: this.settings, ...remote && { remote } };
   }
 
   apply(record: JournalRecord): void {
@@ -73,6 +77,7 @@ export class History {
         this.request = { ...this.request, policy: withAllowed(this.request.policy, [record.host]) };
         break;
       case "sandbox":
+        this.hadSandbox = true;
         for (const note of record.notes ?? []) this.toldNotes.add(note);
         break;
       case "plan":
@@ -82,6 +87,12 @@ export class History {
         break;
       case "lent":
         this.lentNames = record.names;
+        break;
+      case "stopOwed":
+        this.owedStops.add(record.id);
+        break;
+      case "stopDelivered":
+        this.owedStops.delete(record.id);
         break;
       case "prompt":
         this.queue.set(record.turn, record.text);
@@ -124,6 +135,8 @@ export class History {
       case "system":
       case "environment":
       case "lent":
+      case "stopOwed":
+      case "stopDelivered":
       case "command":
         return undefined;
       case "start":

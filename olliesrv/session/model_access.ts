@@ -1,6 +1,12 @@
 import { attempt, messageOf } from "../../lib/host/errors.ts";
 import type { Policy } from "../../lib/sandbox/policy.ts";
-import { HEEDED_VARIABLES, PROXY_VARIABLES } from "../../lib/sandbox/variables.ts";
+import {
+  CERTIFICATE_VARIABLES,
+  HEEDED_VARIABLES,
+  PROXY_VARIABLES,
+  SSH_VARIABLES,
+} from "../../lib/sandbox/variables.ts";
+import { ownValues } from "../../lib/toolclient/local.ts";
 import { contextSize, listModels, openModel } from "../providers/backends.ts";
 import { chooseModel } from "../providers/choose_model.ts";
 import { type Model, ModelError } from "../providers/model.ts";
@@ -20,6 +26,14 @@ const SHORTEST_SECRET = 12;
 
 /** `cfg` is polled for the state, so a slow server must not hold it up for long. */
 const SIZE_PATIENCE_MS = 1000;
+
+/** They describe this machine. A remote host has its own. */
+const LOCAL_VARIABLES = [
+  ...["PATH", "HOME", "USER", "LOGNAME"],
+  ...CERTIFICATE_VARIABLES,
+  ...PROXY_VARIABLES,
+  ...SSH_VARIABLES,
+];
 
 const namesUrl = (name: string): boolean => /^OLLIE_[A-Z]+_URL$/.test(name);
 
@@ -51,9 +65,25 @@ export class ModelAccess {
     this.#learnSecrets();
   }
 
+  /** Undefined when there is no loan. */
+  lentOf(names: readonly string[]): Record<string, string> | undefined {
+    return this.#lent &&
+      Object.fromEntries(Object.entries(this.#lent).filter(([name]) => names.includes(name)));
+  }
+
   sandboxVariables(policy: Policy): Variables {
-    const names = [...HEEDED_VARIABLES, ...policy.env?.pass ?? []];
-    return Object.fromEntries(Object.entries(this.lent).filter(([name]) => names.includes(name)));
+    return this.lentOf([...HEEDED_VARIABLES, ...policy.env?.pass ?? []]) ?? {};
+  }
+
+  /** The values of `env.pass` that may leave this machine, and the names of those that may not. */
+  remoteVariables(policy: Policy): { env: Variables; withheld: string[] } {
+    const names = policy.env?.pass ?? [];
+    const values = Object.entries({ ...ownValues(names), ...this.lentOf(names) });
+    const withheld = values.filter(([name, value]) =>
+      LOCAL_VARIABLES.includes(name) || KEY_VARIABLES.includes(name) || this.redact(value) !== value
+    ).map(([name]) => name);
+    const env = Object.fromEntries(values.filter(([name]) => !withheld.includes(name)));
+    return { env, withheld };
   }
 
   redact(text: string): string {

@@ -50,7 +50,12 @@ const RECORDS = [
     at,
   }),
   // Repeats what a listing needs. As the last line, it also says that no work is left.
-  record("summary", { name: text, cwd: text, settings }),
+  record("summary", {
+    name: text,
+    cwd: text,
+    settings,
+    remote: z.object({ host: text, toolsrv: text.optional() }).optional(),
+  }),
   record("rename", { name: text }),
   record("settings", { settings }),
   record("cwd", { cwd: text }),
@@ -73,6 +78,9 @@ const RECORDS = [
   record("command", { id: text, command: text }),
   record("call", { id: text }),
   record("result", { id: text, text, isError: z.boolean(), exitCode: z.number().optional() }),
+  // A remote host has yet to hear that this command is to be killed; and then it has.
+  record("stopOwed", { id: text }),
+  record("stopDelivered", { id: text }),
   record("note", { text }),
   record("notice", { text }),
   record("error", { text }),

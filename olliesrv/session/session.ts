@@ -8,11 +8,13 @@ import type { Journal } from "./journal.ts";
 import { ModelAccess } from "./model_access.ts";
 import { Recorder } from "./recorder.ts";
 import type { JournalRecord, Summary } from "./records.ts";
+import { RemoteTenancy } from "./remote_tenancy.ts";
+import type { ToolHosts } from "./tool_hosts.ts";
 import { type State, Turn } from "./turn.ts";
 
 /** What all of a service's sessions share. */
 export interface Surroundings {
-  readonly host: ToolHost;
+  readonly hosts: ToolHosts;
   readonly privatePaths: readonly string[];
 }
 
@@ -29,6 +31,7 @@ export class Session {
   #recorder: Recorder | undefined;
   #unloadTimer: ReturnType<typeof setTimeout> | undefined;
   #workspace: Workspace | undefined;
+  #tenancy: RemoteTenancy | undefined;
   #running: { turn: number; stop: AbortController; closing: AbortController } | undefined;
   #working = false;
   #endJobsWhenIdle = false;
@@ -42,6 +45,8 @@ export class Session {
     readonly surroundings: Surroundings,
   ) {
     this.#summary = summary;
+    // A host that is malformed fails each use of this session, and not the start of the service.
+    attempt(() => this.#joinHost());
   }
 
   get summary(): Summary {
@@ -65,12 +70,21 @@ export class Session {
     return this.#closed;
   }
 
+  get host(): ToolHost {
+    this.#joinHost();
+    return this.#tenancy?.host ?? this.surroundings.hosts.local;
+  }
+
   get workspace(): Workspace {
-    const { request } = this.history;
-    return this.#workspace ??= this.surroundings.host.workspace(this.id, request, () => ({
-      env: this.access.sandboxVariables(request.policy),
-      privatePaths: this.surroundings.privatePaths,
-    }));
+    const { history: { request }, host, access, surroundings: { privatePaths } } = this;
+    return this.#workspace ??= host.workspace(
+      this.id,
+      request,
+      () =>
+        request.remote
+          ? { env: access.remoteVariables(request.policy).env, privatePaths: [] }
+          : { env: access.sandboxVariables(request.policy), privatePaths },
+    );
   }
 
   /** Takes up unfinished work, if there is any. */
@@ -94,6 +108,11 @@ export class Session {
       this.#fail(error);
       throw error;
     }
+  }
+
+  /** Puts a line in chat. It does not wait for the disk. */
+  notify(text: string): void {
+    this.#load().record({ type: "notice", text });
   }
 
   /** Queues a prompt, and gives its turn's number once it is on disk. */
@@ -123,14 +142,16 @@ export class Session {
   /** Ends the sandbox and its jobs: now, or once no turn needs it. */
   async endJobs(): Promise<void> {
     if (this.history.hasWork) this.#endJobsWhenIdle = true;
-    else await this.workspace.stop();
+    else if (!await this.#confirms(this.workspace.stop()) && this.history.hadSandbox) {
+      throw new UserError("the host does not answer; its jobs end when the link is back");
+    }
   }
 
   async moveTo(cwd: string): Promise<void> {
     this.refuseIfBusy("change cwd");
     const old = this.workspace;
     this.#workspace = undefined;
-    await Promise.all([this.record({ type: "cwd", cwd }), old.discard()]);
+    await Promise.all([this.record({ type: "cwd", cwd }), this.#confirms(old.discard())]);
   }
 
   refuseIfBusy(action: string): void {
@@ -144,18 +165,29 @@ export class Session {
     this.#recorder?.close();
     this.#running?.closing.abort();
     clearTimeout(this.#unloadTimer);
+    if (this.#tenancy) this.surroundings.hosts.leave(this.#tenancy);
     this.changes.announce();
   }
 
   /** Closes the session for good, and ends all that runs for it. */
   async discard(): Promise<void> {
-    const { host, privatePaths } = this.surroundings;
     const request = { cwd: this.summary.cwd || "/", policy: {} };
     const workspace = this.#workspace ??
-      host.workspace(this.id, request, () => ({ env: {}, privatePaths }));
+      this.host.workspace(this.id, request, () => ({ env: {}, privatePaths: [] }));
+    // Begun before the session leaves its host, which may need the session's loan to connect.
+    const discarded = this.#confirms(workspace.discard());
     this.close();
     this.stop();
-    await workspace.discard();
+    if (!await discarded) this.#log("its host does not answer, so its jobs may be left running");
+  }
+
+  #joinHost(): void {
+    const { remote } = this.summary;
+    if (remote) this.#tenancy ??= new RemoteTenancy(this, remote);
+  }
+
+  #confirms(work: Promise<void>): Promise<boolean> {
+    return this.#tenancy?.confirms(work) ?? work.then(() => true);
   }
 
   #load(): Recorder {
@@ -172,6 +204,7 @@ export class Session {
       this.#fail(error);
       throw error;
     }
+    attempt(() => this.#joinHost());
     this.fault = undefined;
     this.resume();
     return this.#recorder;
@@ -191,6 +224,7 @@ export class Session {
           closing: new AbortController(),
         };
         this.#setState("thinking");
+        this.#tenancy?.beginTurn();
         const turn = new Turn(this.#running.turn, {
           recorder,
           workspace: this.workspace,
@@ -202,7 +236,7 @@ export class Session {
         await (history.openTurn === undefined ? turn.run(queued![1]) : turn.recover());
         if (this.#endJobsWhenIdle && !history.hasWork) {
           this.#endJobsWhenIdle = false;
-          await this.workspace.stop().catch((error) => this.#log(error));
+          await this.#confirms(this.workspace.stop()).catch((error) => this.#log(error));
         }
       }
     } catch (error) {
@@ -218,7 +252,8 @@ export class Session {
   #rest(): void {
     const recorder = this.#recorder;
     if (this.#closed || !recorder || recorder.history.hasWork) return;
-    const { summary, summarized } = recorder.history;
+    const { summary, summarized, owedStops } = recorder.history;
+    if (owedStops.size > 0) return this.#tenancy?.deliverStops();
     if (!summarized) attempt(() => recorder.record({ type: "summary", ...summary }));
     clearTimeout(this.#unloadTimer);
     this.#unloadTimer = setTimeout(() => {

@@ -74,13 +74,17 @@ export class Sessions {
     const id = mintId();
     const name = plan.name ?? id;
     const journal = new Journal(join(this.folder, `${id}.jsonl`));
-    const summary = { name, cwd: request.cwd, settings };
+    const { cwd, remote } = request;
+    const summary = { name, cwd, settings, ...remote && { remote } };
+    const session = new Session(id, journal, summary, this.surroundings);
     await this.#claim(name, () =>
       journal.create([
         { type: "session", format: FORMAT, name, request, settings, at: Date.now() },
         { type: "summary", ...summary },
-      ]));
-    const session = new Session(id, journal, summary, this.surroundings);
+      ])).catch((error) => {
+        session.close();
+        throw error;
+      });
     this.#byName.set(name, session);
     return session;
   }

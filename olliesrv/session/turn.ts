@@ -2,6 +2,7 @@ import { messageOf } from "../../lib/host/errors.ts";
 import { SandboxRefused } from "../../lib/sandbox/controls.ts";
 import type { SandboxRequest } from "../../lib/sandbox/policy.ts";
 import { describeShortfalls, otherNotes, summarizeSandbox } from "../../lib/sandbox/shortfalls.ts";
+import { settlesWithin, unlessAborted } from "../../lib/toolclient/waiting.ts";
 import type { Workspace } from "../../lib/toolclient/workspace.ts";
 import { TOOLS } from "../../lib/tools/tools.ts";
 import type { AgentEvent } from "../agent/events.ts";
@@ -12,6 +13,9 @@ import { JournalError } from "./journal.ts";
 import type { ModelAccess } from "./model_access.ts";
 import type { Recorder } from "./recorder.ts";
 import type { TurnResult } from "./records.ts";
+
+/** How long a stopped turn waits for a remote host's audit. */
+const STOPPED_AUDIT_MS = 1500;
 
 export type State = "idle" | "thinking" | "limitretry" | `calling: ${string}`;
 
@@ -38,6 +42,8 @@ export class Turn {
   #described: SandboxRequest | undefined;
   /** It has a sandbox, and a model if it needs one. */
   #underWay = false;
+  /** The tool host has answered in this turn, or may have before a restart. */
+  #reachedHost = false;
 
   constructor(number: number, setting: TurnSetting) {
     this.#number = number;
@@ -56,6 +62,7 @@ export class Turn {
 
   /** Closes a turn that was cut short. It starts no command and asks no model. */
   async recover(): Promise<void> {
+    this.#reachedHost = true;
     const calls = [...this.#recorder.history.conversation.openCalls.values()];
     if (calls[0]) this.#showCalling(calls[0].name);
     await recoverCalls(calls, this.#toolbox);
@@ -111,9 +118,16 @@ export class Turn {
     const { request, toldNotes } = this.#recorder.history;
     this.#described = request;
     const { host, sandbox } = await this.#setting.workspace.describe(this.#setting.stop);
+    this.#reachedHost = true;
     const shortfalls = describeShortfalls(sandbox);
     const summary = summarizeSandbox(sandbox);
-    const notes = otherNotes(sandbox).filter((note) => !toldNotes.has(note));
+    const { withheld = [] } = request.remote
+      ? this.#setting.access.remoteVariables(request.policy)
+      : {};
+    const kept = withheld.map((name) =>
+      `env.pass: ${name} is a key or describes olliesrv's machine, so its value is not sent`
+    );
+    const notes = [...otherNotes(sandbox), ...kept].filter((note) => !toldNotes.has(note));
     this.#recorder.record({ type: "sandbox", summary, shortfalls, notes });
     return describeEnvironment(host, sandbox);
   }
@@ -137,6 +151,12 @@ export class Turn {
       this.#recorder.stream({ type: event.type, text: event.text });
     } else if (event.type === "result") {
       const { text, isError, exitCode, notices = [], denials = [], keepsRecord } = event.result;
+      if (event.result.stopUnconfirmed && this.#recorder.history.request.remote) {
+        this.#recorder.record({ type: "stopOwed", id: event.id });
+        const text = "the host has not confirmed the stop, so the command may still be running. " +
+          "It is killed when the link is back";
+        this.#recorder.record({ type: "notice", text });
+      }
       this.#recorder.record({ type: "result", id: event.id, text, isError, exitCode });
       for (const text of notices) this.#recorder.record({ type: "notice", text });
       for (const { message, allow } of denials) {
@@ -167,12 +187,26 @@ export class Turn {
     };
   }
 
-  async #end(result: TurnResult): Promise<void> {
-    this.#setting.closing.throwIfAborted();
+  async #audit(): Promise<void> {
     const notices = await this.#setting.workspace.audit().catch((error) => [
       `could not check what the tools changed that will later run on the host: ${messageOf(error)}`,
     ]);
     for (const text of notices) this.#recorder.record({ type: "notice", text });
+  }
+
+  /** After a stop, a late answer goes to chat when it comes. The host keeps what is not fetched. */
+  async #auditRemote(): Promise<void> {
+    if (!this.#reachedHost) return;
+    const audited = this.#audit();
+    await unlessAborted(audited, this.#setting.stop).catch(() => {});
+    if (await settlesWithin(audited, STOPPED_AUDIT_MS)) return await audited;
+    const text = "the host has yet to say what the tools changed that will later run there";
+    this.#recorder.record({ type: "notice", text });
+  }
+
+  async #end(result: TurnResult): Promise<void> {
+    this.#setting.closing.throwIfAborted();
+    await (this.#recorder.history.request.remote ? this.#auditRemote() : this.#audit());
     this.#recorder.record({ type: "end", turn: this.#number, ...result, at: Date.now() });
     await this.#commit();
   }

@@ -98,7 +98,7 @@ export function reportFiles(session: Session): FileNode[] {
     }),
     textFile({
       name: "host",
-      read: async (signal) => prettyJson((await session.surroundings.host.facts(signal)).host),
+      read: async (signal) => prettyJson((await session.host.facts(signal)).host),
     }),
     textFile({
       name: "sandbox",

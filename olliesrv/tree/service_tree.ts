@@ -5,10 +5,9 @@ import type { DirectoryNode } from "../../lib/9p/node.ts";
 import { messageOf } from "../../lib/host/errors.ts";
 import { dataFolder } from "../../lib/host/paths.ts";
 import { VERSION } from "../../lib/host/version.ts";
-import { localToolHost } from "../../lib/toolclient/local.ts";
-import type { ToolHost } from "../../lib/toolclient/tool_host.ts";
 import { BACKENDS } from "../providers/backends.ts";
 import { Sessions } from "../session/sessions.ts";
+import { ToolHosts } from "../session/tool_hosts.ts";
 import { HELP } from "./help.ts";
 import { asLines, prettyJson } from "./report_files.ts";
 import { sessionsDirectory } from "./sessions_directory.ts";
@@ -19,35 +18,51 @@ export interface Service {
   close(): Promise<void>;
 }
 
-async function describeHealth(toolHost: ToolHost, signal: AbortSignal): Promise<string> {
-  try {
-    const { host, controls } = await toolHost.facts(signal);
-    const hosts = [{ name: "local", ...host }];
-    return prettyJson({ version: VERSION, hosts, substrates: Object.keys(controls) });
-  } catch (error) {
-    signal.throwIfAborted();
-    const hosts = [{ name: "local", error: messageOf(error) }];
-    return prettyJson({ version: VERSION, hosts, substrates: [] });
-  }
+/** From memory, so that a dead host cannot hold `health` up. */
+function remoteHealth(toolHosts: ToolHosts): object[] {
+  return toolHosts.remotes().map(({ target, host }) => {
+    const { connected, trouble } = host.linkState();
+    const facts = host.advertised();
+    return {
+      ...facts?.host,
+      name: target.host,
+      toolsrv: target.toolsrv,
+      connected,
+      error: trouble,
+      substrates: facts && Object.keys(facts.controls),
+    };
+  });
+}
+
+async function describeHealth(toolHosts: ToolHosts, signal: AbortSignal): Promise<string> {
+  const { local, substrates } = await toolHosts.local.facts(signal).then(
+    ({ host, controls }) => ({ local: host, substrates: Object.keys(controls) }),
+    (error) => {
+      signal.throwIfAborted();
+      return { local: { error: messageOf(error) }, substrates: [] };
+    },
+  );
+  const hosts = [{ name: "local", ...local }, ...remoteHealth(toolHosts)];
+  return prettyJson({ version: VERSION, hosts, substrates });
 }
 
 /** Loads the sessions and takes up their work. The caller holds the data folder's lock. */
 export function openService({ privatePaths }: { privatePaths: string[] }): Promise<Service> {
-  const host = localToolHost();
-  const sessions = new Sessions(join(dataFolder(), "sessions"), { host, privatePaths });
+  const hosts = new ToolHosts();
+  const sessions = new Sessions(join(dataFolder(), "sessions"), { hosts, privatePaths });
   return Promise.resolve({
     root: directory({
       name: "/",
       children: [
         textFile({ name: "backends", read: () => asLines(Object.keys(BACKENDS)) }),
-        textFile({ name: "health", read: (signal) => describeHealth(host, signal) }),
+        textFile({ name: "health", read: (signal) => describeHealth(hosts, signal) }),
         textFile({ name: "help", read: () => HELP }),
         sessionsDirectory(sessions),
       ],
     }),
     async close() {
       sessions.close();
-      await host.close();
+      await hosts.close();
     },
   });
 }

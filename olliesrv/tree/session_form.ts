@@ -1,9 +1,15 @@
 import type { Flags, FlagValues } from "../../lib/cli/command.ts";
 import { attempt, UserError } from "../../lib/host/errors.ts";
-import { requestFromFlags, SANDBOX_FLAGS } from "../../lib/sandbox/flags.ts";
+import {
+  HOST_FLAGS,
+  requestFromFlags,
+  SANDBOX_FLAGS,
+  targetFromFlags,
+} from "../../lib/sandbox/flags.ts";
 import type { SandboxRequest } from "../../lib/sandbox/policy.ts";
 import { sandboxRequestSchema } from "../../lib/sandbox/policy_schema.ts";
-import { checkCwd, checkCwdForm, parseSetting, unknownKey } from "../session/config.ts";
+import { checkHost } from "../../lib/toolclient/ssh/ssh_command.ts";
+import { checkCwdForm, parseSetting, unknownKey } from "../session/config.ts";
 import type { Settings } from "../session/records.ts";
 import type { Session } from "../session/session.ts";
 import { AGENT_FLAGS, SESSION_FLAGS } from "../session/session_flags.ts";
@@ -11,8 +17,10 @@ import type { Sessions } from "../session/sessions.ts";
 import { type Pair, splitPairs } from "./pairs.ts";
 
 const KEYS: Flags = {
+  // First, since a cwd that is written before any host is looked for on this machine.
+  ...HOST_FLAGS as Flags,
   ...SESSION_FLAGS,
-  cwd: { value: "DIR", help: "the workspace, as an absolute path (required)" },
+  cwd: { value: "DIR", help: "the workspace, as an absolute path (required without host)" },
   request: { value: "JSON", help: "cwd and the sandbox's keys in one, as the file request has it" },
 };
 
@@ -46,16 +54,19 @@ export class SessionForm {
   async add(text: string, whole = false): Promise<void> {
     const { pairs, rest } = splitPairs(this.#rest + text, whole);
     this.#rest = rest;
-    for (const pair of pairs) await this.#take(pair);
+    for (const pair of pairs) this.#take(pair);
     const startedKey = /^(\w+)=/.exec(rest)?.[1];
     if (startedKey && !Object.hasOwn(KEYS, startedKey)) {
       throw unknownKey(startedKey, Object.keys(KEYS));
     }
+    if (pairs.some(([key]) => key === "cwd")) await this.#checkCwd();
     if (pairs.some(([key]) => Object.hasOwn(SANDBOX_FLAGS, key))) await this.#readFlags();
   }
 
   async create(): Promise<Session> {
     await this.add("", true);
+    // This refuses toolsrv without host.
+    targetFromFlags(this.#values);
     if (!this.#request) throw new UserError("cwd is required; write cwd=/path/of/the/workspace");
     return await this.sessions.create({
       name: this.#name,
@@ -64,7 +75,7 @@ export class SessionForm {
     });
   }
 
-  async #take([key, value]: Pair): Promise<void> {
+  #take([key, value]: Pair): void {
     const flag = Object.hasOwn(KEYS, key) ? KEYS[key] : undefined;
     if (!flag) throw unknownKey(key, Object.keys(KEYS));
     if (value === "") {
@@ -76,24 +87,43 @@ export class SessionForm {
       throw new UserError(`${key} is given twice; give it once`);
     }
     this.#seen.add(key);
-    const { host } = this.sessions.surroundings;
     if (key === "name") this.sessions.checkName(this.#name = value);
     // The tool host judges a request whole at its first turn, whose outcome a program can read.
-    else if (key === "request") checkCwdForm((this.#request = parseRequest(value)).cwd);
+    else if (key === "request") checkCwdForm(this.#request = parseRequest(value));
     else if (!Object.hasOwn(SANDBOX_FLAGS, key)) {
       this.#settings = { ...this.#settings, ...parseSetting(key, value) };
     } else if (flag.repeats) ((this.#sandbox[key] ??= []) as string[]).push(value);
     else if (flag.value) this.#sandbox[key] = value;
     else if (value === "true" || value === "false") this.#sandbox[key] = value === "true";
     else throw new UserError(`${key} is a switch; give true or false`);
+    const host = key === "host" ? value : this.#request?.remote?.host;
+    if (host !== undefined) checkHost(host);
     const [clash] = this.#seen.has("request") ? Object.keys(this.#sandbox) : [];
     if (clash) throw new UserError(`request already settles ${clash}; give one or the other`);
-    if (key === "cwd") await checkCwd(value, host);
+  }
+
+  get #values(): FlagValues<typeof SANDBOX_FLAGS> {
+    return this.#sandbox as FlagValues<typeof SANDBOX_FLAGS>;
+  }
+
+  /** A remote folder is checked at the first turn, which has a loan for ssh and a chat to report in. */
+  async #checkCwd(): Promise<void> {
+    const { cwd, host } = this.#values;
+    if (cwd === undefined) return;
+    checkCwdForm({ cwd, remote: host === undefined ? undefined : { host } });
+    if (host === undefined) await this.sessions.surroundings.hosts.local.checkFolder(cwd);
   }
 
   async #readFlags(): Promise<void> {
-    const values = this.#sandbox as FlagValues<typeof SANDBOX_FLAGS>;
-    if (values.cwd) this.#request = await requestFromFlags(values, values.cwd);
+    const { toolsrv, ...values } = this.#values;
+    if (values.host) {
+      if (/^[^/].*\//.test(values.policy ?? "")) {
+        throw new UserError(
+          "policy is read on olliesrv's machine; give a name or an absolute path",
+        );
+      }
+      this.#request = await requestFromFlags({ cwd: "~", ...values, toolsrv }, "/");
+    } else if (values.cwd) this.#request = await requestFromFlags(values, values.cwd);
     else if (!this.#seen.has("request")) {
       // A policy's file may be relative to a cwd that is yet to come.
       const policy = values.policy?.startsWith("/") ? values.policy : undefined;

@@ -1,0 +1,19 @@
+const FIRST_GAP_MS = 2000;
+
+/** Thins out lines that differ only in their figures: each gap is twice as long as the last. */
+export class Repeats {
+  readonly #seen = new Map<string, { due: number; gap: number }>();
+
+  admits(line: string, now = performance.now()): boolean {
+    const shape = line.replace(/[\d.]+/g, "");
+    const last = this.#seen.get(shape);
+    if (last && now < last.due) return false;
+    const gap = last ? 2 * last.gap : FIRST_GAP_MS;
+    this.#seen.set(shape, { due: now + gap, gap });
+    return true;
+  }
+
+  forget(): void {
+    this.#seen.clear();
+  }
+}
