@@ -7,6 +7,7 @@ import { VERSION } from "../host/version.ts";
 import type { Link } from "./link.ts";
 import { type Message, MessageAssembler } from "./message.ts";
 import { checked, type Identity, identitySchema, PROTOCOL_VERSION } from "./operations.ts";
+import { WatchedStream } from "./watched_stream.ts";
 
 const GREETING_MS = 30_000;
 const MAX_SPARE_FILES = 16;
@@ -43,15 +44,18 @@ export class Connection {
   private constructor(private readonly client: Client, readonly identity: Identity) {}
 
   static async open(link: Link): Promise<Connection> {
-    const { stream, token } = await link.connect();
+    const { stream, token, heartbeatMs } = await link.connect();
+    const watched = heartbeatMs === undefined ? undefined : new WatchedStream(stream, heartbeatMs);
     const silence = new AbortController();
     const timer = setTimeout(
       () => silence.abort(new Error("toolsrv took the connection, and said nothing for 30 s")),
       GREETING_MS,
     );
     try {
-      const client = await Client.attach(stream, { token, signal: silence.signal });
-      return new Connection(client, await readIdentity(client, silence.signal));
+      const client = await Client.attach(watched ?? stream, { token, signal: silence.signal });
+      const identity = await readIdentity(client, silence.signal);
+      watched?.beat(client);
+      return new Connection(client, identity);
     } catch (error) {
       attempt(() => stream.close());
       throw error;

@@ -8,6 +8,8 @@ export interface Linked {
   readonly stream: ByteStream;
   /** The far toolsrv's token. Absent when a bridge on its host does the proving. */
   readonly token?: string;
+  /** How often to show a sign of life and expect one, on a link that can die in silence. */
+  readonly heartbeatMs?: number;
 }
 
 /** How a connection to a toolsrv is got. It knows nothing of what is said over it. */

@@ -5,6 +5,8 @@ import { RemoteShell } from "./remote_shell.ts";
 import { findScript, namedBridgeScript, probeScript } from "./scripts.ts";
 import { sshCommand } from "./ssh_command.ts";
 
+const HEARTBEAT_MS = 15_000;
+
 export interface SshOptions {
   /** What a client lent, such as SSH_AUTH_SOCK and OLLIE_SSH. Asked at each connection. */
   env(): Record<string, string>;
@@ -22,7 +24,7 @@ export class SshLink implements Link {
     const env = { ...Deno.env.toObject(), ...this.options.env() };
     try {
       const shell = await this.#bridge(env, true);
-      return { stream: shell.stream() };
+      return { stream: shell.stream(), heartbeatMs: HEARTBEAT_MS };
     } catch (error) {
       await this.#shell?.close();
       throw error;
