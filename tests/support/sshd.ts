@@ -39,11 +39,7 @@ export async function startSshd(world, options = {}) {
       await mustRun("ssh-keygen", ["-q", "-t", "ed25519", "-N", "", "-f", join(keys, key)]);
     }
   });
-  const built = join(await builtFiles("packed"), "toolsrv");
-  const artifacts = await sharedFixture(
-    "ssh-artifacts",
-    (to) => Deno.link(built, join(to, `toolsrv-${PLATFORM}`)),
-  );
+  const artifacts = await builtFiles("packed");
   attempt(() => Deno.mkdirSync("/run/sshd", { mode: 0o755 }));
   const write = (file, lines) => world.write(join(folder, file), `${lines.join("\n")}\n`, 0o600);
   const variables = { HOME: home, ...!ownCache && { OLLIE_CACHE_PATH: world.cache }, ...env };
@@ -98,7 +94,7 @@ export async function startSshd(world, options = {}) {
     attempt(() => Deno.kill(pid, signal));
     await eventually("the remote toolsrv has gone", () => servicePid() !== pid);
   }
-  const toolsrv = shellQuote(built);
+  const toolsrv = shellQuote(join(artifacts, "toolsrv"));
   return {
     host: name,
     port,

@@ -70,8 +70,6 @@ export async function findArtifact(
   const choices = [
     [join(artifactsFolder(env), `toolsrv-${platform}`), "toolsrv"],
     [isOwn && programFile(), builtProgram],
-    // What a plain `deno task build` leaves.
-    [isOwn && !builtProgram && join(artifactsFolder(env), "toolsrv"), "toolsrv"],
   ] as const;
   for (const [path, program] of choices) {
     if (!path || !program) continue;
