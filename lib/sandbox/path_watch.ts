@@ -1,5 +1,8 @@
 import { dirname } from "node:path";
 import { attempt } from "../host/errors.ts";
+import { exists } from "../host/file_probes.ts";
+import { SandboxRefused } from "./controls.ts";
+import { limitsInWritable, type PathRule } from "./grants/rules.ts";
 
 /** Which file a name stands for. An inode's number alone is soon used again. */
 function identity(info: Deno.FileInfo): string {
@@ -11,6 +14,15 @@ function fingerprint(path: string): string | undefined {
   const info = attempt(() => Deno.lstatSync(path));
   if (!info?.isSymlink) return info && identity(info);
   return `${identity(info)} ${attempt(() => identity(Deno.statSync(path)))}`;
+}
+
+/** A mount cannot cover what is absent, and a tool must not be the one to make Ollie's config. */
+export function createOwnFolders(rules: readonly PathRule[]): void {
+  for (const { path, origin } of limitsInWritable(rules)) {
+    if (origin !== "ollie" || exists(path)) continue;
+    attempt(() => Deno.mkdirSync(path, { recursive: true, mode: 0o700 }));
+    if (!exists(path)) throw new SandboxRefused(`Ollie's own ${path} cannot be made, or guarded`);
+  }
 }
 
 /** A mount stays with the file that it was made on, so one that the user replaces is left bare. */

@@ -15,7 +15,7 @@ import type { Launch, Launcher } from "./launcher.ts";
 import { guestFiles } from "./link/guest_files.ts";
 import { GuestLink } from "./link/guest_link.ts";
 import { SandboxNetwork } from "./network.ts";
-import { PathWatch } from "./path_watch.ts";
+import { createOwnFolders, PathWatch } from "./path_watch.ts";
 import { ResidentProcesses } from "./resident_processes.ts";
 import { refuseShortfalls } from "./shortfalls.ts";
 import type { SandboxSpec } from "./spec.ts";
@@ -71,6 +71,7 @@ export class ResidentSandbox implements Sandbox {
       for (const [path, text] of Object.entries(spec.managedFiles)) {
         Deno.writeTextFileSync(path, text, { mode: 0o444 });
       }
+      createOwnFolders(spec.rules);
       const [watch, audit] = [new PathWatch(spec.guarded), new Audit(spec)];
       const launch = await launcher.launch(spec, label, network);
       sandbox = new ResidentSandbox({ spec, network, watch, audit, removeState }, launch);

@@ -88,3 +88,11 @@ export function mergeRules(grants: readonly PathRule[], limits: readonly PathRul
   }
   return merged;
 }
+
+/** The limits that lie inside a writable tree, where only a mount can apply them. */
+export function limitsInWritable(rules: readonly PathRule[]): PathRule[] {
+  return rules.filter((limit) =>
+    limit.restricts &&
+    rules.some((rule) => rule.access === "write" && isWithin(limit.path, rule.path))
+  );
+}

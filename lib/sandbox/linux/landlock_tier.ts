@@ -1,18 +1,12 @@
 /** Plans `linux/landlock` for any ABI. Pure: the helper makes the system calls. */
 import { isWithin } from "../../host/paths.ts";
 import { degraded, ENFORCED, SandboxRefused, unsupported, type Verdict } from "../controls.ts";
-import { type PathRule, writableTrees } from "../grants/rules.ts";
+import { limitsInWritable, type PathRule, writableTrees } from "../grants/rules.ts";
 import { allowlistOf, reachablePorts } from "../network.ts";
 import type { Policy } from "../policy.ts";
 import type { SandboxSpec } from "../spec.ts";
 import { fileRightsAt, NET, RIGHTS, scopesAt, SINCE } from "./landlock_abi.ts";
-import {
-  DEVICES,
-  KERNEL_FACTS,
-  landlockGrants,
-  type ListFolder,
-  unheldLimits,
-} from "./landlock_grants.ts";
+import { DEVICES, KERNEL_FACTS, landlockGrants, type ListFolder } from "./landlock_grants.ts";
 import type { TierPlan, TierVerdicts } from "./tier.ts";
 
 export const LANDLOCK_LABEL = "linux/landlock";
@@ -46,7 +40,9 @@ export function landlockVerdicts(
   policy: Policy = {},
   rules: readonly PathRule[] = [],
 ): TierVerdicts {
-  const exposed = unheldLimits(rules).find(({ origin }) => ["home", "root-only"].includes(origin));
+  const exposed = limitsInWritable(rules).find(({ origin }) =>
+    ["home", "root-only"].includes(origin)
+  );
   return {
     read: exposed
       ? degraded(`${exposed.path} lies in a writable tree`, "grant a narrower folder")
@@ -101,7 +97,7 @@ export function landlockLimitations(abi: number): string[] {
 }
 
 function refuseExposedOllie(rules: readonly PathRule[]): void {
-  const exposed = unheldLimits(rules).find((rule) => rule.origin === "ollie");
+  const exposed = limitsInWritable(rules).find((rule) => rule.origin === "ollie");
   if (!exposed) return;
   const tree = writableTrees(rules).find((path) => isWithin(exposed.path, path));
   throw new SandboxRefused(

@@ -2,12 +2,10 @@
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { attempt } from "../../host/errors.ts";
-import { entriesOf, exists, smallText } from "../../host/file_probes.ts";
+import { entriesOf, smallText } from "../../host/file_probes.ts";
 import { canonicalPath } from "../../host/paths.ts";
-import { SandboxRefused } from "../controls.ts";
 import type { SandboxNetwork } from "../network.ts";
 import type { SandboxSpec } from "../spec.ts";
-import { unheldLimits } from "./landlock_grants.ts";
 import { needsProxy, planLandlock } from "./landlock_tier.ts";
 import { planNamespaces } from "./namespace_tier.ts";
 import type { TierPlan } from "./tier.ts";
@@ -38,12 +36,6 @@ function boundSockets(): string[] {
 }
 
 export function prepareNamespaces(spec: SandboxSpec, abi: number): TierPlan {
-  // A mount cannot cover what is absent, and a tool must not be the one to make Ollie's config.
-  for (const { path, origin } of unheldLimits(spec.rules)) {
-    if (origin !== "ollie" || exists(path)) continue;
-    attempt(() => Deno.mkdirSync(path, { recursive: true, mode: 0o700 }));
-    if (!exists(path)) throw new SandboxRefused(`Ollie's own ${path} cannot be made, or guarded`);
-  }
   const plan = planNamespaces(spec, {
     abi,
     userHome: canonicalPath(homedir()),

@@ -125,6 +125,7 @@ export default {
       assert(!leaks(result) && !result.stdout.includes("sandboxes"));
       assert.equal(t.read(file), "secret");
       await box.ok(": > ~/file");
+      assert.equal(box.sandbox.stale(), undefined);
       assert.match(await t.refusal({ write }), /Ollie's own/);
     },
 
