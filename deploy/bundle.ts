@@ -26,8 +26,9 @@ export async function bundleProgram(program: Build["program"], work: string): Pr
   const entry = join(folder, "program.ts");
   const out = join(folder, "out");
   await Deno.writeTextFile(entry, entrySource(program));
+  // No --minify: it inlines a `using` that is read once, which is then never disposed of.
   const bundle = (...args: string[]) =>
-    runDeno(["bundle", "--minify", "--config", "deno.json", ...args], CHECKOUT);
+    runDeno(["bundle", "--config", "deno.json", ...args], CHECKOUT);
   await bundle("--code-splitting", "--outdir", out, entry);
   await Promise.all(
     SANDBOX_ENTRIES.map((name) => bundle("-o", join(out, `${name}.js`), SOURCE_ENTRIES[name])),
