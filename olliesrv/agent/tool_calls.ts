@@ -59,8 +59,15 @@ export async function runCalls(
 }
 
 /** Gives each interrupted call the result that the tool host kept. Starts nothing. */
-export async function recoverCalls(calls: readonly PlannedCall[], toolbox: Toolbox): Promise<void> {
+export async function recoverCalls(
+  calls: readonly PlannedCall[],
+  toolbox: Toolbox,
+): Promise<ToolResult[]> {
+  const results: ToolResult[] = [];
   for (const call of calls) {
-    toolbox.emit({ type: "result", id: call.id, result: await resultOf(call, "recover", toolbox) });
+    const result = await resultOf(call, "recover", toolbox);
+    toolbox.emit({ type: "result", id: call.id, result });
+    results.push(result);
   }
+  return results;
 }

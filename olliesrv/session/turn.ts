@@ -65,7 +65,12 @@ export class Turn {
     this.#reachedHost = true;
     const calls = [...this.#recorder.history.conversation.openCalls.values()];
     if (calls[0]) this.#showCalling(calls[0].name);
-    await recoverCalls(calls, this.#toolbox);
+    const [result] = await recoverCalls(calls, this.#toolbox);
+    // A user's own command is the whole turn, so its result completes it.
+    if (calls[0]?.callId === undefined && result?.exitCode !== undefined) {
+      const { output, text, exitCode } = result;
+      return await this.#end({ outcome: "done", reply: output ?? text, exitCode });
+    }
     await this.#end({
       outcome: "interrupted",
       error: "the turn was interrupted, because olliesrv ended or could not write its journal. " +

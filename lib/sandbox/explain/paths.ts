@@ -1,8 +1,8 @@
 /** Judges a path by a sandbox's rules, as its tier really holds them. Pure. */
 import { join } from "node:path";
 import { isWithin } from "../../host/paths.ts";
-import { type Origin, type PathRule, ruleFor } from "../grants/rules.ts";
-import { DEVICES, KERNEL_FACTS, unheldLimits } from "../linux/landlock_grants.ts";
+import { limitsInWritable, type Origin, type PathRule, ruleFor } from "../grants/rules.ts";
+import { DEVICES, KERNEL_FACTS } from "../linux/landlock_grants.ts";
 import type { Confinement, Explanation, FileAction } from "./explanation.ts";
 
 type Finding = Omit<Explanation, "action" | "target">;
@@ -70,7 +70,7 @@ function judgeUnheld(
   path: string,
   facts: PathFacts,
 ): Finding | void {
-  const limit = unheldLimits(rules).findLast((each) => isWithin(path, each.path));
+  const limit = limitsInWritable(rules).findLast((each) => isWithin(path, each.path));
   if (!limit) return;
   const wish = describeLimit(limit);
   if (!isolated) {

@@ -44,7 +44,9 @@ export function checkWorkspace(cwd: string): string {
   const info = attempt(() => Deno.statSync(workspace));
   if (!info?.isDirectory) {
     const cause = info ? "is not a folder" : "does not exist";
-    throw new WorkspaceMissing(`the workspace ${cwd} ${cause}. Name a folder with --cwd.`);
+    throw new WorkspaceMissing(
+      `the workspace ${cwd} ${cause} on ${Deno.hostname()}. Name a folder with --cwd.`,
+    );
   }
   if (Deno.uid() === 0 && info.uid !== 0) {
     throw new SandboxRefused(

@@ -38,11 +38,3 @@ export function landlockGrants(rules: readonly PathRule[], list: ListFolder): La
     return [{ path, rights: access === "write" ? RIGHTS.write : RIGHTS.read }];
   });
 }
-
-/** The limits that lie inside a writable tree, where Landlock cannot apply them. */
-export function unheldLimits(rules: readonly PathRule[]): PathRule[] {
-  return rules.filter((limit) =>
-    limit.restricts &&
-    rules.some((rule) => rule.access === "write" && isWithin(limit.path, rule.path))
-  );
-}
