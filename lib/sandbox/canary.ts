@@ -2,39 +2,53 @@ import { messageOf } from "../host/errors.ts";
 import { removeTree } from "../host/remove_tree.ts";
 import { NO_SUPPORT } from "./class_support.ts";
 import type { ClassSupport, Substrate } from "./contract.ts";
-import { CONTROLS } from "./controls.ts";
+import { CONTROLS, type Verdict } from "./controls.ts";
 import type { Deps } from "./deps.ts";
 import { resolveSpec } from "./resolve.ts";
 
-/** A substrate's offer, as far as a real sandbox on an empty workspace bears it out. */
-export async function runCanary(substrate: Substrate, deps: Deps): Promise<ClassSupport> {
-  const offer = await substrate.offer();
-  const label = Object.values(offer.resolved)[0];
-  if (label === undefined) return offer;
+/** Starts a real sandbox on an empty workspace, and gives its verdict on the network. */
+async function trial(substrate: Substrate, label: string, deps: Deps): Promise<Verdict> {
   const scraps: string[] = [];
   try {
     const cwd = Deno.makeTempDirSync({ prefix: "ollie-canary-" });
     scraps.push(cwd);
-    const request = { cwd, policy: { accept: CONTROLS, network: "off" as const, record: false } };
-    const spec = await resolveSpec(request, { env: {}, privatePaths: [] }, deps);
+    const policy = { accept: CONTROLS, network: "off" as const, record: false };
+    const spec = await resolveSpec({ cwd, policy }, { env: {}, privatePaths: [] }, deps);
     scraps.push(spec.home);
-    const { ref, report: { controls: { network } } } = await substrate.createSandbox(spec, label);
+    const { ref, report } = await substrate.createSandbox(spec, label);
     await substrate.killSandbox(ref);
-    if (!offer.structuralEgress) return offer;
-    if (network.level === "enforced") return { ...offer, networkPolicy: true };
-    return {
-      ...offer,
-      structuralEgress: false,
-      networkPolicyAcknowledged: deps.acknowledgesNetworkPolicy,
-      controls: { ...offer.controls, [label]: { ...offer.controls[label]!, network } },
-    };
-  } catch (error) {
-    const unavailable = {
-      ...offer.unavailable,
-      [label]: `a trial sandbox failed: ${messageOf(error)}`,
-    };
-    return { ...NO_SUPPORT, unavailable };
+    return report.controls.network;
   } finally {
     await Promise.allSettled(scraps.map(removeTree));
   }
+}
+
+/** A substrate's offer, as far as a trial under each class bears it out. */
+export async function runCanary(substrate: Substrate, deps: Deps): Promise<ClassSupport> {
+  const offer = await substrate.offer();
+  const [resolved, freeze] = [{ ...offer.resolved }, { ...offer.freeze }];
+  const [controls, unavailable] = [{ ...offer.controls }, { ...offer.unavailable }];
+  let leaks = false;
+  for (const each of offer.classes) {
+    const label = offer.resolved[each]!;
+    try {
+      const network = await trial(substrate, label, deps);
+      leaks ||= network.level !== "enforced";
+      controls[label] = { ...controls[label]!, network };
+    } catch (error) {
+      unavailable[label] = `a trial sandbox failed: ${messageOf(error)}`;
+      delete resolved[each];
+      delete freeze[each];
+      delete controls[label];
+    }
+  }
+  const classes = offer.classes.filter((each) => resolved[each]);
+  if (classes.length === 0) return { ...NO_SUPPORT, unavailable };
+  const structuralEgress = offer.structuralEgress && !leaks;
+  return {
+    ...offer,
+    ...{ classes, resolved, controls, unavailable, freeze, structuralEgress },
+    networkPolicy: structuralEgress,
+    networkPolicyAcknowledged: offer.structuralEgress && leaks && deps.acknowledgesNetworkPolicy,
+  };
 }

@@ -181,13 +181,22 @@ export interface TargetFacts extends ClassSupport {
   readonly host: HostFacts;
 }
 
+/** What a request asks of a substrate, which need probe no more than that. */
+export interface Want {
+  readonly image?: string;
+  readonly label?: string;
+  readonly class?: ConfinementClass;
+}
+
 /** Starts guests under confinement, and says truthfully what it enforces. */
 export interface Substrate {
   readonly name: string;
   /** Probed here and now; never overclaims. */
   classes(): Promise<ClassSupport>;
   /** The part of `classes` that needs no canary, to route by. It never sets `networkPolicy`. */
-  offer(): Promise<ClassSupport>;
+  offer(want?: Want): Promise<ClassSupport>;
+  /** Ends what a crashed toolsrv left of the sandbox with this folder. Throws if some is left. */
+  sweep(stateFolder: string): Promise<void>;
   /** Fails closed with `SandboxRefused`, and leaves nothing behind. */
   createSandbox(spec: SandboxSpec, label: string): Promise<Sandbox>;
   /** Starts the sandbox's main process, whose status is stored. A second one throws. */

@@ -3,6 +3,7 @@ import { readEnvFile } from "../host/env_file.ts";
 import { type HostFacts, probeHost } from "../host/facts.ts";
 import { CLASSES, type ConfinementClass, SandboxRefused } from "./controls.ts";
 import type { EgressProxy } from "./egress.ts";
+import { classOf, LABELS } from "./labels.ts";
 
 /** What the tool host's operator has set. Parsed once, and handed to every substrate. */
 export interface Deps {
@@ -10,6 +11,8 @@ export interface Deps {
   readonly egress: EgressProxy;
   /** The label that must serve a class. One that cannot is an error, never a fallback. */
   readonly pins: Readonly<Partial<Record<ConfinementClass, string>>>;
+  /** The image in which OCI runtimes are tried, and that runs a policy which names none. */
+  readonly probeImage: string;
   /** With none, every drive is refused. */
   readonly driveRoots: readonly string[];
   /** Whether to record a sandbox whose policy does not say. */
@@ -17,6 +20,8 @@ export interface Deps {
   /** The operator accepts a failed network canary. */
   readonly acknowledgesNetworkPolicy: boolean;
 }
+
+const DEFAULT_PROBE_IMAGE = "docker.io/library/debian:12.11-slim";
 
 type Variables = (name: string) => string | undefined;
 
@@ -29,6 +34,12 @@ function parsePins(text: string): Deps["pins"] {
       throw new SandboxRefused(
         `OLLIE_CONFINEMENT_MAP cannot hold ${JSON.stringify(entry)}; ` +
           "give each of CC1 to CC3 at most once, as CC1=linux/landlock,CC2=oci/runsc",
+      );
+    }
+    if (classOf(label!) !== pinned) {
+      const fitting = LABELS.filter((each) => classOf(each) === pinned).join(", ");
+      throw new SandboxRefused(
+        `OLLIE_CONFINEMENT_MAP pins ${pinned} to ${label}; use one of ${fitting}`,
       );
     }
     pins[pinned] = label;
@@ -62,6 +73,7 @@ export function readDeps(egress: EgressProxy, variables: Variables = ownVariable
     host: probeHost(),
     egress,
     pins: parsePins(variables("OLLIE_CONFINEMENT_MAP") ?? ""),
+    probeImage: variables("OLLIE_PROBE_IMAGE") ?? DEFAULT_PROBE_IMAGE,
     driveRoots: parseRoots(variables("OLLIE_DRIVE_ROOTS") ?? ""),
     record: parseSwitch("OLLIE_RECORD", variables),
     acknowledgesNetworkPolicy: parseSwitch("OLLIE_ACK_NETWORK_POLICY", variables) ?? false,

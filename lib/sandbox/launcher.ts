@@ -1,4 +1,4 @@
-import type { ClassSupport } from "./contract.ts";
+import type { ClassSupport, Want } from "./contract.ts";
 import type { ConfinementClass, Verdicts } from "./controls.ts";
 import type { SandboxNetwork } from "./network.ts";
 import type { SandboxSpec } from "./spec.ts";
@@ -40,7 +40,9 @@ export interface Launch {
 export interface Launcher {
   readonly name: string;
   /** What its probes show. The network canary is not its job. */
-  offer(): Promise<ClassSupport>;
+  offer(want?: Want): Promise<ClassSupport>;
+  /** Ends what a crashed toolsrv left of the sandbox with this folder. Throws if some is left. */
+  sweep?(stateFolder: string): Promise<void>;
   /** Refuses a policy that `label` cannot enforce before it starts anything. */
   launch(spec: SandboxSpec, label: string, network: SandboxNetwork): Promise<Launch>;
 }

@@ -62,7 +62,7 @@ export class ResidentSandbox implements Sandbox {
     spec: SandboxSpec,
     deps: Deps,
   ): Promise<ResidentSandbox> {
-    const removeState = claimStateFolder(spec.stateFolder);
+    const removeState = claimStateFolder(spec.stateFolder, launcher.name);
     const network = new SandboxNetwork(spec, deps.egress);
     let sandbox: ResidentSandbox;
     try {

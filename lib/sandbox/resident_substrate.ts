@@ -13,6 +13,7 @@ import {
   type Status,
   type Substrate,
   type Terminal,
+  type Want,
 } from "./contract.ts";
 import type { Deps } from "./deps.ts";
 import type { Launcher } from "./launcher.ts";
@@ -35,8 +36,12 @@ export class ResidentSubstrate implements Substrate {
     this.name = launcher.name;
   }
 
-  offer(): Promise<ClassSupport> {
-    return this.launcher.offer();
+  offer(want?: Want): Promise<ClassSupport> {
+    return this.launcher.offer(want);
+  }
+
+  async sweep(stateFolder: string): Promise<void> {
+    await this.launcher.sweep?.(stateFolder);
   }
 
   classes(): Promise<ClassSupport> {

@@ -3,18 +3,20 @@ import { join } from "node:path";
 import { messageOf } from "../host/errors.ts";
 import { dataFolder } from "../host/paths.ts";
 import { ensureOwnFolder } from "../host/private_folder.ts";
-import { NO_SUPPORT } from "./class_support.ts";
-import type { ClassSupport, Sandbox, Substrate, TargetFacts } from "./contract.ts";
+import { mergeSupport, NO_SUPPORT } from "./class_support.ts";
+import type { Sandbox, SandboxReport, Substrate, TargetFacts } from "./contract.ts";
 import { SandboxRefused } from "./controls.ts";
 import type { Deps } from "./deps.ts";
 import type { Explanation, Question } from "./explain/explanation.ts";
-import { LinuxLauncher } from "./linux/launcher.ts";
-import { clearRemains } from "./linux/limits/remains.ts";
+import { classOf, NONE, substrateOf } from "./labels.ts";
 import { sweepStatuses } from "./main_status.ts";
 import type { ClientContext, SandboxRequest } from "./policy.ts";
-import { ResidentSubstrate } from "./resident_substrate.ts";
+import { REGISTRY } from "./registry.ts";
 import { resolveSpec } from "./resolve.ts";
-import { sweepStateFolders } from "./state_folder.ts";
+import { type Route, route } from "./router.ts";
+import { refuseShortfalls } from "./shortfalls.ts";
+import type { SandboxSpec } from "./spec.ts";
+import { ownerOf, sweepStateFolders } from "./state_folder.ts";
 
 export interface Started {
   readonly substrate: Substrate;
@@ -22,6 +24,7 @@ export interface Started {
 }
 
 export interface Sandboxes {
+  /** Starts a trial sandbox under each class that the host offers. */
   facts(): Promise<TargetFacts>;
   /** Throws `SandboxRefused`, whatever the cause. */
   start(request: SandboxRequest, context: ClientContext): Promise<Started>;
@@ -31,56 +34,78 @@ export interface Sandboxes {
   close(): Promise<void>;
 }
 
-/** The label that will serve `request`. A pin or a name that cannot be met never falls back. */
-function chooseLabel(
-  { policy, substrate }: SandboxRequest,
-  offer: ClassSupport,
+const PORTABLE = ["oci", NONE];
+
+/** The router goes by what a substrate offered; this goes by what it then started. */
+function checkAgain(
+  report: SandboxReport,
+  label: string,
+  request: SandboxRequest,
   deps: Deps,
-): string {
-  const labels = Object.keys(offer.controls);
-  const wanted = policy.class ?? "CC1";
-  const served = offer.classes.find((each) => each >= wanted);
-  if (!served) {
-    const causes = Object.entries(offer.unavailable).map(([label, cause]) =>
-      `\n${label}: ${cause}`
-    );
-    throw new SandboxRefused(`this host cannot confine tools at class ${wanted}${causes.join("")}`);
+): void {
+  if (report.label !== label || report.class !== classOf(label)) {
+    throw new SandboxRefused(`${label} was chosen, but ${report.label} (${report.class}) started`);
   }
-  const pin = deps.pins[served];
-  const named = substrate === "linux" ? pin : substrate ?? pin;
-  if (pin !== undefined && named !== pin) {
-    throw new SandboxRefused(`OLLIE_CONFINEMENT_MAP pins ${served} to ${pin}; drop --substrate`);
-  }
-  if (named !== undefined && !labels.includes(named)) {
-    const cause = offer.unavailable[named] ?? `this host has ${labels.join(", ")}`;
-    throw new SandboxRefused(`the substrate ${named} is not available: ${cause}`);
-  }
-  if (policy.image) throw new SandboxRefused("no substrate here runs an image; remove that key");
-  return named ?? offer.resolved[served]!;
+  const { policy } = request;
+  const acknowledged = deps.acknowledgesNetworkPolicy ? ["network" as const] : [];
+  const accept = [...policy.accept ?? [], ...acknowledged];
+  refuseShortfalls(label, report.controls, { ...policy, accept });
 }
 
-export function openSandboxes(deps: Deps): Promise<Sandboxes> {
+export function openSandboxes(
+  deps: Deps,
+  registry: typeof REGISTRY = REGISTRY,
+): Promise<Sandboxes> {
   const { host } = deps;
-  const substrate = host.os === "linux"
-    ? new ResidentSubstrate(new LinuxLauncher(deps), deps)
-    : undefined;
+  const built = new Map<string, Promise<Substrate>>();
+  function substrateNamed(name: string): Promise<Substrate> | undefined {
+    const load = [host.os, ...PORTABLE].includes(name) ? registry[name] : undefined;
+    if (load && !built.has(name)) built.set(name, load().then((construct) => construct(deps)));
+    return built.get(name);
+  }
   const started = new Set<Promise<Started>>();
-  const swept = sweepStateFolders(join(dataFolder(), "sandboxes"), clearRemains).then(
-    sweepStatuses,
-  );
+  const swept = sweepStateFolders(
+    join(dataFolder(), "sandboxes"),
+    async (folder) => (await substrateNamed(ownerOf(folder) || host.os))?.sweep(folder),
+  ).then(sweepStatuses);
+
+  async function plan(
+    request: SandboxRequest,
+    context: ClientContext,
+  ): Promise<Route & { spec: SandboxSpec }> {
+    const [chosen, spec] = await Promise.all([
+      route(
+        request,
+        deps,
+        async (name, want) => (await substrateNamed(name))?.offer(want) ?? NO_SUPPORT,
+      ),
+      resolveSpec(request, context, deps),
+    ]);
+    if (chosen.label !== NONE) return { ...chosen, spec };
+    refuseShortfalls(NONE, chosen.offer.controls[NONE]!, request.policy);
+    return { ...chosen, spec: (await import("./none.ts")).unconfined(spec) };
+  }
 
   async function create(request: SandboxRequest, context: ClientContext): Promise<Started> {
     ensureOwnFolder(dataFolder(), "data folder");
-    const [offer, spec] = await Promise.all([
-      substrate?.offer() ?? NO_SUPPORT,
-      resolveSpec(request, context, deps),
-    ]);
-    const sandbox = await substrate!.createSandbox(spec, chooseLabel(request, offer, deps));
-    return { substrate: substrate!, sandbox };
+    const { label, spec } = await plan(request, context);
+    const substrate = await substrateNamed(substrateOf(label))!;
+    const sandbox = await substrate.createSandbox(spec, label);
+    try {
+      checkAgain(sandbox.report, label, request, deps);
+    } catch (error) {
+      await substrate.killSandbox(sandbox.ref);
+      throw error;
+    }
+    return { substrate, sandbox };
   }
 
   return Promise.resolve({
-    facts: async () => ({ host, ...await substrate?.classes() ?? NO_SUPPORT }),
+    async facts() {
+      const supports = [host.os, "oci"]
+        .map(async (name) => (await substrateNamed(name))?.classes() ?? NO_SUPPORT);
+      return { host, ...mergeSupport(await Promise.all(supports), deps.pins) };
+    },
     start(request, context) {
       const starting = create(request, context).catch((error) => {
         throw error instanceof SandboxRefused ? error : new SandboxRefused(messageOf(error));
@@ -90,11 +115,9 @@ export function openSandboxes(deps: Deps): Promise<Sandboxes> {
       return starting;
     },
     async why(request, context, question) {
-      const offer = await substrate?.offer() ?? NO_SUPPORT;
-      const label = chooseLabel(request, offer, deps);
+      const { label, offer, spec } = await plan(request, context);
       const tier = { label, controls: offer.controls[label]!, landlockAbi: host.landlockAbi ?? 0 };
-      const { answer } = await import("./explain/why.ts");
-      return answer(await resolveSpec(request, context, deps), tier, question);
+      return (await import("./explain/why.ts")).answer(spec, tier, question);
     },
     async close() {
       await Promise.allSettled(Array.from(started, async (starting) => {

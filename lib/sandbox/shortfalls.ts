@@ -1,23 +1,29 @@
 import type { SandboxReport } from "./contract.ts";
 import { type Control, CONTROLS, SandboxRefused, type Verdicts } from "./controls.ts";
+import { NONE } from "./labels.ts";
 import type { Policy } from "./policy.ts";
 
 const ALWAYS_REQUIRED: readonly Control[] = ["read", "write", "network", "sockets"];
 
 /** The controls without which nothing starts: the mandatory ones, and all that the policy states. */
-export function requiredControls(policy: Policy): Control[] {
+function requiredControls(label: string, policy: Policy): Control[] {
   const stated: Partial<Record<Control, unknown>> = {
+    read: policy.read?.length,
+    write: policy.write?.length,
+    network: policy.network !== undefined && policy.network !== "open",
     protect: policy.protect?.length,
     hide: policy.hide?.length,
     ...policy.limits,
   };
+  // Naming `none` gives up the defaults, but not what the policy states.
+  const mandatory = label === NONE ? [] : ALWAYS_REQUIRED;
   return CONTROLS.filter((control) =>
-    (ALWAYS_REQUIRED.includes(control) || stated[control]) && !policy.accept?.includes(control)
+    (mandatory.includes(control) || stated[control]) && !policy.accept?.includes(control)
   );
 }
 
 export function refuseShortfalls(label: string, verdicts: Verdicts, policy: Policy): void {
-  const lines = requiredControls(policy).flatMap((control) => {
+  const lines = requiredControls(label, policy).flatMap((control) => {
     const verdict = verdicts[control];
     if (verdict.level === "enforced") return [];
     return `${control} is ${verdict.level} on ${label}: ${verdict.reason}.\n` +
@@ -49,6 +55,7 @@ export function summarizeSandbox(report: SandboxReport): string {
   const short = CONTROLS.filter((control) => report.controls[control].level !== "enforced");
   const title = `sandbox ${report.label} (${report.class})`;
   if (short.length === 0) return `${title}: every control is enforced`;
+  if (report.label === NONE) return `${title}: no control is enforced`;
   const lost = `${title}; not enforced: ${short.join(", ")}`;
   const fallback = report.notes.find(isFallback);
   return fallback ? `${lost}. ${fallback}` : `${lost} (toolsrv doctor gives remedies)`;

@@ -1,7 +1,7 @@
 /** A sandbox's own folder. A lock on it outlives no toolsrv, so the next can tell what was left. */
 import { dirname, join } from "node:path";
 import { attempt } from "../host/errors.ts";
-import { entriesOf } from "../host/file_probes.ts";
+import { entriesOf, smallText } from "../host/file_probes.ts";
 import { ensurePrivateFolder } from "../host/private_folder.ts";
 import { removeTree } from "../host/remove_tree.ts";
 
@@ -21,22 +21,28 @@ export function lockNewFolder(folder: string, mode: number): Deno.FsFile {
 }
 
 /** Creates and locks `folder`, and returns the way to remove it. */
-export function claimStateFolder(folder: string): () => Promise<void> {
+export function claimStateFolder(folder: string, substrate: string): () => Promise<void> {
   ensurePrivateFolder(dirname(folder), "folder of sandboxes");
   const lock = lockNewFolder(folder, 0o700);
+  attempt(() => Deno.writeTextFileSync(join(folder, "substrate"), substrate));
   return () => removeTree(folder).finally(() => lock.close());
 }
+
+/** The name of the substrate that made `folder`. Empty when it does not say. */
+export const ownerOf = (folder: string): string => smallText(join(folder, "substrate"));
 
 /** Removes the folders in `parent` whose toolsrv has gone, once `clear` has ended what they name. */
 export async function sweepStateFolders(
   parent: string,
-  clear: (folder: string) => Promise<boolean>,
+  clear: (folder: string) => Promise<void>,
 ): Promise<void> {
   for (const { name } of entriesOf(parent)) {
     const folder = join(parent, name);
     using lock = attempt(() => Deno.openSync(folder));
     // Shared, so that a sweep is never taken for an owner.
-    if (lock?.tryLockSync(false) && await clear(folder)) await removeTree(folder).catch(() => {});
+    if (lock?.tryLockSync(false)) {
+      await clear(folder).then(() => removeTree(folder)).catch(() => {});
+    }
   }
 }
 

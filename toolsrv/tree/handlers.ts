@@ -1,6 +1,7 @@
 import { homedir } from "node:os";
 import { NO_BYTES } from "../../lib/9p/bytes.ts";
 import { messageOf, UserError } from "../../lib/host/errors.ts";
+import { type HostFacts, probeHost } from "../../lib/host/facts.ts";
 import { VERSION } from "../../lib/host/version.ts";
 import type { TargetFacts } from "../../lib/sandbox/contract.ts";
 import { policyPath } from "../../lib/sandbox/grants/named_paths.ts";
@@ -32,6 +33,8 @@ interface Call extends Services {
 
 type Handler<Name extends OperationName> = (args: Args<Name>, call: Call) => Promise<Answer<Name>>;
 
+let hostFacts: HostFacts | undefined;
+
 const plain = <T>(result: T): WithBody<T> => ({ result, body: NO_BYTES });
 const nothing = (): WithBody<null> => plain(null);
 
@@ -49,10 +52,10 @@ async function checkFolder(path: string): Promise<void> {
 const HANDLERS: { readonly [Name in OperationName]: Handler<Name> } = {
   facts: (_, { facts }) => facts().then(plain),
   checkFolder: ({ path }) => checkFolder(path).then(nothing),
-  describe: ({ key, sandbox: wanted }, { benches, facts }) =>
+  describe: ({ key, sandbox: wanted }, { benches }) =>
     benches.use(key, async (bench) => {
       const { sandbox } = await bench.slot.acquire(wanted);
-      return plain({ host: (await facts()).host, sandbox: sandbox.report });
+      return plain({ host: hostFacts ??= probeHost(), sandbox: sandbox.report });
     }),
   exec: (args, { benches, signal }) => benches.use(args.key, (bench) => bench.exec(args, signal)),
   progress: async ({ key, id, window }, { benches, signal }) =>

@@ -53,3 +53,16 @@ export function childSignalSet(): Uint32Array<ArrayBuffer> {
   set[0] = 1 << (SIGCHLD - 1);
   return set;
 }
+
+const [SIG_BLOCK, SIG_SETMASK] = [0, 2];
+
+/** A process that `spawn` starts inherits SIGCHLD blocked, as a guest needs it. */
+export function withChildSignalBlocked<T>(spawn: () => T): T {
+  const before = new Uint32Array(32);
+  linuxLibc().sigprocmask(SIG_BLOCK, childSignalSet(), before);
+  try {
+    return spawn();
+  } finally {
+    linuxLibc().sigprocmask(SIG_SETMASK, before, null);
+  }
+}

@@ -2,6 +2,7 @@
 import { exists } from "../../host/file_probes.ts";
 import type { Verdicts } from "../controls.ts";
 import { policyPath } from "../grants/named_paths.ts";
+import { NONE } from "../labels.ts";
 import { LANDLOCK_LABEL, planLandlock } from "../linux/landlock_tier.ts";
 import { refuseShortfalls } from "../shortfalls.ts";
 import type { SandboxSpec } from "../spec.ts";
@@ -20,6 +21,7 @@ export interface Tier {
 /** Throws `SandboxRefused` for a policy that the tier cannot enforce. */
 export function answer(spec: SandboxSpec, tier: Tier, { action, target }: Question): Explanation {
   const { label, landlockAbi: abi } = tier;
+  if (label === NONE) return { action, target, allowed: true, reason: "nothing is confined" };
   const isolated = label !== LANDLOCK_LABEL;
   const controls = isolated ? tier.controls : {
     ...tier.controls,

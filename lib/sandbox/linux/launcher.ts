@@ -15,6 +15,7 @@ import type { HelperPlan, RootPlan } from "./helper_plan.ts";
 import { LANDLOCK_LABEL, landlockLimitations, landlockVerdicts } from "./landlock_tier.ts";
 import { decideLimits, verdictsOf } from "./limits/decide.ts";
 import { canFreeze, type CgroupHost, limitHost, probeCgroups } from "./limits/host.ts";
+import { clearRemains } from "./limits/remains.ts";
 import { SandboxLimits } from "./limits/sandbox_limits.ts";
 import { NAMESPACE_VERDICTS, NAMESPACES_LABEL } from "./namespace_tier.ts";
 import { killOrphans, liveGuests } from "./orphans.ts";
@@ -51,6 +52,10 @@ export class LinuxLauncher implements Launcher {
 
   offer(): Promise<ClassSupport> {
     return this.#offer ??= this.#probe();
+  }
+
+  async sweep(stateFolder: string): Promise<void> {
+    if (!await clearRemains(stateFolder)) throw new Error("some of its processes are left");
   }
 
   async #probe(): Promise<ClassSupport> {

@@ -1,0 +1,81 @@
+/** The substrate that confines nothing. It is used only when it is asked for by name. */
+import { homedir } from "node:os";
+import { join } from "node:path";
+import { attempt } from "../host/errors.ts";
+import { withChildSignalBlocked } from "../host/linux/syscalls.ts";
+import { killDescendants } from "../host/process_tree.ts";
+import { selfCommand } from "../host/self.ts";
+import { NO_SUPPORT } from "./class_support.ts";
+import type { ClassSupport } from "./contract.ts";
+import { CONTROLS, unsupported, type Verdicts } from "./controls.ts";
+import { NONE } from "./labels.ts";
+import type { Launch, Launcher } from "./launcher.ts";
+import type { SandboxSpec } from "./spec.ts";
+
+const NOTICE = "there is no sandbox: tools can do all that you can, and can read your keys";
+
+const VERDICTS = Object.fromEntries(CONTROLS.map((control) => [
+  control,
+  unsupported("nothing is confined", "drop --substrate none"),
+])) as Verdicts;
+
+/** What holds in truth, so that the model and `why` are not told of limits that are not there. */
+export function unconfined(spec: SandboxSpec): SandboxSpec {
+  return {
+    ...spec,
+    policy: { ...spec.policy, network: "open" },
+    rules: [{ path: "/", access: "write", origin: "policy" }],
+    limits: [],
+    env: { ...spec.env, HOME: homedir() },
+    notes: [],
+  };
+}
+
+export class NoneLauncher implements Launcher {
+  readonly name = NONE;
+
+  offer(): Promise<ClassSupport> {
+    return Promise.resolve({
+      ...NO_SUPPORT,
+      classes: ["CC0"],
+      resolved: { CC0: NONE },
+      sessionRecording: true,
+      recordPerRun: true,
+      controls: { [NONE]: VERDICTS },
+    });
+  }
+
+  async launch({ stateFolder }: SandboxSpec): Promise<Launch> {
+    const { path, args, env } = await selfCommand("guest");
+    const temp = join(stateFolder, "tmp");
+    Deno.mkdirSync(temp, { mode: 0o700 });
+    const command = new Deno.Command(path, {
+      args,
+      env,
+      clearEnv: true,
+      cwd: "/",
+      detached: true,
+      stdin: "piped",
+      stdout: "piped",
+      stderr: "piped",
+    });
+    const spawn = (): Deno.ChildProcess => command.spawn();
+    const process = Deno.build.os === "linux" ? withChildSignalBlocked(spawn) : spawn();
+    return {
+      class: "CC0",
+      label: NONE,
+      controls: VERDICTS,
+      notes: [NOTICE],
+      temp,
+      privateNetwork: false,
+      guardsByMount: false,
+      process,
+      async destroy() {
+        // While the guest lives, even orphans are its children.
+        killDescendants(({ parent }) => parent === process.pid);
+        attempt(() => process.kill("SIGKILL"));
+        await process.status;
+      },
+    };
+  }
+}
