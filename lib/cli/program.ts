@@ -47,6 +47,14 @@ function commandHelp(title: string, command: Command): string {
   ].join("\n\n");
 }
 
+/** Why nothing can run on the operating system `os`, if that is so. */
+export function refusalFor(os: string): UserError | undefined {
+  if (os !== "windows") return undefined;
+  return new UserError(
+    "Windows itself is not supported. Run `wsl --install`, and use Ollie in WSL2",
+  );
+}
+
 /** Runs the command that `args` name, reports its failure, and returns the exit code. */
 export async function runProgram(program: Program, args: string[]): Promise<number> {
   const [name, ...rest] = args[0] === "help" && args[1] ? [args[1], "--help"] : args;
@@ -60,6 +68,8 @@ export async function runProgram(program: Program, args: string[]): Promise<numb
       return 2;
     } else if (!entry) throw new UsageError(`unknown command ${name}`);
     else {
+      const refusal = refusalFor(Deno.build.os);
+      if (refusal) throw refusal;
       const command = (await entry.load()).default;
       const { help, flags, operands } = parseInvocation(command, rest);
       if (!help) return await command.run(flags, operands);

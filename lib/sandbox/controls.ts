@@ -39,6 +39,13 @@ export function unsupported(reason: string, remedy: string): Verdict {
   return { level: "unsupported", reason, remedy };
 }
 
+/** A caveat only ever takes `enforced` away. */
+export function withCaveats(verdicts: Verdicts, caveats: Partial<Verdicts>): Verdicts {
+  const applying = Object.entries(caveats)
+    .filter(([control]) => verdicts[control as Control].level === "enforced");
+  return { ...verdicts, ...Object.fromEntries(applying) };
+}
+
 /** Nothing was started. The message names the cause and the remedy. */
 export class SandboxRefused extends UserError {
   constructor(message: string) {

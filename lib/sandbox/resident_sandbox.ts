@@ -4,7 +4,7 @@ import { exists } from "../host/file_probes.ts";
 import { ensurePrivateFolder } from "../host/private_folder.ts";
 import { Audit } from "./audit.ts";
 import type { Denial, GuestFiles, Sandbox, SandboxReport } from "./contract.ts";
-import { degraded, SandboxRefused, type Verdicts } from "./controls.ts";
+import { degraded, SandboxRefused, type Verdicts, withCaveats } from "./controls.ts";
 import type { Deps } from "./deps.ts";
 import type { Connection } from "./egress.ts";
 import type { Confinement, FileAction } from "./explain/explanation.ts";
@@ -93,7 +93,7 @@ export class ResidentSandbox implements Sandbox {
   private constructor(private readonly ground: Groundwork, readonly launch: Launch) {
     const { process, preamble } = launch;
     this.ref = basename(ground.spec.stateFolder);
-    this.#controls = launch.controls;
+    this.#controls = withCaveats(launch.controls, ground.spec.caveats);
     this.#link = new GuestLink({ readable: process.stdout, writable: process.stdin });
     if (preamble) this.#link.send(preamble);
     this.files = guestFiles(this.#link);
@@ -201,7 +201,7 @@ export class ResidentSandbox implements Sandbox {
   async #startGuest(deps: Deps): Promise<void> {
     const { spec, audit } = this.ground;
     const { workspace, home, rules, passed, policy } = spec;
-    if (this.launch.guardsByMount) {
+    if (this.launch.guardsByMount && this.#controls.protect.level === "enforced") {
       audit.covered = rules.filter((rule) => rule.restricts && exists(rule.path)).map((r) =>
         r.path
       );

@@ -25,6 +25,7 @@ import { checkGrant, checkWorkspace, plantedLink, policyPath } from "./grants/na
 import { type Access, accessTo, mergeRules, type Origin, type PathRule } from "./grants/rules.ts";
 import { SYSTEM_PATHS, unreadableByOthers } from "./grants/system.ts";
 import { toolchainsOn } from "./grants/toolchains.ts";
+import { driveCaveats, isOnDrive, NO_WSL, wslLayout } from "./grants/wsl.ts";
 import type { ClientContext, SandboxRequest } from "./policy.ts";
 import type { SandboxSpec } from "./spec.ts";
 import { CERTIFICATE_VARIABLES, IDENTITY_VARIABLES, PROXY_VARIABLES } from "./variables.ts";
@@ -73,7 +74,7 @@ function workspaceNotes(workspace: string, userHome: string, merged: PathRule[])
 export async function resolveSpec(
   { cwd, policy, remote }: SandboxRequest,
   context: ClientContext,
-  deps: Pick<Deps, "driveRoots" | "record">,
+  deps: Pick<Deps, "host" | "driveRoots" | "record">,
 ): Promise<SandboxSpec> {
   const workspace = checkWorkspace(cwd);
   const userHome = canonicalPath(homedir());
@@ -100,7 +101,9 @@ export async function resolveSpec(
     paths.filter((p) => !isWithin(userHome, real(p)));
 
   const login = remote && await (await import("../host/login_path.ts")).loginPath();
-  const PATH = login?.path ?? pick(["PATH"], context).PATH ?? FALLBACK_PATH;
+  const wsl = deps.host.wsl ? wslLayout(Deno.readTextFileSync("/proc/self/mountinfo")) : NO_WSL;
+  const PATH = (login?.path ?? pick(["PATH"], context).PATH ?? FALLBACK_PATH).split(":")
+    .filter((folder) => !isOnDrive(wsl, folder)).join(":");
   const onPath = trusted(PATH.split(":"))
     .filter((folder) => !writable.some((tree) => isWithin(real(folder), tree)));
   const toolchains = toolchainsOn(onPath.map(real), userHome, exists);
@@ -132,6 +135,7 @@ export async function resolveSpec(
   const limits = [
     ...rules(grantsHome || SYSTEM_PATHS.includes(userHome) ? [] : [userHome], "none", "home"),
     ...rules(rootOnly, "none", "root-only"),
+    ...rules(wsl.closed.filter(exists), "none", "interop"),
     ...rules(gitControlPaths(workspace, linked, checkouts), "read", "git"),
     ...rules(stated("protect"), "read", "policy"),
     ...rules(stated("hide"), "none", "policy"),
@@ -161,6 +165,7 @@ export async function resolveSpec(
     guarded,
     ...delivered,
     remote: remote !== undefined,
+    caveats: driveCaveats(wsl, grants.map(({ path }) => path)),
     record: policy.record ?? deps.record ?? false,
     home,
     stateFolder,

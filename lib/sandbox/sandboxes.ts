@@ -5,7 +5,7 @@ import { dataFolder } from "../host/paths.ts";
 import { ensureOwnFolder } from "../host/private_folder.ts";
 import { mergeSupport, NO_SUPPORT } from "./class_support.ts";
 import type { Sandbox, SandboxReport, Substrate, TargetFacts } from "./contract.ts";
-import { SandboxRefused } from "./controls.ts";
+import { SandboxRefused, withCaveats } from "./controls.ts";
 import type { Deps } from "./deps.ts";
 import type { Explanation, Question } from "./explain/explanation.ts";
 import { classOf, NONE, substrateOf } from "./labels.ts";
@@ -116,7 +116,8 @@ export function openSandboxes(
     },
     async why(request, context, question) {
       const { label, offer, spec } = await plan(request, context);
-      const tier = { label, controls: offer.controls[label]!, landlockAbi: host.landlockAbi ?? 0 };
+      const controls = withCaveats(offer.controls[label]!, spec.caveats);
+      const tier = { label, controls, landlockAbi: host.landlockAbi ?? 0 };
       return (await import("./explain/why.ts")).answer(spec, tier, question);
     },
     async close() {

@@ -1,3 +1,4 @@
+import type { Verdicts } from "./controls.ts";
 import type { PathRule } from "./grants/rules.ts";
 import type { Policy } from "./policy.ts";
 
@@ -25,6 +26,8 @@ export interface SandboxSpec {
   readonly deliveries: readonly Delivery[];
   /** The content of each managed file, by its delivery's source. */
   readonly managedFiles: Readonly<Record<string, string>>;
+  /** Controls that this host's file systems weaken, whatever the substrate. */
+  readonly caveats: Partial<Verdicts>;
   readonly record: boolean;
   /** The client is on another machine, where it opens the published ports itself. */
   readonly remote: boolean;

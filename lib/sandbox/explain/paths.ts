@@ -40,6 +40,7 @@ function describeLimit(limit: PathRule): string {
     git: "is protected, since it decides what git later runs on the host",
     home: "is the user's home directory, which is closed",
     "root-only": "is for root alone",
+    interop: "belongs to WSL's link with Windows",
     ollie: "holds Ollie's own files",
   };
   return `${limit.path} ${reasons[limit.origin] ?? `is in the policy's ${keyOf(limit)} list`}`;

@@ -13,6 +13,8 @@ export type Origin =
   | "home"
   /** A system file that only root may read. */
   | "root-only"
+  /** A way from WSL into Windows, or round the other limits. */
+  | "interop"
   /** Ollie's sockets, tokens, config, data and code. */
   | "ollie"
   /** What the sandbox itself is made of: the guest's code, the private home, temp space. */

@@ -41,7 +41,7 @@ export function landlockVerdicts(
   rules: readonly PathRule[] = [],
 ): TierVerdicts {
   const exposed = limitsInWritable(rules).find(({ origin }) =>
-    ["home", "root-only"].includes(origin)
+    ["home", "root-only", "interop"].includes(origin)
   );
   return {
     read: exposed

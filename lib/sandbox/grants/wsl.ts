@@ -1,0 +1,52 @@
+/** What WSL2 adds to a Linux host: Windows' drives and programs, and second views of the root. */
+import { isWithin } from "../../host/paths.ts";
+import { degraded, type Verdicts } from "../controls.ts";
+
+/** The launcher of Windows programs, its sockets, and WSLg's display and sound. */
+const INTEROP = ["/init", "/run/WSL", "/mnt/wslg"];
+
+export interface WslLayout {
+  readonly drives: readonly string[];
+  /** Kept from tools. A second view of the root carries none of the limits on the first. */
+  readonly closed: readonly string[];
+}
+
+export const NO_WSL: WslLayout = { drives: [], closed: [] };
+
+const unescaped = (field: string): string =>
+  field.replace(/\\([0-7]{3})/g, (_, octal) => String.fromCharCode(parseInt(octal, 8)));
+
+/** Reads the text of /proc/self/mountinfo. */
+export function wslLayout(mountinfo: string): WslLayout {
+  const mounts = Array.from(
+    mountinfo.matchAll(/^\S+ \S+ (\S+) (\S+) (\S+) .* - (.*)$/gm),
+    ([, device, root, path, source]) => ({
+      view: `${device} ${root}`,
+      path: unescaped(path!),
+      source,
+    }),
+  );
+  const rootView = mounts.findLast(({ path }) => path === "/")?.view;
+  const aliases = mounts.filter(({ view, path }) => view === rootView && path !== "/");
+  const drives = mounts.filter(({ source }) => /drvfs|^\S+ [A-Z]:/.test(source!));
+  return {
+    drives: drives.map(({ path }) => path),
+    closed: [...INTEROP, ...aliases.map(({ path }) => path)],
+  };
+}
+
+export const isOnDrive = ({ drives }: WslLayout, path: string): boolean =>
+  drives.some((drive) => isWithin(path, drive));
+
+/** A mount covers one spelling of a name, and Windows takes `.ENV` and `ENV~1` for `.env`. */
+export function driveCaveats(layout: WslLayout, granted: readonly string[]): Partial<Verdicts> {
+  const drive = layout.drives.find((each) =>
+    granted.some((path) => isWithin(path, each) || isWithin(each, path))
+  );
+  if (drive === undefined) return {};
+  const verdict = degraded(
+    `${drive} is a Windows drive, where a file has other spellings that no mount covers`,
+    "keep the workspace in the Linux file system, as under ~",
+  );
+  return { protect: verdict, hide: verdict };
+}
