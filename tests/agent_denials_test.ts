@@ -63,6 +63,8 @@ testWith(NEEDS, "denials, and what allows them", async (t) => {
     await s.write("ctl", "thaw\n");
     await s.read("wait");
     assert.equal(world.read("thawed"), "");
+    await s.write("ctl", "thaw\n");
+    assert.equal((await s.read("chat")).match(/^:: thawed$/gm).length, 1);
   });
 
   await t.step("guesses are marked, and say nothing of what the home holds", async () => {

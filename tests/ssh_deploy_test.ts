@@ -7,7 +7,9 @@ import { eventually } from "./support/world.ts";
 
 function assertRan({ code, stdout, stderr }, sent) {
   assert.deepEqual([code, stdout], [0, "ran\n"], stderr);
-  if (sent !== undefined) assert.equal(/sending toolsrv to box: 100%/.test(stderr), sent, stderr);
+  if (sent !== undefined) {
+    assert.equal(/sending toolsrv to box: 100%[^]*sent toolsrv to box/.test(stderr), sent, stderr);
+  }
 }
 
 testWith(needsSshd(), "olliesrv alone sends itself, and a second use sends nothing", async () => {

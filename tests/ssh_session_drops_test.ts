@@ -60,6 +60,9 @@ testWith(needsSshd(), "a remote command and a failing link", async (t) => {
       relay.mend();
       await session.read("wait");
       assert.deepEqual([await results(session), farFile("second")], [[COUNTED], "ran\n"]);
+      const { outcome, exitCode, reply } = (await session.events()).trim().split("\n")
+        .map((line) => JSON.parse(line)).findLast(({ type }) => type === "end");
+      assert.deepEqual([outcome, exitCode, reply], ["done", 0, COUNTED]);
       await says(stopped.session, /the stop has reached box/);
       assert(!running(stopped.mark));
     },

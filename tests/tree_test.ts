@@ -16,6 +16,9 @@ Deno.test("the served tree", async (t) => {
     const health = JSON.parse(await client.readText("health"));
     assert.equal(health.hosts[0].os, Deno.build.os);
     assert.ok(health.version && health.substrates.length > 0);
+    const { classes, resolved, controls } = health.hosts[0].support;
+    assert.ok(classes.includes("CC1"));
+    assert.equal(controls[resolved.CC1].write.level, "enforced");
   });
 
   await t.step("s/new takes its own template, a byte a write, and gives the id", async () => {

@@ -5,17 +5,19 @@ import { isWithin } from "./paths.ts";
 
 const SYSTEM_FOLDERS = ["/usr/local/bin", "/usr/bin", "/bin", "/usr/sbin", "/sbin"];
 
+/** Whether neither `path` nor a link on the way to it lies in a `writable` tree. */
+export function isBeyondReach(path: string, writable: readonly string[]): boolean {
+  const { real, links } = followLinks(path);
+  return ![real, ...links].some((step) => writable.some((tree) => isWithin(step, tree)));
+}
+
 /**
  * The absolute path of a program that will run unconfined, so never one that a tool could have put
  * in a `writable` tree: `npm run` puts the workspace's node_modules/.bin first on PATH.
  */
 export function findHostProgram(name: string, writable: readonly string[]): string | undefined {
-  const trusted = (path: string): boolean => {
-    const { real, links } = followLinks(path);
-    return ![real, ...links].some((step) => writable.some((tree) => isWithin(step, tree)));
-  };
   // The system's own come first, since a folder on PATH may be another session's workspace.
   return [...SYSTEM_FOLDERS, ...(Deno.env.get("PATH") ?? "").split(":").filter(isAbsolute)]
     .map((folder) => join(folder, name))
-    .find((path) => isExecutable(path) && trusted(path));
+    .find((path) => isExecutable(path) && isBeyondReach(path, writable));
 }

@@ -10,8 +10,8 @@ const INHERITED = [
   /^NPM_CONFIG_REGISTRY$/,
   /^OLLIE_\w+$/,
 ];
-/** A URL may hold a password. */
-const WITHHELD = /^OLLIE_\w*(KEY|TOKEN|SECRET|PASSWORD|URL)/;
+/** A URL or a notifier's command may hold a password. */
+const WITHHELD = /^OLLIE_\w*(KEY|TOKEN|SECRET|PASSWORD|URL|NOTIFY)/;
 
 /** The part of `env` that a local toolsrv gets: enough to know its host and proxy, and no key. */
 export function childEnvironment(env: Record<string, string>): Record<string, string> {

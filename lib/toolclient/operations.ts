@@ -128,7 +128,7 @@ export const OPERATIONS = {
     }),
   ),
   freeze: operation({ key: name, sandbox }, z.null()),
-  thaw: operation({ key: name }, z.null()),
+  thaw: operation({ key: name }, z.literal(false).nullable()),
   stop: operation({ key: name }, z.null()),
   discard: operation({ key: name }, z.null()),
   /** Carries acknowledgements when no other call does. */

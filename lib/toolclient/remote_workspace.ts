@@ -144,7 +144,7 @@ export function remoteWorkspace(
     },
 
     async thaw() {
-      await caller.call("thaw", { key }, { ordered: true });
+      return (await caller.call("thaw", { key }, { ordered: true })).result !== false;
     },
 
     async stop() {

@@ -103,7 +103,8 @@ export interface Workspace extends Streams {
   allow(pattern: string): Promise<void>;
   /** Pauses every tool. Until `thaw`, new commands and file operations wait. */
   freeze(): Promise<void>;
-  thaw(): Promise<void>;
+  /** False when nothing was frozen. */
+  thaw(): Promise<boolean>;
   /**
    * Connects to a published port. `exited` means that the server has no more to say, and `killTree`
    * drops the connection. Starts no sandbox.

@@ -4,6 +4,7 @@ import { warn } from "../../lib/cli/output.ts";
 import { ERRORS, NinepError } from "../../lib/9p/errors.ts";
 import { UsageError, UserError } from "../../lib/host/errors.ts";
 import { SandboxLost } from "../../lib/sandbox/contract.ts";
+import { NONE } from "../../lib/sandbox/labels.ts";
 import { openStream } from "../../lib/toolclient/remote_stream.ts";
 import { CLIENT_FLAGS, connect } from "./connect.ts";
 
@@ -22,6 +23,8 @@ export default defineCommand({
     }
     await using client = await connect(flags);
     try {
+      const { substrate } = JSON.parse(await client.readText(["s", session, "request"]));
+      if (substrate === NONE) warn("olliesrv: there is no sandbox: this session confines nothing");
       return await runOnTerminal({
         async attach(options, sink) {
           const terminal = await openStream(

@@ -1,5 +1,6 @@
 import { withAllowed } from "../../lib/sandbox/flags.ts";
 import type { SandboxRequest } from "../../lib/sandbox/policy.ts";
+import type { EndedTurn } from "../notify/message.ts";
 import { Chat } from "./chat.ts";
 import { Conversation } from "./conversation.ts";
 import { GrowingText } from "./growing_text.ts";
@@ -21,6 +22,8 @@ export class History {
   nextTurn = 1;
   /** A turn that has started and not ended. */
   openTurn: number | undefined;
+  #startedAt: number | undefined;
+  lastTurn: EndedTurn | undefined;
   /** Why the last turn failed, if it did. */
   lastError: string | undefined;
   reply = "";
@@ -106,6 +109,7 @@ export class History {
         if (text && !text.startsWith("!")) this.conversation.say(text);
         this.queue.delete(record.turn);
         this.openTurn = record.turn;
+        this.#startedAt = record.at;
         this.meter.startTurn();
         break;
       }
@@ -119,6 +123,7 @@ export class History {
         // Its start may have been on a damaged line, and a prompt must not run twice.
         this.queue.delete(record.turn);
         this.openTurn = undefined;
+        this.lastTurn = { ...record, tookMs: record.at - (this.#startedAt ?? record.at) };
         this.lastError = record.error;
         this.reply = record.reply ?? this.reply;
     }

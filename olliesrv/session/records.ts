@@ -63,7 +63,7 @@ const RECORDS = [
   record("prompt", { turn, text, at }),
   record("withdrawn", { turn }),
   record("start", { turn, at }),
-  // `notes` holds those that the user has not yet been told.
+  // `notes` holds those that the user has not yet been told, or under CC0 all of them.
   record("sandbox", { summary: text, shortfalls: z.array(text), notes: z.array(text).optional() }),
   record("allow", { host: text }),
   record("denial", { text, allow: text.optional() }),

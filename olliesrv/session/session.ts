@@ -2,6 +2,7 @@ import { warn } from "../../lib/cli/output.ts";
 import { attempt, messageOf, UserError } from "../../lib/host/errors.ts";
 import type { ToolHost } from "../../lib/toolclient/tool_host.ts";
 import type { Workspace } from "../../lib/toolclient/workspace.ts";
+import type { Notifications } from "../notify/notifications.ts";
 import { Changes } from "./changes.ts";
 import type { History } from "./history.ts";
 import type { Journal } from "./journal.ts";
@@ -15,6 +16,7 @@ import { type State, Turn } from "./turn.ts";
 /** What all of a service's sessions share. */
 export interface Surroundings {
   readonly hosts: ToolHosts;
+  readonly notifications: Notifications;
   readonly privatePaths: readonly string[];
 }
 
@@ -45,6 +47,7 @@ export class Session {
     readonly surroundings: Surroundings,
   ) {
     this.#summary = summary;
+    surroundings.notifications.distrust(summary);
     // A host that is malformed fails each use of this session, and not the start of the service.
     attempt(() => this.#joinHost());
   }
@@ -213,6 +216,7 @@ export class Session {
   async #work(): Promise<void> {
     const recorder = this.#load();
     const { history } = recorder;
+    const { notifications } = this.surroundings;
     this.#working = true;
     clearTimeout(this.#unloadTimer);
     try {
@@ -225,6 +229,7 @@ export class Session {
         };
         this.#setState("thinking");
         this.#tenancy?.beginTurn();
+        notifications.distrust(history.request);
         const turn = new Turn(this.#running.turn, {
           recorder,
           workspace: this.workspace,
@@ -234,6 +239,11 @@ export class Session {
           setState: (state) => this.#setState(state),
         });
         await (history.openTurn === undefined ? turn.run(queued![1]) : turn.recover());
+        notifications.turnEnded(
+          history.name,
+          history.lastTurn!,
+          (text) => this.access.redact(text),
+        );
         if (this.#endJobsWhenIdle && !history.hasWork) {
           this.#endJobsWhenIdle = false;
           await this.#confirms(this.workspace.stop()).catch((error) => this.#log(error));

@@ -132,7 +132,9 @@ export class Turn {
     const kept = withheld.map((name) =>
       `env.pass: ${name} is a key or describes olliesrv's machine, so its value is not sent`
     );
-    const notes = [...otherNotes(sandbox), ...kept].filter((note) => !toldNotes.has(note));
+    // That nothing confines the tools is said at every turn.
+    const isDue = (note: string): boolean => sandbox.class === "CC0" || !toldNotes.has(note);
+    const notes = [...otherNotes(sandbox), ...kept].filter(isDue);
     this.#recorder.record({ type: "sandbox", summary, shortfalls, notes });
     return describeEnvironment(host, sandbox);
   }

@@ -50,7 +50,7 @@ export const VERBS: ReadonlyMap<string, Verb> = new Map(Object.entries<Verb>({
   thaw: {
     help: "let frozen tools go on",
     async run(session) {
-      await session.workspace.thaw();
+      if (!await session.workspace.thaw()) return;
       await session.record({ type: "notice", text: "thawed" });
     },
   },

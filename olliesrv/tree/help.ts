@@ -11,7 +11,7 @@ export const HELP = `Ollie runs coding agents as files.
 
 At the top:
   backends         the model backends, one a line
-  health           JSON: version, hosts, substrates
+  health           JSON: version, hosts and what each supports, substrates
   s/new            write KEY=VALUE pairs to make a session; read it for a template
   s/idx            a line a session: id, state, cwd, backend, model
   s/ID/            a session; rename it, or remove it to end it

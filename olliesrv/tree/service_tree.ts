@@ -5,6 +5,10 @@ import type { DirectoryNode } from "../../lib/9p/node.ts";
 import { messageOf } from "../../lib/host/errors.ts";
 import { dataFolder } from "../../lib/host/paths.ts";
 import { VERSION } from "../../lib/host/version.ts";
+import type { TargetFacts } from "../../lib/sandbox/contract.ts";
+import { Notifications } from "../notify/notifications.ts";
+import { ProgramNotifier } from "../notify/program_notifier.ts";
+import { notifySettings } from "../notify/settings.ts";
 import { BACKENDS } from "../providers/backends.ts";
 import { Sessions } from "../session/sessions.ts";
 import { ToolHosts } from "../session/tool_hosts.ts";
@@ -18,38 +22,48 @@ export interface Service {
   close(): Promise<void>;
 }
 
+function describeHost({ host, ...support }: TargetFacts) {
+  return { ...host, substrates: Object.keys(support.controls), support };
+}
+
 /** From memory, so that a dead host cannot hold `health` up. */
 function remoteHealth(toolHosts: ToolHosts): object[] {
   return toolHosts.remotes().map(({ target, host }) => {
     const { connected, trouble } = host.linkState();
     const facts = host.advertised();
     return {
-      ...facts?.host,
+      ...facts && describeHost(facts),
       name: target.host,
       toolsrv: target.toolsrv,
       connected,
       error: trouble,
-      substrates: facts && Object.keys(facts.controls),
     };
   });
 }
 
 async function describeHealth(toolHosts: ToolHosts, signal: AbortSignal): Promise<string> {
-  const { local, substrates } = await toolHosts.local.facts(signal).then(
-    ({ host, controls }) => ({ local: host, substrates: Object.keys(controls) }),
+  const local = await toolHosts.local.facts(signal).then(
+    describeHost,
     (error) => {
       signal.throwIfAborted();
-      return { local: { error: messageOf(error) }, substrates: [] };
+      return { error: messageOf(error), substrates: [] };
     },
   );
   const hosts = [{ name: "local", ...local }, ...remoteHealth(toolHosts)];
-  return prettyJson({ version: VERSION, hosts, substrates });
+  return prettyJson({ version: VERSION, hosts, substrates: local.substrates });
 }
 
 /** Loads the sessions and takes up their work. The caller holds the data folder's lock. */
 export function openService({ privatePaths }: { privatePaths: string[] }): Promise<Service> {
+  const { command, afterMs } = notifySettings(Deno.env.toObject());
+  const notifier = new ProgramNotifier(command);
+  const notifications = new Notifications(notifier, afterMs);
   const hosts = new ToolHosts();
-  const sessions = new Sessions(join(dataFolder(), "sessions"), { hosts, privatePaths });
+  const sessions = new Sessions(join(dataFolder(), "sessions"), {
+    hosts,
+    notifications,
+    privatePaths,
+  });
   return Promise.resolve({
     root: directory({
       name: "/",
@@ -62,6 +76,7 @@ export function openService({ privatePaths }: { privatePaths: string[] }): Promi
     }),
     async close() {
       sessions.close();
+      notifier.close();
       await hosts.close();
     },
   });

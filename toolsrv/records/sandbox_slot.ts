@@ -91,13 +91,15 @@ export class SandboxSlot {
     });
   }
 
-  thaw(): Promise<void> {
+  /** Whether it was frozen. */
+  thaw(): Promise<boolean> {
     return this.#inTurn(async () => {
       const tenancy = this.#tenancy;
-      if (!tenancy?.thawed || tenancy.leaving) return;
+      if (!tenancy?.thawed || tenancy.leaving) return false;
       await tenancy.substrate.thaw(tenancy.resident.sandbox.ref);
       tenancy.thawed.resolve();
       tenancy.thawed = undefined;
+      return true;
     });
   }
 

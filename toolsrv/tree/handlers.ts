@@ -81,7 +81,8 @@ const HANDLERS: { readonly [Name in OperationName]: Handler<Name> } = {
     why(request, context, question).then(plain),
   freeze: ({ key, sandbox }, { benches }) =>
     benches.use(key, ({ slot }) => slot.freeze(sandbox)).then(nothing),
-  thaw: ({ key }, { benches }) => benches.use(key, ({ slot }) => slot.thaw()).then(nothing),
+  thaw: ({ key }, { benches }) =>
+    benches.use(key, async ({ slot }) => plain(await slot.thaw() ? null : false as const)),
   stop: ({ key }, { benches }) => benches.use(key, (bench) => bench.stop()).then(nothing),
   discard: ({ key }, { benches }) => benches.use(key, (bench) => bench.discard()).then(nothing),
   ping: () => Promise.resolve(nothing()),

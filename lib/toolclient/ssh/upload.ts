@@ -41,4 +41,5 @@ export async function upload(
   }
   shell.endInput();
   await shell.answer();
+  onProgress(`sent toolsrv to ${host}`);
 }
