@@ -3,7 +3,9 @@ import { join, resolve } from "node:path";
 import { attempt } from "../lib/host/errors.ts";
 import { CHECKOUT, temporaryFolder } from "./support/shared.ts";
 
-const LEFT_OUT = ["tests/live", "tests/bench", "dist"];
+const OTHER_HOSTS = ["darwin", "freebsd"].filter((os) => os !== Deno.build.os)
+  .map((os) => `tests/hosts/${os}_test.ts`);
+const LEFT_OUT = ["tests/live", "tests/bench", "dist", ...OTHER_HOSTS];
 
 /** Counts tests and their steps alike. */
 function tally(report) {

@@ -27,6 +27,21 @@ jobs:
       - name: Check and test
         run: sudo -H env "PATH=$PATH" .ci/run
 
+  macos:
+    runs-on: macos-15
+    timeout-minutes: 15
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: denoland/setup-deno@v2
+        with:
+          deno-version: 2.9.6
+      - name: Test darwin/seatbelt
+        run: |
+          deno install --frozen
+          deno task test tests/hosts/darwin_test.ts
+
   build:
     runs-on: macos-15
     timeout-minutes: 20

@@ -1,4 +1,6 @@
+import { darwin } from "./darwin/os.ts";
 import { UserError } from "./errors.ts";
+import { freebsd } from "./freebsd/os.ts";
 import { linux } from "./linux/os.ts";
 
 export interface ProcessEntry {
@@ -19,6 +21,8 @@ export interface OperatingSystem {
   /** A new PTY's master, which closes on exec. */
   openTerminal(): number;
   resizeTerminal(master: number, columns: number, rows: number): void;
+  /** Words to put before a command, where the spawn alone gives it no controlling terminal. */
+  terminalPrefix?(path: string): [string, ...string[]];
   /** Best effort: a larger pipe moves bulk data with fewer wake-ups. */
   growPipe(fd: number, bytes: number): void;
   /** A descriptor that is readable after a child has ended, and the way to reset it. */
@@ -31,10 +35,14 @@ export interface OperatingSystem {
   processes(): ProcessEntry[];
   /** Tags the children started from now on and all their descendants, where the system can. */
   tagChildren(tag: number): void;
+  /** Tags a child just started, where a tag cannot be inherited. */
+  tagLeader?(pid: number, tag: number): void;
+  /** Where orphans cannot be adopted: whether any that a tagged child left is alive. */
+  hasStrays?(): boolean;
   tagOf(pid: number): number | undefined;
 }
 
-const SYSTEMS: Partial<Record<string, OperatingSystem>> = { linux };
+const SYSTEMS: Partial<Record<string, OperatingSystem>> = { linux, darwin, freebsd };
 
 export function currentOs(): OperatingSystem {
   const os = SYSTEMS[Deno.build.os];

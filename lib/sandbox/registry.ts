@@ -11,5 +11,7 @@ const resident = (Kind: new (deps: Deps) => Launcher): Constructor => (deps) =>
 /** Each is loaded when it is first asked for. One named after a system is that system's own. */
 export const REGISTRY: Readonly<Record<string, () => Promise<Constructor>>> = {
   linux: async () => resident((await import("./linux/launcher.ts")).LinuxLauncher),
+  darwin: async () => resident((await import("./darwin/launcher.ts")).SeatbeltLauncher),
+  freebsd: async () => resident((await import("./freebsd/launcher.ts")).JailLauncher),
   none: async () => resident((await import("./none.ts")).NoneLauncher),
 };

@@ -23,7 +23,7 @@ import {
 } from "./grants/git.ts";
 import { checkGrant, checkWorkspace, plantedLink, policyPath } from "./grants/named_paths.ts";
 import { type Access, accessTo, mergeRules, type Origin, type PathRule } from "./grants/rules.ts";
-import { SYSTEM_PATHS, unreadableByOthers } from "./grants/system.ts";
+import { SETTINGS_FOLDERS, SYSTEM_PATHS, unreadableByOthers } from "./grants/system.ts";
 import { toolchainsOn } from "./grants/toolchains.ts";
 import { driveCaveats, isOnDrive, NO_WSL, wslLayout } from "./grants/wsl.ts";
 import type { ClientContext, SandboxRequest } from "./policy.ts";
@@ -122,7 +122,7 @@ export async function resolveSpec(
   ];
 
   const grantsHome = grants.some((g) => g.origin !== "system" && isWithin(userHome, g.path));
-  const rootOnly = Deno.uid() === 0 ? unreadableByOthers(real("/etc")) : [];
+  const rootOnly = Deno.uid() === 0 ? SETTINGS_FOLDERS.map(real).flatMap(unreadableByOthers) : [];
   const code = await codePaths();
   const own = [
     configFolder(),

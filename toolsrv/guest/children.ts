@@ -25,7 +25,9 @@ export class Children {
   /** `spawn` starts the process and returns its pid. */
   start(tag: number, spawn: () => number, onExit: (code: number) => void): void {
     currentOs().tagChildren(tag);
-    this.#leaders.set(asFirstToDie(spawn), { tag, onExit });
+    const pid = asFirstToDie(spawn);
+    currentOs().tagLeader?.(pid, tag);
+    this.#leaders.set(pid, { tag, onExit });
   }
 
   /** Reaps leaders and orphans alike, and says whether any process is left. */
@@ -33,7 +35,7 @@ export class Children {
     const status = new Int32Array(1);
     for (;;) {
       const pid = libc().waitpid(-1, status, WNOHANG);
-      if (pid <= 0) return pid === 0;
+      if (pid <= 0) return pid === 0 || (currentOs().hasStrays?.() ?? false);
       const leader = this.#leaders.get(pid);
       this.#leaders.delete(pid);
       leader?.onExit(exitCodeOf(status[0]!));

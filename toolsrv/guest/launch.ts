@@ -47,7 +47,9 @@ export function launch(
     if (terminal) {
       const path = relayTerminal(terminal, stream);
       const stderr = terminal.separateStderr ? output("stderr") : path;
-      return spawnSession(program, spec.argv, env, [path, path, stderr]);
+      const prefix = currentOs().terminalPrefix?.(path);
+      const argv = prefix ? [...prefix, program, ...spec.argv.slice(1)] : spec.argv;
+      return spawnSession(prefix?.[0] ?? program, argv, env, [path, path, stderr]);
     }
     const stdout = output("stdout");
     const stderr = spec.mergeOutput ? stdout : output("stderr");

@@ -1,8 +1,7 @@
 import { attempt } from "../../host/errors.ts";
 import { entriesOf } from "../../host/file_probes.ts";
 
-/** Readable by default, where they exist. */
-export const SYSTEM_PATHS: readonly string[] = [
+const LINUX_PATHS = [
   "/bin",
   "/etc",
   "/lib",
@@ -21,6 +20,30 @@ export const SYSTEM_PATHS: readonly string[] = [
   // Often a link that leads out of /etc.
   "/etc/resolv.conf",
 ];
+
+const below = (folder: string, names: string): string[] =>
+  names.split(" ").map((name) => `${folder}/${name}`);
+
+const PATHS_BY_SYSTEM: Partial<Record<string, readonly string[]>> = {
+  // Not all of /System, whose Volumes/Data holds the users' files, nor /Library with its keychains.
+  darwin: [
+    ...below("", "bin etc opt sbin usr nix/store Applications/Xcode.app"),
+    ...below("/System", "Library Cryptexes Volumes/Preboot/Cryptexes"),
+    ...below("/Library", "Apple Developer Frameworks Java Perl Python Ruby"),
+    ...below("/var", "select db/dyld db/timezone db/xcode_select_link run/resolv.conf"),
+  ],
+  // Not all of /usr, which may hold /usr/home.
+  freebsd: [
+    ...below("", "bin etc lib libexec sbin var/run/ld-elf.so.hints"),
+    ...below("/usr", "bin include lib lib32 libdata libexec local sbin share"),
+  ],
+};
+
+/** Readable by default, where they exist. */
+export const SYSTEM_PATHS: readonly string[] = PATHS_BY_SYSTEM[Deno.build.os] ?? LINUX_PATHS;
+
+/** Where the system keeps its secrets among its settings. */
+export const SETTINGS_FOLDERS = ["/etc", ...Deno.build.os === "freebsd" ? ["/usr/local/etc"] : []];
 
 /** Folders of links to programs and certificates: large, and never private. */
 const LINK_FARMS = ["/etc/alternatives", "/etc/ssl/certs"];

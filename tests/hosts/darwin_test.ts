@@ -1,0 +1,3 @@
+import { hostCases } from "./cases.ts";
+
+hostCases("darwin/seatbelt");
