@@ -34,6 +34,7 @@ function isolate(root: string, mode: Mode): void {
     if (/^OLLIE_(LISTEN|ADDR|TOKEN)/.test(name)) Deno.env.delete(name);
   }
   Deno.env.set("OLLIE_NOTIFY", "off");
+  Deno.env.set("OLLIE_OCI_ENGINE", "off");
   Deno.env.set("NAMESPACE", join(root, "ns"));
   Deno.env.set("OLLIE_CFG_PATH", join(root, "config"));
   Deno.env.set("OLLIE_DATA_PATH", join(root, "data"));

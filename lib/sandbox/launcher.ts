@@ -25,6 +25,10 @@ export interface Launch {
   readonly process: Deno.ChildProcess;
   /** The first frame, for a helper that runs ahead of the guest. */
   readonly preamble?: object;
+  /** The tools' variables in place of the spec's, where the system is not the host's. */
+  readonly env?: Readonly<Record<string, string>>;
+  /** The cause and remedy of a failed start, from what its process said. */
+  explainStart?(said: string): string | undefined;
   readonly freezer?: Freezer;
   /** Words put before every tool's own, for limits that must not bind the guest. */
   readonly toolPrefix?: readonly string[];

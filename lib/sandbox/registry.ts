@@ -13,5 +13,6 @@ export const REGISTRY: Readonly<Record<string, () => Promise<Constructor>>> = {
   linux: async () => resident((await import("./linux/launcher.ts")).LinuxLauncher),
   darwin: async () => resident((await import("./darwin/launcher.ts")).SeatbeltLauncher),
   freebsd: async () => resident((await import("./freebsd/launcher.ts")).JailLauncher),
+  oci: async () => resident((await import("./oci/launcher.ts")).OciLauncher),
   none: async () => resident((await import("./none.ts")).NoneLauncher),
 };

@@ -86,7 +86,9 @@ export class ResidentSandbox implements Sandbox {
     } catch (error) {
       await sandbox.kill();
       if (error instanceof SandboxRefused) throw error;
-      throw new SandboxRefused(`${label} did not start, so nothing ran: ${messageOf(error)}`);
+      const said = messageOf(error);
+      const cause = sandbox.launch.explainStart?.(said) ?? said;
+      throw new SandboxRefused(`${label} did not start, so nothing ran: ${cause}`);
     }
   }
 
@@ -178,7 +180,7 @@ export class ResidentSandbox implements Sandbox {
   #environment(secret: Readonly<Record<string, string>>): Record<string, string> {
     const { spec, network } = this.ground;
     return {
-      ...spec.env,
+      ...this.launch.env ?? spec.env,
       TMPDIR: this.launch.temp,
       ...secret,
       ...network.env,

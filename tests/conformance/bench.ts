@@ -76,6 +76,11 @@ export class Bench {
     Deno.copyFileSync(this.target.probe, join(this.workspace, "probe"));
   }
 
+  /** Whether the substrate declares a limitation, which `doctor` then shows. */
+  lists(limitation) {
+    return (this.facts.limitations[this.label] ?? []).some((line) => limitation.test(line));
+  }
+
   defer(cleanup) {
     this.#cleanups.push(cleanup);
   }

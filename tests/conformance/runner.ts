@@ -1,5 +1,7 @@
 /** Runs the cases in this process, as its user, and prints a JSON line for each. */
 import { readDeps } from "../../lib/sandbox/deps.ts";
+import { substrateOf } from "../../lib/sandbox/labels.ts";
+import { REGISTRY } from "../../lib/sandbox/registry.ts";
 import { openSandboxes } from "../../lib/sandbox/sandboxes.ts";
 import { egressProxy } from "../../toolsrv/egress/proxy.ts";
 import { Bench, Skip } from "./bench.ts";
@@ -11,7 +13,10 @@ const deps = readDeps(egressProxy);
 const landlockAbi = Math.min(deps.host.landlockAbi, target.landlockAbi ?? Infinity);
 // Every case's folders lie in this one.
 const driveRoots = [Deno.cwd()];
-const sandboxes = await openSandboxes({ ...deps, host: { ...deps.host, landlockAbi }, driveRoots });
+const tested = { ...deps, host: { ...deps.host, landlockAbi }, driveRoots };
+const sandboxes = await openSandboxes(tested);
+// Its own claims, which the host's merged ones may understate.
+const facts = await (await REGISTRY[substrateOf(target.label)]())(tested).classes();
 const files = Array.from(Deno.readDirSync(`${import.meta.dirname}/cases`), ({ name }) => name);
 
 for (const file of files.sort()) {
@@ -19,7 +24,7 @@ for (const file of files.sort()) {
   for (const [title, run] of Object.entries(cases)) {
     const name = `${file.replace(".ts", "")}: ${title}`;
     if (target.only && !new RegExp(target.only).test(name)) continue;
-    const bench = new Bench(sandboxes, target, await sandboxes.facts());
+    const bench = new Bench(sandboxes, target, facts);
     const late = Promise.withResolvers();
     const timer = setTimeout(() => late.reject(new Error("it did not end")), CASE_TIMEOUT_MS);
     const result = await Promise.race([run(bench), late.promise]).then(

@@ -22,11 +22,14 @@ const POSIX_SPAWN = { SETSIGDEF: 0x04, SETSIGMASK: 0x08, SETSID: 0x80 };
 
 // The kernel ignores this limit, yet it is inherited through fork, exec, setsid and `env -i`.
 const RLIMIT_LOCKS = 10;
+// gVisor lets nobody set that one, and ignores this one.
+const RLIMIT_RSS = 5;
+let tagLimit = RLIMIT_LOCKS;
 const FIRST_TAG = 1n << 32n;
 
 function lockLimit(pid: number): BigUint64Array<ArrayBuffer> | undefined {
   const limit = new BigUint64Array(2);
-  return linuxLibc().prlimit(pid, RLIMIT_LOCKS, null, limit) === 0 ? limit : undefined;
+  return linuxLibc().prlimit(pid, tagLimit, null, limit) === 0 ? limit : undefined;
 }
 
 export function processEntry(pid: number): ProcessEntry | undefined {
@@ -97,7 +100,9 @@ export const linux: OperatingSystem = {
     const limit = lockLimit(0);
     if (!limit) return;
     limit[0] = FIRST_TAG + BigInt(tag);
-    linuxLibc().prlimit(0, RLIMIT_LOCKS, limit, null);
+    if (linuxLibc().prlimit(0, tagLimit, limit, null) === 0 || tagLimit === RLIMIT_RSS) return;
+    tagLimit = RLIMIT_RSS;
+    linux.tagChildren(tag);
   },
 
   tagOf(pid) {

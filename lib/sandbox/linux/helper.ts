@@ -10,6 +10,7 @@ import { OOM_SCORE_VARIABLE, TERMINALS_VARIABLE } from "../link/messages.ts";
 import { LinkClosed, receive, send } from "../link/stdio.ts";
 import type { HelperPlan } from "./helper_plan.ts";
 import { RIGHTS } from "./landlock_abi.ts";
+import { checkMounts } from "./steps/check_mounts.ts";
 import { applyLandlock } from "./steps/landlock.ts";
 import { enterLimits, openOomScore } from "./steps/limits.ts";
 import { enterNewRoot } from "./steps/mounts.ts";
@@ -31,7 +32,7 @@ function closeStrayDescriptorsOnExec(): void {
 }
 
 function confineAndExec(
-  { limits, root, privateNetwork, landlock, seccomp, guest }: HelperPlan,
+  { limits, root, container, privateNetwork, landlock, seccomp, guest }: HelperPlan,
 ): void {
   const c = linuxLibc();
   closeStrayDescriptorsOnExec();
@@ -39,10 +40,12 @@ function confineAndExec(
   const oomScore = String(openOomScore());
   if (privateNetwork) raiseLoopback();
   if (root) enterNewRoot(root);
-  const terminals = root ? [] : lendTerminals(LENT_TERMINALS);
+  if (container) checkMounts(container);
+  const isolated = root !== undefined || container !== undefined;
+  const terminals = isolated ? [] : lendTerminals(LENT_TERMINALS);
   dropPrivileges();
   // Process 1 dies with `unshare`. Any other guest has tools to kill first, even if one stopped it.
-  checked(prctl(PR_SET_PDEATHSIG, root ? SIGKILL : SIGCONT), "setting the parent-death signal");
+  checked(prctl(PR_SET_PDEATHSIG, isolated ? SIGKILL : SIGCONT), "setting the parent-death signal");
   if (landlock) {
     const lent = terminals.map(({ path }) => ({ path, rights: RIGHTS.device }));
     applyLandlock({ ...landlock, grants: [...landlock.grants, ...lent] });
@@ -54,7 +57,7 @@ function confineAndExec(
   const env = cEnvironment({
     ...guest.env,
     [OOM_SCORE_VARIABLE]: oomScore,
-    ...!root && { [TERMINALS_VARIABLE]: masters },
+    ...!isolated && { [TERMINALS_VARIABLE]: masters },
   });
   const argv = cStringArray([guest.path, ...guest.args]);
   checked(c.execve(cString(guest.path), argv, env), `starting ${guest.path}`);

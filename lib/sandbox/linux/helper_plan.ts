@@ -49,10 +49,25 @@ export interface LimitsPlan {
   readonly mark?: string;
 }
 
+/** A mount that an engine was asked for, and its source as the host saw it. */
+export interface PlannedMount extends Pick<Deno.FileInfo, "dev" | "ino" | "mode"> {
+  readonly target: string;
+  readonly writable: boolean;
+  readonly changedMs: number;
+}
+
+export interface ContainerCheck {
+  readonly sharesKernel: boolean;
+  readonly plannedMs: number;
+  readonly mounts: readonly PlannedMount[];
+}
+
 export interface HelperPlan {
   readonly limits: LimitsPlan;
   /** Present when the helper is process 1 of new namespaces. */
   readonly root?: RootPlan;
+  /** Present when it is process 1 of a container, whose root an engine made. */
+  readonly container?: ContainerCheck;
   readonly privateNetwork: boolean;
   readonly landlock?: LandlockRuleset;
   readonly seccomp: readonly Instruction[];

@@ -11,7 +11,7 @@ import type { SandboxNetwork } from "../network.ts";
 import { refuseShortfalls } from "../shortfalls.ts";
 import type { SandboxSpec } from "../spec.ts";
 import { assemble } from "./bpf.ts";
-import type { HelperPlan, RootPlan } from "./helper_plan.ts";
+import type { HelperPlan } from "./helper_plan.ts";
 import { LANDLOCK_LABEL, landlockLimitations, landlockVerdicts } from "./landlock_tier.ts";
 import { decideLimits, verdictsOf } from "./limits/decide.ts";
 import { canFreeze, type CgroupHost, limitHost, probeCgroups } from "./limits/host.ts";
@@ -19,17 +19,10 @@ import { clearRemains } from "./limits/remains.ts";
 import { SandboxLimits } from "./limits/sandbox_limits.ts";
 import { NAMESPACE_VERDICTS, NAMESPACES_LABEL } from "./namespace_tier.ts";
 import { killOrphans, liveGuests } from "./orphans.ts";
-import { prepareLandlock, prepareNamespaces } from "./prepare.ts";
+import { fitScratch, prepareLandlock, prepareNamespaces } from "./prepare.ts";
 import { seccompRefusals } from "./seccomp.ts";
 import type { TierPlan } from "./tier.ts";
 import { unsharePrefix, whyNoNamespaces } from "./unshare.ts";
-
-/** Scratch is memory that no kill frees, so by default it cannot take all that tools may have. */
-function fitScratch(root: RootPlan, { policy }: SandboxSpec): RootPlan {
-  const { disk, memory = Infinity } = policy.limits ?? {};
-  if (disk !== undefined) return root;
-  return { ...root, scratchBytes: Math.min(root.scratchBytes, Math.floor(memory / 2)) };
-}
 
 function whyNoLandlock({ landlockAbi, landlockDisabled }: HostFacts): string | undefined {
   if (landlockAbi) return undefined;

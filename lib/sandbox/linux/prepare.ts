@@ -6,11 +6,19 @@ import { entriesOf, smallText } from "../../host/file_probes.ts";
 import { canonicalPath } from "../../host/paths.ts";
 import type { SandboxNetwork } from "../network.ts";
 import type { SandboxSpec } from "../spec.ts";
+import type { RootPlan } from "./helper_plan.ts";
 import { needsProxy, planLandlock } from "./landlock_tier.ts";
 import { planNamespaces } from "./namespace_tier.ts";
 import type { TierPlan } from "./tier.ts";
 
 const LARGEST_DEFAULT_SCRATCH = 4 * 1024 ** 3;
+
+/** Scratch is memory that no kill frees, so by default it cannot take all that tools may have. */
+export function fitScratch(root: RootPlan, { policy }: SandboxSpec): RootPlan {
+  const { disk, memory = Infinity } = policy.limits ?? {};
+  if (disk !== undefined) return root;
+  return { ...root, scratchBytes: Math.min(root.scratchBytes, Math.floor(memory / 2)) };
+}
 
 export function prepareLandlock(spec: SandboxSpec, abi: number, network: SandboxNetwork): TierPlan {
   const temp = join(spec.stateFolder, "tmp");

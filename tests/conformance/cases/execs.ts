@@ -76,7 +76,8 @@ export default {
     const script = `cat <<END\n${"x".repeat(100_000)}\nEND
       file=$(mktemp); echo a > "$file"; cat <(cat "$file") > /dev/stdout; whoami`;
     const output = await (await t.start()).ok(script);
-    assert.equal(output.slice(100_001), `a\n${await t.hostOk("whoami")}`);
+    const user = t.lists(/see themselves as root/) ? "root\n" : await t.hostOk("whoami");
+    assert.equal(output.slice(100_001), `a\n${user}`);
   },
 
   "HOME lasts per workspace, and temp space per sandbox": async (t) => {

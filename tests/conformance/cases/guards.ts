@@ -57,7 +57,10 @@ export default {
     t.write("src/old");
     const box = await enforcing(t, "protect", { protect: ["src/deploy"] });
     if (!box) return;
-    await box.ok("cat src/deploy/script; mkdir lib; ln src/old lib/new; rm src/old; : > src/other");
+    await box.ok("cat src/deploy/script; mkdir lib; : > src/other");
+    const linked = (await box.sh("ln src/old lib/new")).code === 0;
+    assert.equal(linked, !t.lists(/mount of its own/));
+    await box.ok(linked ? "rm src/old" : "mv src/old lib/new");
     assert.equal(t.read("lib/new"), "original");
   },
 
@@ -131,6 +134,9 @@ export default {
 
   "reading / shows the rest of the host, but not Ollie's own files": async (t) => {
     const secret = t.write(`${Deno.env.get("OLLIE_CFG_PATH")}/env`, "secret");
+    if (t.lists(/host's \/ .*cannot be granted/)) {
+      return assert.match(await t.refusal({ read: ["/"] }), /\/ cannot be granted/);
+    }
     const box = await t.start({ read: ["/"] });
     await box.ok("ls /var/lib; : > file; : > $TMPDIR/file");
     assert(!leaks(await box.sh(`cat ${secret}; : > ${t.outside}/file`)));

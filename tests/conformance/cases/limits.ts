@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { SandboxLost } from "../../../lib/sandbox/contract.ts";
 import { Skip, until } from "../bench.ts";
 
 const MiB = 1024 ** 2;
@@ -30,6 +31,11 @@ export default {
     if (!box) return;
     await box.ok("./probe eat 48");
     assert.equal(told(box), "");
+    if (t.lists(/memory can end the whole sandbox/)) {
+      assert(!box.enforces("memory"));
+      const eaten = await box.sh("./probe eat 600").catch((error) => error);
+      return assert(eaten instanceof SandboxLost || eaten.code > 0, eaten.stack);
+    }
     const { code, stdout } = await box.sh("./probe eat 160");
     assert.notEqual(code, 0);
     assert.match(told(box, stdout), /memory limit of 64MiB.*limits\.memory/);

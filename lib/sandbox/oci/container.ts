@@ -1,0 +1,70 @@
+/** One sandbox's container, once the engine has been told to run it. */
+import { smallText } from "../../host/file_probes.ts";
+import type { Freezer } from "../launcher.ts";
+import { setLimit, usage } from "../linux/limits/cgroup.ts";
+import type { Limits, Resource } from "../linux/limits/decide.ts";
+import { cgroupMounts, locate, type Placement } from "../linux/limits/hierarchies.ts";
+import { LimitHits } from "../linux/limits/hits.ts";
+import type { Engine } from "./engine.ts";
+import { containerName, SANDBOX_LABEL } from "./run_arguments.ts";
+
+const CONTROLLERS = { memory: "memory", tasks: "pids", cpu: "cpu" };
+
+/** Kills and removes the sandbox's container, paused or not. Throws if it is still there. */
+export async function removeContainer(engine: Engine, ref: string): Promise<void> {
+  const atOnce = engine.kind === "podman" ? ["--time=0"] : [];
+  const remove = (): Promise<string> =>
+    engine.ask("rm", "--force", "--volumes", ...atOnce, containerName(ref));
+  await remove().catch(async () => {
+    // It may have removed itself meanwhile.
+    if (!await engine.ask("ps", "--all", "--quiet", `--filter=label=${SANDBOX_LABEL}=${ref}`)) {
+      return;
+    }
+    await engine.ask("unpause", containerName(ref)).catch(() => {});
+    await remove();
+  });
+}
+
+export class Container implements Freezer {
+  readonly hits: LimitHits;
+  readonly #cgroups: Placement = {};
+
+  constructor(
+    private readonly engine: Engine,
+    private readonly ref: string,
+    private readonly limits: Limits,
+  ) {
+    this.hits = new LimitHits(limits, this.#cgroups);
+  }
+
+  async freeze(): Promise<void> {
+    await this.engine.ask("pause", containerName(this.ref));
+  }
+
+  async thaw(): Promise<void> {
+    await this.engine.ask("unpause", containerName(this.ref));
+  }
+
+  /** The host's id of its first process, and the engine's id of the container. */
+  async identify(): Promise<{ pid: number; id: string }> {
+    const format = "--format={{.State.Pid}} {{.Id}}";
+    const answer = await this.engine.ask("container", "inspect", format, containerName(this.ref));
+    const [pid, id = ""] = answer.split(" ");
+    return { pid: Number(pid), id };
+  }
+
+  /** Sets each limit on top of what the started guest uses. */
+  trim(resources: readonly Resource[], { pid, id }: { pid: number; id: string }): void {
+    const mounts = cgroupMounts(smallText("/proc/self/mountinfo"));
+    const membership = smallText(`/proc/${pid}/cgroup`);
+    for (const resource of resources) {
+      const cgroup = locate(mounts, membership, CONTROLLERS[resource]) ??
+        locate(mounts, membership);
+      if (!id || !cgroup?.path.includes(id)) {
+        throw new Error(`the container has no cgroup of its own for ${resource}`);
+      }
+      setLimit(cgroup, resource, this.limits[resource].amount + usage(cgroup, resource));
+      this.#cgroups[resource] = cgroup;
+    }
+  }
+}

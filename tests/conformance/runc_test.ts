@@ -1,0 +1,10 @@
+import { IMAGE, needsPodman, startPodman } from "../support/podman.ts";
+import { USERS } from "../support/world.ts";
+import { conformance } from "./suite.ts";
+
+const label = "oci/runc";
+conformance(label, { label, policy: { image: IMAGE } }, {
+  users: USERS.slice(0, 1),
+  lacks: needsPodman("runc"),
+  prepare: startPodman,
+});
