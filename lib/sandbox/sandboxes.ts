@@ -66,7 +66,12 @@ export function openSandboxes(
   const started = new Set<Promise<Started>>();
   const swept = sweepStateFolders(
     join(dataFolder(), "sandboxes"),
-    async (folder) => (await substrateNamed(ownerOf(folder) || host.os))?.sweep(folder),
+    async (folder) => {
+      const owner = await substrateNamed(ownerOf(folder) || host.os);
+      // Only its own substrate knows what is still mounted in it.
+      if (!owner) throw new Error(`${folder} is another system's`);
+      await owner.sweep(folder);
+    },
   ).then(sweepStatuses);
 
   async function plan(

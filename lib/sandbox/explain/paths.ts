@@ -67,7 +67,7 @@ function judgeKernelPath(action: FileAction, path: string): Finding | void {
 
 /** A limit inside a writable tree takes a mount, and a mount takes something to cover. */
 function judgeUnheld(
-  { spec: { rules }, isolated, label }: Confinement,
+  { spec: { rules }, isolated, label, controls }: Confinement,
   path: string,
   facts: PathFacts,
 ): Finding | void {
@@ -75,6 +75,8 @@ function judgeUnheld(
   if (!limit) return;
   const wish = describeLimit(limit);
   if (!isolated) {
+    // Seatbelt goes by name, and needs no mount.
+    if (controls.protect.level === "enforced") return;
     return { allowed: true, reason: `${wish}, but ${label} cannot hold that in a writable tree` };
   }
   const above = ruleFor(rules.filter((rule) => rule !== limit), path);

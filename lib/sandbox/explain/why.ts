@@ -22,8 +22,8 @@ export interface Tier {
 export function answer(spec: SandboxSpec, tier: Tier, { action, target }: Question): Explanation {
   const { label, landlockAbi: abi } = tier;
   if (label === NONE) return { action, target, allowed: true, reason: "nothing is confined" };
-  const isolated = label !== LANDLOCK_LABEL;
-  const controls = isolated ? tier.controls : {
+  const isolated = label !== LANDLOCK_LABEL && label !== "darwin/seatbelt";
+  const controls = label !== LANDLOCK_LABEL ? tier.controls : {
     ...tier.controls,
     ...planLandlock(spec, { abi, temp: spec.stateFolder, list: () => [] }).verdicts,
   };
