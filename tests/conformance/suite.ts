@@ -1,4 +1,5 @@
 /** Runs the one conformance suite on a substrate, as each user, and reports each case as a step. */
+import assert from "node:assert/strict";
 import { join } from "node:path";
 import { programs, testWith } from "../support/need.ts";
 import { mustRun, sharedFixture } from "../support/shared.ts";
@@ -40,6 +41,7 @@ export function conformance(title, target, { users = USERS, lacks = [], prepare 
           },
         });
       }
+      assert.equal(await prepared?.containers?.() ?? "", "", "containers were left");
       if (code !== 0 || results.length === 0) {
         throw new Error(`the runner exited ${code}: ${new TextDecoder().decode(stderr)}`);
       }

@@ -9,7 +9,8 @@ export const IMAGE = "localhost/ollie-test";
 export const IMAGE_WITHOUT_GLIBC = "localhost/ollie-test-bare";
 export const IMAGE_PATH = "/usr/bin:/opt/image-only";
 
-const TOOLS = `bash cat chmod chown cp dd dirname env git grep head id ln mkdir mkfifo mktemp mv rm
+const TOOLS =
+  `bash cat chmod chown cp dash dd dirname env git grep head id ln mkdir mkfifo mktemp mv rm
   sed seq setsid sha256sum sleep stty tail tee timeout touch uname whoami yes`.split(/\s+/);
 
 export const needsPodman = (runtime) => [
@@ -24,7 +25,7 @@ const BUILD = `set -e
   for library in $(ldd "$@" "$DENO" 2>/dev/null | grep -oP '(?<=\\s)/\\S+' | sort -u); do
     cp -L --parents "$library" full
   done
-  ln -s usr/bin full/bin; ln -s bash full/usr/bin/sh; ln -s busybox full/usr/bin/ls
+  ln -s usr/bin full/bin; ln -s dash full/usr/bin/sh; ln -s busybox full/usr/bin/ls
   getent passwd root nobody "$(id -u)" | awk '!seen[$0]++' > full/etc/passwd
   for name in full bare; do tar --owner 0 --group 0 -C $name -cf $name.tar .; done`;
 

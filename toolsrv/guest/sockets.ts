@@ -13,8 +13,10 @@ import { send } from "../../lib/sandbox/link/stdio.ts";
 import type { Poller } from "./poller.ts";
 import type { Stream } from "./stream.ts";
 
+const CANARY_PATIENCE_MS = 5000;
+
 export function canConnect(port: number): boolean {
-  const fd = dialLoopback(FAMILIES.ipv4, port);
+  const fd = dialLoopback(FAMILIES.ipv4, port, CANARY_PATIENCE_MS);
   if (fd !== undefined) libc().close(fd);
   return fd !== undefined;
 }

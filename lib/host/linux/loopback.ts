@@ -16,6 +16,7 @@ export const FAMILIES = { ipv4: 2, ipv6: 10 };
 const SOCK_STREAM = 1;
 const FLAGS = O_CLOEXEC | O_NONBLOCK;
 const TCP = { LEVEL: 6, NODELAY: 1 };
+const POLLOUT = 4;
 const SHUT_WR = 1;
 const BACKLOG = 1024;
 const [EISCONN, EALREADY, EINPROGRESS] = [106, 114, 115];
@@ -53,16 +54,19 @@ export function accept(listener: number): number | undefined {
   return fd < 0 ? undefined : fd;
 }
 
-/** Undefined when it is refused. The connection may still be under way. */
-export function dialLoopback(family: number, port: number): number | undefined {
+/** Undefined when it is refused within `patienceMs`. The connection may still be under way. */
+export function dialLoopback(family: number, port: number, patienceMs = 20): number | undefined {
   const fd = tcpSocket(family);
   if (fd < 0) return undefined;
   const to = address(family, port);
   const connect = (): boolean =>
     sockets().connect(fd, to, to.length) === 0 ||
     [EISCONN, EALREADY, EINPROGRESS].includes(errno());
-  // On the loopback a refusal has arrived by the time of the second call.
-  if (connect() && connect()) return fd;
+  if (connect()) {
+    // Linux has its answer at once, and gVisor a moment later.
+    libc().poll(new Int32Array([fd, POLLOUT]), 1, patienceMs);
+    if (connect()) return fd;
+  }
   libc().close(fd);
   return undefined;
 }

@@ -16,6 +16,7 @@ import { enterLimits, openOomScore } from "./steps/limits.ts";
 import { enterNewRoot } from "./steps/mounts.ts";
 import { raiseLoopback } from "./steps/network.ts";
 import { applySeccomp, dropPrivileges } from "./steps/privileges.ts";
+import { sealLink } from "./steps/seal_link.ts";
 import { lendTerminals } from "./steps/terminals.ts";
 
 const PR_SET_PDEATHSIG = 1;
@@ -41,6 +42,7 @@ function confineAndExec(
   if (privateNetwork) raiseLoopback();
   if (root) enterNewRoot(root);
   if (container) checkMounts(container);
+  if (container?.sealsLink) sealLink();
   const isolated = root !== undefined || container !== undefined;
   const terminals = isolated ? [] : lendTerminals(LENT_TERMINALS);
   dropPrivileges();

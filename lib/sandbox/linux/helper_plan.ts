@@ -58,6 +58,8 @@ export interface PlannedMount extends Pick<Deno.FileInfo, "dev" | "ino" | "mode"
 
 export interface ContainerCheck {
   readonly sharesKernel: boolean;
+  /** Give the link away, with the CAP_CHOWN that the helper then drops. */
+  readonly sealsLink: boolean;
   readonly plannedMs: number;
   readonly mounts: readonly PlannedMount[];
 }

@@ -1,5 +1,7 @@
 /** One sandbox's container, once the engine has been told to run it. */
+import { setTimeout as delay } from "node:timers/promises";
 import { smallText } from "../../host/file_probes.ts";
+import { libc, WNOHANG } from "../../host/libc.ts";
 import type { Freezer } from "../launcher.ts";
 import { setLimit, usage } from "../linux/limits/cgroup.ts";
 import type { Limits, Resource } from "../linux/limits/decide.ts";
@@ -8,6 +10,8 @@ import { LimitHits } from "../linux/limits/hits.ts";
 import type { Engine } from "./engine.ts";
 import { containerName, SANDBOX_LABEL } from "./run_arguments.ts";
 
+const MONITOR_PATIENCE_MS = 5000;
+const [REMOVAL_ROUNDS, ROUND_MS] = [20, 250];
 const CONTROLLERS = { memory: "memory", tasks: "pids", cpu: "cpu" };
 
 /** Kills and removes the sandbox's container, paused or not. Throws if it is still there. */
@@ -23,6 +27,17 @@ export async function removeContainer(engine: Engine, ref: string): Promise<void
     await engine.ask("unpause", containerName(ref)).catch(() => {});
     await remove();
   });
+}
+
+/** Podman's monitor outlasts the container by its own clean-up, and may be toolsrv's to reap. */
+export async function monitorEnded(pidFile: string): Promise<void> {
+  const pid = Number(smallText(pidFile));
+  if (!(pid > 1)) return;
+  const deadline = performance.now() + MONITOR_PATIENCE_MS;
+  while (smallText(`/proc/${pid}/cmdline`).includes(pidFile) && performance.now() < deadline) {
+    await delay(5);
+  }
+  if (smallText(`/proc/${pid}/comm`).startsWith("conmon")) libc().waitpid(pid, null, WNOHANG);
 }
 
 export class Container implements Freezer {
@@ -43,6 +58,17 @@ export class Container implements Freezer {
 
   async thaw(): Promise<void> {
     await this.engine.ask("unpause", containerName(this.ref));
+  }
+
+  /** Until its `run` has `ended`, the engine may still be making the container. */
+  async remove(ended: Promise<unknown>): Promise<void> {
+    let running = true;
+    ended.then(() => running = false);
+    for (let round = 0; round < REMOVAL_ROUNDS; round++) {
+      await removeContainer(this.engine, this.ref);
+      if (running) await Promise.race([ended, delay(ROUND_MS, undefined, { ref: false })]);
+      if (!running) return;
+    }
   }
 
   /** The host's id of its first process, and the engine's id of the container. */

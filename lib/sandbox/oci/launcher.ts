@@ -1,4 +1,4 @@
-import { basename } from "node:path";
+import { basename, join } from "node:path";
 import { attempt, messageOf } from "../../host/errors.ts";
 import { smallText } from "../../host/file_probes.ts";
 import { followLinks } from "../../host/links.ts";
@@ -24,7 +24,7 @@ import type { Policy } from "../policy.ts";
 import { refuseShortfalls } from "../shortfalls.ts";
 import type { SandboxSpec } from "../spec.ts";
 import { IDENTITY_VARIABLES } from "../variables.ts";
-import { Container, removeContainer } from "./container.ts";
+import { Container, monitorEnded, removeContainer } from "./container.ts";
 import { type Engine, findEngine } from "./engine.ts";
 import {
   askFacts,
@@ -166,13 +166,19 @@ export class OciLauncher implements Launcher {
     const binds = stageBinds(steps, stage, spec.home);
     const preamble: HelperPlan = {
       limits: { join: [] },
-      container: { sharesKernel, plannedMs: Date.now(), mounts: binds.map(identify) },
+      container: {
+        sharesKernel,
+        sealsLink: runtime.kernel === "gvisor",
+        plannedMs: Date.now(),
+        mounts: binds.map(identify),
+      },
       privateNetwork: false,
       landlock: sharesKernel ? tier.landlock : undefined,
       seccomp: assemble(seccompRefusals(tier.seccomp), Deno.build.arch),
       guest,
     };
     const ref = basename(spec.stateFolder);
+    const monitorFile = join(spec.stateFolder, "monitor");
     const args = runArguments(facts, {
       ref,
       image: image.id,
@@ -184,6 +190,7 @@ export class OciLauncher implements Launcher {
       scratch: divideScratch(steps, tier.temp, scratchBytes),
       limits: startingLimits(limits, facts, runtime),
       ulimits: ownUlimits(),
+      monitorFile,
       helper,
     });
     const process = engine.command(args, { stdin: "piped" }).spawn();
@@ -222,10 +229,11 @@ export class OciLauncher implements Launcher {
         container.hits.collect();
         container.hits.scratch = undefined;
         // If this fails, the guest still ends with its input, and the engine then removes it.
-        await removeContainer(engine, ref).catch(() => {});
+        await container.remove(process.status).catch(() => {});
         attempt(() => process.kill("SIGKILL"));
         await process.status;
         liveGuests.delete(process.pid);
+        await monitorEnded(monitorFile);
       },
     };
   }

@@ -15,6 +15,7 @@ function limitationsOf({ kernel }: Runtime, { identity }: EngineFacts): string[]
       : [],
     ...kernel !== "gvisor" ? [] : [
       "running out of memory can end the whole sandbox; raise limits.memory",
+      "the CPU times that tools see include time spent held back by limits.cpu; measure on the host",
       "gVisor from before 2023 fails ls and stat of coreutils 9 with EINVAL; install a later one",
     ],
   ];

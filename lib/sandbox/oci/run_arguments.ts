@@ -27,6 +27,8 @@ export interface ContainerPlan {
   readonly limits: Readonly<Partial<Record<Resource, number>>>;
   /** An engine's own may exceed what this host lets it set. */
   readonly ulimits: Readonly<Record<string, number>>;
+  /** Where Podman writes the process id of the container's monitor. */
+  readonly monitorFile: string;
   readonly helper: SelfCommand;
 }
 
@@ -51,7 +53,8 @@ function bindOption({ source, target, writable }: Bind): string {
 function limitOptions({ memory, tasks, cpu }: ContainerPlan["limits"]): string[] {
   return [
     ...memory ? [`--memory=${memory}`, `--memory-swap=${memory}`] : [],
-    ...tasks ? [`--pids-limit=${tasks}`] : [],
+    // Podman has a limit of its own, at which gVisor would crash.
+    `--pids-limit=${tasks ?? -1}`,
     ...cpu ? [`--cpus=${cpu}`] : [],
   ];
 }
@@ -84,6 +87,7 @@ export function runArguments(engine: Dialect, plan: ContainerPlan): string[] {
       ...kernel === "gvisor" ? [`--runtime-flag=network=${network}`] : [],
       "run",
       ...podmanOptions(engine),
+      `--conmon-pidfile=${plan.monitorFile}`,
     ]
     : ["run", `--runtime=${plan.runtime}`];
   const scratch = `rw,exec,nosuid,nodev,mode=1777${podman ? ",notmpcopyup" : ""}`;
@@ -103,6 +107,8 @@ export function runArguments(engine: Dialect, plan: ContainerPlan): string[] {
     ...lowPorts ? ["--sysctl=net.ipv4.ip_unprivileged_port_start=0"] : [],
     "--ipc=private",
     "--cap-drop=all",
+    // For the helper alone, which seals the link with it.
+    ...kernel === "gvisor" ? ["--cap-add=CHOWN"] : [],
     "--security-opt=no-new-privileges",
     // The alternative is to relabel the user's files.
     "--security-opt=label=disable",

@@ -70,6 +70,13 @@ export default {
   "cpu time stays near the quota": async (t) => {
     const box = await limited(t, "cpu", 0.05);
     if (!box) return;
+    if (t.lists(/CPU times .* held back/)) {
+      const count =
+        "SECONDS=0; while ((SECONDS < 3)); do for i in {1..999}; do :; done; ((++n)); done; echo $n";
+      const free = await t.start();
+      const [held, unheld] = await Promise.all([box.ok(count), free.ok(count)]);
+      return assert(Number(held) < Number(unheld) / 3, `${held} rounds against ${unheld}`);
+    }
     const { stderr } = await box.sh(
       "TIMEFORMAT='%R %U %S'; time timeout 1.5 sh -c 'while :; do :; done'",
     );
