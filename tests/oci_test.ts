@@ -31,10 +31,11 @@ testWith(needsPodman("runsc"), "containers, from a packed build", async (t) => {
     await world.killService("SIGTERM");
     await served.start();
     world.write(join(world.config, "sandbox/strong.yaml"), `class: CC2\nimage: ${IMAGE}\n`);
-    model.push(bash("uname -r | tee kernel; busybox dmesg"), "Done.");
+    model.push(bash("uname -r | tee kernel"), "Done.");
     const session = await served.session("strong", "policy=strong");
     await session.turn("note the kernel");
-    assert.match(model.requests.at(-1).body.messages.at(-1).content, /^4\.4\.0\n.*gVisor/s);
+    assert.match(model.requests.at(-1).body.messages.at(-1).content, /^4\.4\.0/);
+    assert.notEqual(Deno.osRelease(), "4.4.0");
     assert.equal(world.read("kernel"), "4.4.0\n");
     assert.equal(JSON.parse(await session.read("sandbox")).label, "oci/runsc");
     await world.killService("SIGKILL");
