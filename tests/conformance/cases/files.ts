@@ -150,8 +150,9 @@ export default {
     assert(attempt(() => Deno.readLinkSync(join(t.workspace, "link"))));
     await assert.rejects(files.write("script", bytes, { ifSha256: "00" }), { code: "ECHANGED" });
     await assert.rejects(files.write("locked", bytes, {}), { code: "EACCES" });
-    await assert.rejects(files.read("pipe", 0, 1), { code: "EINVAL" });
-    await assert.rejects(files.write("pipe", bytes, {}), { code: "EINVAL" });
+    const code = t.lists(/not open a named pipe/) ? /^E(PERM|INVAL)$/ : "EINVAL";
+    await assert.rejects(files.read("pipe", 0, 1), { code });
+    await assert.rejects(files.write("pipe", bytes, {}), { code });
     await assert.rejects(files.read(".", 0, 1), { code: "EISDIR" });
     await assert.rejects(files.read("absent", 0, 1), { code: "ENOENT" });
   },

@@ -21,6 +21,7 @@ async function attach(box, script, options = {}) {
   };
 }
 
+const ownTerminal = (t) => t.lists(/no \/dev\/tty/) ? "/dev/pts/0" : "/dev/tty";
 const folder = () => join(dataFolder(), "recordings");
 const castsOf = (box) =>
   (attempt(() => [...Deno.readDirSync(folder())]) ?? []).filter(({ name }) =>
@@ -33,7 +34,7 @@ const outputOf = (events) => events.filter(([, kind]) => kind === "o").map((e) =
 
 export default {
   "attach gives a controlling terminal, with its size, variables and exit code": async (t) => {
-    const script = "stty size; echo $TERM > /dev/tty; echo apart >&2; exit 7";
+    const script = `stty size; echo $TERM > ${ownTerminal(t)}; echo apart >&2; exit 7`;
     const options = { env: { TERM: "vt220" }, separateStderr: true };
     const { terminal, text } = await attach(await t.start(), script, options);
     assert.equal(await terminal.exited, 7);
@@ -76,7 +77,7 @@ export default {
   "row 6: a tool cannot push input into its own real terminal": async (t) => {
     // TIOCSTI, the same with high bits, and TIOCLINUX. The kernel itself gives EPERM for neither.
     const script = "for request in 21522 4294988818 21532; do ./probe ioctl $request; done";
-    const { terminal, text } = await attach(await t.start(), `: < /dev/tty && ${script}`);
+    const { terminal, text } = await attach(await t.start(), `: < ${ownTerminal(t)} && ${script}`);
     await terminal.exited;
     assert.equal(text.stdout, "EPERM\r\n".repeat(3));
   },
