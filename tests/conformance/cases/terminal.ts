@@ -46,6 +46,7 @@ export default {
     terminal.resize({ columns: 50, rows: 9 });
     await type("stty size\n");
     await shows(/9 50/);
+    if (t.lists(/no job control/)) throw new Skip("it resizes, and declares no job control");
     await type("sh -c 'echo up$((1 + 1)); exec sed s/ping/pong/'\n");
     await shows(/up2/);
     await type("\x1a");
