@@ -27,6 +27,17 @@ testWith(needsPodman("runsc"), "containers, from a packed build", async (t) => {
     return stderr;
   }
 
+  await t.step("why says that system folders are the image's", async () => {
+    const { stdout } = await world.toolsrv([
+      "why",
+      "--class",
+      "CC2",
+      "read",
+      "/usr/bin/git",
+    ]);
+    assert.match(stdout, /\/usr comes from the image/);
+  });
+
   await t.step("an agent completes a task at CC2, on gVisor's kernel", async () => {
     await world.killService("SIGTERM");
     await served.start();

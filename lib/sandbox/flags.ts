@@ -15,7 +15,7 @@ export const SANDBOX_FLAGS = {
   cwd: { value: "DIR", help: "the workspace; default: this directory" },
   policy: { value: "NAME|FILE", help: "a policy from the config folder's sandbox/, or a file" },
   class: { value: "CCn", help: "the weakest class of confinement that will do" },
-  substrate: { value: "LABEL", help: "use this substrate, as linux/landlock, or nothing" },
+  substrate: { value: "LABEL", help: "use only this substrate, as linux/landlock" },
   allow: { value: "HOST[:PORT]", repeats: true, help: "let tools reach this host, or *.DOMAIN" },
   drive: { value: "SRC:DST[:rw]", repeats: true, help: "show the host's SRC to tools as DST" },
   record: { help: "record the sandbox's commands and terminals as asciicast" },

@@ -30,7 +30,10 @@ const permits = (rule: PathRule | undefined, action: FileAction): boolean =>
 
 const keyOf = (limit: PathRule): string => limit.access === "none" ? "hide" : "protect";
 
-function describeGrant({ path, access, origin }: PathRule): string {
+function describeGrant({ path, access, origin }: PathRule, label: string): string {
+  if (origin === "system" && label.startsWith("oci/")) {
+    return `${path} comes from the image, read-only, so tools do not see the host's files there`;
+  }
   const mode = access === "write" ? "writable" : "read-only";
   return `${path} is ${GRANTED_AS[origin] ?? "granted"}, and ${mode}`;
 }
@@ -99,7 +102,9 @@ function judge(within: Confinement, action: FileAction, path: string, facts: Pat
   if (settled) return settled;
   const rule = ruleFor(rules, path);
   if (rule && permits(rule, action)) {
-    const reason = rule.restricts ? `${rule.path} is only protected` : describeGrant(rule);
+    const reason = rule.restricts
+      ? `${rule.path} is only protected`
+      : describeGrant(rule, within.label);
     return { allowed: true, reason };
   }
   const unheld = judgeUnheld(within, path, facts);
@@ -120,7 +125,11 @@ function judge(within: Confinement, action: FileAction, path: string, facts: Pat
   const limit = barring.findLast(({ origin }) => origin !== "home" || !rule || rule.restricts);
   if (!limit) {
     const ungranted = scratch ? `${isPrivate}, without the host's files` : "no rule grants it";
-    return { allowed: false, reason: rule ? describeGrant(rule) : ungranted, change: line };
+    return {
+      allowed: false,
+      reason: rule ? describeGrant(rule, within.label) : ungranted,
+      change: line,
+    };
   }
   const reason = describeLimit(limit);
   if (limit.origin !== "policy" || limit.path !== path) {
