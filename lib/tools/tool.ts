@@ -9,10 +9,18 @@ export interface ToolContext {
   readonly signal: AbortSignal;
 }
 
+export interface Image {
+  readonly mediaType: string;
+  /** In base64. */
+  readonly data: string;
+}
+
 /** A tool's failure is data for the model. Only `SandboxRefused` is thrown. */
 export interface ToolResult {
   readonly text: string;
   readonly isError: boolean;
+  /** For a model that can see. `text` must make sense without them. */
+  readonly images?: readonly Image[];
   /** Set when a command ran to its end. */
   readonly exitCode?: number;
   /** A command's output alone, without the notes that `text` adds. */

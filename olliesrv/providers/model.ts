@@ -1,3 +1,7 @@
+import type { Image } from "../../lib/tools/tool.ts";
+
+export type { Image };
+
 export interface ToolCall {
   /** The id that the provider sees: its own when that was usable, else one made here. */
   readonly id: string;
@@ -24,6 +28,7 @@ export type Message =
     readonly callId: string;
     readonly text: string;
     readonly isError: boolean;
+    readonly images?: readonly Image[];
   };
 
 export interface ToolDeclaration {
@@ -38,12 +43,22 @@ export interface ModelRequest {
   readonly tools: readonly ToolDeclaration[];
   readonly maxTokens?: number;
   readonly temperature?: number;
+  /** The same for requests that share a prefix: the session's id. */
+  readonly cacheKey?: string;
+  /** The window that the session budgets against, for a server that is told its size. */
+  readonly contextSize?: number;
+  /** How many earlier replies compaction has taken out of `messages`. */
+  readonly compactedReplies?: number;
+  /** Set when the reply will stand for the conversation, and is no step of it. */
+  readonly purpose?: "summary";
 }
 
 export interface Usage {
   /** All input tokens, cached ones included. */
   readonly input: number;
   readonly output: number;
+  /** The input tokens that were read from the server's cache. */
+  readonly cached?: number;
   /** The server sent no count. */
   readonly estimated?: boolean;
   /** In US dollars. Absent when the price is unknown. */
