@@ -19,8 +19,13 @@ export function readUserFile(path: string): string | undefined {
     if (error instanceof Deno.errors.NotFound) return undefined;
     throw new UserError(`cannot read ${path}: ${messageOf(error)}`);
   }
+  return decodeUserText(bytes, path);
+}
+
+/** `cut` says that `bytes` are only the file's start, and so may end inside a character. */
+export function decodeUserText(bytes: Uint8Array, path: string, cut = false): string {
   try {
-    return new TextDecoder(encodingOf(bytes), { fatal: true }).decode(bytes)
+    return new TextDecoder(encodingOf(bytes), { fatal: true }).decode(bytes, { stream: cut })
       .replace(/\r\n?/g, "\n");
   } catch {
     throw new UserError(`${path} is not UTF-8 text; save it as UTF-8`);

@@ -120,6 +120,8 @@ export interface SandboxReport {
   readonly env: Readonly<Record<string, string>>;
   /** What else the user should know of it, such as why a stronger tier was not used. */
   readonly notes: readonly string[];
+  /** The project's instruction files above the workspace, which the sandbox may be unable to read. */
+  readonly instructionsAbove?: readonly string[];
 }
 
 /** Something that the sandbox refused a tool, for the user and the model. */
