@@ -21,3 +21,18 @@ export function findHostProgram(name: string, writable: readonly string[]): stri
     .map((folder) => join(folder, name))
     .find((path) => isExecutable(path) && isBeyondReach(path, writable));
 }
+
+// What it takes to find the desktop. A list of what may pass, since no list of secrets is complete.
+const INHERITED = [
+  /^(HOME|USER|LOGNAME|TZ|TMPDIR|LANG|LANGUAGE|LC_\w+|TMUX|WSL_INTEROP)$/,
+  /^(DISPLAY|WAYLAND_DISPLAY|XAUTHORITY|DBUS_SESSION_BUS_ADDRESS|XDG_RUNTIME_DIR)$/,
+];
+
+/** The variables of a program that will run unconfined: no key, and no `writable` tree on PATH. */
+export function hostEnvironment(writable: readonly string[]): Record<string, string> {
+  const own = Deno.env.toObject();
+  const kept = Object.entries(own).filter(([name]) => INHERITED.some((one) => one.test(name)));
+  const folders = (own.PATH ?? "").split(":")
+    .filter((folder) => isAbsolute(folder) && isBeyondReach(folder, writable));
+  return { ...Object.fromEntries(kept), PATH: folders.join(":") || "/usr/bin:/bin" };
+}

@@ -18,7 +18,7 @@ const REMARKS = new Set(["description", "explanation", "reason", "justification"
 
 type Schema = z.core.JSONSchema.JSONSchema;
 
-const isRecord = (value: unknown): value is Record<string, unknown> =>
+export const isRecord = (value: unknown): value is Record<string, unknown> =>
   typeof value === "object" && value !== null && !Array.isArray(value);
 
 function mendObject(given: Record<string, unknown>, schema: Schema, aliases: Aliases): unknown {

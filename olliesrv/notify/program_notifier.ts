@@ -1,6 +1,6 @@
 import { isAbsolute } from "node:path";
 import { attempt } from "../../lib/host/errors.ts";
-import { findHostProgram, isBeyondReach } from "../../lib/host/programs.ts";
+import { findHostProgram, hostEnvironment, isBeyondReach } from "../../lib/host/programs.ts";
 import { argumentsFor } from "./arguments.ts";
 import type { Message } from "./message.ts";
 import type { Notifier } from "./notifier.ts";
@@ -8,20 +8,6 @@ import type { Notifier } from "./notifier.ts";
 const PATIENCE_MS = 10_000;
 const MOST_AT_ONCE = 8;
 const SYSTEM_NOTIFIER = Deno.build.os === "darwin" ? "osascript" : "notify-send";
-
-// What it takes to find the desktop. A list of what may pass, since no list of secrets is complete.
-const INHERITED = [
-  /^(HOME|USER|LOGNAME|TZ|TMPDIR|LANG|LANGUAGE|LC_\w+|TMUX|WSL_INTEROP)$/,
-  /^(DISPLAY|WAYLAND_DISPLAY|XAUTHORITY|DBUS_SESSION_BUS_ADDRESS|XDG_RUNTIME_DIR)$/,
-];
-
-function environment(writable: readonly string[]): Record<string, string> {
-  const own = Deno.env.toObject();
-  const kept = Object.entries(own).filter(([name]) => INHERITED.some((one) => one.test(name)));
-  const folders = (own.PATH ?? "").split(":")
-    .filter((folder) => isAbsolute(folder) && isBeyondReach(folder, writable));
-  return { ...Object.fromEntries(kept), PATH: folders.join(":") || "/usr/bin:/bin" };
-}
 
 const killGroup = (pid: number): void => attempt(() => Deno.kill(-pid, "SIGKILL"));
 
@@ -48,7 +34,7 @@ export class ProgramNotifier implements Notifier {
       args: [...given, ...argumentsFor(program, message)],
       cwd: "/",
       clearEnv: true,
-      env: environment(writable),
+      env: hostEnvironment(writable),
       detached: true,
       stdin: "null",
       stdout: "null",
