@@ -14,12 +14,12 @@ export interface Limited extends Declaration {
   limit?: number;
 }
 
-export type CustomFile = Declaration & Pick<FileNode, "open" | "length" | "truncate">;
+export type CustomFile = Declaration & Pick<FileNode, "open" | "length" | "truncate" | "replaces">;
 
 /** A file with its own state for each open. Readable and writable unless `mode` says otherwise. */
 export function customFile(spec: CustomFile, usualMode = 0o666): FileNode {
-  const { open, length, truncate } = spec;
-  return declare(spec, usualMode, { kind: "file" as const, open, length, truncate });
+  const { open, length, truncate, replaces } = spec;
+  return declare(spec, usualMode, { kind: "file" as const, open, length, truncate, replaces });
 }
 
 export interface TextFile extends Limited {
@@ -172,9 +172,9 @@ export function requestFile(spec: RequestFile): FileNode {
   return customFile({ ...spec, open });
 }
 
-export interface StoredFile extends Limited {
+export interface StoredFile extends Limited, Pick<FileNode, "length" | "replaces"> {
   load(): Awaitable<Content>;
-  save(text: string): Awaitable<unknown>;
+  save(text: string, bytes: Uint8Array): Awaitable<unknown>;
 }
 
 /** An ordinary text file: true length, writes by offset (so `>>` appends), saved whole at close. */
@@ -196,11 +196,11 @@ export function storedFile(spec: StoredFile): FileNode {
         holdWritten(withinLimit(spec, Math.max(draft.length, offset + data.length)));
         draft.write(data, offset);
       },
-      commit: () => draft && spec.save(toText(draft.bytes)),
+      commit: () => draft && spec.save(toText(draft.bytes), draft.bytes),
     };
   };
-  const length = async () => (await load()).length;
-  return customFile({ ...spec, open, length, truncate: () => spec.save("") });
+  const length = spec.length ?? (async () => (await load()).length);
+  return customFile({ ...spec, open, length, truncate: () => spec.save("", NO_BYTES) });
 }
 
 function snapshots(generate: Generate | undefined, hold: Opening["hold"]) {

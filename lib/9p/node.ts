@@ -24,7 +24,7 @@ export interface NodeBase {
   modified?(): number;
   /** Whatever lies below a removable directory can be "removed" without effect, for `rm -r`. */
   remove?(): Awaitable<unknown>;
-  /** The name is valid, differs from the present one, and was not found in the directory. */
+  /** The name is valid, differs from the present one, and is free, but see `replaces`. */
   rename?(name: string): Awaitable<unknown>;
 }
 
@@ -39,6 +39,8 @@ export interface DirectoryNode extends NodeBase {
 
 export interface FileNode extends NodeBase {
   readonly kind: "file";
+  /** Its `rename` may be given the name of another file, and replaces it, as editors expect. */
+  readonly replaces?: boolean;
   length?(): Awaitable<number>;
   /** A Twstat to length 0. Without this handler a writable file accepts it and does nothing. */
   truncate?(): Awaitable<unknown>;

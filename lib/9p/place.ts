@@ -87,15 +87,16 @@ export class Place {
     }
     if (renames) {
       if (!parent || !node.rename) throw new NinepError(ERRORS.denied);
-      await parent.#requireFree(wanted.name);
+      await parent.#requireFree(wanted.name, node.kind === "file" && node.replaces);
       await node.rename(wanted.name);
     }
     if (truncates && node.kind === "file") await node.truncate?.();
   }
 
-  async #requireFree(name: string): Promise<void> {
+  async #requireFree(name: string, orFile = false): Promise<void> {
     if (!isValidName(name) || name.length > MAX_NAME) throw new NinepError(ERRORS.invalid);
-    if (await this.#directory().lookup(name)) throw new NinepError(ERRORS.exists);
+    const found = await this.#directory().lookup(name);
+    if (found && !(orFile && found.kind === "file")) throw new NinepError(ERRORS.exists);
   }
 
   #directory(): DirectoryNode {

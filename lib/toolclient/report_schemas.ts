@@ -61,4 +61,5 @@ export const sandboxReportSchema: z.ZodType<SandboxReport> = z.looseObject({
   shell: z.string(),
   env: z.record(z.string(), z.string()),
   notes: strings.default([]),
+  instructionsAbove: strings.optional(),
 });

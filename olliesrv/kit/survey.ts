@@ -7,13 +7,12 @@ const FRONT_MATTER_BYTES = 8 * 1024;
 const MAX_OUTPUT_BYTES = 4 * 1024 * 1024;
 const TIMEOUT_MS = 20_000;
 
-/** Prints kind, path and base64 content, each ended by a NUL. Where there is no file, it starts nothing. */
+/** Prints kind, path, content and status, each ended by `$0`. With no file, it starts no program. */
 const SCRIPT = `
 show() {
-  printf '%s\\0%s\\0' "$1" "$2"
-  if [ -f "$2" ] && ( : <"$2" ) 2>/dev/null; then head -c "$3" <"$2" | base64 || printf !
-  else printf !; fi
-  printf '\\0'
+  printf %s "$1$0$2$0"
+  [ -f "$2" ] && head -c "$3" <"$2"
+  printf %s "$0$?$0"
 }
 there() { [ -e "$1" ] || [ -L "$1" ]; }
 for file in "$@"; do show instructions "$file" ${INSTRUCTION_BYTES + 4}; done
@@ -45,7 +44,8 @@ export async function survey(
   let size = 0;
   const outcome = Promise.withResolvers<number>();
   outcome.promise.catch(() => {});
-  const argv = ["/bin/sh", "-c", SCRIPT, "sh", ...above];
+  const boundary = crypto.randomUUID();
+  const argv = ["/bin/sh", "-c", SCRIPT, boundary, ...above];
   const session = await workspace.spawn({ argv }, (data, stream) => {
     if (stream !== "stdout") return;
     size += data.length;
@@ -67,10 +67,12 @@ export async function survey(
     clearTimeout(timer);
     signal.removeEventListener("abort", stop);
   }
-  const records = Buffer.concat(chunks).toString().matchAll(/([^\0]*)\0([^\0]*)\0([^\0]*)\0/g);
-  return [...records].map(([, kind = "", path = "", content = ""]) => ({
-    kind,
-    path,
-    bytes: content.endsWith("!") ? undefined : Buffer.from(content, "base64"),
-  }));
+  const fields = Buffer.concat(chunks).toString("latin1").split(boundary);
+  const found: Found[] = [];
+  while (fields.length > 4) {
+    const [kind = "", path = "", content = "", status] = fields.splice(0, 4);
+    const bytes = status === "0" ? Buffer.from(content, "latin1") : undefined;
+    found.push({ kind, path: Buffer.from(path, "latin1").toString(), bytes });
+  }
+  return found;
 }

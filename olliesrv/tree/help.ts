@@ -12,6 +12,9 @@ export const HELP = `Ollie runs coding agents as files.
 At the top:
   backends         the model backends, one a line
   health           JSON: version, hosts and what each supports, substrates
+  a/NAME.json      agents; create, write, rename or remove them, as in sk/ and t/
+  sk/NAME/         skills, each with a SKILL.md
+  t/NAME           tool scripts, each with a "# description:" line
   s/new            write KEY=VALUE pairs to make a session; read it for a template
   s/idx            a line a session: id, state, cwd, backend, model
   s/ID/            a session; rename it, or remove it to end it

@@ -12,6 +12,7 @@ import { notifySettings } from "../notify/settings.ts";
 import { BACKENDS } from "../providers/backends.ts";
 import { Sessions } from "../session/sessions.ts";
 import { ToolHosts } from "../session/tool_hosts.ts";
+import { configDirectories } from "./config_files.ts";
 import { HELP } from "./help.ts";
 import { asLines, prettyJson } from "./report_files.ts";
 import { sessionsDirectory } from "./sessions_directory.ts";
@@ -72,6 +73,7 @@ export function openService({ privatePaths }: { privatePaths: string[] }): Promi
         textFile({ name: "health", read: (signal) => describeHealth(hosts, signal) }),
         textFile({ name: "help", read: () => HELP }),
         sessionsDirectory(sessions),
+        ...configDirectories(),
       ],
     }),
     async close() {

@@ -5,6 +5,7 @@ import { type HostFacts, probeHost } from "../../lib/host/facts.ts";
 import { VERSION } from "../../lib/host/version.ts";
 import type { TargetFacts } from "../../lib/sandbox/contract.ts";
 import { policyPath } from "../../lib/sandbox/grants/named_paths.ts";
+import { instructionsAbove } from "../../lib/sandbox/instruction_files.ts";
 import type { Sandboxes } from "../../lib/sandbox/sandboxes.ts";
 import type { Message } from "../../lib/toolclient/message.ts";
 import {
@@ -55,7 +56,9 @@ const HANDLERS: { readonly [Name in OperationName]: Handler<Name> } = {
   describe: ({ key, sandbox: wanted }, { benches }) =>
     benches.use(key, async (bench) => {
       const { sandbox } = await bench.slot.acquire(wanted);
-      return plain({ host: hostFacts ??= probeHost(), sandbox: sandbox.report });
+      const above = instructionsAbove(sandbox.report.workspace);
+      const report = { ...sandbox.report, ...above.length > 0 && { instructionsAbove: above } };
+      return plain({ host: hostFacts ??= probeHost(), sandbox: report });
     }),
   exec: (args, { benches, signal }) => benches.use(args.key, (bench) => bench.exec(args, signal)),
   progress: async ({ key, id, window }, { benches, signal }) =>
@@ -73,6 +76,21 @@ const HANDLERS: { readonly [Name in OperationName]: Handler<Name> } = {
   outcome: ({ key, id }, { benches, signal }) =>
     benches.use(key, (bench) => bench.outcome(id, signal)).then(plain),
   audit: ({ key }, { benches }) => benches.use(key, (bench) => bench.audit()).then(plain),
+  checkpoint: ({ key, sandbox }, { benches, signal }) =>
+    benches.use(
+      key,
+      async (bench) => plain(await (await bench.checkpoints()).take(sandbox, signal)),
+    ),
+  diff: ({ key, before, after }, { benches }) =>
+    benches.use(key, async (bench) => {
+      const text = await (await bench.checkpoints()).diff(before, after);
+      return { result: null, body: new TextEncoder().encode(text) };
+    }),
+  restore: ({ key, sandbox, before, after }, { benches }) =>
+    benches.use(
+      key,
+      async (bench) => plain(await (await bench.checkpoints()).restore(sandbox, before, after)),
+    ),
   allow: ({ key, pattern }, { benches }) =>
     benches.use(key, ({ slot }) => slot.allow(pattern)).then(nothing),
   denials: ({ key, failure }, { benches }) =>

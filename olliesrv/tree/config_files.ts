@@ -1,0 +1,152 @@
+import { Buffer } from "node:buffer";
+import { dirname, join } from "node:path";
+import { dynamicDirectory } from "../../lib/9p/directories.ts";
+import { ERRORS, invalidArgument, NinepError } from "../../lib/9p/errors.ts";
+import { storedFile } from "../../lib/9p/files.ts";
+import type { DirectoryNode, Node } from "../../lib/9p/node.ts";
+import { attempt } from "../../lib/host/errors.ts";
+import { entriesOf, exists } from "../../lib/host/file_probes.ts";
+import { canonicalPath, isWithin } from "../../lib/host/paths.ts";
+import { decodeUserText } from "../../lib/host/user_file.ts";
+import { type KitFolder, kitFolder } from "../kit/folders.ts";
+import { Secrets } from "./config_secrets.ts";
+
+const MAX_BYTES = 1024 * 1024;
+
+interface Shelf {
+  readonly kind: KitFolder;
+  readonly fileMode: number;
+  readonly nests?: boolean;
+  readonly secrets?: Secrets;
+}
+
+/** Outlives a save and a rename, as its qid must. */
+interface Entry {
+  name: string;
+  readonly node: Node;
+}
+
+function replaceFile(path: string, bytes: Uint8Array): void {
+  const temporary = join(dirname(path), `.${crypto.randomUUID()}.tmp`);
+  const mode = (Deno.statSync(path).mode ?? 0o600) & 0o777;
+  try {
+    Deno.writeFileSync(temporary, bytes, { createNew: true, mode });
+    using file = Deno.openSync(temporary, { write: true });
+    file.syncSync();
+    Deno.renameSync(temporary, path);
+  } finally {
+    attempt(() => Deno.removeSync(temporary));
+  }
+}
+
+/** Changes the text in `bytes`. What is not text, such as a swap file, keeps every other byte. */
+function edited(bytes: Uint8Array, edit: (text: string) => string): Uint8Array {
+  const isWide = bytes[0] === 0xff || bytes[0] === 0xfe;
+  const wide = isWide ? attempt(() => decodeUserText(bytes, "")) : undefined;
+  if (wide !== undefined) return Buffer.from(edit(wide));
+  return Buffer.from(edit(Buffer.from(bytes).toString("latin1")), "latin1");
+}
+
+/** Where `path` leads. A link out of the shelf is not followed, since it may lead to keys. */
+function inside({ kind }: Shelf, path: string): string | undefined {
+  const real = attempt(() => Deno.realPathSync(path));
+  return real && isWithin(real, canonicalPath(kitFolder(kind))) ? real : undefined;
+}
+
+function contentOf(shelf: Shelf, path: () => string) {
+  const { secrets } = shelf;
+  const real = () => {
+    const found = inside(shelf, path());
+    if (!found) throw new NinepError(ERRORS.notFound);
+    return found;
+  };
+  const size = () => Deno.statSync(real()).size;
+  const load = () => {
+    if (size() > MAX_BYTES) throw new Error("it is over the limit of 1 MiB");
+    const bytes = Deno.readFileSync(real());
+    return secrets ? edited(bytes, (text) => secrets.hide(text)) : bytes;
+  };
+  return {
+    load,
+    // One file that cannot be read must not fail its folder's listing.
+    length: () => (secrets && attempt(load)?.length) ?? attempt(size) ?? 0,
+    save: (_text: string, bytes: Uint8Array) =>
+      replaceFile(real(), secrets ? edited(bytes, (text) => secrets.restore(text)) : bytes),
+  };
+}
+
+function childrenOf(shelf: Shelf, folder: () => string) {
+  const entries = new Map<string, Entry>();
+
+  const kindOf = (name: string): Node["kind"] | undefined => {
+    const real = inside(shelf, join(folder(), name));
+    const info = real ? attempt(() => Deno.statSync(real)) : undefined;
+    return info?.isFile ? "file" : info?.isDirectory && shelf.nests ? "directory" : undefined;
+  };
+
+  const vacant = (name: string): string => {
+    if (/\p{Cc}/u.test(name)) throw invalidArgument("the name holds a control character");
+    const path = join(folder(), name);
+    if (exists(path) && !kindOf(name)) throw new NinepError(ERRORS.exists);
+    return path;
+  };
+
+  const enter = (name: string, kind: Node["kind"]): Entry => {
+    const path = () => {
+      if (entries.get(entry.name) !== entry) throw new NinepError(ERRORS.notFound);
+      return join(folder(), entry.name);
+    };
+    const common = {
+      name: () => entry.name,
+      modified: () => attempt(() => Deno.statSync(path()).mtime?.getTime()) ?? 0,
+      remove() {
+        Deno.removeSync(path());
+        entries.delete(entry.name);
+      },
+      rename(to: string) {
+        Deno.renameSync(path(), vacant(to));
+        entries.delete(entry.name);
+        entries.set(entry.name = to, entry);
+      },
+    };
+    const node = kind === "file"
+      ? storedFile({ ...common, ...contentOf(shelf, path), mode: shelf.fileMode, replaces: true })
+      : dynamicDirectory({ ...common, ...childrenOf(shelf, path) });
+    const entry: Entry = { name, node };
+    entries.set(name, entry);
+    return entry;
+  };
+
+  const lookup = (name: string): Node | undefined => {
+    const kind = kindOf(name);
+    if (!kind) return void entries.delete(name);
+    const known = entries.get(name);
+    return (known?.node.kind === kind ? known : enter(name, kind)).node;
+  };
+
+  return {
+    lookup,
+    list: () =>
+      entriesOf(folder()).map(({ name }) => name).sort().flatMap((name) => lookup(name) ?? []),
+    create(name: string, kind: Node["kind"]): Node {
+      if (kind === "directory" && !shelf.nests) throw new NinepError(ERRORS.denied);
+      Deno.mkdirSync(kitFolder(shelf.kind), { recursive: true, mode: 0o700 });
+      if (!inside(shelf, folder())) throw new NinepError(ERRORS.notFound);
+      if (kind === "directory") Deno.mkdirSync(vacant(name), { mode: 0o700 });
+      else Deno.writeTextFileSync(vacant(name), "", { createNew: true, mode: 0o600 });
+      return enter(name, kind).node;
+    },
+  };
+}
+
+/** `a/`, `sk/` and `t/`. Nothing is checked at a save, so that an editor's scratch files work. */
+export function configDirectories(): DirectoryNode[] {
+  const shelves: Record<string, Shelf> = {
+    a: { kind: "agents", fileMode: 0o666, secrets: new Secrets() },
+    sk: { kind: "skills", fileMode: 0o666, nests: true },
+    t: { kind: "tools", fileMode: 0o777 },
+  };
+  return Object.entries(shelves).map(([name, shelf]) =>
+    dynamicDirectory({ name, ...childrenOf(shelf, () => kitFolder(shelf.kind)) })
+  );
+}
