@@ -1,5 +1,6 @@
 import { messageOf } from "../../lib/host/errors.ts";
 import { SandboxRefused } from "../../lib/sandbox/controls.ts";
+import { unlessAborted } from "../../lib/toolclient/waiting.ts";
 import type { Workspace } from "../../lib/toolclient/workspace.ts";
 import { isRecord } from "../../lib/tools/arguments.ts";
 import { failure, outcomeUnknown } from "../../lib/tools/define_tool.ts";
@@ -11,16 +12,6 @@ import { toolPrefix } from "./declarations.ts";
 
 /** OpenAI takes 128 tools, and the built-in ones and scripts need room. */
 const MOST_TOOLS = 100;
-
-/** A stop ends one caller's wait, and leaves the start to the others. */
-function until<T>(pending: Promise<T>, signal: AbortSignal): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const stop = () => reject(signal.reason);
-    signal.addEventListener("abort", stop);
-    pending.then(resolve, reject).finally(() => signal.removeEventListener("abort", stop));
-    if (signal.aborted) stop();
-  });
-}
 
 /** A session's MCP servers. Each starts when first needed, and again after it has ended. */
 export class McpServers {
@@ -94,7 +85,7 @@ export class McpServers {
     signal.throwIfAborted();
     const known = this.#connections.get(server);
     if (known) {
-      const connection = await until(known, signal);
+      const connection = await unlessAborted(known, signal);
       const alive = await connection.isAlive(signal);
       signal.throwIfAborted();
       if (alive) return connection;
@@ -105,7 +96,7 @@ export class McpServers {
     const pending = this.#connections.get(server) ?? this.#open(server, config);
     this.#connections.set(server, pending);
     pending.catch(() => this.#forget(server, pending));
-    return await until(pending, signal);
+    return await unlessAborted(pending, signal);
   }
 
   #forget(server: string, pending: Promise<Connection>): void {
