@@ -1,4 +1,6 @@
-import { type Message, type Model, ModelError } from "../providers/model.ts";
+import { UserError } from "../../lib/host/errors.ts";
+import { type Completion, type Message, type Model, ModelError } from "../providers/model.ts";
+import { FailureStreak, STOP_AT, WARN_AT } from "./failure_streak.ts";
 import { nudgeFor } from "./nudges.ts";
 import { runCalls, type Toolbox } from "./tool_calls.ts";
 
@@ -6,12 +8,17 @@ export interface Agent extends Toolbox {
   readonly model: Model;
   readonly system: string;
   readonly sampling: { readonly maxTokens?: number; readonly temperature?: number };
+  readonly maxSteps?: number;
   /** The conversation, with every event emitted so far in it. */
   messages(): readonly Message[];
   /** Resolves once every event emitted so far would survive a crash. */
   commit(): Promise<void>;
-  /** Adds what changed meanwhile to the conversation. No call is open when it is asked. */
+  /** Comes before each request, when no call is open: for steering, and for making room. */
   catchUp?(): Promise<void>;
+  /** Shortens the conversation, because the server found it too long. */
+  compact?(): Promise<void>;
+  /** Asked at an answer. True when more has been said to the model, which must then go on. */
+  reopens?(answer: string): Promise<boolean>;
 }
 
 export interface Answer {
@@ -21,34 +28,66 @@ export interface Answer {
 }
 
 const MAX_NUDGES_IN_A_ROW = 2;
+const DEFAULT_MAX_STEPS = 500;
 
-/**
- * Asks the model and runs its calls until it answers. Throws `ModelError`, `SandboxRefused` or the
- * signal's reason, and leaves no call without a result.
- */
-export async function runAgent(agent: Agent): Promise<Answer> {
-  const { model, system, signal, emit } = agent;
+async function askModel(agent: Agent): Promise<Completion> {
+  const { model, system, sampling, emit, signal } = agent;
   const tools = agent.tools.map(({ name, description, parameters }) => ({
     name,
     description,
     parameters,
   }));
-  let nudges = 0;
-  while (true) {
+  const ask = (): Promise<Completion> =>
+    model.complete({ system, messages: agent.messages(), tools, ...sampling }, emit, signal);
+  try {
+    return await ask();
+  } catch (error) {
+    if (!(error instanceof ModelError && error.kind === "overflow" && agent.compact)) throw error;
+    await agent.compact();
+    return await ask();
+  }
+}
+
+function heedStreak(count: number, { emit }: Agent): void {
+  if (count >= STOP_AT) {
+    throw new UserError(
+      `stopped, because the model made the same failing call ${count} times. ` +
+        "Tell it what to do instead, or choose another model",
+    );
+  }
+  if (count !== WARN_AT) return;
+  const text =
+    `That call has failed ${count} times alike. Try another way, or say what blocks you.`;
+  emit({ type: "note", text });
+}
+
+/**
+ * Asks the model and runs its calls until it answers. Throws `ModelError`, `SandboxRefused`, a
+ * `UserError` at a limit, or the signal's reason, and leaves no call without a result.
+ */
+export async function runAgent(agent: Agent): Promise<Answer> {
+  const { signal, emit, maxSteps = DEFAULT_MAX_STEPS } = agent;
+  const failures = new FailureStreak();
+  for (let step = 0, nudges = 0; step < maxSteps; step++) {
     signal.throwIfAborted();
     await agent.catchUp?.();
-    const request = { system, messages: agent.messages(), tools, ...agent.sampling };
-    const { message, usage, cutOff } = await model.complete(request, emit, signal);
+    const { message, usage, cutOff } = await askModel(agent);
     const calls = message.calls.map((call) => ({ ...call, id: crypto.randomUUID() }));
     emit({ type: "assistant", message, usage, ids: calls.map(({ id }) => id) });
     if (calls.length > 0) {
       nudges = 0;
       await agent.commit();
-      await runCalls(calls, agent);
+      const results = await runCalls(calls, agent);
+      signal.throwIfAborted();
+      heedStreak(failures.note(calls, results), agent);
       continue;
     }
-    const nudge = nudgeFor(message.text, tools.map(({ name }) => name));
-    if (cutOff || !nudge) return { text: message.text, cutOff };
+    const nudge = nudgeFor(message.text, agent.tools.map(({ name }) => name));
+    if (cutOff) return { text: message.text, cutOff };
+    if (!nudge) {
+      if (await agent.reopens?.(message.text)) continue;
+      return { text: message.text, cutOff };
+    }
     if (++nudges > MAX_NUDGES_IN_A_ROW) {
       throw new ModelError(
         "other",
@@ -58,4 +97,7 @@ export async function runAgent(agent: Agent): Promise<Answer> {
     }
     emit({ type: "note", text: nudge.text });
   }
+  throw new UserError(
+    `stopped at the limit of ${maxSteps} steps a turn. Send a prompt to go on, or raise maxSteps in cfg`,
+  );
 }

@@ -49,6 +49,12 @@ export function describeEnvironment(host: HostFacts, sandbox: SandboxReport): st
   ].join("\n");
 }
 
-export function systemPrompt(environment: string, now: Date): string {
-  return `${CONDUCT}\n\n${environment}\nThe session began on ${now.toISOString().slice(0, 10)}.`;
+/** `extras` are the agent's own prompt, the project's instructions, and what hooks add. */
+export function systemPrompt(
+  environment: string,
+  now: Date,
+  extras: readonly string[] = [],
+): string {
+  const began = `The session began on ${now.toISOString().slice(0, 10)}.`;
+  return [CONDUCT, `${environment}\n${began}`, ...extras].filter(Boolean).join("\n\n");
 }

@@ -32,8 +32,26 @@ async function resultOf(
   }
 }
 
+/** These change no file themselves. */
+export const READING_TOOLS = ["read", "grep", "glob", "skill"];
+const MOST_AT_ONCE = 8;
+
+/** Neighbours run together when all of them only read, or all are subagents. */
+function batchesOf(calls: readonly PlannedCall[]): PlannedCall[][] {
+  const kind = ({ name }: PlannedCall): string | undefined =>
+    READING_TOOLS.includes(name) ? "read" : name === "task" ? name : undefined;
+  const batches: PlannedCall[][] = [];
+  for (const call of calls) {
+    const last = batches.at(-1);
+    const joins = last && last.length < MOST_AT_ONCE && kind(call) && kind(call) === kind(last[0]!);
+    if (joins) last.push(call);
+    else batches.push([call]);
+  }
+  return batches;
+}
+
 /**
- * Runs the calls in order and emits exactly one result for each, also after a stop or a refusal.
+ * Runs the calls and emits exactly one result for each, in order, also after a stop or a refusal.
  * A refused sandbox is thrown once all have theirs.
  */
 export async function runCalls(
@@ -42,17 +60,22 @@ export async function runCalls(
 ): Promise<ToolResult[]> {
   const results: ToolResult[] = [];
   let refusal: unknown;
-  for (const call of calls) {
-    toolbox.emit({ type: "call", call });
-    let result = failure(`Not run: ${refusal ? "the sandbox was refused" : "the user stopped"}.`);
-    if (!refusal && !toolbox.signal.aborted) {
-      result = await resultOf(call, "run", toolbox).catch((error) => {
-        refusal = error;
-        return failure(`Not run: ${messageOf(error)}`);
-      });
+  const start = async (call: PlannedCall): Promise<ToolResult> => {
+    if (refusal || toolbox.signal.aborted) {
+      return failure(`Not run: ${refusal ? "the sandbox was refused" : "the user stopped"}.`);
     }
-    toolbox.emit({ type: "result", id: call.id, result });
-    results.push(result);
+    return await resultOf(call, "run", toolbox).catch((error) => {
+      refusal = error;
+      return failure(`Not run: ${messageOf(error)}`);
+    });
+  };
+  for (const batch of batchesOf(calls)) {
+    for (const call of batch) toolbox.emit({ type: "call", call });
+    for (const [index, running] of batch.map(start).entries()) {
+      const result = await running;
+      toolbox.emit({ type: "result", id: batch[index]!.id, result });
+      results.push(result);
+    }
   }
   if (refusal) throw refusal;
   return results;

@@ -48,6 +48,8 @@ export class Progress {
       }
       case "retry":
         return [`:: ${describeRetry(event)}`];
+      case "compacted":
+        return [":: compacted the conversation"];
       case "notice":
         return [`:: ${event.text}`];
       default:

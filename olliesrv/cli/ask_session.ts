@@ -61,10 +61,13 @@ export async function prepareSession(
   if (typeof target !== "string") {
     const pairs = pairsOf({ request: JSON.stringify(target), name, backend, model, agent });
     const made = (await client.request("s/new", pairs)).slice(0, -1);
-    await lend(client, made, target).catch(async (error) => {
-      await abandonSession(client, made);
-      throw error;
-    });
+    // Its agent's policy may pass more variables.
+    await requestOf(client, made).then((request) => lend(client, made, request)).catch(
+      async (error) => {
+        await abandonSession(client, made);
+        throw error;
+      },
+    );
     return made;
   }
   await lend(client, target, await requestOf(client, target));

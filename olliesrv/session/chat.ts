@@ -60,6 +60,12 @@ export class Chat {
         return this.#entry(":: ", event.text);
       case "error":
         return this.#entry("error: ", event.text);
+      case "steer":
+        return this.#entry("user: ", event.text);
+      case "compacted":
+        return this.#entry(":: ", `compacted ${event.dropped} messages into a summary`);
+      case "undone":
+        return this.#entry(":: ", `undid turn ${event.turn}; files restored: ${event.files}`);
       case "clear":
         return this.#entry(":: ", "context cleared");
       case "end":

@@ -1,13 +1,13 @@
 import { isAbsolute } from "node:path";
 import { UserError } from "../../lib/host/errors.ts";
 import type { SandboxRequest } from "../../lib/sandbox/policy.ts";
+import { loadAgent } from "../kit/agents.ts";
 import { checkBackend } from "../providers/backends.ts";
+import { switchAgent } from "./agents.ts";
 import { defaultModel } from "./model_access.ts";
-import type { Settings } from "./records.ts";
+import { DEFAULT_AGENT, type Settings } from "./records.ts";
 import type { Session } from "./session.ts";
 import { clip } from "./session_event.ts";
-
-const AGENT = "default";
 
 export const CONFIG_KEYS = [
   "state",
@@ -18,6 +18,8 @@ export const CONFIG_KEYS = [
   "maxTokens",
   "temperature",
   "contextSize",
+  "maxSteps",
+  "maxCost",
 ] as const;
 
 function refuse(key: string, value: string, wanted: string): never {
@@ -44,8 +46,14 @@ export function parseSetting(key: string, value: string): Settings {
       }
       return { model: value || undefined };
     case "agent":
-      if (value && value !== AGENT) refuse(key, value, `${AGENT}, the only agent`);
-      return {};
+      if (value) loadAgent(value);
+      return { agent: value || undefined };
+    case "maxSteps":
+      if (!/^([1-9]\d{0,8})?$/.test(value)) refuse(key, value, "a number of requests above 0");
+      return { maxSteps: value ? Number(value) : undefined };
+    case "maxCost":
+      if (!/^(\$?\d*\.?\d+)?$/.test(value)) refuse(key, value, "US dollars, as 2.50");
+      return { maxCost: value ? Number(value.replace("$", "")) : undefined };
     case "maxTokens":
     case "contextSize":
       if (!/^([1-9]\d{0,8})?$/.test(value)) refuse(key, value, "a number of tokens above 0");
@@ -73,11 +81,13 @@ async function configOf(session: Session): Promise<Record<typeof CONFIG_KEYS[num
     state: session.state,
     backend,
     model,
-    agent: AGENT,
+    agent: settings.agent ?? DEFAULT_AGENT,
     cwd,
     maxTokens: String(settings.maxTokens ?? ""),
     temperature: String(settings.temperature ?? ""),
     contextSize: String(contextSize ?? ""),
+    maxSteps: String(settings.maxSteps ?? ""),
+    maxCost: String(settings.maxCost ?? ""),
   };
 }
 
@@ -96,6 +106,7 @@ export async function describeConfig(session: Session): Promise<string> {
 /** Sets one key of `cfg`. All that was read from that file may be written back. */
 export async function configure(session: Session, key: string, value: string): Promise<void> {
   if (key === "state") return;
+  if (key === "agent") return await switchAgent(session, value || DEFAULT_AGENT);
   const { request, settings: before } = session.history;
   if (key === "cwd") {
     if (value === request.cwd) return;

@@ -1,12 +1,27 @@
 import { withAllowed } from "../../lib/sandbox/flags.ts";
 import type { SandboxRequest } from "../../lib/sandbox/policy.ts";
+import { CHARACTERS_PER_TOKEN } from "../agent/compaction.ts";
 import type { EndedTurn } from "../notify/message.ts";
+import type { ToolDeclaration } from "../providers/model.ts";
 import { Chat } from "./chat.ts";
-import { Conversation } from "./conversation.ts";
+import { Conversation, type Mark } from "./conversation.ts";
 import { GrowingText } from "./growing_text.ts";
 import { Meter } from "./meter.ts";
 import type { JournalRecord, RecordOf, Settings, Summary } from "./records.ts";
-import type { SessionEvent } from "./session_event.ts";
+import { eventOf } from "./session_event.ts";
+
+const UNDOABLE_TURNS = 50;
+
+/** A turn that `undo` can take back. */
+export interface PastTurn {
+  readonly turn: number;
+  readonly mark: Mark;
+  readonly told: Pick<History, "environment" | "briefing">;
+  /** It ran something that may have changed a file. */
+  acted?: true;
+  before?: string;
+  after?: string;
+}
 
 /** All that derives from a journal. The same `apply` serves a live session and a restart. */
 export class History {
@@ -31,6 +46,21 @@ export class History {
   system: string | undefined;
   /** What the model was last told of its tools' surroundings. */
   environment: string | undefined;
+  briefing: string | undefined;
+  tools: readonly ToolDeclaration[] | undefined;
+  readonly lineage: readonly string[];
+  /** Oldest first, with the open turn at the end. */
+  readonly past: PastTurn[] = [];
+  /** The open turn's prompt, and what the user has added to it. */
+  task: string | undefined;
+  /** Words of the user's that wait for the next tool boundary. */
+  readonly steering: string[] = [];
+  /** The user asked during a turn. Alone here, it is not journaled: a restart ends that turn. */
+  compactionWanted = false;
+  /** The server's last count, and the conversation's size then. */
+  #counted: { tokens: number; characters: number } | undefined;
+  #fixedCharacters = { system: 0, tools: 0 };
+  readonly toldProblems = new Set<string>();
   /** The notes on its sandbox that the user has had. */
   readonly toldNotes = new Set<string>();
   /** Commands whose remote host has yet to confirm their stop. */
@@ -44,6 +74,16 @@ export class History {
     this.name = header.name;
     this.request = header.request;
     this.settings = header.settings;
+    this.lineage = header.lineage ?? [];
+  }
+
+  /** The server's count where there is one, with an estimate for what came after. */
+  get contextTokens(): number {
+    const { characters, messages } = this.conversation;
+    if (messages.length === 0) return 0;
+    const { system, tools } = this.#fixedCharacters;
+    const base = this.#counted ?? { tokens: 0, characters: -system - tools };
+    return base.tokens + Math.ceil((characters - base.characters) / CHARACTERS_PER_TOKEN);
   }
 
   get hasWork(): boolean {
@@ -58,7 +98,7 @@ export class History {
   apply(record: JournalRecord): void {
     this.summarized = record.type === "summary";
     this.conversation.apply(record);
-    const event = this.#eventOf(record);
+    const event = eventOf(record, this);
     this.#update(record);
     if (!event) return;
     this.events.append(`${JSON.stringify(event)}\n`);
@@ -71,10 +111,12 @@ export class History {
         this.name = record.name;
         break;
       case "settings":
+        if (record.settings.agent !== this.settings.agent) this.system = this.tools = undefined;
         this.settings = record.settings;
         break;
       case "cwd":
         this.request = { ...this.request, cwd: record.cwd };
+        this.past.length = 0;
         break;
       case "allow":
         this.request = { ...this.request, policy: withAllowed(this.request.policy, [record.host]) };
@@ -84,9 +126,37 @@ export class History {
         for (const note of record.notes ?? []) this.toldNotes.add(note);
         break;
       case "plan":
-      case "system":
       case "environment":
+      case "briefing":
         this[record.type] = record.text;
+        break;
+      case "system":
+        this.system = record.text;
+        this.#fixedCharacters.system = record.text.length;
+        break;
+      case "tools":
+        this.tools = record.declarations;
+        this.#fixedCharacters.tools = JSON.stringify(this.tools).length;
+        break;
+      case "problem":
+        this.toldProblems.add(record.text);
+        break;
+      case "steer":
+        this.steering.push(record.text);
+        break;
+      case "steered":
+        this.#deliverSteering();
+        break;
+      case "checkpoint": {
+        const open = this.past.at(-1);
+        if (open) Object.assign(open, { acted: true, [record.edge]: record.id });
+        break;
+      }
+      case "retracted":
+        this.#rewind(this.past.at(-1));
+        break;
+      case "undone":
+        this.#rewind(this.past.pop());
         break;
       case "lent":
         this.lentNames = record.names;
@@ -106,54 +176,56 @@ export class History {
         break;
       case "start": {
         const text = this.queue.get(record.turn);
-        if (text && !text.startsWith("!")) this.conversation.say(text);
+        const told = { environment: this.environment, briefing: this.briefing };
+        // What came too late for the last turn goes before this one's prompt.
+        this.#deliverSteering();
+        this.past.push({ turn: record.turn, mark: this.conversation.mark(), told });
+        if (this.past.length > UNDOABLE_TURNS) this.past.shift();
+        this.task = text?.startsWith("!") ? undefined : text;
+        if (this.task) this.conversation.say(this.task);
         this.queue.delete(record.turn);
         this.openTurn = record.turn;
         this.#startedAt = record.at;
         this.meter.startTurn();
         break;
       }
-      case "assistant":
+      case "assistant": {
+        const tokens = record.usage.input + record.usage.output;
+        this.#counted = { tokens, characters: this.conversation.characters };
         this.meter.count(record.usage);
         break;
+      }
+      case "spent":
+        this.meter.count(record.usage);
+        break;
+      case "compacted":
+        this.#counted = undefined;
+        break;
       case "clear":
-        this.meter.contextTokens = 0;
+        this.#counted = this.system = this.tools = undefined;
+        this.past.length = this.steering.length = 0;
         break;
       case "end":
         // Its start may have been on a damaged line, and a prompt must not run twice.
         this.queue.delete(record.turn);
-        this.openTurn = undefined;
+        this.openTurn = this.task = undefined;
         this.lastTurn = { ...record, tookMs: record.at - (this.#startedAt ?? record.at) };
         this.lastError = record.error;
         this.reply = record.reply ?? this.reply;
     }
   }
 
-  #eventOf(record: JournalRecord): SessionEvent | undefined {
-    switch (record.type) {
-      case "session":
-      case "summary":
-      case "rename":
-      case "settings":
-      case "cwd":
-      case "plan":
-      case "system":
-      case "environment":
-      case "lent":
-      case "stopOwed":
-      case "stopDelivered":
-      case "command":
-        return undefined;
-      case "start":
-        return { ...record, text: this.queue.get(record.turn) ?? "" };
-      case "assistant":
-        return { type: "assistant", text: record.message.text, usage: record.usage };
-      case "call": {
-        const call = this.conversation.openCalls.get(record.id);
-        return call && { type: "call", id: call.id, name: call.name, arguments: call.arguments };
-      }
-      default:
-        return record;
+  #deliverSteering(): void {
+    for (const text of this.steering.splice(0)) {
+      this.conversation.say(text);
+      this.task &&= `${this.task}\n\n${text}`;
     }
+  }
+
+  #rewind(to: PastTurn | undefined): void {
+    if (!to) return;
+    this.conversation.rewind(to.mark);
+    Object.assign(this, to.told);
+    this.#counted = undefined;
   }
 }

@@ -9,8 +9,6 @@ const dollars = (cost: Cost): string => cost === undefined ? "unknown" : `$${cos
 
 /** Tokens and money spent. */
 export class Meter {
-  /** The size of the context after the last request. */
-  contextTokens = 0;
   #input = 0;
   #output = 0;
   #requests = 0;
@@ -18,12 +16,15 @@ export class Meter {
   #turnCost: Cost = 0;
   #sessionCost: Cost = 0;
 
+  get sessionCost(): Cost {
+    return this.#sessionCost;
+  }
+
   startTurn(): void {
     this.#turnCost = 0;
   }
 
   count(usage: Usage): void {
-    this.contextTokens = usage.input + usage.output;
     this.#input += usage.input;
     this.#output += usage.output;
     this.#requests++;

@@ -65,6 +65,11 @@ export class ModelAccess {
     this.#learnSecrets();
   }
 
+  /** For a fork or a subagent. */
+  borrowFrom(other: ModelAccess): void {
+    if (other.#lent) this.lend(other.#lent);
+  }
+
   /** Undefined when there is no loan. */
   lentOf(names: readonly string[]): Record<string, string> | undefined {
     return this.#lent &&

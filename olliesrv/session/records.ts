@@ -7,6 +7,8 @@ import { sandboxRequestSchema } from "../../lib/sandbox/policy_schema.ts";
  */
 export const FORMAT = 1;
 
+export const DEFAULT_AGENT = "default";
+
 const text = z.string();
 const turn = z.number().int().positive();
 /** Milliseconds since 1970. */
@@ -19,6 +21,10 @@ const settings = z.object({
   maxTokens: z.number().optional(),
   temperature: z.number().optional(),
   contextSize: z.number().optional(),
+  agent: text.optional(),
+  maxSteps: z.number().optional(),
+  /** In US dollars, for the whole session. */
+  maxCost: z.number().optional(),
 });
 export type Settings = z.infer<typeof settings>;
 
@@ -30,9 +36,18 @@ const message = z.object({
   opaque: z.object({ origin: text, data: z.unknown() }).optional(),
 });
 
+const images = z.array(z.object({ mediaType: text, data: text })).readonly().optional();
+
+const anyMessage = z.discriminatedUnion("role", [
+  z.object({ role: z.literal("user"), text }),
+  message,
+  z.object({ role: z.literal("tool"), callId: text, text, isError: z.boolean(), images }),
+]);
+
 const usage = z.object({
   input: z.number(),
   output: z.number(),
+  cached: z.number().optional(),
   estimated: z.boolean().optional(),
   cost: z.number().optional(),
 });
@@ -47,6 +62,8 @@ const RECORDS = [
     name: text,
     request: sandboxRequestSchema,
     settings,
+    // For a subagent, the agents of the sessions above it.
+    lineage: z.array(text).readonly().optional(),
     at,
   }),
   // Repeats what a listing needs. As the last line, it also says that no work is left.
@@ -68,7 +85,15 @@ const RECORDS = [
   record("allow", { host: text }),
   record("denial", { text, allow: text.optional() }),
   record("environment", { text }),
+  record("briefing", { text }),
   record("system", { text }),
+  record("tools", {
+    declarations: z.array(
+      z.object({ name: text, description: text, parameters: z.record(text, z.unknown()) }),
+    ),
+  }),
+  // The conversation that a fork begins with.
+  record("inherited", { from: text, messages: z.array(anyMessage).readonly() }),
   // The names, never the values, of the backend variables that a client lent.
   record("lent", { names: z.array(text) }),
   record("text", { text }),
@@ -77,13 +102,33 @@ const RECORDS = [
   record("assistant", { message, usage, ids: z.array(text) }),
   record("command", { id: text, command: text }),
   record("call", { id: text }),
-  record("result", { id: text, text, isError: z.boolean(), exitCode: z.number().optional() }),
+  record("result", {
+    id: text,
+    text,
+    isError: z.boolean(),
+    exitCode: z.number().optional(),
+    images,
+  }),
   // A remote host has yet to hear that this command is to be killed; and then it has.
   record("stopOwed", { id: text }),
   record("stopDelivered", { id: text }),
   record("note", { text }),
   record("notice", { text }),
   record("error", { text }),
+  // A fault in the user's set-up, told once.
+  record("problem", { text }),
+  // The user's words during a turn; and then they have all reached the conversation.
+  record("steer", { text }),
+  record("steered", {}),
+  // A hook blocked the turn's prompt, which the model must never see.
+  record("retracted", {}),
+  // `text` stands for the first `dropped` messages.
+  record("compacted", { text, dropped: z.int() }),
+  // A request that was not this conversation's: a summary, or a subagent's.
+  record("spent", { usage }),
+  // Without an id, none could be taken.
+  record("checkpoint", { edge: z.enum(["before", "after"]), id: text.optional() }),
+  record("undone", { turn, files: z.int() }),
   record("clear", {}),
   record("end", {
     turn,

@@ -2,6 +2,7 @@ import { warn } from "../../lib/cli/output.ts";
 import { attempt, messageOf, UserError } from "../../lib/host/errors.ts";
 import type { ToolHost } from "../../lib/toolclient/tool_host.ts";
 import type { Workspace } from "../../lib/toolclient/workspace.ts";
+import { McpServers } from "../mcp/servers.ts";
 import type { Notifications } from "../notify/notifications.ts";
 import { Changes } from "./changes.ts";
 import type { History } from "./history.ts";
@@ -10,8 +11,11 @@ import { ModelAccess } from "./model_access.ts";
 import { Recorder } from "./recorder.ts";
 import type { JournalRecord, Summary } from "./records.ts";
 import { RemoteTenancy } from "./remote_tenancy.ts";
+import type { Sessions } from "./sessions.ts";
+import { Relatives } from "./subagents.ts";
 import type { ToolHosts } from "./tool_hosts.ts";
-import { type State, Turn } from "./turn.ts";
+import { Turn } from "./turn.ts";
+import type { State, TurnSetting } from "./turn_setting.ts";
 
 /** What all of a service's sessions share. */
 export interface Surroundings {
@@ -26,6 +30,8 @@ const UNLOAD_AFTER_MS = 5 * 60_000;
 export class Session {
   readonly changes = new Changes();
   readonly access = new ModelAccess();
+  readonly relatives: Relatives;
+  readonly surroundings: Surroundings;
   /** Why the journal cannot be read or written. It lasts until the next success. */
   fault: string | undefined;
   #summary: Summary;
@@ -34,7 +40,9 @@ export class Session {
   #unloadTimer: ReturnType<typeof setTimeout> | undefined;
   #workspace: Workspace | undefined;
   #tenancy: RemoteTenancy | undefined;
-  #running: { turn: number; stop: AbortController; closing: AbortController } | undefined;
+  #servers: { config: string; running: McpServers } | undefined;
+  /** A chore between turns has no number. */
+  #running: { turn?: number; stop: AbortController; closing: AbortController } | undefined;
   #working = false;
   #endJobsWhenIdle = false;
   #closed = false;
@@ -44,10 +52,12 @@ export class Session {
     readonly id: string,
     readonly journal: Journal,
     summary: Summary,
-    readonly surroundings: Surroundings,
+    sessions: Sessions,
   ) {
     this.#summary = summary;
-    surroundings.notifications.distrust(summary);
+    this.surroundings = sessions.surroundings;
+    this.relatives = new Relatives(this, sessions);
+    this.surroundings.notifications.distrust(summary);
     // A host that is malformed fails each use of this session, and not the start of the service.
     attempt(() => this.#joinHost());
   }
@@ -113,9 +123,30 @@ export class Session {
     }
   }
 
-  /** Puts a line in chat. It does not wait for the disk. */
+  /** As `record`, but it does not wait for the disk. */
+  jot(record: JournalRecord): void {
+    this.#load().record(record);
+  }
+
+  /** Puts a line in chat. */
   notify(text: string): void {
-    this.#load().record({ type: "notice", text });
+    this.jot({ type: "notice", text });
+  }
+
+  /** Runs `chore` in place of a turn: `stop` and `wait` work on it, and prompts queue behind it. */
+  async betweenTurns(
+    action: string,
+    chore: (setting: TurnSetting) => Promise<void>,
+  ): Promise<void> {
+    this.refuseIfBusy(action);
+    const recorder = this.#load();
+    try {
+      await chore(this.#begin(recorder));
+      await recorder.sync();
+    } finally {
+      this.#finish();
+      if (!this.#closed) this.resume();
+    }
   }
 
   /** Queues a prompt, and gives its turn's number once it is on disk. */
@@ -144,8 +175,9 @@ export class Session {
 
   /** Ends the sandbox and its jobs: now, or once no turn needs it. */
   async endJobs(): Promise<void> {
-    if (this.history.hasWork) this.#endJobsWhenIdle = true;
-    else if (!await this.#confirms(this.workspace.stop()) && this.history.hadSandbox) {
+    if (this.history.hasWork) return void (this.#endJobsWhenIdle = true);
+    this.#closeServers();
+    if (!await this.#confirms(this.workspace.stop()) && this.history.hadSandbox) {
       throw new UserError("the host does not answer; its jobs end when the link is back");
     }
   }
@@ -154,11 +186,12 @@ export class Session {
     this.refuseIfBusy("change cwd");
     const old = this.workspace;
     this.#workspace = undefined;
+    this.#closeServers();
     await Promise.all([this.record({ type: "cwd", cwd }), this.#confirms(old.discard())]);
   }
 
   refuseIfBusy(action: string): void {
-    if (!this.history.hasWork) return;
+    if (!this.history.hasWork && !this.#working) return;
     throw new UserError(`cannot ${action} during a turn; read wait first, or write stop to ctl`);
   }
 
@@ -167,6 +200,7 @@ export class Session {
     this.#closed = true;
     this.#recorder?.close();
     this.#running?.closing.abort();
+    this.#closeServers();
     clearTimeout(this.#unloadTimer);
     if (this.#tenancy) this.surroundings.hosts.leave(this.#tenancy);
     this.changes.announce();
@@ -213,49 +247,73 @@ export class Session {
     return this.#recorder;
   }
 
+  #begin(recorder: Recorder, turn?: number): TurnSetting {
+    const [stop, closing] = [new AbortController(), new AbortController()];
+    this.#working = true;
+    this.#running = { turn, stop, closing };
+    clearTimeout(this.#unloadTimer);
+    this.#setState("thinking");
+    this.#tenancy?.beginTurn();
+    return {
+      id: this.id,
+      recorder,
+      workspace: this.workspace,
+      access: this.access,
+      family: this.relatives,
+      mcpServers: (config) => this.#serversFor(config),
+      stop: stop.signal,
+      closing: closing.signal,
+      setState: (state) => this.#setState(state),
+    };
+  }
+
+  #finish(): void {
+    this.#running = undefined;
+    this.#working = false;
+    this.#rest();
+    this.#setState("idle");
+  }
+
+  #serversFor(table: unknown): McpServers {
+    const config = JSON.stringify(table ?? null);
+    if (this.#servers?.config !== config) this.#closeServers();
+    this.#servers ??= {
+      config,
+      running: new McpServers(table, this.workspace, () => this.access.lent),
+    };
+    return this.#servers.running;
+  }
+
+  #closeServers(): void {
+    this.#servers?.running.close().catch((error) => this.#log(error));
+    this.#servers = undefined;
+  }
+
   async #work(): Promise<void> {
     const recorder = this.#load();
     const { history } = recorder;
     const { notifications } = this.surroundings;
-    this.#working = true;
-    clearTimeout(this.#unloadTimer);
     try {
       while (history.hasWork) {
         const [queued] = history.queue;
-        this.#running = {
-          turn: history.openTurn ?? queued![0],
-          stop: new AbortController(),
-          closing: new AbortController(),
-        };
-        this.#setState("thinking");
-        this.#tenancy?.beginTurn();
+        const number = history.openTurn ?? queued![0];
+        const turn = new Turn(number, this.#begin(recorder, number));
         notifications.distrust(history.request);
-        const turn = new Turn(this.#running.turn, {
-          recorder,
-          workspace: this.workspace,
-          access: this.access,
-          stop: this.#running.stop.signal,
-          closing: this.#running.closing.signal,
-          setState: (state) => this.#setState(state),
-        });
         await (history.openTurn === undefined ? turn.run(queued![1]) : turn.recover());
-        notifications.turnEnded(
-          history.name,
-          history.lastTurn!,
-          (text) => this.access.redact(text),
-        );
+        const redact = (text: string): string => this.access.redact(text);
+        if (history.lineage.length === 0) {
+          notifications.turnEnded(history.name, history.lastTurn!, redact);
+        }
         if (this.#endJobsWhenIdle && !history.hasWork) {
           this.#endJobsWhenIdle = false;
+          this.#closeServers();
           await this.#confirms(this.workspace.stop()).catch((error) => this.#log(error));
         }
       }
     } catch (error) {
       this.#fail(error);
     }
-    this.#running = undefined;
-    this.#working = false;
-    this.#rest();
-    this.#setState("idle");
+    this.#finish();
   }
 
   /** Leaves a summary as the last line, so that the next start need not load this journal. */
@@ -270,6 +328,7 @@ export class Session {
       if (this.fault !== undefined) return;
       this.#summary = this.summary;
       this.#recorder = undefined;
+      this.#closeServers();
     }, UNLOAD_AFTER_MS);
     Deno.unrefTimer(this.#unloadTimer);
   }

@@ -1,5 +1,6 @@
 import type { Usage } from "../providers/model.ts";
-import type { RecordOf } from "./records.ts";
+import type { History } from "./history.ts";
+import type { JournalRecord, RecordOf } from "./records.ts";
 
 /** A line of a session's `events` file. */
 export type SessionEvent =
@@ -12,16 +13,64 @@ export type SessionEvent =
     | "text"
     | "reasoning"
     | "retry"
-    | "result"
+    | "steer"
+    | "undone"
     | "note"
     | "notice"
     | "error"
     | "clear"
     | "end"
   >
+  | Omit<RecordOf<"result">, "images">
+  | { type: "compacted"; dropped: number }
   | { type: "start"; turn: number; text: string; at: number }
   | { type: "assistant"; text: string; usage: Usage }
   | { type: "call"; id: string; name: string; arguments: string };
+
+/** What readers see of a record. Ask before the record takes a prompt off the queue. */
+export function eventOf(
+  record: JournalRecord,
+  { queue, conversation }: Pick<History, "queue" | "conversation">,
+): SessionEvent | undefined {
+  switch (record.type) {
+    case "prompt":
+    case "withdrawn":
+    case "sandbox":
+    case "allow":
+    case "denial":
+    case "text":
+    case "reasoning":
+    case "retry":
+    case "steer":
+    case "undone":
+    case "note":
+    case "notice":
+    case "error":
+    case "clear":
+    case "end":
+      return record;
+    case "start":
+      return { ...record, text: queue.get(record.turn) ?? "" };
+    case "assistant":
+      return { type: "assistant", text: record.message.text, usage: record.usage };
+    case "call": {
+      const call = conversation.openCalls.get(record.id);
+      return call && { type: "call", id: call.id, name: call.name, arguments: call.arguments };
+    }
+    case "result": {
+      const { images: _, ...event } = record;
+      return event;
+    }
+    case "compacted":
+      return { type: "compacted", dropped: record.dropped };
+    case "problem":
+      return { type: "notice", text: record.text };
+    case "inherited":
+      return { type: "notice", text: `forked from ${record.from}` };
+    default:
+      return undefined;
+  }
+}
 
 /** At most `limit` UTF-16 units of `text`, and a mark where more followed. */
 export function clip(text: string, limit: number): string {

@@ -6,7 +6,7 @@ export const AGENT_FLAGS = {
   name: { value: "NAME", help: "the session's name (default: one made from the time)" },
   backend: { value: "BACKEND", help: "where the model runs; see the file backends" },
   model: { value: "MODEL", help: "the model (default: OLLIE_MODEL, else the backend's own)" },
-  agent: { value: "AGENT", help: "the agent; there is one, named default" },
+  agent: { value: "AGENT", help: "an agent from the config folder's agents/" },
 } as const satisfies Flags;
 
 /** The keys of `s/new`, which are also the flags of the commands that make a session. */

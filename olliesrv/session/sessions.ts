@@ -3,13 +3,16 @@ import { warn } from "../../lib/cli/output.ts";
 import { attempt, messageOf, UserError } from "../../lib/host/errors.ts";
 import type { SandboxRequest } from "../../lib/sandbox/policy.ts";
 import { DRAFT_SUFFIX, Journal, syncFolder } from "./journal.ts";
-import { FORMAT, type Settings } from "./records.ts";
+import { FORMAT, type JournalRecord, type Settings } from "./records.ts";
 import { Session, type Surroundings } from "./session.ts";
 
 export interface SessionPlan {
   readonly name?: string;
   readonly request: SandboxRequest;
   readonly settings: Settings;
+  readonly lineage?: readonly string[];
+  /** What it begins with. */
+  readonly records?: readonly JournalRecord[];
 }
 
 const JOURNAL_NAME = /^([\w.-]{1,64})\.jsonl$/;
@@ -70,16 +73,19 @@ export class Sessions {
     }
   }
 
-  async create({ request, settings, ...plan }: SessionPlan): Promise<Session> {
+  async create(
+    { request, settings, lineage, records = [], ...plan }: SessionPlan,
+  ): Promise<Session> {
     const id = mintId();
     const name = plan.name ?? id;
     const journal = new Journal(join(this.folder, `${id}.jsonl`));
     const { cwd, remote } = request;
     const summary = { name, cwd, settings, ...remote && { remote } };
-    const session = new Session(id, journal, summary, this.surroundings);
+    const session = new Session(id, journal, summary, this);
     await this.#claim(name, () =>
       journal.create([
-        { type: "session", format: FORMAT, name, request, settings, at: Date.now() },
+        { type: "session", format: FORMAT, name, request, settings, lineage, at: Date.now() },
+        ...records,
         { type: "summary", ...summary },
       ])).catch((error) => {
         session.close();
@@ -87,6 +93,26 @@ export class Sessions {
       });
     this.#byName.set(name, session);
     return session;
+  }
+
+  /** A new session with the same conversation, settings and policy. It shares the workspace. */
+  async fork(session: Session, wanted: string): Promise<void> {
+    session.refuseIfBusy("fork");
+    const { history } = session;
+    const { name: from, request, settings, lineage, tools, lentNames } = history;
+    let name = wanted;
+    for (let n = 2; !name || (!wanted && this.get(name)); n++) name = `${from.slice(0, 120)}-${n}`;
+    const told = (["system", "environment", "briefing", "plan"] as const)
+      .flatMap((type): JournalRecord[] => history[type] ? [{ type, text: history[type] }] : []);
+    const records: JournalRecord[] = [
+      ...told,
+      ...tools ? [{ type: "tools" as const, declarations: [...tools] }] : [],
+      { type: "lent", names: [...lentNames] },
+      { type: "inherited", from, messages: history.conversation.messages },
+    ];
+    const copy = await this.create({ name, request, settings, lineage, records });
+    copy.access.borrowFrom(session.access);
+    await session.record({ type: "notice", text: `forked as ${name}` });
   }
 
   async rename(session: Session, name: string): Promise<void> {
@@ -134,7 +160,7 @@ export class Sessions {
   #restore(id: string, journal: Journal): void {
     const summary = journal.readSummary();
     const unknown = { name: id, cwd: "", settings: {} };
-    const session = new Session(id, journal, summary ?? unknown, this.surroundings);
+    const session = new Session(id, journal, summary ?? unknown, this);
     // A session that fails to load logs why, and stays listed.
     if (!summary) attempt(() => session.resume());
     // A journal copied or moved back from `ended` may bear a name that is in use.

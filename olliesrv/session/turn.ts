@@ -1,34 +1,22 @@
 import { messageOf } from "../../lib/host/errors.ts";
 import { SandboxRefused } from "../../lib/sandbox/controls.ts";
-import type { SandboxRequest } from "../../lib/sandbox/policy.ts";
 import { describeShortfalls, otherNotes, summarizeSandbox } from "../../lib/sandbox/shortfalls.ts";
 import { settlesWithin, unlessAborted } from "../../lib/toolclient/waiting.ts";
-import type { Workspace } from "../../lib/toolclient/workspace.ts";
+import type { Tool } from "../../lib/tools/tool.ts";
 import { TOOLS } from "../../lib/tools/tools.ts";
 import type { AgentEvent } from "../agent/events.ts";
-import { runAgent } from "../agent/loop.ts";
-import { describeEnvironment, systemPrompt } from "../agent/system_prompt.ts";
-import { recoverCalls, runCalls, type Toolbox } from "../agent/tool_calls.ts";
+import { describeEnvironment } from "../agent/system_prompt.ts";
+import { READING_TOOLS, recoverCalls, runCalls, type Toolbox } from "../agent/tool_calls.ts";
+import { kitTools } from "../kit/tools.ts";
+import { AgentTurn, type Described } from "./agent_turn.ts";
+import { TurnCheckpoints } from "./checkpoints.ts";
 import { JournalError } from "./journal.ts";
-import type { ModelAccess } from "./model_access.ts";
 import type { Recorder } from "./recorder.ts";
 import type { TurnResult } from "./records.ts";
+import type { TurnSetting } from "./turn_setting.ts";
 
 /** How long a stopped turn waits for a remote host's audit. */
 const STOPPED_AUDIT_MS = 1500;
-
-export type State = "idle" | "thinking" | "limitretry" | `calling: ${string}`;
-
-export interface TurnSetting {
-  readonly recorder: Recorder;
-  readonly workspace: Workspace;
-  readonly access: ModelAccess;
-  /** The user's stop. It kills a running command. */
-  readonly stop: AbortSignal;
-  /** The session is closing, as at a shutdown. It ends a model request, and leaves a command alone. */
-  readonly closing: AbortSignal;
-  setState(state: State): void;
-}
 
 /** One turn, from its `start` record to its `end`. Only a failure of the journal is thrown. */
 export class Turn {
@@ -38,8 +26,8 @@ export class Turn {
   readonly #toolbox: Toolbox;
   /** The tool host keeps these results until the journal has them on disk. */
   readonly #unacknowledged: string[] = [];
-  /** The request whose sandbox was last described. */
-  #described: SandboxRequest | undefined;
+  readonly #checkpoints: TurnCheckpoints;
+  #agentTurn: AgentTurn | undefined;
   /** It has a sandbox, and a model if it needs one. */
   #underWay = false;
   /** The tool host has answered in this turn, or may have before a restart. */
@@ -49,14 +37,20 @@ export class Turn {
     this.#number = number;
     this.#setting = setting;
     this.#recorder = setting.recorder;
+    this.#checkpoints = new TurnCheckpoints(setting);
     const { workspace, stop } = setting;
     this.#toolbox = { tools: TOOLS, workspace, signal: stop, emit: (event) => this.#take(event) };
   }
 
   async run(prompt: string): Promise<void> {
     this.#recorder.record({ type: "start", turn: this.#number, at: Date.now() });
-    const work = prompt.startsWith("!") ? this.#runCommand(prompt.slice(1)) : this.#runAgent();
+    const work = prompt.startsWith("!")
+      ? this.#runCommand(prompt.slice(1))
+      : this.#runAgent(prompt);
     const result = await work.catch((error) => this.#resultOfFailure(error));
+    this.#setting.closing.throwIfAborted();
+    if (result.error) await this.#agentTurn?.tellHooksOf(result.error);
+    await this.#checkpoints.close();
     await this.#end(this.#underWay ? result : { ...result, unstarted: true });
   }
 
@@ -65,7 +59,12 @@ export class Turn {
     this.#reachedHost = true;
     const calls = [...this.#recorder.history.conversation.openCalls.values()];
     if (calls[0]) this.#showCalling(calls[0].name);
-    const [result] = await recoverCalls(calls, this.#toolbox);
+    const known = [...TOOLS, ...this.#setting.family.tools(), ...kitTools(true).tools];
+    const unknown = (): Promise<never> => Promise.reject(new Error("its tool keeps no record"));
+    const tools = calls.map(({ name }) =>
+      known.find((tool) => tool.name === name) ?? { ...TOOLS[0]!, name, recover: unknown }
+    );
+    const [result] = await recoverCalls(calls, { ...this.#toolbox, tools });
     // A user's own command is the whole turn, so its result completes it.
     if (calls[0]?.callId === undefined && result?.exitCode !== undefined) {
       const { output, text, exitCode } = result;
@@ -81,6 +80,7 @@ export class Turn {
   async #runCommand(command: string): Promise<TurnResult> {
     await this.#reportSandbox();
     this.#underWay = true;
+    await this.#checkpoints.open();
     const id = crypto.randomUUID();
     this.#recorder.record({ type: "command", id, command });
     await this.#commit();
@@ -93,25 +93,15 @@ export class Turn {
     return { outcome: "failed", reply, error };
   }
 
-  async #runAgent(): Promise<TurnResult> {
-    const { history } = this.#recorder;
-    const { access, stop, closing } = this.#setting;
-    this.#tellEnvironment(await this.#reportSandbox());
-    const signal = AbortSignal.any([stop, closing]);
-    const model = await access.open(this.#recorder, signal);
-    this.#underWay = true;
-    const { maxTokens, temperature } = history.settings;
-    const { text, cutOff } = await runAgent({
+  async #runAgent(prompt: string): Promise<TurnResult> {
+    this.#agentTurn = new AgentTurn(this.#setting, {
       ...this.#toolbox,
-      model: { complete: (request, onEvent) => model.complete(request, onEvent, signal) },
-      system: history.system!,
-      sampling: { maxTokens, temperature },
-      messages: () => history.conversation.messages,
+      describe: () => this.#reportSandbox(),
       commit: () => this.#commit(),
-      catchUp: async () => {
-        if (history.request !== this.#described) this.#tellEnvironment(await this.#reportSandbox());
-      },
+      checkpointed: (tool) => this.#checkpointed(tool),
+      underWay: () => void (this.#underWay = true),
     });
+    const { text, cutOff } = await this.#agentTurn.run(prompt);
     if (!cutOff) return { outcome: "done", reply: text };
     const error = "the reply was cut off at the token limit. Ask the model to go on, or raise " +
       "maxTokens in the session's cfg";
@@ -119,9 +109,8 @@ export class Turn {
   }
 
   /** Starts the sandbox, so that a refusal comes before any token is spent. */
-  async #reportSandbox(): Promise<string> {
+  async #reportSandbox(): Promise<Described> {
     const { request, toldNotes } = this.#recorder.history;
-    this.#described = request;
     const { host, sandbox } = await this.#setting.workspace.describe(this.#setting.stop);
     this.#reachedHost = true;
     const shortfalls = describeShortfalls(sandbox);
@@ -136,17 +125,14 @@ export class Turn {
     const isDue = (note: string): boolean => sandbox.class === "CC0" || !toldNotes.has(note);
     const notes = [...otherNotes(sandbox), ...kept].filter(isDue);
     this.#recorder.record({ type: "sandbox", summary, shortfalls, notes });
-    return describeEnvironment(host, sandbox);
+    return { sandbox, environment: describeEnvironment(host, sandbox) };
   }
 
-  /** Providers tie caches and signatures to the system prompt, so a change is appended instead. */
-  #tellEnvironment(text: string): void {
-    const { system, environment } = this.#recorder.history;
-    if (system === undefined) {
-      this.#recorder.record({ type: "system", text: systemPrompt(text, new Date()) });
-    } else if (text === environment) return;
-    else this.#recorder.record({ type: "note", text: `Your environment is now:\n${text}` });
-    this.#recorder.record({ type: "environment", text });
+  #checkpointed(tool: Tool): Tool {
+    if (READING_TOOLS.includes(tool.name)) return tool;
+    const run: Tool["run"] = (args, context) =>
+      this.#checkpoints.open().then(() => tool.run(args, context));
+    return { ...tool, run };
   }
 
   #take(event: AgentEvent): void {
@@ -157,14 +143,15 @@ export class Turn {
     if (event.type === "text" || event.type === "reasoning") {
       this.#recorder.stream({ type: event.type, text: event.text });
     } else if (event.type === "result") {
-      const { text, isError, exitCode, notices = [], denials = [], keepsRecord } = event.result;
+      const { text, isError, exitCode, images, notices = [], denials = [], keepsRecord } =
+        event.result;
       if (event.result.stopUnconfirmed && this.#recorder.history.request.remote) {
         this.#recorder.record({ type: "stopOwed", id: event.id });
         const text = "the host has not confirmed the stop, so the command may still be running. " +
           "It is killed when the link is back";
         this.#recorder.record({ type: "notice", text });
       }
-      this.#recorder.record({ type: "result", id: event.id, text, isError, exitCode });
+      this.#recorder.record({ type: "result", id: event.id, text, isError, exitCode, images });
       for (const text of notices) this.#recorder.record({ type: "notice", text });
       for (const { message, allow } of denials) {
         this.#recorder.record({ type: "denial", text: message, allow });

@@ -1,12 +1,14 @@
 import { UserError } from "../../lib/host/errors.ts";
 import { checkHostPattern } from "../../lib/sandbox/flags.ts";
+import { compactNow } from "./agent_turn.ts";
+import { undo } from "./checkpoints.ts";
 import { configure } from "./config.ts";
 import type { Session } from "./session.ts";
 import { clip } from "./session_event.ts";
 import type { Sessions } from "./sessions.ts";
 
 interface Verb {
-  /** Its placeholder in help. A verb without one takes no argument. */
+  /** Its placeholder in help. A verb without one takes none; one in brackets may be left out. */
   readonly argument?: string;
   readonly help: string;
   run(session: Session, argument: string, sessions: Sessions): void | Promise<void>;
@@ -70,6 +72,36 @@ export const VERBS: ReadonlyMap<string, Verb> = new Map(Object.entries<Verb>({
       return session.record({ type: "clear" });
     },
   },
+  steer: {
+    argument: "TEXT",
+    help: "say TEXT at the running turn's next tool boundary; when idle, it is a prompt",
+    async run(session, text) {
+      // With a space, so that it is not taken for a command.
+      if (session.history.task === undefined) await session.enqueue(text.replace(/^!/, " !"));
+      else await session.record({ type: "steer", text });
+    },
+  },
+  compact: {
+    help: "replace the older conversation with a summary; during a turn, at its next step",
+    run(session) {
+      if (session.history.task === undefined) return session.betweenTurns("compact", compactNow);
+      session.history.compactionWanted = true;
+    },
+  },
+  fork: {
+    argument: "[NAME]",
+    help: "copy the conversation into a new session",
+    run: (session, name, sessions) => sessions.fork(session, name),
+  },
+  undo: {
+    help: "take the last turn back, in the files and in the conversation",
+    run: (session) => session.betweenTurns("undo", undo),
+  },
+  agent: {
+    argument: "AGENT",
+    help: "use that agent from the next turn on",
+    run: (session, agent) => configure(session, "agent", agent),
+  },
   model: {
     argument: "MODEL",
     help: "use that model from the next turn on",
@@ -95,7 +127,7 @@ export async function runVerb(line: string, session: Session, sessions: Sessions
   if (name === "") return;
   const verb = VERBS.get(name);
   if (!verb) throw unknownVerb(name);
-  if ((verb.argument === undefined) !== (argument === "")) {
+  if (!verb.argument?.startsWith("[") && (verb.argument === undefined) !== (argument === "")) {
     const fault = argument === "" ? "needs an argument" : "takes no argument";
     throw new UserError(`${name} ${fault}; write: ${verbUsage(name)}`);
   }

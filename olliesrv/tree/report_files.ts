@@ -2,6 +2,7 @@ import { growingFile, textFile } from "../../lib/9p/files.ts";
 import type { FileNode } from "../../lib/9p/node.ts";
 import { messageOf, UserError } from "../../lib/host/errors.ts";
 import { describeEnvironment, systemPrompt } from "../agent/system_prompt.ts";
+import { lastDiff } from "../session/checkpoints.ts";
 import type { Session } from "../session/session.ts";
 
 const STATEWAIT_MS = 5000;
@@ -45,7 +46,7 @@ function waitForEvents(session: Session, offset: number, signal: AbortSignal): P
 }
 
 async function describeContextSize(session: Session, signal: AbortSignal): Promise<string> {
-  const used = session.history.meter.contextTokens;
+  const used = session.history.contextTokens;
   const size = await session.access.contextSize(session.history, signal);
   return `${used} / ${size ?? 0} (${size ? Math.round(100 * used / size) : 0}%)\n`;
 }
@@ -80,6 +81,10 @@ export function reportFiles(session: Session): FileNode[] {
         const { host, sandbox } = await describe(signal);
         return endLine(systemPrompt(describeEnvironment(host, sandbox), new Date()));
       },
+    }),
+    textFile({
+      name: "diff",
+      read: (signal) => lastDiff(session.history, session.workspace, signal),
     }),
     textFile({ name: "usage", read: () => session.history.meter.describeUsage() }),
     textFile({ name: "cost", read: () => session.history.meter.describeCost() }),

@@ -9,6 +9,7 @@ import {
 import type { SandboxRequest } from "../../lib/sandbox/policy.ts";
 import { sandboxRequestSchema } from "../../lib/sandbox/policy_schema.ts";
 import { checkHost } from "../../lib/toolclient/ssh/ssh_command.ts";
+import { planWithAgent } from "../session/agents.ts";
 import { checkCwdForm, parseSetting, unknownKey } from "../session/config.ts";
 import type { Settings } from "../session/records.ts";
 import type { Session } from "../session/session.ts";
@@ -68,11 +69,9 @@ export class SessionForm {
     // This refuses toolsrv without host.
     targetFromFlags(this.#values);
     if (!this.#request) throw new UserError("cwd is required; write cwd=/path/of/the/workspace");
-    return await this.sessions.create({
-      name: this.#name,
-      request: this.#request,
-      settings: this.#settings,
-    });
+    return await this.sessions.create(
+      await planWithAgent({ name: this.#name, request: this.#request, settings: this.#settings }),
+    );
   }
 
   #take([key, value]: Pair): void {

@@ -1,0 +1,70 @@
+import type { Policy } from "./policy.ts";
+
+const union = <T>(a: readonly T[] = [], b: readonly T[] = []): T[] | undefined =>
+  a.length + b.length > 0 ? [...new Set([...a, ...b])] : undefined;
+
+const withoutGaps = (policy: Policy): Policy => JSON.parse(JSON.stringify(policy));
+
+/** What takes away, from both. */
+function restrictions(a: Policy, b: Policy): Policy {
+  const lowest = (["memory", "tasks", "cpu", "disk"] as const).flatMap((name) => {
+    const limit = Math.min(a.limits?.[name] ?? Infinity, b.limits?.[name] ?? Infinity);
+    return limit === Infinity ? [] : [[name, limit]];
+  });
+  return {
+    class: (a.class ?? "") > (b.class ?? "") ? a.class : b.class,
+    protect: union(a.protect, b.protect),
+    hide: union(a.hide, b.hide),
+    limits: lowest.length > 0 ? Object.fromEntries(lowest) : undefined,
+    record: a.record || b.record || (b.record ?? a.record),
+  };
+}
+
+/** Two policies of the operator's as one. Lists add up, the stricter limit holds, and `over` decides the rest. */
+export function combinePolicies(base: Policy, over: Policy): Policy {
+  const [had, added] = [base.network, over.network];
+  const drives = [...base.drives ?? [], ...over.drives ?? []];
+  return withoutGaps({
+    ...base,
+    ...over,
+    ...restrictions(base, over),
+    read: union(base.read, over.read),
+    write: union(base.write, over.write),
+    accept: union(base.accept, over.accept),
+    network: typeof had === "object" && typeof added === "object"
+      ? { allow: union(had.allow, added.allow) ?? [] }
+      : added ?? had,
+    ports: (base.ports || over.ports) && {
+      publish: union(base.ports?.publish, over.ports?.publish),
+      reach: union(base.ports?.reach, over.ports?.reach),
+    },
+    env: (base.env || over.env) && {
+      pass: union(base.env?.pass, over.env?.pass),
+      set: (base.env?.set || over.env?.set) && { ...base.env?.set, ...over.env?.set },
+    },
+    drives: drives.length > 0
+      ? [...new Map(drives.map((drive) => [drive.target, drive])).values()]
+      : undefined,
+    files: (base.files || over.files) && { ...base.files, ...over.files },
+  });
+}
+
+function commonNetwork(had: Policy["network"], wanted: Policy["network"]): Policy["network"] {
+  if (wanted === undefined || wanted === "open") return had;
+  if (had === "open" || wanted === "off") return wanted;
+  if (typeof had !== "object") return had;
+  return { allow: had.allow.filter((host) => wanted.allow.includes(host)) };
+}
+
+/** `parent` with what `wanted` takes away, and none of what it grants. */
+export function narrowPolicy(parent: Policy, wanted: Policy): Policy {
+  return withoutGaps({
+    ...parent,
+    ...restrictions(wanted, parent),
+    network: commonNetwork(parent.network, wanted.network),
+    // A published port has one owner.
+    ports: parent.ports?.reach && wanted.network !== "off"
+      ? { reach: parent.ports.reach }
+      : undefined,
+  });
+}

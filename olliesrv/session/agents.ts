@@ -1,0 +1,54 @@
+/** Puts an agent's definition into a session's plan or settings. */
+import { isDeepStrictEqual } from "node:util";
+import { UserError } from "../../lib/host/errors.ts";
+import { combinePolicies } from "../../lib/sandbox/combine_policies.ts";
+import { type AgentDefinition, agentPolicy, loadAgent } from "../kit/agents.ts";
+import { DEFAULT_AGENT, type Settings } from "./records.ts";
+import type { Session } from "./session.ts";
+import type { SessionPlan } from "./sessions.ts";
+
+/** `settings` with the agent's own backend, model and cap, where it names them. */
+export function withAgent(
+  settings: Settings,
+  { backend, model, maxCost }: AgentDefinition,
+): Settings {
+  // Another backend has other servers and models.
+  const leaves = backend !== undefined && backend !== settings.backend;
+  return {
+    ...settings,
+    ...leaves && { backend, model: undefined, url: undefined },
+    ...model !== undefined && { model },
+    ...maxCost !== undefined && { maxCost },
+  };
+}
+
+/** The agent's policy is read now, once. What the user gave for this session comes on top. */
+export async function planWithAgent(plan: SessionPlan): Promise<SessionPlan> {
+  const { request, settings } = plan;
+  const agent = loadAgent(settings.agent ?? DEFAULT_AGENT);
+  const policy = await agentPolicy(agent);
+  const fits = !settings.backend || !agent.backend || settings.backend === agent.backend;
+  const own = withAgent({}, fits ? agent : { ...agent, backend: undefined, model: undefined });
+  return {
+    ...plan,
+    settings: { ...own, ...settings },
+    request: policy ? { ...request, policy: combinePolicies(policy, request.policy) } : request,
+  };
+}
+
+export async function switchAgent(session: Session, name: string): Promise<void> {
+  if (name === (session.history.settings.agent ?? DEFAULT_AGENT)) return;
+  const agent = loadAgent(name);
+  const wanted = await agentPolicy(agent);
+  session.refuseIfBusy("change the agent");
+  const { settings, request: { policy } } = session.history;
+  if (wanted && !isDeepStrictEqual(combinePolicies(policy, wanted), combinePolicies(policy, {}))) {
+    throw new UserError(
+      `the agent ${name} has a policy that this session was not made with; start a new session with it`,
+    );
+  }
+  await session.record({
+    type: "settings",
+    settings: { ...withAgent(settings, agent), agent: name },
+  });
+}

@@ -1,0 +1,79 @@
+/** A turn's two checkpoints, and the `diff` and `undo` that they make possible. */
+import { messageOf, UserError } from "../../lib/host/errors.ts";
+import { SandboxRefused } from "../../lib/sandbox/controls.ts";
+import type { Workspace } from "../../lib/toolclient/workspace.ts";
+import type { History, PastTurn } from "./history.ts";
+import type { TurnSetting } from "./turn_setting.ts";
+
+/** A stop must not wait long for a dead link or a frozen sandbox. */
+const AFTER_STOP_MS = 2000;
+
+export class TurnCheckpoints {
+  #opened: Promise<boolean> | undefined;
+
+  constructor(private readonly setting: TurnSetting) {}
+
+  /** Call before anything that may change a file. A turn that only reads pays nothing. */
+  async open(): Promise<void> {
+    // A subagent's changes are its parent's.
+    if (this.setting.recorder.history.lineage.length > 0) return;
+    await (this.#opened ??= this.#take("before", this.setting.stop));
+  }
+
+  async close(): Promise<void> {
+    if (!await this.#opened?.catch(() => false)) return;
+    const { stop } = this.setting;
+    const late = new AbortController();
+    const countDown = (): void => {
+      AbortSignal.timeout(AFTER_STOP_MS).onabort = () => late.abort(new Error("it did not answer"));
+    };
+    if (stop.aborted) countDown();
+    else stop.addEventListener("abort", countDown);
+    await this.#take("after", late.signal);
+  }
+
+  async #take(edge: "before" | "after", signal: AbortSignal): Promise<boolean> {
+    const { workspace, recorder } = this.setting;
+    const taken = await workspace.checkpoint(signal).catch((error) => {
+      if (error instanceof SandboxRefused && edge === "before") throw error;
+      const text = `no checkpoint was taken, so this turn has no diff or undo: ${messageOf(error)}`;
+      return { id: undefined, notices: [text] };
+    });
+    recorder.record({ type: "checkpoint", edge, id: taken.id });
+    for (const text of taken.notices) {
+      if (!recorder.history.toldProblems.has(text)) recorder.record({ type: "problem", text });
+    }
+    return taken.id !== undefined;
+  }
+}
+
+/** Undefined when the turn ran nothing that could change a file. */
+function spanOf({ turn, acted, before, after }: PastTurn): [string, string] | undefined {
+  if (!acted) return undefined;
+  if (before && after) return before === after ? undefined : [before, after];
+  throw new UserError(
+    `turn ${turn} was cut short of its checkpoint, so what it changed is not known`,
+  );
+}
+
+export async function lastDiff(
+  history: History,
+  workspace: Workspace,
+  signal: AbortSignal,
+): Promise<string> {
+  const last = history.past.findLast(({ turn }) => turn !== history.openTurn);
+  const span = last && spanOf(last);
+  return span ? await workspace.diff(...span, signal) : "";
+}
+
+/** The files come first: restoring can be repeated, so a crash in between loses nothing. */
+export async function undo({ recorder, workspace }: TurnSetting): Promise<void> {
+  const last = recorder.history.past.at(-1);
+  if (!last) throw new UserError("there is no turn to undo");
+  if (recorder.history.lineage.length > 0) {
+    throw new UserError("undo a subagent's work in its parent");
+  }
+  const span = spanOf(last);
+  const { files } = span ? await workspace.restore(...span) : { files: 0 };
+  recorder.record({ type: "undone", turn: last.turn, files });
+}

@@ -1,0 +1,131 @@
+/** The `task` tool, and what passes between a session and those that it starts. */
+import * as z from "zod";
+import { attempt, messageOf, UserError } from "../../lib/host/errors.ts";
+import { narrowPolicy } from "../../lib/sandbox/combine_policies.ts";
+import { mendArguments } from "../../lib/tools/arguments.ts";
+import type { Tool, ToolContext, ToolResult } from "../../lib/tools/tool.ts";
+import { shorten } from "../agent/compaction.ts";
+import { agentNames, agentPolicy, loadAgent } from "../kit/agents.ts";
+import type { Usage } from "../providers/model.ts";
+import { withAgent } from "./agents.ts";
+import { DEFAULT_AGENT } from "./records.ts";
+import type { Session } from "./session.ts";
+import type { Sessions } from "./sessions.ts";
+import type { Family } from "./turn_setting.ts";
+
+const MAX_DEPTH = 2;
+const MAX_REPLY_CHARACTERS = 50_000;
+const MAX_PARENT_NAME = 90;
+
+const taskSchema = z.object({
+  prompt: z.string().trim().min(1).describe("The whole task. The subagent sees nothing else."),
+  name: z.string().optional().describe("A word or two to know it by."),
+  agent: z.string().optional().describe("The agent to use. Default: your own."),
+});
+const { $schema: _, ...PARAMETERS } = z.toJSONSchema(taskSchema);
+type Task = z.infer<typeof taskSchema>;
+
+/** The call's id is in the name, so that recovery finds the child with no record of its own. */
+const suffixOf = (id: string): string => `-${id.slice(0, 6)}`;
+
+function resultOf(child: Session): ToolResult {
+  const { name, lastTurn } = child.history;
+  if (lastTurn?.outcome === "done") {
+    return { text: shorten(lastTurn.reply ?? "", MAX_REPLY_CHARACTERS), isError: false };
+  }
+  const cause = lastTurn?.error ?? child.fault ?? "it was stopped";
+  return { text: `The subagent ${name} did not finish: ${cause}`, isError: true };
+}
+
+export class Relatives implements Family {
+  /** Set while this session works for it. */
+  parent: Session | undefined;
+
+  constructor(private readonly session: Session, private readonly sessions: Sessions) {}
+
+  tools(): Tool[] {
+    if (this.session.history.lineage.length >= MAX_DEPTH) return [];
+    const agents = agentNames().map((name) => {
+      const description = attempt(() => loadAgent(name).description);
+      return description ? `${name} (${description})` : name;
+    });
+    return [{
+      name: "task",
+      description: "Hands a task to a subagent in the same workspace, and returns its answer. " +
+        `Several in one reply run in parallel. Agents: ${agents.join(", ") || DEFAULT_AGENT}.`,
+      parameters: PARAMETERS,
+      run: (args, context) =>
+        this.#delegate(args, context)
+          .catch((error) => ({ text: `The task failed: ${messageOf(error)}`, isError: true })),
+      recover: (_args, context) => this.#recover(context),
+    }];
+  }
+
+  checkBudget(): void {
+    const { name, settings: { maxCost }, meter: { sessionCost } } = this.session.history;
+    if (maxCost !== undefined && sessionCost === undefined) {
+      throw new UserError(
+        `${name} has a cost cap, but its model's price is not known. State the price, or unset maxCost in cfg`,
+      );
+    }
+    if (maxCost !== undefined && sessionCost! >= maxCost) {
+      throw new UserError(
+        `${name} has spent its cap of $${maxCost}. Raise maxCost in its cfg to go on`,
+      );
+    }
+    if (this.parent?.closed === false) this.parent.relatives.checkBudget();
+  }
+
+  charge(usage: Usage): void {
+    if (this.parent?.closed !== false) return;
+    this.parent.jot({ type: "spent", usage });
+    this.parent.relatives.charge(usage);
+  }
+
+  async #spawn(task: Task, id: string): Promise<Session> {
+    const { name, request, settings, lineage } = this.session.history;
+    const own = settings.agent ?? DEFAULT_AGENT;
+    const agent = loadAgent(task.agent || own);
+    const label = task.name?.replace(/[^\w-]+/g, "-").slice(0, 24) || "task";
+    const inherited = task.agent && task.agent !== own ? withAgent(settings, agent) : settings;
+    return await this.sessions.create({
+      name: `${name.slice(0, MAX_PARENT_NAME).toWellFormed()}__${label}${suffixOf(id)}`,
+      request: { ...request, policy: narrowPolicy(request.policy, await agentPolicy(agent) ?? {}) },
+      settings: { ...inherited, agent: task.agent || own },
+      lineage: [...lineage, own],
+    });
+  }
+
+  async #delegate(args: unknown, { id, signal }: ToolContext): Promise<ToolResult> {
+    const parsed = taskSchema.safeParse(mendArguments(args, PARAMETERS, {}));
+    if (!parsed.success) throw new Error(z.prettifyError(parsed.error));
+    const child = await this.#spawn(parsed.data, id);
+    child.access.borrowFrom(this.session.access);
+    child.relatives.parent = this.session;
+    this.session.notify(`started the subagent ${child.summary.name}`);
+    const stop = (): void => child.stop();
+    signal.addEventListener("abort", stop);
+    try {
+      // A model's task is never a user's `!cmd`, which no hook would see.
+      await child.enqueue(parsed.data.prompt.replace(/^!/, " !"));
+      if (signal.aborted) stop();
+      await child.changes.until(() => child.closed || !child.busy, new AbortController().signal);
+      const result = resultOf(child);
+      await child.endJobs().catch(() => {});
+      return result;
+    } finally {
+      signal.removeEventListener("abort", stop);
+      child.relatives.parent = undefined;
+    }
+  }
+
+  async #recover({ id, signal }: ToolContext): Promise<ToolResult> {
+    // At a start, the other sessions are listed just after this one.
+    await Promise.resolve();
+    const [, child] = [...this.sessions.entries()]
+      .find(([name]) => name.includes("__") && name.endsWith(suffixOf(id))) ?? [];
+    if (!child) return { text: "outcome unknown: its subagent is not there", isError: true };
+    await child.changes.until(() => child.closed || !child.busy, signal);
+    return resultOf(child);
+  }
+}
