@@ -1,6 +1,7 @@
 import type { HostFacts } from "../host/facts.ts";
 import type { ConfinementClass, Verdicts } from "./controls.ts";
 import type { Connection } from "./egress.ts";
+import type { GuestTree } from "./link/tree_messages.ts";
 import type { SandboxSpec } from "./spec.ts";
 
 /** Names one sandbox to the substrate that made it. */
@@ -102,6 +103,7 @@ export interface GuestFiles {
   read(path: string, offset: number, length: number, signal?: AbortSignal): Promise<FileSlice>;
   /** Replaces the file atomically and keeps its mode, or creates it with its parents. */
   write(path: string, data: Uint8Array, options: WriteOptions): Promise<{ created: boolean }>;
+  readonly tree: GuestTree;
 }
 
 /** What a running sandbox is, for the user, the session's `sandbox` file and the model. */

@@ -24,6 +24,7 @@ export type Identity = z.output<typeof identitySchema>;
 const name = z.string().regex(/^[\w.-]{1,64}$/, "use 1 to 64 letters, digits, _, . or -");
 /** Names a batch of audit notices. The `@` keeps it apart from every id of a client. */
 const receipt = z.string().regex(/^@[\w-]{1,63}$/);
+const checkpoint = z.string().regex(/^[0-9a-f]{64}$/, "it is not the id of a checkpoint");
 export const count = z.int().nonnegative();
 export const text = z.string().refine(
   (value) => !value.includes("\0"),
@@ -113,6 +114,16 @@ export const OPERATIONS = {
   ),
   outcome: operation({ key: name, id: name }, outcome),
   audit: operation({ key: name }, z.array(z.object({ receipt, notices: z.array(z.string()) }))),
+  checkpoint: operation(
+    { key: name, sandbox },
+    z.object({ id: checkpoint, notices: z.array(z.string()) }),
+  ),
+  /** The body is the diff. */
+  diff: operation({ key: name, before: checkpoint, after: checkpoint }, z.null()),
+  restore: operation(
+    { key: name, sandbox, before: checkpoint, after: checkpoint },
+    z.object({ files: count }),
+  ),
   allow: operation(
     { key: name, pattern: text.refine(parseHostPattern, "use HOST, HOST:PORT or *.DOMAIN") },
     z.null(),

@@ -116,6 +116,19 @@ export function remoteWorkspace(
       return batches.flatMap((batch) => batch.notices);
     },
 
+    async checkpoint(signal) {
+      return (await caller.call("checkpoint", { key, sandbox: sandbox() }, { signal })).result;
+    },
+
+    async diff(before, after, signal) {
+      const { body } = await caller.call("diff", { key, before, after }, { signal });
+      return new TextDecoder().decode(body);
+    },
+
+    async restore(before, after) {
+      return (await caller.call("restore", { key, sandbox: sandbox(), before, after })).result;
+    },
+
     async spawn(process, sink, signal) {
       const file = await caller.streamFile(signal);
       return await openStream(file, { key, sandbox: sandbox(), process }, sink, signal);

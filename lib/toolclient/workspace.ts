@@ -99,6 +99,15 @@ export interface Workspace extends Streams {
   acknowledge(id: string): void;
   /** Notices of what the tools changed that will later run on the host. Starts no sandbox. */
   audit(): Promise<string[]>;
+  /** Stores the workspace's files. Equal ids mean an unchanged tree. `notices` say what is left out. */
+  checkpoint(signal?: AbortSignal): Promise<{ id: string; notices: string[] }>;
+  /** A unified diff of two checkpoints, cut at about 1 MiB. Starts no sandbox. */
+  diff(before: string, after: string, signal?: AbortSignal): Promise<string>;
+  /**
+   * Makes what changed between two checkpoints as it was at `before`. If any of it has changed
+   * again, it changes nothing, and throws a `UserError` that names the files. Safe to repeat.
+   */
+  restore(before: string, after: string): Promise<{ files: number }>;
   /** Adds a host to the live sandbox's list, and to this workspace's request. Starts no sandbox. */
   allow(pattern: string): Promise<void>;
   /** Pauses every tool. Until `thaw`, new commands and file operations wait. */

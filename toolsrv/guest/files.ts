@@ -2,7 +2,7 @@ import { attempt } from "../../lib/host/errors.ts";
 import { exists } from "../../lib/host/file_probes.ts";
 import { FileError, type FileSlice, MAX_FILE_BYTES } from "../../lib/sandbox/contract.ts";
 
-const folderOf = (path: string): string => path.slice(0, path.lastIndexOf("/") + 1);
+export const folderOf = (path: string): string => path.slice(0, path.lastIndexOf("/") + 1);
 
 /** Opening a FIFO or a device could block the guest for good. */
 function statRegular(path: string): Deno.FileInfo {
@@ -36,8 +36,15 @@ export function readSlice(path: string, offset: number, length: number): FileSli
   };
 }
 
-function replaceAtomically(path: string, data: Uint8Array, old: Deno.FileInfo | undefined): void {
-  const draft = `${folderOf(path)}.ollie-${Math.random().toString(36).slice(2)}`;
+export const draftBeside = (path: string): string =>
+  `${folderOf(path)}.ollie-${Math.random().toString(36).slice(2)}`;
+
+export function replaceAtomically(
+  path: string,
+  data: Uint8Array,
+  old: Pick<Deno.FileInfo, "gid" | "mode"> | undefined,
+): void {
+  const draft = draftBeside(path);
   try {
     Deno.writeFileSync(draft, data, { createNew: true, mode: old ? 0o600 : undefined });
     if (old) {

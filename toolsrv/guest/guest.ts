@@ -6,9 +6,11 @@ import { LinkClosed, send } from "../../lib/sandbox/link/stdio.ts";
 import { Children } from "./children.ts";
 import { asFileError, checkReadable, readSlice, writeWhole } from "./files.ts";
 import { CommandNotFound, findOnPath, launch } from "./launch.ts";
+import { Lister } from "./lister.ts";
 import type { Poller } from "./poller.ts";
 import { canConnect, Sockets } from "./sockets.ts";
 import { Stream } from "./stream.ts";
+import { changeFile, fetchFiles } from "./tree_files.ts";
 
 const SIGNALS = { SIGHUP: 1, SIGINT: 2, SIGQUIT: 3, SIGTERM: 15 };
 const MAX_MESSAGE_LENGTH = 2000;
@@ -19,6 +21,7 @@ export class Guest {
   readonly children: Children;
   readonly #sockets: Sockets;
   readonly #streams = new Map<number, Stream>();
+  readonly #lister = new Lister();
   #settings: GuestSettings = { workspace: "/", env: {}, seedFiles: {}, mustRead: [] };
 
   constructor(private readonly poller: Poller) {
@@ -69,6 +72,13 @@ export class Guest {
       }
       case "write":
         return { value: writeWhole(this.#at(request.path), body) };
+      case "list":
+        return { data: this.#lister.list(this.#settings.workspace, request.folders) };
+      case "fetch":
+        return fetchFiles(this.#settings.workspace, request.paths, request.probe);
+      case "change":
+        changeFile(this.#settings.workspace, request.change, body);
+        return {};
       case "busy":
         return { value: this.children.reap() };
       case "canary":

@@ -9,6 +9,7 @@ import {
 } from "../../lib/toolclient/operations.ts";
 import { settlesWithin, unlessAborted } from "../../lib/toolclient/waiting.ts";
 import type { OutputWindow } from "../../lib/toolclient/workspace.ts";
+import type { Checkpoints } from "../checkpoints/checkpoints.ts";
 import { AuditNotices, type NoticeBatch } from "./audit_notices.ts";
 import { execProgress, storedExec } from "./exec_progress.ts";
 import { explained } from "./explained.ts";
@@ -27,6 +28,7 @@ export class Workbench {
   readonly #writes = new Map<string, Promise<Result<"write">>>();
   readonly #folder: RecordFolder;
   readonly #audits: AuditNotices;
+  #checkpoints?: Promise<Checkpoints>;
 
   constructor(key: string, start: StartSandbox) {
     this.#folder = new RecordFolder(key);
@@ -139,6 +141,11 @@ export class Workbench {
     return this.#audits.list();
   }
 
+  checkpoints(): Promise<Checkpoints> {
+    return this.#checkpoints ??= import("../checkpoints/checkpoints.ts")
+      .then(({ Checkpoints }) => new Checkpoints(`${this.#folder.path}/checkpoints`, this.slot));
+  }
+
   /** Resolves once every result is stored. */
   async stop(): Promise<void> {
     const execs = [...this.execs.values()];
@@ -148,7 +155,11 @@ export class Workbench {
   }
 
   async discard(): Promise<void> {
+    const checkpoints = this.#checkpoints;
+    this.#checkpoints = undefined;
+    const closed = checkpoints?.then((each) => each.close());
     await this.stop();
+    await closed;
     this.slot.notices.length = 0;
     for (const id of this.execs.keys()) this.acknowledge(id);
     for (const { receipt } of this.#audits.list()) this.#audits.forget(receipt);

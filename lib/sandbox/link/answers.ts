@@ -1,4 +1,5 @@
 import * as z from "zod/mini";
+import { KINDS, MAX_FOLDER_ENTRIES } from "./tree_messages.ts";
 
 const id = z.int();
 const count = z.int().check(z.gte(0));
@@ -23,11 +24,40 @@ export const answerSchema = z.discriminatedUnion("op", [
 ]);
 export type Answer = z.infer<typeof answerSchema>;
 
+const mode = count.check(z.lte(0o7777));
+const stamp = z.string().check(z.maxLength(128));
+const fileName = z.string().check(z.regex(/^(?!\.\.?$)[^/\0]{1,1024}$/));
+
+export const listingsSchema = z.array(z.union([
+  z.enum(["same", "unreadable", "crowded"]),
+  z.object({
+    version: stamp,
+    entries: z.array(z.object({ name: fileName, kind: z.enum(KINDS), mode, size: count, stamp }))
+      .check(z.maxLength(MAX_FOLDER_ENTRIES)),
+    sources: z.array(
+      z.object({ role: z.enum(["exclude", "gitignore", "index"]), path: text, stamp }),
+    )
+      .check(z.maxLength(3)),
+  }),
+]));
+
 /** The value in the `done` of each request. */
 export const VALUE_SCHEMAS = {
   start: z.object({ shell: text }),
   read: z.object({ size: count }),
   write: z.object({ created: z.boolean() }),
+  /** The body is the listings, as JSON. */
+  list: z.undefined(),
+  /** The body is the contents, end to end. */
+  fetch: z.array(z.object({
+    kind: z.enum(KINDS),
+    mode,
+    size: count,
+    stamp,
+    barrier: z.optional(text),
+    refusal: z.optional(text),
+  })),
+  change: z.undefined(),
   busy: z.boolean(),
   canary: z.boolean(),
   listen: z.undefined(),

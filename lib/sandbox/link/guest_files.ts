@@ -1,5 +1,6 @@
 import { FileError, type GuestFiles, MAX_FILE_BYTES, type WriteOptions } from "../contract.ts";
 import type { GuestLink } from "./guest_link.ts";
+import { guestTree } from "./guest_tree.ts";
 
 async function sha256(data: Uint8Array): Promise<string> {
   return new Uint8Array(await crypto.subtle.digest("SHA-256", data as BufferSource)).toHex();
@@ -30,6 +31,7 @@ export function guestFiles(link: GuestLink): GuestFiles {
   let last: Promise<unknown> = Promise.resolve();
   return {
     read,
+    tree: guestTree(link),
     write(path, data, options) {
       const written = last.then(() => write(path, data, options));
       last = written.catch(() => {});

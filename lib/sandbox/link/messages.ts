@@ -1,5 +1,6 @@
 /** What toolsrv tells a guest. The guest's answers, which are not trusted, are in `answers.ts`. */
 import type { ExecSpec, TerminalSize } from "../contract.ts";
+import type { TreeRequest } from "./tree_messages.ts";
 
 /** How much of a stream may be on its way before the receiver gives credit for more. */
 export const WINDOW_BYTES = 2 * 1024 * 1024;
@@ -31,6 +32,7 @@ export type Request =
   | { readonly op: "start"; readonly settings: GuestSettings }
   | { readonly op: "read"; readonly path: string; readonly offset: number; readonly length: number }
   | { readonly op: "write"; readonly path: string }
+  | TreeRequest
   | { readonly op: "busy" }
   /** Whether a direct connection to this loopback port succeeds. */
   | { readonly op: "canary"; readonly port: number }

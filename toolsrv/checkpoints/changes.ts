@@ -1,0 +1,40 @@
+import { type Covered, type Entry, type Omission, pathIn, type Store, type Tree } from "./store.ts";
+
+export interface Change {
+  readonly path: string;
+  readonly before?: Covered;
+  readonly after?: Covered;
+}
+
+export interface Changes {
+  /** A folder comes before what it holds. */
+  readonly covered: Change[];
+  /** What was lost or replaced, but is in only one of the checkpoints. */
+  readonly uncovered: [string, Omission][];
+}
+
+export function changesBetween(store: Store, first: string, second: string): Changes {
+  const changes: Changes = { covered: [], uncovered: [] };
+  const treeOf = (entry?: Entry): Tree =>
+    entry?.kind === "folder" ? store.tree(entry.hash) : new Map();
+  function compare(folder: string, old: Tree, present: Tree): void {
+    for (const name of [...new Set([...old.keys(), ...present.keys()])].sort()) {
+      const [path, before, after] = [pathIn(folder, name), old.get(name), present.get(name)];
+      if (before?.kind === "omitted") {
+        const isNews = before.why === "ignored" ? !after : after?.kind !== "omitted";
+        if (isNews) changes.uncovered.push([path, before.why]);
+      } else if (after?.kind === "omitted") {
+        if (before || after.why !== "ignored") changes.uncovered.push([path, after.why]);
+      } else {
+        const sameShape = before?.kind === after?.kind && before?.mode === after?.mode;
+        const sameContent = before?.kind === after?.kind && before?.hash === after?.hash;
+        if (!sameShape || (!sameContent && before?.kind !== "folder")) {
+          changes.covered.push({ path, before, after });
+        }
+        if (!sameContent) compare(path, treeOf(before), treeOf(after));
+      }
+    }
+  }
+  compare("", store.tree(first), store.tree(second));
+  return changes;
+}

@@ -1,0 +1,116 @@
+import { smallText } from "../../lib/host/file_probes.ts";
+import {
+  type Folder,
+  type Listed,
+  type Listing,
+  MAX_FOLDER_ENTRIES,
+  type Source,
+} from "../../lib/sandbox/link/tree_messages.ts";
+import { type DatedStatus, NOT_UTF8, SLICE_MS, statusOf, UNREADABLE } from "./file_status.ts";
+
+/** Deno gives ctime in whole seconds, and some file systems keep only every other second. */
+const SETTLING_MS = 2100;
+const BATCH_LENGTH = 1_000_000;
+const MAX_LISTING_LENGTH = 4_000_000;
+const MAX_REMEMBERED = 100_000;
+
+interface Scan {
+  readonly version: string;
+  readonly stamp: string;
+  readonly names: readonly string[];
+  /** The stamps of its entries and sources. Absent when one was too fresh to go by. */
+  readonly state?: string;
+}
+
+function namesIn(folder: string): string[] {
+  const names: string[] = [];
+  for (const { name } of Deno.readDirSync(folder)) {
+    if (names.push(name) > MAX_FOLDER_ENTRIES) break;
+  }
+  return names.sort();
+}
+
+function sourcesIn(folder: string, names: readonly string[]): Omit<Source, "stamp">[] {
+  const sources: Omit<Source, "stamp">[] = [];
+  if (names.includes(".git")) {
+    const from = (base: string, path: string): string =>
+      path.startsWith("/") ? path : `${base}/${path}`;
+    const git = from(
+      folder,
+      /^gitdir: (.{1,2000})/.exec(smallText(`${folder}/.git`))?.[1] ?? ".git",
+    );
+    const common = from(git, smallText(`${git}/commondir`).trim().slice(0, 2000) || ".");
+    sources.push({ role: "index", path: `${git}/index` }, {
+      role: "exclude",
+      path: `${common}/info/exclude`,
+    });
+  }
+  if (names.includes(".gitignore")) {
+    sources.push({ role: "gitignore", path: `${folder}/.gitignore` });
+  }
+  return sources;
+}
+
+/** Lists folders, and keeps its last scan of each so that an unchanged one costs a word. */
+export class Lister {
+  readonly #scans = new Map<string, Scan>();
+  readonly #epoch = Math.random().toString(36).slice(2);
+  #versions = 0;
+
+  list(workspace: string, folders: readonly Folder[]): Uint8Array {
+    if (this.#scans.size > MAX_REMEMBERED) this.#scans.clear();
+    const deadline = performance.now() + SLICE_MS;
+    const answers: string[] = [];
+    let length = 0;
+    for (const { path, known } of folders) {
+      const answer = JSON.stringify(this.#scan(path ? `${workspace}/${path}` : workspace, known));
+      answers.push(answer.length > MAX_LISTING_LENGTH ? '"crowded"' : answer);
+      length += answer.length;
+      if (length > BATCH_LENGTH || performance.now() > deadline) break;
+    }
+    return new TextEncoder().encode(`[${answers.join()}]`);
+  }
+
+  #scan(folder: string, known: string | undefined): Listed {
+    const settledBy = Date.now() - SETTLING_MS;
+    const settled = ({ stamp, changedAt }: DatedStatus): string =>
+      changedAt < settledBy ? stamp : "";
+    const own = statusOf(folder);
+    if (own.kind !== "folder") return "unreadable";
+    const last = this.#scans.get(folder);
+    let names: readonly string[];
+    try {
+      names = last?.stamp === own.stamp ? last.names : namesIn(folder);
+    } catch {
+      return "unreadable";
+    }
+    if (names.length > MAX_FOLDER_ENTRIES) return "crowded";
+
+    const stamps: string[] = [];
+    const entries: Listing["entries"][number][] = [];
+    for (const name of names) {
+      let status = statusOf(`${folder}/${name}`);
+      if (status.kind === "absent" && name.includes(NOT_UTF8)) status = UNREADABLE;
+      const { kind, mode, size } = status;
+      // What happens within a folder is for its own listing to tell.
+      const stamp = kind === "file" || kind === "link" ? settled(status) : `${kind} ${mode}`;
+      stamps.push(stamp);
+      entries.push({ name, kind, mode, size, stamp });
+    }
+    const sources = sourcesIn(folder, names).flatMap((source) => {
+      const status = statusOf(source.path);
+      return ["file", "large"].includes(status.kind) ? [{ ...source, stamp: settled(status) }] : [];
+    });
+    stamps.push(...sources.map(({ stamp }) => stamp));
+    const state = stamps.includes("") ? undefined : `${names.join("/")}/${stamps.join()}`;
+    const same = state !== undefined && last?.state === state && last.version === known;
+    const version = same ? last.version : `${this.#epoch}.${++this.#versions}`;
+    this.#scans.set(folder, {
+      version,
+      stamp: settled(own),
+      names,
+      state: same ? last.state : state,
+    });
+    return same ? "same" : { version, entries, sources };
+  }
+}
