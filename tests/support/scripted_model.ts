@@ -3,7 +3,7 @@ export const chunk = (delta, finish_reason = null) => ({
   choices: [{ index: 0, delta, finish_reason }],
 });
 
-function eventsOf({ text = "", calls = [], stall }, number) {
+function eventsOf({ text = "", calls = [], stall, promptTokens = 100, cost }, number) {
   const pieces = [
     ...text.split(/(?<= )/).filter(Boolean).map((content) => chunk({ content })),
     ...calls.map(({ name, args = {}, id }, index) =>
@@ -21,7 +21,7 @@ function eventsOf({ text = "", calls = [], stall }, number) {
   return [
     ...pieces,
     chunk({}, calls.length > 0 ? "tool_calls" : "stop"),
-    { choices: [], usage: { prompt_tokens: 100, completion_tokens: 10 } },
+    { choices: [], usage: { prompt_tokens: promptTokens, completion_tokens: 10, cost } },
     "data: [DONE]\n\n",
   ];
 }
