@@ -15,10 +15,11 @@ const SCRIPT = fileURLToPath(new URL("script.yaml", import.meta.url));
 export async function pickModel(mode: Mode): Promise<string> {
   const signal = new AbortController().signal;
   if (mode !== "live") {
-    const url = mode === "local" && await detectLocalServer(settingSources({}), signal);
+    const found = mode === "local" && await detectLocalServer(settingSources({}), signal);
     for (const name of [...SETTING_VARIABLES, ...KEY_VARIABLES]) Deno.env.delete(name);
-    Deno.env.set("OLLIE_BACKEND", url ? "openai" : "replay");
-    Deno.env.set(url ? "OLLIE_OPENAI_URL" : "OLLIE_MODEL", url || SCRIPT);
+    const { backend, url } = found || { backend: "replay", url: undefined };
+    Deno.env.set("OLLIE_BACKEND", backend);
+    Deno.env.set(url ? `OLLIE_${backend.toUpperCase()}_URL` : "OLLIE_MODEL", url ?? SCRIPT);
   }
   const { choice } = await chooseModel({ from: Deno.cwd() }, {}, signal);
   if (choice.backend !== "replay") return `Model: ${choice.model} at ${choice.url}`;

@@ -2,6 +2,7 @@ import * as z from "zod";
 import { PATH_ALIASES, pathText } from "./arguments.ts";
 import { decode, FETCH_BYTES, headOf, NEWLINE, RESULT_BUDGET, withNotes } from "./clip.ts";
 import { defineTool, failure, success } from "./define_tool.ts";
+import { readImage } from "./read_image.ts";
 import type { ToolContext, ToolResult } from "./tool.ts";
 
 const SCAN_BYTES = 512 * 1024;
@@ -54,6 +55,8 @@ async function read(args: z.infer<typeof schema>, context: ToolContext): Promise
   if (typeof found === "number") return failure(`${path} has only ${found} lines.`);
   const { start, data, size } = found;
   if (data.length === 0) return success("(empty file)");
+  const image = start === 0 && await readImage(path, found, context);
+  if (image) return image;
 
   const lines = Math.min(limit || Infinity, RESULT_BUDGET.lines);
   const head = headOf(data, { ...RESULT_BUDGET, lines });
@@ -75,7 +78,7 @@ async function read(args: z.infer<typeof schema>, context: ToolContext): Promise
 
 export const readTool = defineTool({
   name: "read",
-  description: "Read a text file, up to 2000 lines at a time.",
+  description: "Read a text file, up to 2000 lines at a time, or view an image.",
   schema,
   aliases: { path: PATH_ALIASES, offset: ["start_line"] },
   run: read,

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import type { ProviderVariables } from "./keys.ts";
 import type { Model } from "./model.ts";
 import type { Sources } from "./settings.ts";
 
@@ -21,10 +22,14 @@ export interface WantedModel {
 export interface ListedModel {
   readonly name: string;
   readonly contextSize?: number;
+  /** Absent when the server does not tell. */
+  readonly callsTools?: boolean;
 }
 
 export interface Backend {
   readonly summary: string;
+  /** Absent when it needs no server. */
+  readonly variables?: ProviderVariables;
   /** Fills in the URL and the default model. Throws `UserError`. */
   choose(wanted: WantedModel, sources: Sources, signal: AbortSignal): Promise<ModelChoice>;
   open(choice: ModelChoice, sources: Sources): Model;

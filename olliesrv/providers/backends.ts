@@ -1,7 +1,10 @@
 import { UserError } from "../../lib/host/errors.ts";
+import { anthropicBackend } from "./anthropic.ts";
 import type { Backend, ModelChoice } from "./backend.ts";
 import type { Model } from "./model.ts";
+import { ollamaBackend } from "./ollama.ts";
 import { openaiBackend } from "./openai.ts";
+import { openrouterBackend } from "./openrouter.ts";
 import { replayBackend } from "./replay.ts";
 import { settingSources, type Variables } from "./settings.ts";
 
@@ -9,6 +12,9 @@ export { type ModelChoice, modelChoiceSchema } from "./backend.ts";
 
 export const BACKENDS: Readonly<Record<string, Backend>> = {
   openai: openaiBackend,
+  anthropic: anthropicBackend,
+  openrouter: openrouterBackend,
+  ollama: ollamaBackend,
   replay: replayBackend,
 };
 
@@ -17,7 +23,9 @@ export function checkBackend(name: string, origin?: string): Backend {
   if (backend) return backend;
   throw new UserError(
     `unknown backend ${JSON.stringify(name)}${origin ? ` (${origin})` : ""}; use ` +
-      `${Object.keys(BACKENDS).join(" or ")}. openai reaches any Chat Completions server ` +
+      `${
+        Object.keys(BACKENDS).join(", ").replace(/, (?=\w+$)/, " or ")
+      }. openai reaches any Chat Completions server ` +
       "through OLLIE_OPENAI_URL",
   );
 }
@@ -46,7 +54,8 @@ export async function contextSize(
     const models = await checkBackend(choice.backend).list(choice, settingSources(client), signal);
     // A server of one model answers to any name.
     const only = models.length === 1 ? models[0] : undefined;
-    return (models.find(({ name }) => name === choice.model) ?? only)?.contextSize;
+    const names = [choice.model, `${choice.model}:latest`];
+    return (models.find(({ name }) => names.includes(name)) ?? only)?.contextSize;
   } catch {
     return undefined;
   }

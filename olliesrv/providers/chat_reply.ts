@@ -1,13 +1,13 @@
 import * as z from "zod";
 import { attempt } from "../../lib/host/errors.ts";
 import type { ChatOpaque } from "./chat_request.ts";
-import { Failure, reportedFailure } from "./failures.ts";
+import { Failure } from "./failures.ts";
 import type { AssistantMessage, Completion, ModelEvent, ModelRequest, Usage } from "./model.ts";
-import { isRecord, type RawCall, settleCalls } from "./tool_calls.ts";
-import { estimateUsage } from "./usage.ts";
+import { argumentText, isRecord, type RawCall, settleCalls } from "./tool_calls.ts";
+import { parseEvent, withheld } from "./transport.ts";
+import { estimateUsage, tokenCount as count } from "./usage.ts";
 
 const text = z.string().nullish();
-const count = z.number().nonnegative().optional().catch(undefined);
 const callSchema = z.object({
   index: count,
   id: text.catch(undefined),
@@ -30,7 +30,13 @@ const chunkSchema = z.object({
     message: deltaSchema.nullish(),
     finish_reason: text,
   })).nullish(),
-  usage: z.object({ prompt_tokens: count, completion_tokens: count, cost: count }).nullish(),
+  usage: z.object({
+    prompt_tokens: count,
+    completion_tokens: count,
+    cost: count,
+    prompt_tokens_details: z.object({ cached_tokens: count, cache_write_tokens: count }).nullish()
+      .catch(undefined),
+  }).nullish(),
 });
 
 interface PartialCall extends RawCall {
@@ -61,12 +67,19 @@ export class ChatReply {
 
   /** Takes one chunk's JSON, and tells whether it advanced the reply. */
   add(json: string): boolean {
-    const value = attempt((): unknown => JSON.parse(json));
-    if (isRecord(value) && (value.error || value.object === "error")) throw reportedFailure(value);
-    const chunk = chunkSchema.safeParse(value).data;
-    if (!chunk) throw new Failure(`the reply is not Chat Completions JSON: ${json}`);
+    const chunk = parseEvent(json, chunkSchema, "Chat Completions");
     const { prompt_tokens: input, completion_tokens: output = 0, cost } = chunk.usage ?? {};
-    if (input) this.#usage = { input, output, ...cost !== undefined && { cost } };
+    const { cached_tokens: cached, cache_write_tokens: cacheWritten } =
+      chunk.usage?.prompt_tokens_details ?? {};
+    if (input) {
+      this.#usage = {
+        input,
+        output,
+        ...cached && { cached },
+        ...cacheWritten && { cacheWritten },
+        ...cost !== undefined && { cost },
+      };
+    }
 
     const choice = chunk.choices?.[0];
     const advanced = this.#addDelta(choice?.delta ?? choice?.message ?? {});
@@ -114,8 +127,7 @@ export class ChatReply {
     const { index } = delta;
     const id = delta.id ?? "";
     const name = delta.function?.name ?? "";
-    const sent = delta.function?.arguments ?? "";
-    const piece = typeof sent === "string" ? sent : JSON.stringify(sent);
+    const piece = argumentText(delta.function?.arguments);
 
     const inSlot = this.#calls.filter((call) => index === undefined || call.index === index);
     let call = inSlot.findLast((call) => id && call.id === id) ?? inSlot.at(-1);
@@ -138,9 +150,7 @@ export class ChatReply {
   }
 
   completion(request: ModelRequest, origin: string): Completion {
-    if (this.#finishReason === "content_filter") {
-      throw new Failure("its content filter withheld the reply", { status: 200 });
-    }
+    if (this.#finishReason === "content_filter") throw withheld();
     const cutOff = this.#finishReason === "length";
     const data: ChatOpaque = {
       message: {

@@ -1,42 +1,59 @@
 import { messageOf, UserError } from "../../lib/host/errors.ts";
 import type { ModelChoice, WantedModel } from "./backend.ts";
-import { checkBackend } from "./backends.ts";
+import { BACKENDS, checkBackend } from "./backends.ts";
 import { detectLocalServer } from "./detect.ts";
 import { envFilePath, updateEnvFile } from "../../lib/host/env_file.ts";
 import { credentialFor } from "./keys.ts";
-import { OPENAI } from "./openai.ts";
 import { findSetting, settingSources, type Sources, type Variables } from "./settings.ts";
 
 function noModel(): UserError {
   return new UserError(
     `no model is set up. Do one of these, then try again:
   start a local server:   ollama serve, or llama-server --jinja -m MODEL.gguf
-  use OpenAI:             export OPENAI_API_KEY=...
+  use a hosted model:     export OPENAI_API_KEY=..., ANTHROPIC_API_KEY=... or OPENROUTER_API_KEY=...
   use another server:     export OLLIE_OPENAI_URL=https://HOST/v1 OLLIE_OPENAI_KEY=... OLLIE_MODEL=...
 A running olliesrv does not see a variable exported after it started: olliesrv ask lends it yours, and other clients need it in ${envFilePath()}.
 A prompt that starts with ! runs a command, and needs no model.`,
   );
 }
 
+const SERVED = Object.entries(BACKENDS)
+  .flatMap(([backend, { variables }]) => variables ? [{ backend, variables }] : []);
+
+interface Detected {
+  readonly backend: string;
+  readonly url: string;
+  readonly found: string;
+}
+
 /** A key set for Ollie is a choice. One that other programs share yields to a local server. */
-async function detectUrl(sources: Sources, signal: AbortSignal): Promise<[string, string]> {
-  const { key } = credentialFor(OPENAI.defaultUrl, sources, OPENAI);
-  if (!findSetting(sources, OPENAI.key)) {
-    const url = await detectLocalServer(sources, signal);
-    if (url) return [url, "a local model server"];
+async function detect(sources: Sources, signal: AbortSignal): Promise<Detected> {
+  const chosen = SERVED.filter(({ variables }) => findSetting(sources, variables.key));
+  const local = chosen.length === 0 && await detectLocalServer(sources, signal);
+  if (local) return { ...local, found: "a local model server" };
+  for (const { backend, variables } of chosen.length > 0 ? chosen : SERVED) {
+    const { key } = credentialFor(variables.defaultUrl, sources, variables);
+    if (key) return { backend, url: variables.defaultUrl, found: key.origin };
   }
-  if (!key) throw noModel();
-  return [OPENAI.defaultUrl, key.origin];
+  throw noModel();
 }
 
 /** Saved, so that a key exported later never moves source code to another provider. */
-function saveDetected(url: string): string {
+function saveDetected({ backend, url }: Detected): string {
   try {
-    updateEnvFile({ OLLIE_BACKEND: "openai", [OPENAI.url]: url });
+    const { variables } = checkBackend(backend);
+    updateEnvFile({ OLLIE_BACKEND: backend, ...variables && { [variables.url]: url } });
     return `saved in ${envFilePath()}`;
   } catch (error) {
     return `not saved: ${messageOf(error)}`;
   }
+}
+
+/** The backend whose URL is set in the strongest place. */
+function backendOfUrl(sources: Sources): string | undefined {
+  return sources.flatMap((source) =>
+    SERVED.filter(({ variables }) => source.variables[variables.url])
+  )[0]?.backend;
 }
 
 /** Settles a session's model from flags, then the client, the `env` file and the service. */
@@ -47,18 +64,18 @@ export async function chooseModel(
 ): Promise<{ choice: ModelChoice; notices: string[] }> {
   const sources = settingSources(client);
   const setting = wanted.backend ? undefined : findSetting(sources, "OLLIE_BACKEND");
-  const named = wanted.backend || setting?.value;
-  const name = named ?? "openai";
-  const backend = checkBackend(name, setting?.origin);
-  // A model that was set beside another backend means nothing to this one.
-  const fitting = sources.filter(({ variables }) => (variables.OLLIE_BACKEND ?? name) === name);
-  const model = wanted.model || findSetting(fitting, "OLLIE_MODEL")?.value;
+  const named = wanted.backend || setting?.value || (wanted.url ? "openai" : backendOfUrl(sources));
+  const choose = (name: string, url?: string) => {
+    // A model that was set beside another backend means nothing to this one.
+    const fitting = sources.filter(({ variables }) => (variables.OLLIE_BACKEND ?? name) === name);
+    const model = wanted.model || findSetting(fitting, "OLLIE_MODEL")?.value;
+    return checkBackend(name, setting?.origin).choose({ ...wanted, model, url }, sources, signal);
+  };
+  if (named) return { choice: await choose(named, wanted.url), notices: [] };
 
-  if (named || wanted.url || findSetting(sources, OPENAI.url)) {
-    return { choice: await backend.choose({ ...wanted, model }, sources, signal), notices: [] };
-  }
-  const [url, found] = await detectUrl(sources, signal);
-  const choice = await backend.choose({ ...wanted, model, url }, sources, signal);
-  const notice = `found ${found}; using ${choice.model} at ${url} (${saveDetected(url)})`;
+  const detected = await detect(sources, signal);
+  const { backend, url, found } = detected;
+  const choice = await choose(backend, url);
+  const notice = `found ${found}; using ${choice.model} at ${url} (${saveDetected(detected)})`;
   return { choice, notices: [notice] };
 }

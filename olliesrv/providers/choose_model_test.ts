@@ -51,7 +51,7 @@ Deno.test("the order is flag, client, env file, service", async () => {
 Deno.test("no model, or a bad setting, gives an error with the fix", async () => {
   using ollie = service();
   await assert.rejects(ollie.choose(), /no model is set up[^]*llama-server[^]*OPENAI_API_KEY/);
-  await assert.rejects(ollie.choose({ OLLIE_BACKEND: "toString" }), /client's.*openai or replay/);
+  await assert.rejects(ollie.choose({ OLLIE_BACKEND: "toString" }), /client's.*ollama or replay/);
   await assert.rejects(ollie.choose({ OLLIE_BACKEND: "openai" }), /needs a key/);
   await assert.rejects(ollie.choose({ OLLIE_OPENAI_URL: "localhost:1" }), /not an http/);
   await assert.rejects(ollie.choose({ OLLIE_OPENAI_URL: "http://a:b@127.0.0.1:1" }), /password/);

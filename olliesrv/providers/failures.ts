@@ -5,6 +5,8 @@ import { ModelError } from "./model.ts";
 
 export interface Endpoint extends Credential {
   readonly url: string;
+  /** Whose SDK and headers it takes, when not OpenAI's. */
+  readonly dialect?: "anthropic";
 }
 
 interface FailureFacts {
@@ -28,7 +30,7 @@ export class Failure extends Error {
 const OVERFLOW = new RegExp(
   "prompt is too long|context_length_exceeded|maximum context length|maximum prompt length|" +
     "exceeds? the (available )?context (size|window|length)|exceed_context_size|" +
-    "input token count.*exceeds|input is too long",
+    "input token count.*exceeds|input is too long|exceed context limit",
   "i",
 );
 const QUOTA =
@@ -49,7 +51,8 @@ export function reportedFailure(body: unknown, facts: FailureFacts = {}): Failur
   const inner = first instanceof Object && "error" in first ? first.error : first;
   const { message, detail, type, code } = errorSchema.safeParse(inner).data ?? {};
   const text = message ?? detail ?? (typeof inner === "string" ? inner : JSON.stringify(inner));
-  const status = facts.status ?? (/^[45]\d\d$/.test(String(code)) ? Number(code) : undefined);
+  const invalid = /^invalid_(request_error|prompt|image)/.test(`${type}`) ? 400 : undefined;
+  const status = facts.status ?? (/^[45]\d\d$/.test(String(code)) ? Number(code) : invalid);
   return new Failure(text, { ...facts, status, code: `${code ?? ""} ${type ?? ""}` });
 }
 
@@ -75,7 +78,7 @@ export function failureOf(error: unknown): Failure {
   return new Failure(message, { unreachable: /\(Connect\)|connect error|dns error/.test(message) });
 }
 
-function kindOf({ message, facts: { status, code } }: Failure): ModelError["kind"] {
+export function kindOf({ message, facts: { status, code } }: Failure): ModelError["kind"] {
   const words = `${code} ${message}`;
   if (status === 402 || QUOTA.test(words)) return "quota";
   if (status === 401 || status === 403 || BAD_KEY.test(words)) return "auth";

@@ -6,8 +6,8 @@ export interface ProviderVariables {
   readonly url: string;
   readonly key: string;
   /** The provider's own names, which other programs read too. */
-  readonly usualUrl: string;
-  readonly usualKey: string;
+  readonly usualUrl?: string;
+  readonly usualKey?: string;
   readonly defaultUrl: string;
 }
 
@@ -28,8 +28,9 @@ function* candidates(sources: Sources, names: ProviderVariables): Generator<[Set
   for (const [source, places] of urlSources) {
     const own = findSetting([source], names.key);
     if (own) yield [own, findSetting(places, names.url)?.value ?? names.defaultUrl];
-    const usual = findSetting([source], names.usualKey);
-    if (usual) yield [usual, source.variables[names.usualUrl] ?? names.defaultUrl];
+    const usual = names.usualKey && findSetting([source], names.usualKey);
+    const usualUrl = names.usualUrl && source.variables[names.usualUrl];
+    if (usual) yield [usual, usualUrl ?? names.defaultUrl];
   }
 }
 

@@ -59,6 +59,8 @@ export interface Usage {
   readonly output: number;
   /** The input tokens that were read from the server's cache. */
   readonly cached?: number;
+  /** Those that were written to it, which some providers charge more for. */
+  readonly cacheWritten?: number;
   /** The server sent no count. */
   readonly estimated?: boolean;
   /** In US dollars. Absent when the price is unknown. */

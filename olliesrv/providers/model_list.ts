@@ -1,52 +1,70 @@
 import * as z from "zod";
 import { UserError } from "../../lib/host/errors.ts";
 import type { ListedModel } from "./backend.ts";
-import { type Endpoint, explain, failureOf, responseFailure } from "./failures.ts";
+import { type Endpoint, explain, Failure, failureOf } from "./failures.ts";
+import { send } from "./transport.ts";
 
-const tokens = z.number().positive().optional().catch(undefined);
+export const tokenLimit = z.number().positive().optional().catch(undefined);
 const listSchema = z.object({
   data: z.array(z.object({
     id: z.string(),
-    context_length: tokens,
-    context_window: tokens,
-    max_model_len: tokens,
-    meta: z.object({ n_ctx: tokens }).optional().catch(undefined),
+    context_length: tokenLimit,
+    context_window: tokenLimit,
+    max_model_len: tokenLimit,
+    max_input_tokens: tokenLimit,
+    meta: z.object({ n_ctx: tokenLimit }).optional().catch(undefined),
   })).nullable(),
 });
 
 const NOT_FOR_CHAT = /embed|rerank|whisper|dall-e|moderation|\btts\b/i;
 
-export function bearerHeader({ key }: Endpoint): Record<string, string> {
-  return key ? { authorization: `Bearer ${key.value}` } : {};
+interface Question<Answer> {
+  readonly path: string;
+  /** Makes the request a POST. */
+  readonly body?: unknown;
+  readonly schema: z.ZodType<Answer>;
+}
+
+/** Asks a server about its models. Throws as an adapter does. */
+export async function query<Answer>(
+  endpoint: Endpoint,
+  { path, body, schema }: Question<Answer>,
+  signal: AbortSignal,
+  timeoutMs = 10_000,
+): Promise<Answer> {
+  const response = await send(endpoint, endpoint.url + path, {
+    ...body !== undefined && { method: "POST", body: JSON.stringify(body) },
+    signal: AbortSignal.any([signal, AbortSignal.timeout(timeoutMs)]),
+  });
+  const answer = schema.safeParse(await response.json().catch(() => undefined));
+  if (answer.success) return answer.data;
+  throw new Failure(`${path} is not a list of models`, { status: response.status, webPage: true });
+}
+
+/** As `query`, but throws `UserError`. */
+export function askServer<Answer>(
+  endpoint: Endpoint,
+  question: Question<Answer>,
+  signal: AbortSignal,
+  timeoutMs?: number,
+): Promise<Answer> {
+  return query(endpoint, question, signal, timeoutMs).catch((error: unknown) => {
+    signal.throwIfAborted();
+    throw new UserError(explain(failureOf(error), endpoint).message);
+  });
 }
 
 /** The chat models behind `/models`, in the server's order. */
 export async function fetchModels(
   endpoint: Endpoint,
   signal: AbortSignal,
-  timeoutMs = 10_000,
+  timeoutMs?: number,
 ): Promise<ListedModel[]> {
-  try {
-    const response = await fetch(`${endpoint.url}/models`, {
-      headers: bearerHeader(endpoint),
-      redirect: "manual",
-      signal: AbortSignal.any([signal, AbortSignal.timeout(timeoutMs)]),
-    });
-    if (!response.ok) throw await responseFailure(response);
-    const list = listSchema.safeParse(await response.json().catch(() => undefined));
-    if (!list.success) {
-      throw new UserError(
-        `${endpoint.url}/models is not a list of models; check the URL, or set OLLIE_MODEL`,
-      );
-    }
-    return (list.data.data ?? []).filter(({ id }) => !NOT_FOR_CHAT.test(id)).map((model) => ({
-      name: model.id,
-      contextSize: model.meta?.n_ctx ?? model.max_model_len ?? model.context_length ??
-        model.context_window,
-    }));
-  } catch (error) {
-    signal.throwIfAborted();
-    if (error instanceof UserError) throw error;
-    throw new UserError(explain(failureOf(error), endpoint).message);
-  }
+  const path = endpoint.dialect === "anthropic" ? "/models?limit=1000" : "/models";
+  const { data } = await askServer(endpoint, { path, schema: listSchema }, signal, timeoutMs);
+  return (data ?? []).filter(({ id }) => !NOT_FOR_CHAT.test(id)).map((model) => ({
+    name: model.id,
+    contextSize: model.meta?.n_ctx ?? model.max_model_len ?? model.context_length ??
+      model.context_window ?? model.max_input_tokens,
+  }));
 }

@@ -1,11 +1,10 @@
 import { UserError } from "../../lib/host/errors.ts";
-import type { Backend } from "./backend.ts";
 import { chatCompletions } from "./chat_completions.ts";
-import type { Endpoint } from "./failures.ts";
-import { credentialFor, type ProviderVariables } from "./keys.ts";
+import type { ProviderVariables } from "./keys.ts";
 import { fetchModels } from "./model_list.ts";
-import { patienceFor, retrying } from "./retry.ts";
-import { baseUrl, findSetting, isLocalUrl, type Sources } from "./settings.ts";
+import { responses } from "./responses.ts";
+import { servedBackend } from "./served_backend.ts";
+import { findSetting, type Sources } from "./settings.ts";
 
 export const OPENAI: ProviderVariables = {
   url: "OLLIE_OPENAI_URL",
@@ -15,52 +14,43 @@ export const OPENAI: ProviderVariables = {
   defaultUrl: "https://api.openai.com/v1",
 };
 
-/** Newer models refuse tools with reasoning on Chat Completions. */
-const DEFAULT_MODEL = "gpt-4.1";
+/** OpenAI's list gives no sizes. These are the input that the smallest of each family takes. */
+const WINDOWS: readonly (readonly [RegExp, number])[] = [
+  [/^gpt-4o|chat-latest$/, 128_000],
+  [/^gpt-4\.1/, 1_000_000],
+  [/^gpt-5/, 272_000],
+  [/^o[34]/, 200_000],
+];
 
-function endpointAt(chosen: string | undefined, sources: Sources): Endpoint {
-  const setting = findSetting(sources, OPENAI.url);
-  const url = chosen ?? (setting ? baseUrl(setting) : OPENAI.defaultUrl);
-  const credential = credentialFor(url, sources, OPENAI);
-  if (url === OPENAI.defaultUrl && !credential.key) {
-    throw new UserError(
-      `OpenAI needs a key, and nothing was sent to it. ${credential.advice} ` +
-        `For another server, set ${OPENAI.url}.`,
-    );
-  }
-  return { url, ...credential };
+/** OpenAI's newer models refuse tools with reasoning on Chat Completions. */
+export function apiFor(url: string, sources: Sources): "responses" | "chat" {
+  const setting = findSetting(sources, "OLLIE_OPENAI_API");
+  if (!setting) return url === OPENAI.defaultUrl ? "responses" : "chat";
+  if (setting.value === "responses" || setting.value === "chat") return setting.value;
+  throw new UserError(`${setting.origin} must be responses or chat`);
 }
 
-async function defaultModel(endpoint: Endpoint, signal: AbortSignal): Promise<string> {
-  if (endpoint.url === OPENAI.defaultUrl) return DEFAULT_MODEL;
-  const names = (await fetchModels(endpoint, signal)).map(({ name }) => name);
-  // Which of a hosted service's many models to pay for is the user's decision.
-  if (names[0] && (names.length === 1 || isLocalUrl(endpoint.url))) return names[0];
-  throw new UserError(
-    names.length === 0
-      ? `${endpoint.url} offers no chat model; install one there, or set OLLIE_MODEL`
-      : `set OLLIE_MODEL to a model of ${endpoint.url}, such as ${names.slice(0, 5).join(", ")}`,
-  );
-}
-
-export const openaiBackend: Backend = {
+export const openaiBackend = servedBackend({
+  name: "openai",
   summary: "OpenAI, or any Chat Completions server at OLLIE_OPENAI_URL",
+  variables: OPENAI,
+  hosted: { title: "OpenAI", defaultModel: "gpt-5.5" },
 
-  async choose(wanted, sources, signal) {
-    const endpoint = endpointAt(wanted.url, sources);
-    const model = wanted.model ?? await defaultModel(endpoint, signal);
-    return { backend: "openai", model, url: endpoint.url };
+  async list(endpoint, signal) {
+    const models = await fetchModels(endpoint, signal);
+    if (endpoint.url !== OPENAI.defaultUrl) return models;
+    return models.map(({ name, contextSize }) => ({
+      name,
+      contextSize: contextSize ?? WINDOWS.find(([family]) => family.test(name))?.[1],
+    }));
   },
 
-  open({ url, model }, sources) {
-    const endpoint = endpointAt(url, sources);
-    const adapter = chatCompletions(endpoint, {
-      model,
-      origin: `chat ${endpoint.url} ${model}`,
-      limitField: endpoint.url === OPENAI.defaultUrl ? "max_completion_tokens" : "max_tokens",
-    });
-    return retrying(adapter, endpoint, patienceFor(endpoint.url, sources));
-  },
-
-  list: ({ url }, sources, signal) => fetchModels(endpointAt(url, sources), signal),
-};
+  adapter: (endpoint, model, sources) =>
+    apiFor(endpoint.url, sources) === "responses"
+      ? responses(endpoint, model)
+      : chatCompletions(endpoint, {
+        model,
+        origin: `chat ${endpoint.url} ${model}`,
+        limitField: endpoint.url === OPENAI.defaultUrl ? "max_completion_tokens" : "max_tokens",
+      }),
+});

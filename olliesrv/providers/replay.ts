@@ -2,7 +2,7 @@ import { resolve } from "node:path";
 import * as z from "zod";
 import { messageOf, UserError } from "../../lib/host/errors.ts";
 import type { Backend } from "./backend.ts";
-import { type AssistantMessage, ModelError } from "./model.ts";
+import { type AssistantMessage, type Completion, ModelError, type ModelRequest } from "./model.ts";
 import { settleCalls } from "./tool_calls.ts";
 import { estimateUsage } from "./usage.ts";
 import { readUserFile } from "../../lib/host/user_file.ts";
@@ -42,6 +42,10 @@ export async function readScript(path: string): Promise<z.infer<typeof stepSchem
   );
 }
 
+function played(request: ModelRequest, message: AssistantMessage): Completion {
+  return { message, usage: { ...estimateUsage(request, message), cost: 0 }, cutOff: false };
+}
+
 export const replayBackend: Backend = {
   summary: "plays a script, with no model; the model's name is the script's path",
 
@@ -58,8 +62,14 @@ export const replayBackend: Backend = {
         throw new ModelError("other", messageOf(error));
       });
       signal.throwIfAborted();
+      if (request.purpose === "summary") {
+        const text = `The script ${path} is being played.`;
+        const message: AssistantMessage = { role: "assistant", text, calls: [] };
+        return played(request, message);
+      }
       // The conversation holds the place, so a restart or a second session needs no state here.
-      const step = steps[request.messages.filter(({ role }) => role === "assistant").length];
+      const replies = request.messages.filter(({ role }) => role === "assistant").length;
+      const step = steps[(request.compactedReplies ?? 0) + replies];
       if (!step) {
         throw new ModelError(
           "other",
@@ -72,7 +82,7 @@ export const replayBackend: Backend = {
       ));
       const calls = settleCalls(raw, request.messages, false);
       const message: AssistantMessage = { role: "assistant", text: step.text, calls };
-      return { message, usage: { ...estimateUsage(request, message), cost: 0 }, cutOff: false };
+      return played(request, message);
     },
   }),
 

@@ -2,30 +2,32 @@ import { Failure } from "./failures.ts";
 
 const MAX_STREAM_CHARACTERS = 256 * 1024 * 1024;
 
-/** The data of each server-sent event. One that the stream's end cuts short is still given. */
-export async function* serverEvents(body: ReadableStream<BufferSource>): AsyncGenerator<string> {
+/** A body's lines, the last one even without its end. */
+export async function* bodyLines({ body }: Response): AsyncGenerator<string> {
   let partial = "";
-  let data: string[] = [];
   let received = 0;
-  function* take(lines: string[]): Generator<string> {
-    for (const line of lines.map((line) => line.replace(/\r$/, ""))) {
-      if (line.startsWith("data:")) data.push(line.slice(5).trimStart());
-      // Some builds of llama.cpp report a failure in a field of their own.
-      else if (line.startsWith("error:")) data.push(`{"error":${line.slice(6)}}`);
-      else if (line === "") {
-        const event = data.join("\n");
-        data = [];
-        if (event) yield event;
-      }
-    }
-  }
-  for await (const text of body.pipeThrough(new TextDecoderStream())) {
+  for await (const text of body?.pipeThrough(new TextDecoderStream()) ?? []) {
     received += text.length;
     if (received > MAX_STREAM_CHARACTERS) throw new Failure("the reply ran past 256 MiB");
     const lines = text.split("\n");
     lines[0] = partial + lines[0];
     partial = lines.pop() ?? "";
-    yield* take(lines);
+    for (const line of lines) yield line.replace(/\r$/, "");
   }
-  yield* take([partial, ""]);
+  yield partial.replace(/\r$/, "");
+}
+
+/** The data of each server-sent event. One that the stream's end cuts short is still given. */
+export async function* serverEvents(response: Response): AsyncGenerator<string> {
+  const data: string[] = [];
+  for await (const line of bodyLines(response)) {
+    if (line.startsWith("data:")) data.push(line.slice(5).trimStart());
+    // Some builds of llama.cpp report a failure in a field of their own.
+    else if (line.startsWith("error:")) data.push(`{"error":${line.slice(6)}}`);
+    else if (line === "") {
+      const event = data.splice(0).join("\n");
+      if (event) yield event;
+    }
+  }
+  if (data.some(Boolean)) yield data.join("\n");
 }

@@ -7,14 +7,28 @@ export const SETTING_VARIABLES: readonly string[] = [
   "OLLIE_BACKEND",
   "OLLIE_MODEL",
   "OLLIE_OPENAI_URL",
+  "OLLIE_OPENAI_API",
+  "OLLIE_OPENROUTER_URL",
+  "OLLIE_ANTHROPIC_URL",
+  "OLLIE_OLLAMA_URL",
+  "OLLIE_PRICES",
   "OLLIE_DETECT_URLS",
   "OLLIE_MODEL_TIMEOUT",
-  // Never a destination: it only tells which server OPENAI_API_KEY belongs to.
+  // Never destinations: they only tell which server a provider's usual key belongs to.
   "OPENAI_BASE_URL",
+  "ANTHROPIC_BASE_URL",
 ];
 
 /** Secrets. They are never journaled, served or shown. */
-export const KEY_VARIABLES: readonly string[] = ["OLLIE_OPENAI_KEY", "OPENAI_API_KEY"];
+export const KEY_VARIABLES: readonly string[] = [
+  "OLLIE_OPENAI_KEY",
+  "OPENAI_API_KEY",
+  "OLLIE_OPENROUTER_KEY",
+  "OPENROUTER_API_KEY",
+  "OLLIE_ANTHROPIC_KEY",
+  "ANTHROPIC_API_KEY",
+  "OLLIE_OLLAMA_KEY",
+];
 
 /** The settings and keys among `env`. An empty one counts as unset. */
 export function backendVariables(env: Readonly<Record<string, string | undefined>>): Variables {
@@ -66,7 +80,10 @@ export function baseUrl({ value, origin }: Setting): string {
       `${origin} holds a user, password or query; remove it, and set a key in its own variable`,
     );
   }
-  const path = url.pathname.replace(/\/+$/, "").replace(/\/chat\/completions$/, "");
+  const path = url.pathname.replace(/\/+$/, "").replace(
+    /\/(chat\/completions|responses|messages)$/,
+    "",
+  );
   return url.origin + (path || "/v1");
 }
 

@@ -15,6 +15,11 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
+/** Arguments come as JSON text, as an object, or not at all. */
+export function argumentText(sent: unknown): string {
+  return typeof sent === "string" ? sent : JSON.stringify(sent ?? undefined) ?? "";
+}
+
 function checkArguments(text: string, cutOff: boolean): Pick<ToolCall, "arguments" | "invalid"> {
   const refuse = (why: string) => ({ arguments: "{}", invalid: `Nothing was run: ${why}` });
   const cut = "the reply hit the token limit inside this call. Send it again in smaller parts.";

@@ -35,8 +35,6 @@ const LOCAL_VARIABLES = [
   ...SSH_VARIABLES,
 ];
 
-const namesUrl = (name: string): boolean => /^OLLIE_[A-Z]+_URL$/.test(name);
-
 /** The backend and model that a session with no choice of its own would get. Asks no server. */
 export function defaultModel(lent: Variables = {}): Settings {
   const sources = attempt(() => settingSources(lent)) ?? [];
@@ -159,6 +157,8 @@ export class ModelAccess {
     // A session stays with its server until the user names another. What a client named, only a
     // client replaces: else a restart would send the conversation to the service's default.
     const sources = settingSources(this.lent);
+    // Another backend's URL says nothing about this one's server.
+    const namesUrl = (name: string) => name === `OLLIE_${backend?.toUpperCase()}_URL`;
     const deciding = history.lentNames.some(namesUrl) ? sources.slice(0, 1) : sources;
     const named = deciding.some(({ variables }) => Object.keys(variables).some(namesUrl));
     const wanted = { backend, model, url: named ? undefined : url, from: history.request.cwd };

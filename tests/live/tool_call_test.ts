@@ -12,6 +12,8 @@ Deno.test("a real model calls a tool in the sandbox, and answers from its result
   const env = { OLLIE_DETECT_URLS: undefined, ...backendVariables(Deno.env.toObject()) };
   await using world = await createWorld({ env });
   world.write(join(world.config, "env"), readUserFile(envFilePath()) ?? "", 0o600);
+  // Fewer tools make a shorter prompt, which a CPU reads minutes sooner.
+  world.write(join(world.config, "agents/default.json"), JSON.stringify({ tools: ["bash"] }));
   // The number is in no prompt and no file, so only the tool's result can tell it to the model.
   const half = 10_000 + Math.floor(Math.random() * 30_000);
   world.write("code.sh", `echo $((${half} * 2))\n: >ran\n`);

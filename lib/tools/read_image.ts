@@ -1,0 +1,41 @@
+import { Buffer } from "node:buffer";
+import { failure, success } from "./define_tool.ts";
+import type { ToolContext, ToolResult } from "./tool.ts";
+
+/** In base64 this stays under the 5 MB that hosted models take. */
+const MAX_IMAGE_BYTES = 3 * 1024 * 1024;
+const SLICE_BYTES = 512 * 1024;
+
+/** How each format that every provider takes begins, in hex. */
+const SIGNATURES: readonly (readonly [string, RegExp])[] = [
+  ["image/png", /^89504e470d0a1a0a/],
+  ["image/jpeg", /^ffd8ff/],
+  ["image/gif", /^474946383[79]61/],
+  ["image/webp", /^52494646.{8}57454250/],
+];
+
+/** The result for a file that begins with `data`, or undefined when it is no image. */
+export async function readImage(
+  path: string,
+  { data, size }: { data: Uint8Array; size: number },
+  { workspace, signal }: ToolContext,
+): Promise<ToolResult | undefined> {
+  const start = Buffer.from(data.subarray(0, 12)).toString("hex");
+  const [mediaType] = SIGNATURES.find(([, signature]) => signature.test(start)) ?? [];
+  // Text may begin with "GIF89a" too, but holds no zero byte.
+  if (!mediaType || !data.includes(0)) return undefined;
+  if (size > MAX_IMAGE_BYTES) {
+    return failure(`${path} is an image of ${size} bytes, over 3 MiB; read a smaller copy of it.`);
+  }
+  const slices = [data];
+  for (let offset = data.length; offset < size;) {
+    const slice = await workspace.readFile(path, offset, SLICE_BYTES, signal);
+    if (slice.size !== size || slice.data.length === 0) {
+      return failure(`${path} changed while it was read; read it again.`);
+    }
+    slices.push(slice.data);
+    offset += slice.data.length;
+  }
+  const images = [{ mediaType, data: Buffer.concat(slices).toString("base64") }];
+  return { ...success(`${path} is an image (${mediaType}, ${size} bytes).`), images };
+}

@@ -1,0 +1,21 @@
+import { anthropicMessages } from "./anthropic_messages.ts";
+import { fetchModels } from "./model_list.ts";
+import { servedBackend } from "./served_backend.ts";
+
+export const anthropicBackend = servedBackend({
+  name: "anthropic",
+  summary: "Anthropic, or any Messages server at OLLIE_ANTHROPIC_URL",
+  variables: {
+    url: "OLLIE_ANTHROPIC_URL",
+    key: "OLLIE_ANTHROPIC_KEY",
+    usualUrl: "ANTHROPIC_BASE_URL",
+    usualKey: "ANTHROPIC_API_KEY",
+    defaultUrl: "https://api.anthropic.com/v1",
+  },
+  dialect: "anthropic",
+  hosted: { title: "Anthropic", defaultModel: "claude-sonnet-5-6" },
+  // Gateways publish their URL for Anthropic's SDK, which adds the version itself.
+  respell: (url) => url.replace(/(\/v1)?$/, "/v1"),
+  list: fetchModels,
+  adapter: anthropicMessages,
+});

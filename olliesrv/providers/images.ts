@@ -1,0 +1,36 @@
+import type { Image, ModelRequest } from "./model.ts";
+
+/** Hosted services refuse a larger request, or ask for smaller images above this count. */
+const MAX_IMAGES = 20;
+const MAX_CHARACTERS = 16 * 1024 * 1024;
+
+export const dataUrl = ({ mediaType, data }: Image): string => `data:${mediaType};base64,${data}`;
+
+export function imagesOf({ messages }: ModelRequest): Image[] {
+  return messages.flatMap((message) => message.role === "tool" ? message.images ?? [] : []);
+}
+
+/** The request without the images that `drop` picks. The model is told `why`. */
+export function withoutImages(
+  request: ModelRequest,
+  why: string,
+  drop: (image: Image) => boolean = () => true,
+): ModelRequest {
+  const messages = request.messages.map((message) => {
+    if (message.role !== "tool" || !message.images?.some(drop)) return message;
+    const images = message.images.filter((image) => !drop(image));
+    return { ...message, images, text: `${message.text}\n[The image is not shown: ${why}.]` };
+  });
+  return { ...request, messages };
+}
+
+/** Keeps the newest images that one request can carry. */
+export function boundImages(request: ModelRequest): ModelRequest {
+  let characters = 0;
+  const old = new Set(
+    imagesOf(request).reverse().filter(({ data }, index) =>
+      (characters += data.length) > MAX_CHARACTERS || index >= MAX_IMAGES
+    ),
+  );
+  return withoutImages(request, "newer ones took its room", (image) => old.has(image));
+}

@@ -1,0 +1,23 @@
+import { chatCompletions } from "./chat_completions.ts";
+import { fetchModels } from "./model_list.ts";
+import { servedBackend } from "./served_backend.ts";
+
+export const openrouterBackend = servedBackend({
+  name: "openrouter",
+  summary: "OpenRouter",
+  variables: {
+    url: "OLLIE_OPENROUTER_URL",
+    key: "OLLIE_OPENROUTER_KEY",
+    usualKey: "OPENROUTER_API_KEY",
+    defaultUrl: "https://openrouter.ai/api/v1",
+  },
+  hosted: { title: "OpenRouter", defaultModel: "anthropic/claude-sonnet-4.6" },
+  list: fetchModels,
+  adapter: (endpoint, model) =>
+    chatCompletions(endpoint, {
+      model,
+      origin: `chat ${endpoint.url} ${model}`,
+      limitField: "max_tokens",
+      marksCache: /^~?anthropic\//.test(model),
+    }),
+});
