@@ -2,7 +2,7 @@ import { parseDocument } from "yaml";
 
 const FRONT_MATTER = /^\s*---[^\S\n]*\n([^]*?)^(?:---|\.\.\.)[^\S\n]*$/m;
 
-/** The description in a SKILL.md, on one line. Throws the cause and the fix. */
+/** The description in a SKILL.md. Throws the cause and the fix. */
 export function skillDescription(text: string): string {
   const found = FRONT_MATTER.exec(text);
   if (found?.index !== 0) {
@@ -20,5 +20,5 @@ export function skillDescription(text: string): string {
   if (typeof description !== "string" || description.trim() === "") {
     throw new Error("its front matter has no description; add a line, description: WHEN TO USE IT");
   }
-  return description.replace(/\s+/g, " ").trim();
+  return description;
 }

@@ -23,6 +23,7 @@ const SLIPS: readonly [RegExp, string][] = [
   [/```/, "remove the ``` lines"],
   [/[“”‘’']/, 'quote with plain "'],
   [/\/[/*]|#/, "JSON has no comments; remove it"],
+  [/NaN|Infinity|None|True|False/, "write a number, true or false, or remove the key"],
   [/,\s*[}\]]/, "remove the comma before the closing bracket"],
   [/[^\S \t\n]|\u200b/, "there is a space that is not a plain one; retype it"],
 ];

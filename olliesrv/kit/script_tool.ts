@@ -4,6 +4,7 @@ import { shellQuote } from "../../lib/host/shell_quote.ts";
 import { runCommand } from "../../lib/tools/command.ts";
 import { defineTool, failure } from "../../lib/tools/define_tool.ts";
 import type { Tool } from "../../lib/tools/tool.ts";
+import { asDescription } from "./description.ts";
 
 const TIMEOUT_MS = 600_000;
 const HEADER_LINES = 30;
@@ -44,12 +45,12 @@ export function scriptTool(name: string, fileName: string, script: string): Tool
   const description = script.split("\n", HEADER_LINES)
     .flatMap((line) => DESCRIPTION.exec(line)?.[1]?.trim() ?? []).join(" ");
   if (!description) {
-    throw new Error(`add a line "# description: WHAT IT DOES" to its first ${HEADER_LINES}`);
+    throw new Error(`add a line "# description: WHAT IT DOES" to its first ${HEADER_LINES} lines`);
   }
   if (/^\s*```/.test(script)) throw new Error("it begins with ```; remove the fence lines");
   return defineTool({
     name,
-    description,
+    description: asDescription(description),
     schema: z.strictObject({
       args: z.array(plainText).optional().describe("Its arguments; no shell expands them"),
       stdin: plainText.optional(),

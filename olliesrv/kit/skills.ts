@@ -2,13 +2,13 @@ import { join } from "node:path";
 import { messageOf } from "../../lib/host/errors.ts";
 import { exists, isFolder } from "../../lib/host/file_probes.ts";
 import { readUserFile } from "../../lib/host/user_file.ts";
+import { asDescription } from "./description.ts";
 import { kitFolder, namesIn } from "./folders.ts";
 
 export const SKILL_FILE = "SKILL.md";
 /** In order of precedence, after the config folder. */
 export const WORKSPACE_SKILLS = [".agents/skills", ".claude/skills"];
 export const SKILL_NAME = /^[\p{L}\p{N}_][\p{L}\p{M}\p{N}_. -]{0,63}$/u;
-export const MAX_DESCRIPTION = 1024;
 export const MAX_SKILLS = 100;
 
 export interface SkillSource {
@@ -53,7 +53,7 @@ export async function listSkills(sources: SkillSource[], problems: string[]): Pr
       if (!SKILL_NAME.test(name)) {
         throw new Error("name its folder with at most 64 letters, digits, _, . or -");
       }
-      const description = skillDescription(read()).slice(0, MAX_DESCRIPTION).toWellFormed();
+      const description = asDescription(skillDescription(read()));
       lines.set(name, `- ${name}${inWorkspace ? ` (${path})` : ""}: ${description}`);
     } catch (error) {
       problems.push(`the skill ${path} is left out: ${messageOf(error)}`);
