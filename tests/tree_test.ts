@@ -115,7 +115,7 @@ Deno.test("the served tree", async (t) => {
     assert.equal(
       await s.read("cfg"),
       `state=idle\nbackend=openai\nmodel=other\nagent=default\ncwd=${cwd}/é x\n` +
-        "maxTokens=77\ntemperature=0.5\ncontextSize=220\n",
+        "maxTokens=77\ntemperature=0.5\ncontextSize=220\nmaxSteps=\nmaxCost=\n",
     );
     model.push(bash("pwd"), "ok");
     await s.turn("again");
@@ -139,7 +139,7 @@ Deno.test("the served tree", async (t) => {
       ["cfg", "colour=red", /unknown key "colour"/],
       ["cfg", "temperature=hot\n", /0 to 2/],
       ["cfg", "maxTokens=-1\n", /above 0/],
-      ["cfg", "agent=other\n", /only agent/],
+      ["cfg", "agent=other\n", /no agent is named "other"/],
       ["cfg", "cwd=/no/such/folder\n", /no\/such\/folder/],
       ["prompt", "x".repeat((8 << 20) + 1), /8 MiB/],
     ];

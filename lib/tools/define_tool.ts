@@ -82,6 +82,7 @@ export function defineTool<Args>(definition: ToolDefinition<Args>): Tool {
     name,
     description,
     parameters,
+    mend: (args) => mendArguments(args, parameters, aliases),
     run: guarded(async (args, context) =>
       context.signal.aborted
         ? failure("Stopped before it ran.")

@@ -40,6 +40,8 @@ export interface Tool {
   readonly description: string;
   /** JSON Schema of an object. */
   readonly parameters: Readonly<Record<string, unknown>>;
+  /** `args` as `run` will read them, so that a guard sees one spelling. */
+  mend?(args: unknown): unknown;
   /** Checks `args` itself. */
   run(args: unknown, context: ToolContext): Promise<ToolResult>;
   /** The result of a call that a crash interrupted. It only attaches, so nothing runs twice. */

@@ -109,7 +109,7 @@ export class Equipment {
       ...declaration,
       recover: (args, context) => tool.recover(args, context),
       run: async (args, context) => {
-        const call = { tool: tool.name, arguments: args };
+        const call = { tool: tool.name, arguments: tool.mend?.(args) ?? args };
         const before = await this.hook("preTool", call);
         if (before.blocked !== undefined) {
           return { text: `Not run: a hook blocked it. ${before.blocked}`, isError: true };

@@ -27,6 +27,7 @@ In s/ID/:
   statewait        blocks until the state changes, or 5 s
   reply            the last final answer
   chat, events     the transcript, for people and for programs
+  diff             what the last turn changed
   ctl              write a verb a line
   cfg              KEY=VALUE lines; write any of them
   lend             write JSON of keys and variables, which stay in memory
