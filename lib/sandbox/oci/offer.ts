@@ -16,8 +16,8 @@ function limitationsOf({ kernel }: Runtime, { identity }: EngineFacts): string[]
     ...kernel !== "gvisor" ? [] : [
       "running out of memory can end the whole sandbox; raise limits.memory",
       "the CPU times that tools see include time spent held back by limits.cpu; measure on the host",
-      "gVisor may have no /dev/tty, and no job control in a terminal, where Ctrl-C may not stop " +
-      "a command that runs without an interactive shell; use oci/runc for those",
+      "gVisor may have no /dev/tty, and no job control in a terminal, where Ctrl-C may stop " +
+      "no command; use oci/runc for those",
       "gVisor does not open a named pipe that the host made; make it inside the sandbox",
       "gVisor from before 2023 fails ls and stat of coreutils 9 with EINVAL; install a later one",
     ],
