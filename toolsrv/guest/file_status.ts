@@ -6,10 +6,22 @@ export const SLICE_MS = 25;
 /** What Deno puts for bytes of a name that are not UTF-8. */
 export const NOT_UTF8 = "\ufffd";
 
-export type DatedStatus = Status & { readonly changedAt: number };
+/** Numbers, since making a stamp of each costs about as much as the `lstat`. */
+export interface FileStatus extends Omit<Status, "stamp"> {
+  readonly inode: number;
+  readonly modifiedAt: number;
+  readonly changedAt: number;
+}
 
-export const ABSENT: DatedStatus = { kind: "absent", mode: 0, size: 0, stamp: "", changedAt: 0 };
-export const UNREADABLE: DatedStatus = { ...ABSENT, kind: "unreadable" };
+export const ABSENT: FileStatus = {
+  kind: "absent",
+  mode: 0,
+  size: 0,
+  inode: 0,
+  modifiedAt: 0,
+  changedAt: 0,
+};
+export const UNREADABLE: FileStatus = { ...ABSENT, kind: "unreadable" };
 
 function kindOf(info: Deno.FileInfo): Status["kind"] {
   if (info.isFile) return info.size > MAX_COVERED_BYTES ? "large" : "file";
@@ -17,22 +29,31 @@ function kindOf(info: Deno.FileInfo): Status["kind"] {
   return info.isSymlink ? "link" : "special";
 }
 
-export function statusOf(path: string): DatedStatus {
+export function statusOf(path: string): FileStatus {
   try {
     const info = Deno.lstatSync(path);
-    const changedAt = info.ctime?.getTime() ?? Infinity;
-    // Seconds, and the milliseconds apart, since small integers turn into text much faster.
-    const modified = info.mtime?.getTime() ?? 0;
     return {
       kind: kindOf(info),
       mode: info.isSymlink ? 0 : info.mode! & 0o7777,
       size: info.size,
-      stamp: `${info.ino} ${info.size} ${info.mode} ${Math.floor(modified / 1000)} ${
-        modified % 1000
-      } ${changedAt / 1000}`,
-      changedAt,
+      inode: info.ino ?? 0,
+      modifiedAt: info.mtime?.getTime() ?? 0,
+      changedAt: info.ctime?.getTime() ?? Infinity,
     };
   } catch (error) {
     return ["ENOENT", "ENOTDIR"].includes(asFileError(error).code) ? ABSENT : UNREADABLE;
   }
+}
+
+/** Without ctime, which moves when another name of the same file is removed. */
+export const identityOf = ({ kind, mode, size, inode, modifiedAt }: FileStatus): string =>
+  `${kind} ${mode} ${size} ${inode} ${modifiedAt}`;
+
+export const hasContent = ({ kind }: FileStatus): boolean => kind === "file" || kind === "link";
+
+/** What happens within a folder is for its own listing to tell. */
+export function isUnchanged(old: FileStatus, now: FileStatus): boolean {
+  return old.kind === now.kind && old.mode === now.mode && (!hasContent(old) ||
+    (old.changedAt === now.changedAt && old.modifiedAt === now.modifiedAt &&
+      old.size === now.size && old.inode === now.inode));
 }

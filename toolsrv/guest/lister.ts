@@ -2,11 +2,19 @@ import { smallText } from "../../lib/host/file_probes.ts";
 import {
   type Folder,
   type Listed,
-  type Listing,
   MAX_FOLDER_ENTRIES,
   type Source,
 } from "../../lib/sandbox/link/tree_messages.ts";
-import { type DatedStatus, NOT_UTF8, SLICE_MS, statusOf, UNREADABLE } from "./file_status.ts";
+import {
+  type FileStatus,
+  hasContent,
+  identityOf,
+  isUnchanged,
+  NOT_UTF8,
+  SLICE_MS,
+  statusOf,
+  UNREADABLE,
+} from "./file_status.ts";
 
 /** Deno gives ctime in whole seconds, and some file systems keep only every other second. */
 const SETTLING_MS = 2100;
@@ -18,8 +26,9 @@ interface Scan {
   readonly version: string;
   readonly stamp: string;
   readonly names: readonly string[];
-  /** The stamps of its entries and sources. Absent when one was too fresh to go by. */
-  readonly state?: string;
+  readonly statuses: readonly FileStatus[];
+  /** The stamps of its sources. Absent when a source or an entry was too fresh to go by. */
+  readonly sourceStamps?: string;
 }
 
 function namesIn(folder: string): string[] {
@@ -73,44 +82,53 @@ export class Lister {
 
   #scan(folder: string, known: string | undefined): Listed {
     const settledBy = Date.now() - SETTLING_MS;
-    const settled = ({ stamp, changedAt }: DatedStatus): string =>
-      changedAt < settledBy ? stamp : "";
+    const settled = (status: FileStatus): string =>
+      status.changedAt < settledBy ? `${identityOf(status)} ${status.changedAt}` : "";
     const own = statusOf(folder);
     if (own.kind !== "folder") return "unreadable";
     const last = this.#scans.get(folder);
     let names: readonly string[];
     try {
-      names = last?.stamp === own.stamp ? last.names : namesIn(folder);
+      names = last?.stamp && last.stamp === settled(own) ? last.names : namesIn(folder);
     } catch {
       return "unreadable";
     }
     if (names.length > MAX_FOLDER_ENTRIES) return "crowded";
 
-    const stamps: string[] = [];
-    const entries: Listing["entries"][number][] = [];
-    for (const name of names) {
-      let status = statusOf(`${folder}/${name}`);
-      if (status.kind === "absent" && name.includes(NOT_UTF8)) status = UNREADABLE;
-      const { kind, mode, size } = status;
-      // What happens within a folder is for its own listing to tell.
-      const stamp = kind === "file" || kind === "link" ? settled(status) : `${kind} ${mode}`;
-      stamps.push(stamp);
-      entries.push({ name, kind, mode, size, stamp });
-    }
+    const statuses = names.map((name) => {
+      const status = statusOf(`${folder}/${name}`);
+      return status.kind === "absent" && name.includes(NOT_UTF8) ? UNREADABLE : status;
+    });
     const sources = sourcesIn(folder, names).flatMap((source) => {
       const status = statusOf(source.path);
       return ["file", "large"].includes(status.kind) ? [{ ...source, stamp: settled(status) }] : [];
     });
-    stamps.push(...sources.map(({ stamp }) => stamp));
-    const state = stamps.includes("") ? undefined : `${names.join("/")}/${stamps.join()}`;
-    const same = state !== undefined && last?.state === state && last.version === known;
-    const version = same ? last.version : `${this.#epoch}.${++this.#versions}`;
+    const sourceStamps = sources.map(({ stamp }) => stamp || "fresh").join();
+    if (
+      last && last.version === known && last.names === names &&
+      last.sourceStamps === sourceStamps &&
+      statuses.every((status, index) => isUnchanged(last.statuses[index]!, status))
+    ) return "same";
+
+    const entries = statuses.map((status, index) => {
+      const { kind, mode, size } = status;
+      return {
+        name: names[index]!,
+        kind,
+        mode,
+        size,
+        stamp: hasContent(status) ? settled(status) : kind,
+      };
+    });
+    const version = `${this.#epoch}.${++this.#versions}`;
+    const fresh = [...entries, ...sources].some(({ stamp }) => !stamp);
     this.#scans.set(folder, {
       version,
       stamp: settled(own),
       names,
-      state: same ? last.state : state,
+      statuses,
+      sourceStamps: fresh ? undefined : sourceStamps,
     });
-    return same ? "same" : { version, entries, sources };
+    return { version, entries, sources };
   }
 }

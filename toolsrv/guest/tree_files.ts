@@ -7,7 +7,15 @@ import {
   type Found,
   MAX_COVERED_BYTES,
 } from "../../lib/sandbox/link/tree_messages.ts";
-import { ABSENT, NOT_UTF8, SLICE_MS, statusOf, UNREADABLE } from "./file_status.ts";
+import {
+  ABSENT,
+  type FileStatus,
+  identityOf,
+  NOT_UTF8,
+  SLICE_MS,
+  statusOf,
+  UNREADABLE,
+} from "./file_status.ts";
 import { asFileError, draftBeside, folderOf, readSlice, replaceAtomically } from "./files.ts";
 
 const BATCH_BYTES = 4 * 1024 * 1024;
@@ -39,7 +47,7 @@ function refusalAt(path: string, isFile: boolean): string | undefined {
   });
 }
 
-function load(path: string): [Found, Uint8Array] {
+function load(path: string): [FileStatus, Uint8Array] {
   const status = statusOf(path);
   try {
     if (status.kind === "link") {
@@ -71,10 +79,11 @@ export function fetchFiles(
     if (!gaps.has(folder)) gaps.set(folder, gapAbove(workspace, path));
     const gap = gaps.get(folder);
     const nearest = `${workspace}/${gap ?? path}`;
-    const [{ kind, mode, stamp }, data] = gap === undefined ? load(nearest) : [ABSENT, NO_BYTES];
+    const [status, data] = gap === undefined ? load(nearest) : [ABSENT, NO_BYTES];
+    const { kind, mode } = status;
     const barrier = gap !== undefined && statusOf(nearest).kind !== "absent" ? gap : undefined;
     const refusal = probe ? refusalAt(nearest, kind === "file") : undefined;
-    value.push({ kind, mode, stamp, size: data.length, barrier, refusal });
+    value.push({ kind, mode, stamp: identityOf(status), size: data.length, barrier, refusal });
     contents.push(data);
     bytes += data.length;
     if (bytes > BATCH_BYTES || performance.now() > deadline) break;
@@ -97,12 +106,9 @@ export function changeFile(
     if (statusOf(`${workspace}/${gap}`).kind !== "absent") throw changed();
     Deno.mkdirSync(folderOf(path), { recursive: true });
   }
-  const { kind, stamp } = statusOf(path);
-  // Without ctime, which moves when another name of the same file is removed.
-  const identity = (text = ""): string => text.slice(0, text.lastIndexOf(" ") + 1);
-  if (
-    kind !== "absent" && kind !== "folder" && (!stamp || identity(stamp) !== identity(replaces))
-  ) throw changed();
+  const status = statusOf(path);
+  const { kind } = status;
+  if (kind !== "absent" && kind !== "folder" && identityOf(status) !== replaces) throw changed();
   switch (to) {
     case "absent":
       if (kind === "folder" && Deno.readDirSync(path).next().done === false) return;

@@ -1,0 +1,44 @@
+import assert from "node:assert/strict";
+import { programs, testWith } from "./support/need.ts";
+import { remoteWorld } from "./support/remote_served.ts";
+import { bash } from "./support/served.ts";
+
+testWith(programs("sshd", "ssh"), "diff shows a turn, and undo takes it back", async (t) => {
+  await using far = await remoteWorld();
+  const { served, world, remote } = far;
+  for (
+    const [name, folder, place] of [["here", world.workspace, served], [
+      "ssh",
+      remote.workspace,
+      far,
+    ]]
+  ) {
+    await t.step(name, async () => {
+      const [code, notes] = [
+        world.write(`${folder}/code`, "one\n"),
+        world.write(`${folder}/notes`, "mine\n"),
+      ];
+      const session = await place.session(name);
+      served.model.push(
+        { calls: [{ name: "write", args: { path: "code", content: "two\n" } }] },
+        bash("rm notes"),
+        "done",
+      );
+      assert.equal(await session.turn("change things"), "idle\n");
+      const diff = await session.read("diff");
+      assert.match(diff, /\+\+\+ b\/code\n.*\n-one\n\+two\n/);
+      assert.match(diff, /--- a\/notes\n\+\+\+ \/dev\/null\n.*\n-mine\n/);
+
+      world.write(code, "the user's\n");
+      await assert.rejects(session.write("ctl", "undo\n"), /code changed again/);
+      assert.deepEqual([world.read(code), world.read(notes)], ["the user's\n", undefined]);
+
+      world.write(code, "two\n");
+      await session.write("ctl", "undo\n");
+      assert.deepEqual([world.read(code), world.read(notes)], ["one\n", "mine\n"]);
+      served.model.push("hello");
+      await session.turn("afresh");
+      assert.doesNotMatch(JSON.stringify(served.model.requests.at(-1).body), /change things/);
+    });
+  }
+});
