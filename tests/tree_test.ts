@@ -121,7 +121,8 @@ Deno.test("the served tree", async (t) => {
     await s.turn("again");
     const { body } = model.requests.at(-1);
     assert.deepEqual([body.model, body.max_tokens, body.temperature], ["other", 77, 0.5]);
-    assert.deepEqual(body.messages[0], model.requests[0].body.messages[0]);
+    // After a clear there is no prefix to keep, so the system prompt is made anew.
+    assert.match(body.messages[0].content, /^Workspace .*é x$/m);
     assert.doesNotMatch(JSON.stringify(body.messages), /do it/);
     assert.match(JSON.stringify(body.messages), /environment is now.*é x/);
     assert.match(body.messages.at(-1).content, /é x/);

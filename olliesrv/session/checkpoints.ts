@@ -39,6 +39,8 @@ export class TurnCheckpoints {
       const text = `no checkpoint was taken, so this turn has no diff or undo: ${messageOf(error)}`;
       return { id: undefined, notices: [text] };
     });
+    // A turn that is stopped this early runs nothing.
+    if (edge === "before" && signal.aborted) return false;
     recorder.record({ type: "checkpoint", edge, id: taken.id });
     for (const text of taken.notices) {
       if (!recorder.history.toldProblems.has(text)) recorder.record({ type: "problem", text });

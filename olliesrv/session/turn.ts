@@ -80,12 +80,12 @@ export class Turn {
   async #runCommand(command: string): Promise<TurnResult> {
     await this.#reportSandbox();
     this.#underWay = true;
-    await this.#checkpoints.open();
     const id = crypto.randomUUID();
     this.#recorder.record({ type: "command", id, command });
     await this.#commit();
     const calls = [...this.#recorder.history.conversation.openCalls.values()];
-    const result = (await runCalls(calls, this.#toolbox)).at(-1)!;
+    const tools = TOOLS.map((tool) => this.#checkpointed(tool));
+    const result = (await runCalls(calls, { ...this.#toolbox, tools })).at(-1)!;
     const reply = result.output ?? result.text;
     if (this.#setting.stop.aborted) return { outcome: "stopped", reply };
     if (result.exitCode !== undefined) return { outcome: "done", reply, exitCode: result.exitCode };
