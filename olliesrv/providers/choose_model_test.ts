@@ -73,6 +73,15 @@ Deno.test("a detected server is announced and saved, and a later key moves nothi
   assert.ok(server.listings.every(({ headers }) => !headers.authorization));
 });
 
+Deno.test("a key alone selects its provider and a default model", async () => {
+  for (const backend of ["openai", "anthropic", "openrouter"]) {
+    using ollie = service();
+    const { choice } = await ollie.choose({ [`${backend.toUpperCase()}_API_KEY`]: "k" });
+    assert.ok(choice.url.includes(backend) && choice.model);
+    assert.equal(readEnvFile().OLLIE_BACKEND, backend);
+  }
+});
+
 Deno.test("a key goes only to the server that it was set for", () => {
   const other = "https://other.example/v1";
   const url = { OLLIE_OPENAI_URL: other };
@@ -128,6 +137,10 @@ Deno.test("replay finds its place from the conversation, and names a script's fa
   assert.equal(first.calls[0].arguments, '{"command":"ls"}');
   assert.equal((await play(first)).text, "done");
   await assert.rejects(play(first, first), /no step after step 2/);
+  const compacted = { ...REQUEST, compactedReplies: 1 };
+  const after = (request) => openModel(choice, {}).complete(request, () => {}, signal);
+  assert.equal((await after(compacted)).message.text, "done");
+  assert.match((await after({ ...compacted, purpose: "summary" })).message.text, /being played/);
 });
 
 Deno.test("the env file is read as people write it, and its errors show no value", () => {
