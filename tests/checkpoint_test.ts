@@ -126,6 +126,14 @@ b é"'; echo p > __proto__; echo h > h1; ln h1 h2`);
     );
   });
 
+  await t.step("an ignored file that was moved into view is not deleted", async () => {
+    const { user, workspace, turn } = await project("echo .env > .gitignore; echo mine > .env");
+    const ids = await turn("mv .env env.txt; touch new");
+    await assert.rejects(workspace.restore(...ids), refusal(/env.txt is the only copy of .env/));
+    await user("mv env.txt .env");
+    assert.deepEqual(await workspace.restore(...ids), { files: 1 });
+  });
+
   await t.step("the policy holds, and the store is out of reach", async () => {
     const { cwd, store, user, workspace, tool, take } = await project(
       "echo SECRET > key; echo 1 > rules; echo 1 > a",

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
 import { basename, join } from "node:path";
-import { localToolHost } from "../lib/toolclient/local.ts";
 import { TOOLS } from "../lib/tools/tools.ts";
+import { localHostIn } from "./support/local_host.ts";
 import { findProgram, programs, testWith } from "./support/need.ts";
 import { mustRun } from "./support/shared.ts";
 import { createWorld, eventually } from "./support/world.ts";
@@ -10,16 +10,9 @@ import { createWorld, eventually } from "./support/world.ts";
 /** Runs `body` with a real toolsrv, whose folders are those of a world. */
 async function withToolHost(body) {
   await using world = await createWorld();
-  const before = Deno.env.toObject();
-  for (const [name, value] of Object.entries(world.env)) if (value) Deno.env.set(name, value);
-  const host = localToolHost();
+  await using host = localHostIn(world);
   const open = (policy = {}) => {
-    const context = () => ({ env: {}, privatePaths: [] });
-    const workspace = host.workspace(
-      crypto.randomUUID(),
-      { cwd: world.workspace, policy },
-      context,
-    );
+    const workspace = host.workspace(crypto.randomUUID(), world.workspace, policy);
     return (name, args, { how = "run", ...given } = {}) =>
       TOOLS.find((tool) => tool.name === name)[how](args, {
         id: crypto.randomUUID(),
@@ -28,14 +21,7 @@ async function withToolHost(body) {
         workspace: given.wrap?.(workspace) ?? workspace,
       });
   };
-  try {
-    await body(world, open);
-  } finally {
-    await host.close();
-    for (const name of Object.keys(world.env)) {
-      name in before ? Deno.env.set(name, before[name]) : Deno.env.delete(name);
-    }
-  }
+  await body(world, open);
 }
 
 async function fails(pending, pattern) {

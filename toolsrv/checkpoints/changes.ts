@@ -11,16 +11,20 @@ export interface Changes {
   readonly covered: Change[];
   /** What was lost or replaced, but is in only one of the checkpoints. */
   readonly uncovered: [string, Omission][];
+  /** By origin, the paths that were left out and may have moved to a covered one. */
+  readonly displaced: Map<string, string>;
 }
 
 export function changesBetween(store: Store, first: string, second: string): Changes {
-  const changes: Changes = { covered: [], uncovered: [] };
+  const changes: Changes = { covered: [], uncovered: [], displaced: new Map() };
   const treeOf = (entry?: Entry): Tree =>
     entry?.kind === "folder" ? store.tree(entry.hash) : new Map();
   function compare(folder: string, old: Tree, present: Tree): void {
     for (const name of [...new Set([...old.keys(), ...present.keys()])].sort()) {
       const [path, before, after] = [pathIn(folder, name), old.get(name), present.get(name)];
       if (before?.kind === "omitted") {
+        const stayed = after?.kind === "omitted" && after.origin === before.origin;
+        if (before.origin && !stayed) changes.displaced.set(before.origin, path);
         const isNews = before.why === "ignored" ? !after : after?.kind !== "omitted";
         if (isNews) changes.uncovered.push([path, before.why]);
       } else if (after?.kind === "omitted") {

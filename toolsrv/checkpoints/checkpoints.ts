@@ -39,8 +39,8 @@ export class Checkpoints {
     if (this.slot.frozen) throw new UserError("the sandbox is frozen; thaw it, and try again");
     const { sandbox: { files, report } } = await this.slot.running(wanted);
     return await this.#inTurn(async () => {
-      const { covered } = this.#changes(before, after, report.workspace);
-      return { files: await restore(this.#store, files.tree, covered) };
+      const changes = this.#changes(before, after, report.workspace);
+      return { files: await restore(this.#store, files.tree, changes) };
     });
   }
 

@@ -6,6 +6,8 @@ import { trackedPaths } from "./git_index.ts";
 import { hashOf } from "./store.ts";
 
 const MAX_RULES_BYTES = 128 * 1024;
+/** Each one multiplies what a match can cost, and tools write these files. */
+const MAX_WILDCARDS = 4;
 
 /** What one source says about the paths under `folder`. */
 export interface Rules extends Source {
@@ -32,9 +34,9 @@ export async function loadRules(
   const hash = hashOf(data);
   if (last?.hash === hash) return { ...last, ...source };
   if (isIndex) return { ...source, folder, hash, tracked: trackedPaths(data) };
-  const patterns = ignore({ ignorecase: false, allowRelativePaths: true }).add(
-    new TextDecoder().decode(data),
-  );
+  const lines = new TextDecoder().decode(data).split(/\r?\n/)
+    .filter((line) => (line.match(/\*+/g)?.length ?? 0) <= MAX_WILDCARDS);
+  const patterns = ignore({ ignorecase: false, allowRelativePaths: true }).add(lines);
   return { ...source, folder, hash, patterns };
 }
 

@@ -1,7 +1,7 @@
 import { UserError } from "../../lib/host/errors.ts";
 import { FileError } from "../../lib/sandbox/contract.ts";
 import type { FileChange, Found, GuestTree } from "../../lib/sandbox/link/tree_messages.ts";
-import type { Change } from "./changes.ts";
+import type { Change, Changes } from "./changes.ts";
 import { named, quoted } from "./notices.ts";
 import { type Covered, hashOf, pathIn, type Store } from "./store.ts";
 
@@ -30,7 +30,11 @@ async function occupied(tree: GuestTree, steps: readonly Step[]): Promise<string
 }
 
 /** What is left to do. Throws unless all of it can be done without losing anything. */
-async function plan(store: Store, tree: GuestTree, changes: readonly Change[]): Promise<Step[]> {
+async function plan(
+  store: Store,
+  tree: GuestTree,
+  { covered: changes, displaced }: Changes,
+): Promise<Step[]> {
   const steps: Step[] = [];
   const conflicts: string[] = [];
   const refused: string[] = [];
@@ -45,6 +49,14 @@ async function plan(store: Store, tree: GuestTree, changes: readonly Change[]): 
         : now.kind === "absent";
     // A protected path is read-only to tools, so its change was not theirs.
     if (is(before) || now.refusal === "EROFS") continue;
+    const source = displaced.get(now.origin);
+    if (source !== undefined) {
+      throw new UserError(
+        `nothing was undone, because ${quoted(path)} is the only copy of ${
+          quoted(source)
+        }, which undo does not cover; move it back, and try again`,
+      );
+    }
     // As a restore that was cut short leaves it.
     const halfway = isFolder(before) !== isFolder(after) &&
       (now.kind === "absent" || (isFolder(before) && isFolder(now)));
@@ -80,7 +92,7 @@ async function plan(store: Store, tree: GuestTree, changes: readonly Change[]): 
 export async function restore(
   store: Store,
   tree: GuestTree,
-  changes: readonly Change[],
+  changes: Changes,
 ): Promise<number> {
   const steps = await plan(store, tree, changes);
   const apply = (

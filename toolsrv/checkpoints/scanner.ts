@@ -48,8 +48,8 @@ interface Pass {
   bytes: number;
 }
 
-function omit(survey: Survey, name: string, path: string, why: Omission): void {
-  survey.tree.set(name, { kind: "omitted", why });
+function omit(survey: Survey, name: string, path: string, why: Omission, origin?: string): void {
+  survey.tree.set(name, { kind: "omitted", why, origin });
   if (why !== "ignored") survey.omitted.push([path, why]);
 }
 
@@ -158,7 +158,7 @@ export class Scanner {
 
   /** Decides for each entry whether it is left out, entered, known or to be read. */
   #sort(survey: Survey, visit: Visit, before: Tree | undefined, pass: Pass): void {
-    for (const { name, kind, mode, size, stamp } of survey.listing.entries) {
+    for (const { name, kind, mode, size, origin, stamp } of survey.listing.entries) {
       if (kind === "absent") continue;
       const path = pathIn(visit.path, name);
       const was = before?.get(name);
@@ -168,10 +168,10 @@ export class Scanner {
         name.toLowerCase() === ".git" || kind === "special" ||
         `${this.workspace}/${path}` === this.#ownData ||
         (ignored && !wasCovered && !isTracked(visit.rules, path))
-      ) omit(survey, name, path, "ignored");
+      ) omit(survey, name, path, "ignored", origin);
       else if (kind === "folder") survey.folders.push({ name, mode, ignored });
-      else if (kind === "large" || kind === "unreadable") omit(survey, name, path, kind);
-      else if (pass.bytes + size > MAX_BYTES) omit(survey, name, path, "full");
+      else if (kind === "large" || kind === "unreadable") omit(survey, name, path, kind, origin);
+      else if (pass.bytes + size > MAX_BYTES) omit(survey, name, path, "full", origin);
       else {
         pass.bytes += size;
         survey.bytes += size;

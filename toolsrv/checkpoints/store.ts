@@ -17,7 +17,11 @@ export interface Covered {
   readonly hash: string;
 }
 /** What is left out is listed too, so that it is never taken for new or for deleted. */
-export type Entry = Covered | { readonly kind: "omitted"; readonly why: Omission };
+export type Entry = Covered | {
+  readonly kind: "omitted";
+  readonly why: Omission;
+  readonly origin?: string;
+};
 export type Tree = Map<string, Entry>;
 
 export interface Checkpoint {

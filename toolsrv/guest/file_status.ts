@@ -7,8 +7,9 @@ export const SLICE_MS = 25;
 export const NOT_UTF8 = "\ufffd";
 
 /** Numbers, since making a stamp of each costs about as much as the `lstat`. */
-export interface FileStatus extends Omit<Status, "stamp"> {
+export interface FileStatus extends Omit<Status, "stamp" | "origin"> {
   readonly inode: number;
+  readonly bornAt: number;
   readonly modifiedAt: number;
   readonly changedAt: number;
 }
@@ -18,6 +19,7 @@ export const ABSENT: FileStatus = {
   mode: 0,
   size: 0,
   inode: 0,
+  bornAt: 0,
   modifiedAt: 0,
   changedAt: 0,
 };
@@ -37,6 +39,7 @@ export function statusOf(path: string): FileStatus {
       mode: info.isSymlink ? 0 : info.mode! & 0o7777,
       size: info.size,
       inode: info.ino ?? 0,
+      bornAt: info.birthtime?.getTime() ?? 0,
       modifiedAt: info.mtime?.getTime() ?? 0,
       changedAt: info.ctime?.getTime() ?? Infinity,
     };
@@ -49,11 +52,14 @@ export function statusOf(path: string): FileStatus {
 export const identityOf = ({ kind, mode, size, inode, modifiedAt }: FileStatus): string =>
   `${kind} ${mode} ${size} ${inode} ${modifiedAt}`;
 
+export const originOf = ({ inode, bornAt }: FileStatus): string => `${inode} ${bornAt}`;
+
 export const hasContent = ({ kind }: FileStatus): boolean => kind === "file" || kind === "link";
 
 /** What happens within a folder is for its own listing to tell. */
 export function isUnchanged(old: FileStatus, now: FileStatus): boolean {
-  return old.kind === now.kind && old.mode === now.mode && (!hasContent(old) ||
-    (old.changedAt === now.changedAt && old.modifiedAt === now.modifiedAt &&
-      old.size === now.size && old.inode === now.inode));
+  return old.kind === now.kind && old.mode === now.mode && old.inode === now.inode &&
+    old.bornAt === now.bornAt && (!hasContent(old) ||
+      (old.changedAt === now.changedAt && old.modifiedAt === now.modifiedAt &&
+        old.size === now.size));
 }

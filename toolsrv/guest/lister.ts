@@ -11,6 +11,7 @@ import {
   identityOf,
   isUnchanged,
   NOT_UTF8,
+  originOf,
   SLICE_MS,
   statusOf,
   UNREADABLE,
@@ -117,6 +118,7 @@ export class Lister {
         kind,
         mode,
         size,
+        origin: originOf(status),
         stamp: hasContent(status) ? settled(status) : kind,
       };
     });

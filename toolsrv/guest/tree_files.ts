@@ -12,6 +12,7 @@ import {
   type FileStatus,
   identityOf,
   NOT_UTF8,
+  originOf,
   SLICE_MS,
   statusOf,
   UNREADABLE,
@@ -83,7 +84,15 @@ export function fetchFiles(
     const { kind, mode } = status;
     const barrier = gap !== undefined && statusOf(nearest).kind !== "absent" ? gap : undefined;
     const refusal = probe ? refusalAt(nearest, kind === "file") : undefined;
-    value.push({ kind, mode, stamp: identityOf(status), size: data.length, barrier, refusal });
+    value.push({
+      kind,
+      mode,
+      origin: originOf(status),
+      stamp: identityOf(status),
+      size: data.length,
+      barrier,
+      refusal,
+    });
     contents.push(data);
     bytes += data.length;
     if (bytes > BATCH_BYTES || performance.now() > deadline) break;

@@ -32,7 +32,9 @@ export const listingsSchema = z.array(z.union([
   z.enum(["same", "unreadable", "crowded"]),
   z.object({
     version: stamp,
-    entries: z.array(z.object({ name: fileName, kind: z.enum(KINDS), mode, size: count, stamp }))
+    entries: z.array(
+      z.object({ name: fileName, kind: z.enum(KINDS), mode, size: count, origin: stamp, stamp }),
+    )
       .check(z.maxLength(MAX_FOLDER_ENTRIES)),
     sources: z.array(
       z.object({ role: z.enum(["exclude", "gitignore", "index"]), path: text, stamp }),
@@ -53,6 +55,7 @@ export const VALUE_SCHEMAS = {
     kind: z.enum(KINDS),
     mode,
     size: count,
+    origin: stamp,
     stamp,
     barrier: z.optional(text),
     refusal: z.optional(text),

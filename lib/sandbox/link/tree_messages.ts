@@ -19,6 +19,8 @@ export interface Status {
   readonly kind: Kind;
   readonly mode: number;
   readonly size: number;
+  /** Its inode and time of birth, which a rename keeps. */
+  readonly origin: string;
   /** Stat data. In a listing it is empty for a file so fresh that another edit might not alter it. */
   readonly stamp: string;
 }
