@@ -124,8 +124,13 @@ Deno.test("the served tree", async (t) => {
     // After a clear there is no prefix to keep, so the system prompt is made anew.
     assert.match(body.messages[0].content, /^Workspace .*é x$/m);
     assert.doesNotMatch(JSON.stringify(body.messages), /do it/);
-    assert.match(JSON.stringify(body.messages), /environment is now.*é x/);
     assert.match(body.messages.at(-1).content, /é x/);
+    await s.write("cfg", `cwd=${cwd}\ncontextSize=\n`);
+    model.push("ok");
+    await s.turn("and back");
+    const { messages } = model.requests.at(-1).body;
+    assert.deepEqual(messages[0], body.messages[0]);
+    assert.match(messages.at(-1).content, /environment is now/);
     assert.match(await s.read("chat"), /^user: do it\n.*^:: context cleared$/ms);
   });
 

@@ -12,6 +12,7 @@ import { JournalError } from "./journal.ts";
 import type { TurnSetting } from "./turn_setting.ts";
 
 const FULL_SHARE = 0.8;
+const LEAST_WORTH_SHARE = 0.25;
 /** No model's window is so small that this fills it, so nobody need be asked for its size. */
 const SURELY_FITS_TOKENS = 3000;
 
@@ -35,6 +36,8 @@ export class Compactor {
       if (window === undefined) return;
       const reserve = Math.min(settings.maxTokens ?? 0, window / 2);
       if (used < Math.min(window * FULL_SHARE, window - reserve)) return;
+      // When the system prompt and tools are what fills it, a summary at each step gains nothing.
+      if (conversation.characters / CHARACTERS_PER_TOKEN < window * LEAST_WORTH_SHARE) return;
     }
     await this.compact().catch((error) => {
       if (!this.#blocked) throw error;
