@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { programs, testWith } from "./support/need.ts";
 import { remoteWorld } from "./support/remote_served.ts";
-import { bash } from "./support/served.ts";
+import { bash, servedWorld } from "./support/served.ts";
 
 testWith(programs("sshd", "ssh"), "diff shows a turn, and undo takes it back", async (t) => {
   await using far = await remoteWorld();
@@ -41,4 +41,18 @@ testWith(programs("sshd", "ssh"), "diff shows a turn, and undo takes it back", a
       assert.doesNotMatch(JSON.stringify(served.model.requests.at(-1).body), /change things/);
     });
   }
+});
+
+Deno.test("undo also takes back steering that a stopped turn never got", async () => {
+  await using served = await servedWorld();
+  const session = await served.session("steered");
+  served.model.push({ text: "so ", stall: true }, "hello");
+  await session.write("prompt", "begin");
+  await served.model.requested(1);
+  await session.write("ctl", "steer delete the rest too");
+  await session.write("ctl", "stop");
+  await session.read("wait");
+  await session.write("ctl", "undo");
+  assert.equal(await session.turn("afresh"), "idle\n");
+  assert.doesNotMatch(JSON.stringify(served.model.requests.at(-1).body), /delete the rest/);
 });

@@ -157,6 +157,8 @@ export class History {
         break;
       case "undone":
         this.#rewind(this.past.pop());
+        // Steering that the turn never got would otherwise open the next one.
+        this.steering.length = 0;
         break;
       case "lent":
         this.lentNames = record.names;
