@@ -74,6 +74,7 @@ export class Compactor {
     recorder.record({ type: "compacted", text, dropped: start });
     const after = await this.equipment.hook("postCompact", { summary });
     if (after.added) recorder.record({ type: "note", text: after.added });
+    if (after.blocked) recorder.record({ type: "notice", text: after.blocked });
     setState("thinking");
   }
 
