@@ -65,6 +65,11 @@ Deno.test("subagents", async (t) => {
     await assert.rejects(parent.write("ctl", "agent wide\n"), /start a new session/);
     const own = JSON.parse(await (await served.session("w", "agent=wide")).read("request"));
     assert.deepEqual(own.policy.read, [secret]);
+    await served.at("w").turn(say({ text: "as made" }));
+    assert.doesNotMatch(await served.at("w").read("chat"), /stricter/);
+    agent("wide", { policy: { hide: ["more"] } });
+    await served.at("w").turn(say({ text: "tightened" }));
+    assert.match(await served.at("w").read("chat"), /stricter policy than this session/);
   });
 
   await t.step("go two deep at most", async () => {

@@ -1,11 +1,11 @@
 import type { Client } from "../../lib/9p/client.ts";
 import { ignore } from "../../lib/9p/errors.ts";
-import type { RemoteFile } from "../../lib/9p/remote_file.ts";
 import { warn } from "../../lib/cli/output.ts";
 import { UserError } from "../../lib/host/errors.ts";
 import type { TurnResult } from "../session/records.ts";
 import type { SessionEvent } from "../session/session_event.ts";
 import type { Progress } from "./ask_progress.ts";
+import { eventsFrom } from "./events.ts";
 
 export interface Task {
   readonly session: string;
@@ -14,17 +14,6 @@ export interface Task {
   readonly progress: Progress;
   /** Stops this turn and no other. Its end is still waited for. */
   readonly stop: AbortSignal;
-}
-
-async function* eventsFrom(file: RemoteFile, offset: number): AsyncGenerator<SessionEvent> {
-  const decoder = new TextDecoder();
-  let partial = "";
-  for await (const chunk of file.chunks(offset)) {
-    const [first, ...more] = decoder.decode(chunk, { stream: true }).split("\n");
-    const lines = [partial + first, ...more];
-    partial = lines.pop()!;
-    for (const line of lines) yield JSON.parse(line);
-  }
 }
 
 async function follow(

@@ -7,6 +7,7 @@ import { systemPrompt } from "../agent/system_prompt.ts";
 import type { Toolbox } from "../agent/tool_calls.ts";
 import { briefing } from "../kit/briefing.ts";
 import type { Model } from "../providers/model.ts";
+import { policyDrift } from "./agents.ts";
 import { Compactor } from "./compactor.ts";
 import { Equipment } from "./equipment.ts";
 import type { TurnSetting } from "./turn_setting.ts";
@@ -77,7 +78,7 @@ export class AgentTurn {
       briefing(workspace, sandbox, stop),
     ]);
     frame.underWay();
-    equipment.report(brief.problems);
+    equipment.report([...brief.problems, ...await policyDrift(agent, request.policy)]);
     const tools = await equipment.tools(
       setting.mcpServers(agent.mcpServers),
       family.tools(),

@@ -1,7 +1,8 @@
 /** Puts an agent's definition into a session's plan or settings. */
 import { isDeepStrictEqual } from "node:util";
 import { UserError } from "../../lib/host/errors.ts";
-import { combinePolicies } from "../../lib/sandbox/combine_policies.ts";
+import { combinePolicies, narrowPolicy } from "../../lib/sandbox/combine_policies.ts";
+import type { Policy } from "../../lib/sandbox/policy.ts";
 import { type AgentDefinition, agentPolicy, loadAgent } from "../kit/agents.ts";
 import { DEFAULT_AGENT, type Settings } from "./records.ts";
 import type { Session } from "./session.ts";
@@ -34,6 +35,15 @@ export async function planWithAgent(plan: SessionPlan): Promise<SessionPlan> {
     settings: { ...own, ...settings },
     request: policy ? { ...request, policy: combinePolicies(policy, request.policy) } : request,
   };
+}
+
+/** A session keeps the policy that it was made with, which must not pass for the agent's present one. */
+export async function policyDrift(agent: AgentDefinition, policy: Policy): Promise<string[]> {
+  const now = { ...await agentPolicy(agent).catch(() => undefined), network: undefined };
+  if (isDeepStrictEqual(narrowPolicy(policy, now), narrowPolicy(policy, {}))) return [];
+  return [
+    `the agent ${agent.name} now has a stricter policy than this session; start a new session to get it`,
+  ];
 }
 
 export async function switchAgent(session: Session, name: string): Promise<void> {
