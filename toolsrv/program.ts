@@ -16,6 +16,7 @@ export const toolsrvProgram: Program = {
       summary: "join stdio to a lasting toolsrv, for ssh",
       load: () => import("./cli/bridge.ts"),
     },
+    completions: { summary: "set up tab completion", load: () => import("./cli/completions.ts") },
   },
   examples: ["toolsrv run -- npm test", "toolsrv doctor"],
 };

@@ -5,6 +5,8 @@ export interface Flag {
   /** The placeholder for its value in help, as `DIR`. A flag without one is a switch. */
   readonly value?: string;
   readonly repeats?: true;
+  /** For completion. The command still checks the value. */
+  readonly choices?: readonly string[];
   readonly short?: string;
   readonly help: string;
 }

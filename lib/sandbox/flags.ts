@@ -3,6 +3,7 @@ import type { Flags, FlagValues } from "../cli/command.ts";
 import { messageOf, UsageError } from "../host/errors.ts";
 import { CLASSES, CONTROLS, SandboxRefused } from "./controls.ts";
 import { parseHostPattern } from "./hosts.ts";
+import { LABELS } from "./labels.ts";
 import type { Drive, Policy, SandboxRequest, SshTarget } from "./policy.ts";
 import { loadPolicy } from "./policy_file.ts";
 
@@ -14,12 +15,21 @@ export const HOST_FLAGS = {
 export const SANDBOX_FLAGS = {
   cwd: { value: "DIR", help: "the workspace; default: this directory" },
   policy: { value: "NAME|FILE", help: "a policy from the config folder's sandbox/, or a file" },
-  class: { value: "CCn", help: "the weakest class of confinement that will do" },
-  substrate: { value: "LABEL", help: "use only this substrate, as linux/landlock" },
+  class: { value: "CCn", choices: CLASSES, help: "the weakest class of confinement that will do" },
+  substrate: {
+    value: "LABEL",
+    choices: LABELS,
+    help: "use only this substrate, as linux/landlock",
+  },
   allow: { value: "HOST[:PORT]", repeats: true, help: "let tools reach this host, or *.DOMAIN" },
   drive: { value: "SRC:DST[:rw]", repeats: true, help: "show the host's SRC to tools as DST" },
   record: { help: "record the sandbox's commands and terminals as asciicast" },
-  accept: { value: "CONTROL", repeats: true, help: "run even if this control is not enforced" },
+  accept: {
+    value: "CONTROL",
+    choices: CONTROLS,
+    repeats: true,
+    help: "run even if this control is not enforced",
+  },
   ...HOST_FLAGS,
 } as const satisfies Flags;
 

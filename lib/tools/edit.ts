@@ -4,6 +4,7 @@ import { MAX_FILE_BYTES } from "../sandbox/contract.ts";
 import { applyEdits } from "./apply_edits.ts";
 import { PATH_ALIASES, pathText } from "./arguments.ts";
 import { defineTool, failure, success } from "./define_tool.ts";
+import { changeOf } from "./file_change.ts";
 import { recoverWrite, tooLarge, writeOnce } from "./write.ts";
 
 const edited = (path: string): string => `Edited ${path}.`;
@@ -34,7 +35,8 @@ export const editTool = defineTool({
     const digest = await crypto.subtle.digest("SHA-256", new Uint8Array(data));
     const ifSha256 = Buffer.from(digest).toString("hex");
     await writeOnce(context, path, changed, { ifSha256 });
-    return success(edited(path));
+    const text = (bytes: Uint8Array): string => new TextDecoder().decode(bytes);
+    return { ...success(edited(path)), change: changeOf(path, text(data), text(changed)) };
   },
   recover: ({ path }, context) => recoverWrite(context, () => edited(path)),
 });

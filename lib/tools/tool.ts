@@ -1,5 +1,6 @@
 import type { Denial } from "../sandbox/contract.ts";
 import type { Workspace } from "../toolclient/workspace.ts";
+import type { FileChange } from "./file_change.ts";
 
 export interface ToolContext {
   readonly workspace: Workspace;
@@ -25,6 +26,7 @@ export interface ToolResult {
   readonly exitCode?: number;
   /** A command's output alone, without the notes that `text` adds. */
   readonly output?: string;
+  readonly change?: FileChange;
   /** For the user; the text tells the model. */
   readonly notices?: readonly string[];
   /** What the sandbox refused. For the user too. */

@@ -2,6 +2,7 @@ import * as z from "zod";
 import { FileError, MAX_FILE_BYTES, SandboxLost, type WriteOptions } from "../sandbox/contract.ts";
 import { PATH_ALIASES, pathText } from "./arguments.ts";
 import { defineTool, failure, outcomeUnknown, success } from "./define_tool.ts";
+import { changeOf, MAX_CHANGE_LENGTH } from "./file_change.ts";
 import type { ToolContext, ToolResult } from "./tool.ts";
 
 export function tooLarge(path: string): ToolResult {
@@ -44,8 +45,18 @@ export const writeTool = defineTool({
   async run({ path, content }, context) {
     const data = new TextEncoder().encode(content);
     if (data.length > MAX_FILE_BYTES) return tooLarge(path);
+    // Only for the diff, so it goes out just ahead of the write and costs no round trip.
+    const reading = context.workspace.readFile(path, 0, MAX_CHANGE_LENGTH, context.signal).catch(
+      () => undefined,
+    );
     const { created } = await writeOnce(context, path, data);
-    return success(written(path, created));
+    const old = await reading;
+    const whole = old && old.size === old.data.length
+      ? new TextDecoder().decode(old.data)
+      : undefined;
+    const before = created ? null : whole;
+    const change = before === undefined ? undefined : changeOf(path, before, content);
+    return { ...success(written(path, created)), change };
   },
   recover: ({ path }, context) => recoverWrite(context, (created) => written(path, created)),
 });

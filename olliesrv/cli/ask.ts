@@ -2,7 +2,7 @@ import { ByteBuffer, describeSize, toBytes, toText } from "../../lib/9p/bytes.ts
 import { ConnectionLost, NinepError } from "../../lib/9p/errors.ts";
 import { defineCommand } from "../../lib/cli/command.ts";
 import { parseDuration } from "../../lib/cli/duration.ts";
-import { warn, writeAllSync } from "../../lib/cli/output.ts";
+import { print, warn, writeAllSync } from "../../lib/cli/output.ts";
 import { UsageError, UserError } from "../../lib/host/errors.ts";
 import { shellQuote } from "../../lib/host/shell_quote.ts";
 import { inert } from "../../lib/host/terminal_text.ts";
@@ -22,11 +22,23 @@ const STOP_GRACE_MS = 10_000;
 /** About 24 days. A longer timer would fire at once. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
+/** The words, and then stdin if they end in - or there are none. */
+async function* promptParts(operands: string[]): AsyncGenerator<Uint8Array> {
+  const fromStdin = (operands.at(-1) ?? "-") === "-";
+  const words = (fromStdin ? operands.slice(0, -1) : operands).join(" ");
+  if (fromStdin && words.startsWith("!")) {
+    // Piped text must never become shell code, and `!cat -` is a command like any other.
+    return yield toBytes(operands.join(" "));
+  }
+  yield toBytes(fromStdin && words ? `${words}\n\n` : words);
+  if (!fromStdin) return;
+  if (Deno.stdin.isTerminal()) warn("Type the prompt, then Ctrl-D.");
+  yield* Deno.stdin.readable;
+}
+
 async function readPrompt(operands: string[]): Promise<string> {
   const bytes = new ByteBuffer();
-  const fromStdin = operands.length === 0 || (operands.length === 1 && operands[0] === "-");
-  if (fromStdin && Deno.stdin.isTerminal()) warn("Type the prompt, then Ctrl-D.");
-  for await (const part of fromStdin ? Deno.stdin.readable : [toBytes(operands.join(" "))]) {
+  for await (const part of promptParts(operands)) {
     bytes.write(part);
     if (bytes.length > MAX_PROMPT_BYTES) {
       throw new UserError(
@@ -94,20 +106,21 @@ function inPlainWords(error: unknown): unknown {
 }
 
 export default defineCommand({
-  usage: "[FLAGS] [PROMPT... | -]",
-  description: "Runs one task and prints the final reply. Reads stdin for - or no PROMPT.\n" +
+  usage: "[FLAGS] [PROMPT...] [-]",
+  description: "Runs one task and prints the final reply. Adds stdin for a last - or no PROMPT.\n" +
     "A PROMPT that starts with ! runs that command in the sandbox, and exits with its code.\n" +
     "Exits 1 on a failed turn, 124 on --timeout, and 125 on a refused sandbox.",
   flags: {
     ...SESSION_FLAGS,
     session: { value: "ID", help: "continue this session" },
     timeout: { value: "DURATION", help: "stop the turn after this long, as 90, 90s, 5m or 1h" },
+    json: { help: "print the turn's events as JSON lines, in place of reply and progress" },
     keep: { help: "leave the session's background jobs running" },
     ...CLIENT_FLAGS,
   },
   examples: [
     "olliesrv ask 'fix the failing test'",
-    "git diff | olliesrv ask --name review -",
+    "git diff | olliesrv ask --name review 'review this' -",
     "olliesrv ask --session review 'now fix the first finding'",
     "olliesrv ask --session review --allow registry.npmjs.org 'install it now'",
     "olliesrv ask '!npm test'",
@@ -124,13 +137,14 @@ export default defineCommand({
       const session = await prepareSession(client, target, flags);
       const isNew = typeof target !== "string";
       const progress = new Progress(isCommand);
-      const task = { session, prompt, stop, progress, keepJobs: !!flags.keep };
+      const task = { session, prompt, stop, progress, keepJobs: !!flags.keep, json: !!flags.json };
+      if (flags.json) print(JSON.stringify({ type: "session", name: session }));
       const result = await runTurn(client, task).catch(async (error) => {
         // The service turned the prompt down, or else went away and keeps what it had.
         if (isNew && error instanceof NinepError) await abandonSession(client, session);
         throw error;
       });
-      printReply(result.reply ?? "", isCommand);
+      if (!flags.json) printReply(result.reply ?? "", isCommand);
       if (isNew && result.unstarted && !progress.shared) await abandonSession(client, session);
       else if (progress.wantedHosts.size > 0 || (isNew && (flags.keep || !isCommand))) {
         warn(continuation(session, [...progress.wantedHosts], flags));

@@ -1,6 +1,6 @@
 import type { Client } from "../../lib/9p/client.ts";
 import { ignore } from "../../lib/9p/errors.ts";
-import { warn } from "../../lib/cli/output.ts";
+import { print, warn } from "../../lib/cli/output.ts";
 import { UserError } from "../../lib/host/errors.ts";
 import type { TurnResult } from "../session/records.ts";
 import type { SessionEvent } from "../session/session_event.ts";
@@ -11,6 +11,8 @@ export interface Task {
   readonly session: string;
   readonly prompt: string;
   readonly keepJobs: boolean;
+  /** Print the events themselves. */
+  readonly json: boolean;
   readonly progress: Progress;
   /** Stops this turn and no other. Its end is still waited for. */
   readonly stop: AbortSignal;
@@ -19,15 +21,17 @@ export interface Task {
 async function follow(
   events: AsyncIterable<SessionEvent>,
   turn: number,
-  progress: Progress,
+  { progress, json }: Task,
 ): Promise<TurnResult> {
   let started = false;
   for await (const event of events) {
-    if ("turn" in event && event.turn === turn) {
+    const isOwn = "turn" in event && event.turn === turn;
+    if (json && (isOwn || (started && !("turn" in event)))) print(JSON.stringify(event));
+    if (isOwn) {
       if (event.type === "end") return event;
       if (event.type === "withdrawn") return { outcome: "stopped" };
       started = event.type === "start";
-    } else if (started) progress.linesFor(event).forEach((line) => warn(line));
+    } else if (started) progress.linesFor(event).forEach((line) => json || warn(line));
   }
   throw new UserError("the session was ended, or olliesrv stopped, before the turn was over");
 }
@@ -47,7 +51,7 @@ export async function runTurn(client: Client, task: Task): Promise<TurnResult> {
   const cancel = () => void ctl.write(`cancel ${turn}\n`).catch(ignore);
   if (task.stop.aborted) cancel();
   task.stop.addEventListener("abort", cancel);
-  const result = await follow(eventsFrom(events, offset), turn, task.progress);
+  const result = await follow(eventsFrom(events, offset), turn, task);
   if (!task.keepJobs) {
     await ctl.write("endjobs\n").catch((error) => warn(`:: jobs may be left: ${error.message}`));
   }

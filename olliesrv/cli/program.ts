@@ -11,9 +11,11 @@ export const olliesrvProgram: Program = {
     fgstart: { summary: "run the service in the foreground", load: () => import("./fgstart.ts") },
     stop: { summary: "stop the service", load: () => import("./stop.ts") },
     status: { summary: "say whether the service runs", load: () => import("./status.ts") },
+    ps: { summary: "list the sessions", load: () => import("./ps.ts") },
     ls: { summary: "list a served directory", load: () => import("./ls.ts") },
     read: { summary: "print a served file", load: () => import("./read.ts") },
     write: { summary: "write to a served file", load: () => import("./write.ts") },
+    completions: { summary: "set up tab completion", load: () => import("./completions.ts") },
   },
   examples: [
     'olliesrv ask "fix the failing test"',

@@ -108,6 +108,8 @@ const RECORDS = [
     isError: z.boolean(),
     exitCode: z.number().optional(),
     images,
+    ms: z.number().optional(),
+    change: z.object({ path: text, oldText: text.nullable(), newText: text }).optional(),
   }),
   // A remote host has yet to hear that this command is to be killed; and then it has.
   record("stopOwed", { id: text }),

@@ -16,7 +16,7 @@ export interface SessionPlan {
 }
 
 const JOURNAL_NAME = /^([\w.-]{1,64})\.jsonl$/;
-const RESERVED_NAMES = [".", "..", "new", "idx"];
+const RESERVED_NAMES = [".", "..", "new", "idx", "ps"];
 
 function mintId(): string {
   const nanoseconds = BigInt(Date.now()) * 1_000_000n + process.hrtime.bigint() % 1_000_000n;

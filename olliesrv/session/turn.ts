@@ -27,6 +27,8 @@ export class Turn {
   /** The tool host keeps these results until the journal has them on disk. */
   readonly #unacknowledged: string[] = [];
   readonly #checkpoints: TurnCheckpoints;
+  /** Calls that run together start together. */
+  #calledAt: number | undefined;
   #agentTurn: AgentTurn | undefined;
   /** It has a sandbox, and a model if it needs one. */
   #underWay = false;
@@ -138,20 +140,33 @@ export class Turn {
   #take(event: AgentEvent): void {
     if (event.type === "call") {
       this.#recorder.record({ type: "call", id: event.call.id });
+      this.#calledAt = performance.now();
       return this.#showCalling(event.call.name);
     }
     if (event.type === "text" || event.type === "reasoning") {
       this.#recorder.stream({ type: event.type, text: event.text });
     } else if (event.type === "result") {
-      const { text, isError, exitCode, images, notices = [], denials = [], keepsRecord } =
+      const { text, isError, exitCode, images, change, notices = [], denials = [], keepsRecord } =
         event.result;
+      const ms = this.#calledAt === undefined
+        ? undefined
+        : Math.round(performance.now() - this.#calledAt);
       if (event.result.stopUnconfirmed && this.#recorder.history.request.remote) {
         this.#recorder.record({ type: "stopOwed", id: event.id });
         const text = "the host has not confirmed the stop, so the command may still be running. " +
           "It is killed when the link is back";
         this.#recorder.record({ type: "notice", text });
       }
-      this.#recorder.record({ type: "result", id: event.id, text, isError, exitCode, images });
+      this.#recorder.record({
+        type: "result",
+        id: event.id,
+        text,
+        isError,
+        exitCode,
+        images,
+        ms,
+        change,
+      });
       for (const text of notices) this.#recorder.record({ type: "notice", text });
       for (const { message, allow } of denials) {
         this.#recorder.record({ type: "denial", text: message, allow });

@@ -17,6 +17,7 @@ At the top:
   t/NAME           tool scripts, each with a "# description:" line
   s/new            write KEY=VALUE pairs to make a session; read it for a template
   s/idx            a line a session: id, state, cwd, backend, model
+  s/ps             the same and more, as JSON lines
   s/ID/            a session; rename it, or remove it to end it
 
 In s/ID/:

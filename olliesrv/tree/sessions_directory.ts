@@ -12,6 +12,7 @@ import type { Sessions } from "../session/sessions.ts";
 import { inputFiles } from "./input_files.ts";
 import { asLines, reportFiles } from "./report_files.ts";
 import { SessionForm, TEMPLATE } from "./session_form.ts";
+import { listSessions } from "./session_list.ts";
 import { ttyFile } from "./tty_file.ts";
 
 /** Room for the largest policy file, as JSON. */
@@ -78,6 +79,10 @@ export function sessionsDirectory(sessions: Sessions): DirectoryNode {
   const files = [
     newSessionFile(sessions),
     textFile({ name: "idx", read: () => describeAll(sessions) }),
+    textFile({
+      name: "ps",
+      read: () => asLines(listSessions(sessions).map((s) => JSON.stringify(s))),
+    }),
   ];
   // Made for each walk, so an idle session keeps no nodes; the id keeps the qids the same.
   const directoryOf = (session: Session) =>

@@ -1,0 +1,29 @@
+/** The part of a file that a write or an edit changed, for a diff that people read. */
+export interface FileChange {
+  readonly path: string;
+  /** Null for a new file. */
+  readonly oldText: string | null;
+  readonly newText: string;
+}
+
+/** Past this, a change is left out: a cut one would show lines as removed that were not. */
+export const MAX_CHANGE_LENGTH = 64 * 1024;
+const CONTEXT_LINES = 3;
+
+export function changeOf(
+  path: string,
+  before: string | null,
+  after: string,
+): FileChange | undefined {
+  const [old, now] = [(before ?? "").split(/(?<=\n)/), after.split(/(?<=\n)/)];
+  const most = Math.min(old.length, now.length);
+  let [head, tail] = [0, 0];
+  while (head < most && old[head] === now[head]) head++;
+  while (head + tail < most && old.at(-1 - tail) === now.at(-1 - tail)) tail++;
+  const region = (lines: string[]): string =>
+    lines.slice(Math.max(head - CONTEXT_LINES, 0), lines.length - tail + CONTEXT_LINES).join("");
+  const [oldText, newText] = [region(old), region(now)];
+  const fits = oldText.length + newText.length <= MAX_CHANGE_LENGTH;
+  if (!fits || before === after || (oldText + newText).includes("\0")) return undefined;
+  return { path, oldText: before === null ? null : oldText, newText };
+}

@@ -1,0 +1,32 @@
+import { attempt } from "../../lib/host/errors.ts";
+import { withDefaults } from "../session/config.ts";
+import { defaultModel } from "../session/model_access.ts";
+import { DEFAULT_AGENT } from "../session/records.ts";
+import type { Sessions } from "../session/sessions.ts";
+
+/** A line of `s/ps`. */
+export interface ListedSession {
+  readonly name: string;
+  readonly state: string;
+  readonly cwd: string;
+  readonly host?: string;
+  readonly backend?: string;
+  readonly model?: string;
+  readonly agent: string;
+  /** When its journal last grew, in milliseconds since 1970. */
+  readonly updated: number;
+}
+
+/** Loads no journal. */
+export function listSessions(sessions: Sessions): ListedSession[] {
+  const defaults = defaultModel();
+  return Array.from(sessions.entries(), ([name, { state, summary, journal }]) => ({
+    name,
+    state,
+    cwd: summary.cwd,
+    host: summary.remote?.host,
+    ...withDefaults(summary.settings, defaults),
+    agent: summary.settings.agent ?? DEFAULT_AGENT,
+    updated: attempt(() => Deno.statSync(journal.path).mtime?.getTime()) ?? 0,
+  }));
+}
