@@ -13,7 +13,7 @@ function answer({ messages }) {
   const { role, content } = messages.at(-1);
   if (role === "tool") return "done";
   if (content.startsWith("Review")) return content.includes("+bug") ? "a bug" : "OK";
-  if (content.startsWith("Fix")) return bash("echo 'all:' > Makefile");
+  if (content.endsWith("Fix the build.")) return bash("echo 'all:' > Makefile");
   if (content.startsWith("Find")) return /in (\w+)/.exec(content)[1].toUpperCase();
   const write = (content) => ({ name: "write", args: { path: "notes", content } });
   const edit = { name: "edit", args: { path: "notes", edits: [{ old: "9\n", new: "nine\n" }] } };

@@ -88,6 +88,8 @@ Deno.test("bash and job", (t) =>
       for (const [id, args] of Object.entries(calls)) {
         await fails(call(id, args, { how: "recover" }), /outcome unknown/);
         const first = await call(id, args, { id });
+        // The tool host keeps the outcome, and not the text for a diff.
+        delete first.change;
         assert.deepEqual(await call(id, args, { id, how: "recover" }), first);
       }
       assert.deepEqual([world.read("log"), world.read("w")], ["x\n", "aa"]);

@@ -56,7 +56,7 @@ Deno.test("the served tree", async (t) => {
       await file.close();
     }
     await assert.rejects(client.request("s/new", "name=x\n"), /cwd is required/);
-    assert.deepEqual(await names("s"), ["new", "idx"]);
+    assert.deepEqual(await names("s"), ["new", "idx", "ps"]);
   });
 
   await t.step("a turn shows in every file", async () => {
@@ -219,7 +219,7 @@ Deno.test("the served tree", async (t) => {
     await client.remove("s/last");
     assert.equal((await blocked).length, 0);
     await served.at("bad").write("ctl", "kill\n");
-    assert.deepEqual(await names("s"), ["new", "idx", "files"]);
+    assert.deepEqual(await names("s"), ["new", "idx", "ps", "files"]);
     assert.ok(served.journal("last", `${world.data}/sessions/ended`));
   });
 });
