@@ -1,0 +1,81 @@
+import { warn } from "../../lib/cli/output.ts";
+import { messageOf } from "../../lib/host/errors.ts";
+import { settlesWithin } from "../../lib/toolclient/waiting.ts";
+import type { Workspace } from "../../lib/toolclient/workspace.ts";
+import { withNotes } from "../../lib/tools/clip.ts";
+import { failure } from "../../lib/tools/define_tool.ts";
+import type { Tool, ToolResult } from "../../lib/tools/tool.ts";
+import { watchedWorkspace } from "./watched_workspace.ts";
+
+/** An audit that takes longer reports with a later result. */
+const AUDIT_MS = 10_000;
+
+export const onlyReads = (name: string): boolean => ["read", "grep", "glob"].includes(name);
+
+/** Runs a client's calls in one workspace, and sees that nothing the sandbox says is lost. */
+export class Calls {
+  readonly #workspace: Workspace;
+  readonly #running = new Set<Promise<ToolResult>>();
+  /** What the next result will carry. */
+  readonly #untold = new Set<string>();
+
+  constructor(workspace: Workspace) {
+    this.#workspace = workspace;
+  }
+
+  /** `show` hears the last line of a running command. */
+  run(
+    tool: Tool,
+    args: unknown,
+    signal: AbortSignal,
+    show: (line: string) => void,
+  ): Promise<ToolResult> {
+    const running = this.#run(tool, args, signal, watchedWorkspace(this.#workspace, show))
+      .finally(() => this.#running.delete(running));
+    this.#running.add(running);
+    return running;
+  }
+
+  async settled(): Promise<void> {
+    await Promise.allSettled(this.#running);
+  }
+
+  /** Looks for what the tools changed that will later run on the host. */
+  async audit(): Promise<void> {
+    const notices = await this.#workspace.audit().catch((error) => [
+      `could not check what the tools changed that will later run on the host: ${messageOf(error)}`,
+    ]);
+    for (const notice of notices) {
+      warn(`toolsrv: ${notice}`);
+      this.#untold.add(notice);
+    }
+  }
+
+  async #run(
+    tool: Tool,
+    args: unknown,
+    signal: AbortSignal,
+    workspace: Workspace,
+  ): Promise<ToolResult> {
+    // Short, since the model types it back to `job`.
+    const id = crypto.randomUUID().slice(-12);
+    const result = await tool.run(args, { workspace, id, signal })
+      .catch((refusal) => failure(`Not run: ${messageOf(refusal)}`));
+    if (!result.keepsRecord) workspace.acknowledge(id);
+    const said = [
+      ...result.notices ?? [],
+      ...(result.denials ?? []).map(({ message }) => message),
+      ...result.stopUnconfirmed ? [`job ${id}: ${result.text}`] : [],
+    ];
+    for (const line of said) warn(`toolsrv: ${line}`);
+    if (!onlyReads(tool.name)) await settlesWithin(this.audit(), AUDIT_MS);
+    // A cancelled call gets no answer.
+    if (signal.aborted) {
+      for (const line of said) this.#untold.add(line);
+      return result;
+    }
+    const notes = [...this.#untold];
+    this.#untold.clear();
+    return { ...result, text: withNotes(result.text, notes) };
+  }
+}

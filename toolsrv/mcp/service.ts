@@ -1,0 +1,91 @@
+/** The life of `toolsrv mcp`: one sandbox, from before the first message until stdin ends. */
+import { serveStdio, StdioServerTransport } from "@modelcontextprotocol/server/stdio";
+import { warn } from "../../lib/cli/output.ts";
+import { messageOf } from "../../lib/host/errors.ts";
+import { MAX_FILE_BYTES } from "../../lib/sandbox/contract.ts";
+import { SandboxRefused } from "../../lib/sandbox/controls.ts";
+import type { SandboxRequest } from "../../lib/sandbox/policy.ts";
+import { describeShortfalls, otherNotes, summarizeSandbox } from "../../lib/sandbox/shortfalls.ts";
+import { localToolHost, ownValues } from "../../lib/toolclient/local.ts";
+import type { ToolHost } from "../../lib/toolclient/tool_host.ts";
+import { settlesWithin } from "../../lib/toolclient/waiting.ts";
+import type { Workspace } from "../../lib/toolclient/workspace.ts";
+import { onRemoteHost } from "../cli/remote_host.ts";
+import { Calls } from "./calls.ts";
+import { toolServer } from "./server.ts";
+
+const SIGNALS = { SIGHUP: 129, SIGINT: 130, SIGTERM: 143 } as const;
+/** Room for the largest write, with JSON's escapes. */
+const MAX_MESSAGE_BYTES = 4 * MAX_FILE_BYTES;
+/** A host that is out of reach must not keep this process for ever. */
+const FINISH_MS = 15_000;
+
+/** `serveStdio` takes `onclose` for itself, so the end is seen here. */
+class EndingTransport extends StdioServerTransport {
+  readonly ended = Promise.withResolvers<number>();
+
+  override async close(): Promise<void> {
+    await super.close();
+    this.ended.resolve(0);
+  }
+}
+
+async function serveUntilEnd(calls: Calls, instructions: string): Promise<number> {
+  const transport = new EndingTransport(undefined, undefined, { maxBufferSize: MAX_MESSAGE_BYTES });
+  // Never removed: a client that tires of waiting sends one while the sandbox is being ended.
+  for (const [signal, code] of Object.entries(SIGNALS)) {
+    Deno.addSignalListener(signal as Deno.Signal, () => transport.ended.resolve(code));
+  }
+  const server = serveStdio(() => toolServer(calls, instructions), {
+    transport,
+    onerror: (error) => warn(`toolsrv: ${error.message}`),
+  });
+  const code = await transport.ended.promise;
+  await server.close();
+  return code;
+}
+
+async function finish(workspace: Workspace, calls: Calls): Promise<void> {
+  const finished = (async () => {
+    await workspace.stop();
+    await calls.settled();
+    await calls.audit();
+    await workspace.discard();
+  })().catch((error) => warn(`toolsrv: could not end and check the sandbox: ${messageOf(error)}`));
+  if (await settlesWithin(finished, FINISH_MS)) return;
+  warn("toolsrv: the host did not confirm the sandbox's end, so its commands may still be running");
+}
+
+async function serveOn(host: ToolHost, request: SandboxRequest): Promise<number> {
+  const context = { env: ownValues(request.policy.env?.pass ?? []), privatePaths: [] };
+  const workspace = host.workspace(`mcp-${crypto.randomUUID()}`, request, () => context);
+  const { sandbox } = await workspace.describe().catch((error) => {
+    throw new SandboxRefused(messageOf(error));
+  });
+  const facts = [summarizeSandbox(sandbox), ...describeShortfalls(sandbox), ...otherNotes(sandbox)];
+  for (const fact of facts) warn(`toolsrv: ${fact}`);
+  const place = request.remote ? `on the host ${request.remote.host}` : "on this machine";
+  const instructions = [
+    `These tools run in one sandbox ${place}. The workspace is ${request.cwd}, and relative ` +
+    "paths start there. A result says what the sandbox denied; only the user can allow it. " +
+    "Pass denials and notices on to the user.",
+    ...facts,
+  ].join("\n");
+  const calls = new Calls(workspace);
+  try {
+    return await serveUntilEnd(calls, instructions);
+  } finally {
+    await finish(workspace, calls);
+  }
+}
+
+/** Returns the exit code. */
+export async function serveMcp(request: SandboxRequest): Promise<number> {
+  if (request.remote) return await onRemoteHost(request.remote, (host) => serveOn(host, request));
+  const host = localToolHost();
+  try {
+    return await serveOn(host, request);
+  } finally {
+    await host.close();
+  }
+}
