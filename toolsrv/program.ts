@@ -11,6 +11,10 @@ export const toolsrvProgram: Program = {
       load: () => import("./cli/apparmor.ts"),
     },
     why: { summary: "explain what a sandbox allows", load: () => import("./cli/why.ts") },
+    mcp: {
+      summary: "serve the sandboxed tools to another agent, over MCP",
+      load: () => import("./cli/mcp.ts"),
+    },
     serve: { summary: "serve sandboxes over 9P", load: () => import("./cli/serve.ts") },
     bridge: {
       summary: "join stdio to a lasting toolsrv, for ssh",
