@@ -11,8 +11,6 @@ export type Show = (event: SessionEvent, isOwn: boolean) => Promise<void>;
 
 /** One connection's view of a session: it shows every new event, whoever's turn it belongs to. */
 export class Feed {
-  /** The session has ended, or the connection has. */
-  ended = false;
   readonly #ctl: RemoteFile;
   readonly #following: Promise<never>;
   readonly #ownTurns = new Map<number, (result: TurnResult) => void>();
@@ -20,7 +18,7 @@ export class Feed {
   #submitting: Promise<unknown> = Promise.resolve();
 
   private constructor(
-    readonly client: Client,
+    private readonly client: Client,
     private readonly name: string,
     private readonly events: RemoteFile,
     private readonly start: number,
@@ -28,7 +26,7 @@ export class Feed {
     held: Promise<void>,
   ) {
     this.#ctl = client.file(["s", name, "ctl"], "write");
-    this.#following = held.then(() => this.#follow(show)).finally(() => this.ended = true);
+    this.#following = held.then(() => this.#follow(show));
     this.#following.catch(() => this.close());
   }
 
@@ -36,6 +34,11 @@ export class Feed {
   static async open(client: Client, name: string, show: Show, held: Promise<void>): Promise<Feed> {
     const events = client.file(["s", name, "events"]);
     return new Feed(client, name, events, Number((await events.stat()).length), show, held);
+  }
+
+  /** Asks the service, since the news of its end may still be on the way. */
+  isAlive(): Promise<boolean> {
+    return this.events.stat().then(() => true, () => false);
   }
 
   /** The events from before this feed was opened. */

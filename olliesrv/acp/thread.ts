@@ -1,6 +1,7 @@
 import type {
   AgentContext,
   ContentBlock,
+  RequestPermissionRequest,
   SessionUpdate,
   StopReason,
 } from "@agentclientprotocol/sdk";
@@ -123,7 +124,10 @@ export class Thread {
     const text = promptText(blocks, isSameProject ? project : undefined);
     this.#live.resolve();
     // A restarted service has forgotten the keys too.
-    if (this.#feed.ended) await this.#attach();
+    if (!await this.#feed.isAlive()) {
+      await this.#feed.close();
+      await this.#attach();
+    }
     await this.#sendAll(this.#untold.splice(0).flatMap(notice));
     this.#deniedHosts.clear();
     const result = await this.#feed.run(text, stop);
@@ -150,14 +154,16 @@ export class Thread {
     const toolCallId = crypto.randomUUID();
     const toolCall = { toolCallId, title: `Let tools reach ${host}`, kind: "fetch" as const };
     await this.send({ sessionUpdate: "tool_call", ...toolCall, status: "pending" });
-    const asked = this.options.editor.request("session/request_permission", {
+    const question: RequestPermissionRequest = {
       sessionId: this.options.name,
       toolCall,
       options: [
         { optionId: "deny", name: "Keep it denied", kind: "reject_once" },
         { optionId: "allow", name: "Allow for this session", kind: "allow_always" },
       ],
-    }).then(({ outcome }) => outcome.outcome === "selected" && outcome.optionId === "allow");
+    };
+    const asked = this.options.editor.request("session/request_permission", question)
+      .then(({ outcome }) => outcome.outcome === "selected" && outcome.optionId === "allow");
     const isAllowed = await Promise.race([asked.catch(() => false), stopped]);
     let status: "completed" | "failed" = "failed";
     try {
