@@ -6,6 +6,7 @@ export const olliesrvProgram: Program = {
     "`olliesrv toolsrv ...` runs toolsrv, the sandbox itself.",
   commands: {
     ask: { summary: "run one task and print the reply", load: () => import("./ask.ts") },
+    chat: { summary: "talk with an agent in this terminal", load: () => import("./chat.ts") },
     acp: { summary: "let an editor drive sessions", load: () => import("./acp.ts") },
     attach: { summary: "open a shell in a session's sandbox", load: () => import("./attach.ts") },
     start: { summary: "start the service in the background", load: () => import("./start.ts") },

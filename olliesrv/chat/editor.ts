@@ -1,0 +1,88 @@
+import { createInterface, emitKeypressEvents, type Interface, type Key } from "node:readline";
+import { PassThrough } from "node:stream";
+import { HISTORY_SIZE } from "./history.ts";
+import { breakRows, plain, widthOf } from "./layout.ts";
+import type { Footer } from "./screen.ts";
+import { bold } from "./style.ts";
+
+export interface EditorActions {
+  submit(text: string): void;
+  /** Offered each Ctrl key first. `alone` is false in a burst of input. True if it was taken. */
+  control(letter: string, alone: boolean): boolean;
+  changed(): void;
+}
+
+/** A noncharacter stands for a line break, which readline would take for the end of the input. */
+const BREAK = "\ufdd0";
+const fold = (text: string): string => text.replace(/\r\n?|\n/g, BREAK);
+const unfold = (text: string): string => text.replaceAll(BREAK, "\n");
+
+/** The input. readline edits it and keeps its history, but draws nothing. */
+export class Editor {
+  readonly #keys = new PassThrough();
+  readonly #line: Interface;
+  #pasted: string | undefined;
+  #burst: Key[] | undefined;
+
+  constructor(history: string[], private readonly actions: EditorActions) {
+    this.#line = createInterface({
+      input: new PassThrough(),
+      terminal: true,
+      history: history.map(fold).reverse(),
+      historySize: HISTORY_SIZE,
+    });
+    this.#line.on("line", (line) => line.trim() && actions.submit(unfold(line)));
+    emitKeypressEvents(this.#keys);
+    this.#keys.on("keypress", (_, key: Key) => this.#burst?.push(key));
+  }
+
+  get text(): string {
+    return unfold(this.#line.line);
+  }
+
+  insert(text: string): void {
+    this.#line.write(fold(text));
+  }
+
+  clear(): void {
+    this.#line.write("", { ctrl: true, name: "e" });
+    this.#line.write("", { ctrl: true, name: "u" });
+  }
+
+  /** Takes one read from the terminal. */
+  feed(bytes: Uint8Array): void {
+    const keys: Key[] = this.#burst = [];
+    this.#keys.emit("data", bytes);
+    this.#burst = undefined;
+    keys.forEach((key, index) => this.#press(key, keys[index + 1], keys.length === 1));
+    this.actions.changed();
+  }
+
+  /** At most `height` rows, around the cursor. */
+  view(columns: number, height: number): Footer {
+    const rowsOf = (text: string) =>
+      plain(unfold(text)).split("\n").flatMap((line) => breakRows(line, columns - 2));
+    const before = rowsOf(this.#line.line.slice(0, this.#line.cursor));
+    const first = Math.max(before.length - height, 0);
+    const rows = rowsOf(this.#line.line).slice(first, first + height)
+      .map((row, index) => (index > 0 ? "  " : first > 0 ? "… " : bold("> ")) + row);
+    return { rows, row: before.length - 1 - first, column: 2 + widthOf(before.at(-1)!) };
+  }
+
+  #press(key: Key, next: Key | undefined, alone: boolean): void {
+    const { sequence = "", name = "" } = key;
+    if (sequence === "\x1b[200~") this.#pasted ??= "";
+    else if (sequence === "\x1b[201~") {
+      this.insert(this.#pasted ?? "");
+      this.#pasted = undefined;
+    } else if (this.#pasted !== undefined) this.#pasted += sequence;
+    else if (name === "return" || name === "enter") {
+      if (name === "return" && next?.name === "enter") return;
+      // More input in the same read is a paste from a terminal that does not mark them.
+      if (name === "enter" || key.meta || next) this.insert("\n");
+      else this.#line.write("", key);
+    } else if (!key.ctrl || !this.actions.control(name, alone)) {
+      this.#line.write(sequence.startsWith("\x1b") ? "" : sequence, key);
+    }
+  }
+}

@@ -1,0 +1,48 @@
+import type { Activity } from "./activity.ts";
+import type { Editor } from "./editor.ts";
+import { breakRows, fit, oneLine, wrap } from "./layout.ts";
+import type { Footer } from "./screen.ts";
+import type { Status } from "./status.ts";
+import { dim, yellow } from "./style.ts";
+import { callTitle, type Transcript } from "./transcript.ts";
+
+export interface FooterParts {
+  readonly activity: Activity;
+  readonly editor: Editor;
+  readonly status: Status;
+  readonly transcript: Transcript;
+}
+
+const INPUT_ROWS = 10;
+const SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
+export const SPIN_MS = 120;
+
+function activityRows({ activity, transcript }: FooterParts, columns: number): string[] {
+  const rows: string[] = [];
+  if (activity.running) {
+    const [call] = transcript.calls.values();
+    const ms = Math.max(Date.now() - activity.running.at, 0);
+    const tail = ` · ${Math.floor(ms / 1000)} s · Ctrl-C stops`;
+    const doing = fit(call ? callTitle(call) : "thinking", columns - tail.length - 2);
+    rows.push(`${SPINNER[Math.floor(ms / SPIN_MS) % SPINNER.length]} ${doing}${tail}`);
+  }
+  for (const text of activity.queued.values()) rows.push(`queued: ${oneLine(text)}`);
+  const [host] = activity.offers;
+  // Wrapped and never cut: the end of a name is what says whose it is.
+  const offer = host ? wrap(`Ctrl-O allows ${oneLine(host)} for this session`, columns) : [];
+  return [...rows.map((row) => dim(fit(row, columns))), ...offer.map(yellow)];
+}
+
+/** The reply's unfinished line, what is going on, the input and the status, within the screen. */
+export function footerOf(parts: FooterParts, size: { columns: number; rows: number }): Footer {
+  const { columns, rows } = size;
+  const input = parts.editor.view(columns, Math.max(Math.min(INPUT_ROWS, rows - 6), 1));
+  const preview = parts.transcript.preview().flatMap((row) => breakRows(row, columns));
+  const wanted = [...preview, "", ...activityRows(parts, columns)];
+  const above = wanted.slice(Math.max(wanted.length - (rows - input.rows.length - 2), 0));
+  return {
+    rows: [...above, ...input.rows, parts.status.line(columns)],
+    row: above.length + input.row,
+    column: input.column,
+  };
+}

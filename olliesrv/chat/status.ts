@@ -1,0 +1,58 @@
+import { fit, oneLine, widthOf } from "./layout.ts";
+import type { ServedSession } from "./served_session.ts";
+import { dim, yellow } from "./style.ts";
+
+const SEPARATOR = " · ";
+const tokens = (count: number): string =>
+  count < 1000 ? `${count}` : `${(count / 1000).toFixed(count < 10_000 ? 1 : 0)}k`;
+
+/** The status line: model, context, cost, host and sandbox. */
+export class Status {
+  #model = "";
+  #context = "";
+  #cost = "";
+  #host = "";
+  #sandbox = "sandbox starting";
+  #weak = false;
+
+  constructor(private readonly session: ServedSession) {}
+
+  async update(): Promise<void> {
+    const read = (file: string) => this.session.read(file);
+    const [cfg, cost, request] = await Promise.all([read("cfg"), read("cost"), read("request")]);
+    const dollars = /^costSession=(\$.*)$/m.exec(cost)?.[1];
+    this.#model = /^model=(.+)$/m.exec(cfg)?.[1] ?? "no model yet";
+    this.#cost = dollars?.replace(/(\.\d\d\d*?)0+$/, "$1") ?? "cost ?";
+    this.#host = JSON.parse(request).remote?.host ?? "local";
+    const [used = 0, size, percent] = (await read("ctxsz")).match(/\d+/g)?.map(Number) ?? [];
+    this.#context = size ? `ctx ${percent}% of ${tokens(size)}` : `ctx ${tokens(used)}`;
+  }
+
+  /** Starts the sandbox, if it is down. */
+  async updateSandbox(): Promise<void> {
+    try {
+      const report: { label: string; controls: Record<string, { level: string }> } = JSON.parse(
+        await this.session.read("sandbox"),
+      );
+      const gaps = Object.values(report.controls).filter(({ level }) => level !== "enforced");
+      const mark = gaps.length === 0 ? "" : ` (${gaps.length} gap${gaps.length > 1 ? "s" : ""})`;
+      this.#sandbox = report.label === "none" ? "NO SANDBOX" : report.label + mark;
+      this.#weak = gaps.length > 0;
+    } catch (error) {
+      [this.#sandbox, this.#weak] = ["sandbox failed", true];
+      throw error;
+    }
+  }
+
+  /** The longest parts give way first, and the sandbox never does. */
+  line(columns: number): string {
+    const sandbox = fit(oneLine(this.#sandbox), columns);
+    const parts = [this.#model, this.#context, this.#cost, this.#host].filter(Boolean).map(oneLine);
+    const paint = this.#weak ? yellow : dim;
+    for (let most = columns; most > 2; most--) {
+      const start = parts.map((part) => fit(part, most) + SEPARATOR).join("");
+      if (widthOf(start + sandbox) <= columns) return dim(start) + paint(sandbox);
+    }
+    return paint(sandbox);
+  }
+}
