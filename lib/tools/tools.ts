@@ -16,3 +16,7 @@ export const TOOLS: readonly Tool[] = [
   globTool,
   jobTool,
 ];
+
+/** Whether a tool of this name changes no file. `skill` is olliesrv's own. */
+export const onlyReads = (name: string): boolean =>
+  ["read", "grep", "glob", "skill"].includes(name);

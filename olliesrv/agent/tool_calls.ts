@@ -2,6 +2,7 @@ import { messageOf } from "../../lib/host/errors.ts";
 import { SandboxRefused } from "../../lib/sandbox/controls.ts";
 import type { Workspace } from "../../lib/toolclient/workspace.ts";
 import type { Tool, ToolResult } from "../../lib/tools/tool.ts";
+import { onlyReads } from "../../lib/tools/tools.ts";
 import type { AgentEvent, PlannedCall } from "./events.ts";
 
 export interface Toolbox {
@@ -32,14 +33,12 @@ async function resultOf(
   }
 }
 
-/** These change no file themselves. */
-export const READING_TOOLS = ["read", "grep", "glob", "skill"];
 const MOST_AT_ONCE = 8;
 
 /** Neighbours run together when all of them only read, or all are subagents. */
 function batchesOf(calls: readonly PlannedCall[]): PlannedCall[][] {
   const kind = ({ name }: PlannedCall): string | undefined =>
-    READING_TOOLS.includes(name) ? "read" : name === "task" ? name : undefined;
+    onlyReads(name) ? "read" : name === "task" ? name : undefined;
   const batches: PlannedCall[][] = [];
   for (const call of calls) {
     const last = batches.at(-1);

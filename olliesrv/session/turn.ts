@@ -3,10 +3,10 @@ import { SandboxRefused } from "../../lib/sandbox/controls.ts";
 import { describeShortfalls, otherNotes, summarizeSandbox } from "../../lib/sandbox/shortfalls.ts";
 import { settlesWithin, unlessAborted } from "../../lib/toolclient/waiting.ts";
 import type { Tool } from "../../lib/tools/tool.ts";
-import { TOOLS } from "../../lib/tools/tools.ts";
+import { onlyReads, TOOLS } from "../../lib/tools/tools.ts";
 import type { AgentEvent } from "../agent/events.ts";
 import { describeEnvironment } from "../agent/system_prompt.ts";
-import { READING_TOOLS, recoverCalls, runCalls, type Toolbox } from "../agent/tool_calls.ts";
+import { recoverCalls, runCalls, type Toolbox } from "../agent/tool_calls.ts";
 import { kitTools } from "../kit/tools.ts";
 import { AgentTurn, type Described } from "./agent_turn.ts";
 import { TurnCheckpoints } from "./checkpoints.ts";
@@ -131,7 +131,7 @@ export class Turn {
   }
 
   #checkpointed(tool: Tool): Tool {
-    if (READING_TOOLS.includes(tool.name)) return tool;
+    if (onlyReads(tool.name)) return tool;
     const run: Tool["run"] = (args, context) =>
       this.#checkpoints.open().then(() => tool.run(args, context));
     return { ...tool, run };

@@ -5,12 +5,11 @@ import type { Workspace } from "../../lib/toolclient/workspace.ts";
 import { withNotes } from "../../lib/tools/clip.ts";
 import { failure } from "../../lib/tools/define_tool.ts";
 import type { Tool, ToolResult } from "../../lib/tools/tool.ts";
+import { onlyReads } from "../../lib/tools/tools.ts";
 import { watchedWorkspace } from "./watched_workspace.ts";
 
 /** An audit that takes longer reports with a later result. */
 const AUDIT_MS = 10_000;
-
-export const onlyReads = (name: string): boolean => ["read", "grep", "glob"].includes(name);
 
 /** Runs a client's calls in one workspace, and sees that nothing the sandbox says is lost. */
 export class Calls {

@@ -9,8 +9,8 @@ import {
 } from "@modelcontextprotocol/server";
 import { VERSION } from "../../lib/host/version.ts";
 import type { ToolResult } from "../../lib/tools/tool.ts";
-import { TOOLS } from "../../lib/tools/tools.ts";
-import { type Calls, onlyReads } from "./calls.ts";
+import { onlyReads, TOOLS } from "../../lib/tools/tools.ts";
+import type { Calls } from "./calls.ts";
 import { PROGRESS_MS } from "./watched_workspace.ts";
 
 function annotationsOf(name: string): ToolAnnotations {
