@@ -10,7 +10,7 @@ import { loadHistory, remember } from "./history.ts";
 import { Screen } from "./screen.ts";
 import type { ServedSession } from "./served_session.ts";
 import { Status } from "./status.ts";
-import { dim, red } from "./style.ts";
+import { bold, red } from "./style.ts";
 import { remark, Transcript } from "./transcript.ts";
 
 const RECENT_TURNS = 3;
@@ -92,7 +92,7 @@ export class Chat {
   async #submit(text: string): Promise<void> {
     const isVerb = /^\/[a-z]+(\s|$)/.test(text);
     const steers = this.activity.busy && !isVerb && !text.startsWith("!");
-    if (isVerb) this.screen.print(["", ...remark(text, this.#columns, dim, "> ")]);
+    if (isVerb) this.screen.print(["", ...remark(text, this.#columns, bold, "> ")]);
     this.#killed = text.trim() === "/kill";
     const turn = await this.session.submit(steers ? `/steer ${text}` : text);
     this.activity.used = true;

@@ -2,6 +2,7 @@ import { createInterface, emitKeypressEvents, type Interface, type Key } from "n
 import { PassThrough } from "node:stream";
 import { HISTORY_SIZE } from "./history.ts";
 import { breakRows, plain, widthOf } from "./layout.ts";
+import { Pastes } from "./pastes.ts";
 import type { Footer } from "./screen.ts";
 import { bold } from "./style.ts";
 
@@ -21,7 +22,7 @@ const unfold = (text: string): string => text.replaceAll(BREAK, "\n");
 export class Editor {
   readonly #keys = new PassThrough();
   readonly #line: Interface;
-  #pasted: string | undefined;
+  readonly #pastes = new Pastes();
   #burst: Key[] | undefined;
 
   constructor(history: string[], private readonly actions: EditorActions) {
@@ -51,10 +52,11 @@ export class Editor {
 
   /** Takes one read from the terminal. */
   feed(bytes: Uint8Array): void {
-    const keys: Key[] = this.#burst = [];
-    this.#keys.emit("data", bytes);
-    this.#burst = undefined;
-    keys.forEach((key, index) => this.#press(key, keys[index + 1], keys.length === 1));
+    const inputs = this.#pastes.split(bytes);
+    for (const { text, pasted } of inputs) {
+      if (pasted) this.insert(text);
+      else this.#type(text, inputs.length === 1);
+    }
     this.actions.changed();
   }
 
@@ -69,14 +71,17 @@ export class Editor {
     return { rows, row: before.length - 1 - first, column: 2 + widthOf(before.at(-1)!) };
   }
 
+  #type(text: string, isWholeRead: boolean): void {
+    const keys: Key[] = this.#burst = [];
+    this.#keys.emit("data", text);
+    this.#burst = undefined;
+    const alone = isWholeRead && keys.length === 1;
+    keys.forEach((key, index) => this.#press(key, keys[index + 1], alone));
+  }
+
   #press(key: Key, next: Key | undefined, alone: boolean): void {
     const { sequence = "", name = "" } = key;
-    if (sequence === "\x1b[200~") this.#pasted ??= "";
-    else if (sequence === "\x1b[201~") {
-      this.insert(this.#pasted ?? "");
-      this.#pasted = undefined;
-    } else if (this.#pasted !== undefined) this.#pasted += sequence;
-    else if (name === "return" || name === "enter") {
+    if (name === "return" || name === "enter") {
       if (name === "return" && next?.name === "enter") return;
       // More input in the same read is a paste from a terminal that does not mark them.
       if (name === "enter" || key.meta || next) this.insert("\n");

@@ -3,6 +3,7 @@ import type { ServedSession } from "./served_session.ts";
 import { dim, yellow } from "./style.ts";
 
 const SEPARATOR = " · ";
+const SHORTEST_NAME = 15;
 const tokens = (count: number): string =>
   count < 1000 ? `${count}` : `${(count / 1000).toFixed(count < 10_000 ? 1 : 0)}k`;
 
@@ -44,14 +45,18 @@ export class Status {
     }
   }
 
-  /** The longest parts give way first, and the sandbox never does. */
+  /** Long names are cut first, and then whole parts go. The sandbox stays. */
   line(columns: number): string {
     const sandbox = fit(oneLine(this.#sandbox), columns);
-    const parts = [this.#model, this.#context, this.#cost, this.#host].filter(Boolean).map(oneLine);
     const paint = this.#weak ? yellow : dim;
-    for (let most = columns; most > 2; most--) {
-      const start = parts.map((part) => fit(part, most) + SEPARATOR).join("");
-      if (widthOf(start + sandbox) <= columns) return dim(start) + paint(sandbox);
+    const [model, host] = [oneLine(this.#model), oneLine(this.#host)];
+    const [context, cost] = [this.#context, this.#cost];
+    const choices = [[model, context, cost, host], [model, context, host], [model, host], [host]];
+    for (const parts of choices) {
+      for (let most = columns; most >= SHORTEST_NAME; most--) {
+        const start = parts.filter(Boolean).map((part) => fit(part, most) + SEPARATOR).join("");
+        if (widthOf(start + sandbox) <= columns) return dim(start) + paint(sandbox);
+      }
     }
     return paint(sandbox);
   }

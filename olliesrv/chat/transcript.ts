@@ -134,7 +134,10 @@ export class Transcript {
       const lines = excerpt(changedLines(change.oldText, change.newText), DIFF_LINES);
       return [...head, ...lines.map((line) => `  ${diffLine(fit(plain(line), columns - 2))}`)];
     }
-    const lines = text.trim() === "" ? [] : plain(text).trimEnd().split("\n");
+    // The title has the exit code, and a refusal follows as an event of its own.
+    const output = plain(text).replace(`[exit code ${exitCode}]`, "")
+      .replace(/^\[the sandbox refused .*\]$/gm, "").trimEnd();
+    const lines = output === "" ? [] : output.split("\n");
     if (this.#inCommand) return [...head, ...lines.map((line) => `  ${line}`)];
     const shown = excerpt(lines, OUTPUT_LINES);
     return [...head, ...shown.map((line) => `  ${dim(fit(line, columns - 2))}`)];

@@ -9,26 +9,23 @@ import { shellQuote } from "../../lib/host/shell_quote.ts";
 import { Chat } from "../chat/chat.ts";
 import { ServedSession } from "../chat/served_session.ts";
 import { SESSION_FLAGS } from "../session/session_flags.ts";
+import type { ListedSession } from "../tree/session_list.ts";
 import { abandonSession, prepareSession, type SessionFlags, targetOf } from "./ask_session.ts";
 import { CLIENT_FLAGS, type ClientFlags, connect } from "./connect.ts";
 
-interface Listed {
-  readonly name: string;
-  readonly cwd: string;
-  readonly host?: string;
-  readonly parent?: string;
-  readonly updated: number;
-}
+/** A subagent is named after its parent. */
+const isSubagent = ({ name }: ListedSession, all: ListedSession[]): boolean =>
+  all.some((parent) => name.startsWith(`${parent.name}__`));
 
 /** The flags with `--continue` turned into `--session`. `--cwd` and `--host` say where to look. */
 async function continued(client: Client, flags: SessionFlags): Promise<SessionFlags> {
   const { cwd, host, ...others } = flags;
   const here = canonicalPath(resolve(cwd ?? "."));
-  const isHere = (one: Listed) =>
+  const isHere = (one: ListedSession) =>
     host === undefined ? canonicalPath(one.cwd) === here : cwd === undefined || one.cwd === cwd;
   const [latest] = (await client.readText("s/ps")).split("\n").filter(Boolean)
-    .map((line): Listed => JSON.parse(line))
-    .filter((one) => one.host === host && one.parent === undefined && isHere(one))
+    .map((line): ListedSession => JSON.parse(line))
+    .filter((one, _, all) => one.host === host && isHere(one) && !isSubagent(one, all))
     .sort((a, b) => b.updated - a.updated);
   if (latest) return { ...others, session: latest.name };
   throw new UserError(`no session to continue in ${host ?? here}; olliesrv ps lists them all`);
