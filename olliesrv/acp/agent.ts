@@ -1,13 +1,14 @@
 import { isAbsolute } from "node:path";
 import * as acp from "@agentclientprotocol/sdk";
 import { ConnectionLost, ignore } from "../../lib/9p/errors.ts";
-import { messageOf, UsageError } from "../../lib/host/errors.ts";
+import { UsageError } from "../../lib/host/errors.ts";
 import { VERSION } from "../../lib/host/version.ts";
 import { prepareSession, type SessionFlags, targetOf } from "../cli/ask_session.ts";
 import { type ClientFlags, connect } from "../cli/connect.ts";
 import { loadNotices, offerNotices } from "./notices.ts";
 import { COMMANDS } from "./prompt_text.ts";
 import { Thread } from "./thread.ts";
+import { plainMessage } from "../cli/refusals.ts";
 
 const INVALID_PARAMS = -32602;
 const INTERNAL_ERROR = -32603;
@@ -20,7 +21,7 @@ function explained<Context, Result>(handle: (context: Context) => Promise<Result
         error instanceof UsageError ? INVALID_PARAMS : INTERNAL_ERROR,
         error instanceof ConnectionLost
           ? "lost the connection to olliesrv, which keeps the session; send a prompt to go on"
-          : messageOf(error).replace(/^(Invalid argument|i\/o error): /, ""),
+          : plainMessage(error),
       );
     });
 }

@@ -12,6 +12,7 @@ import type { ServedSession } from "./served_session.ts";
 import { Status } from "./status.ts";
 import { bold, red } from "./style.ts";
 import { remark, Transcript } from "./transcript.ts";
+import { plainMessage } from "../cli/refusals.ts";
 
 const RECENT_TURNS = 3;
 const RECENT_ROWS = 200;
@@ -180,7 +181,7 @@ export class Chat {
   }
 
   #complain(error: unknown): void {
-    const text = messageOf(error).replace(/^(Invalid argument|i\/o error): /, "");
+    const text = plainMessage(error);
     this.screen.print(remark(text, this.#columns, red, "error: "));
   }
 }

@@ -14,6 +14,7 @@ import { Progress } from "./ask_progress.ts";
 import { abandonSession, prepareSession, targetOf } from "./ask_session.ts";
 import { runTurn } from "./ask_turn.ts";
 import { CLIENT_FLAGS, type ClientFlags, connect } from "./connect.ts";
+import { plainMessage } from "./refusals.ts";
 
 const EXIT_TIMEOUT = 124;
 const SIGNAL_EXITS = [["SIGHUP", 129], ["SIGINT", 130], ["SIGTERM", 143]] as const;
@@ -98,7 +99,7 @@ function continuation(session: string, hosts: readonly string[], flags: ClientFl
 
 function inPlainWords(error: unknown): unknown {
   if (error instanceof NinepError) {
-    return new UserError(error.message.replace(/^(Invalid argument|i\/o error): /, ""));
+    return new UserError(plainMessage(error));
   }
   return error instanceof ConnectionLost
     ? new UserError("lost the connection to olliesrv; olliesrv read s/idx lists what it kept")
