@@ -131,6 +131,10 @@ testWith(NEEDS, "chat, in a terminal", async (t) => {
     await idleAfter("renamed");
     await world.killService();
     await tmux.shows(/lost the connection[^]*--session other[^]*host>/);
+    await tmux.enter(`clear; ${chat} --name stopped`);
+    await tmux.shows(/session stopped[^]*linux\//);
+    await world.olliesrv(["stop"]);
+    await tmux.shows(/lost the connection[^]*--session stopped[^]*host>/);
     const { code, stderr } = await world.olliesrv(["chat"]);
     assert.equal(code, 2);
     assert.match(stderr, /needs a terminal/);

@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import type { Client } from "../../lib/9p/client.ts";
-import { ConnectionLost, NinepError } from "../../lib/9p/errors.ts";
+import { ConnectionLost, ERRORS, NinepError } from "../../lib/9p/errors.ts";
 import { defineCommand } from "../../lib/cli/command.ts";
 import { warn } from "../../lib/cli/output.ts";
 import { messageOf, UsageError, UserError } from "../../lib/host/errors.ts";
@@ -68,7 +68,9 @@ export default defineCommand({
     const session = new ServedSession(client, name);
     const chat = new Chat(session);
     const code = await chat.run(operands.join(" ")).catch((error) => {
-      const isLost = error instanceof ConnectionLost;
+      // A service that is stopping interrupts blocked reads before it hangs up.
+      const isLost = error instanceof ConnectionLost ||
+        (error instanceof NinepError && error.message === ERRORS.interrupted);
       if (!(isLost || error instanceof NinepError || error instanceof UserError)) throw error;
       const cause = isLost ? "lost the connection to olliesrv" : messageOf(error);
       throw new UserError(`${cause}\nto come back: ${wayBack(session.name, flags)}`);
