@@ -35,6 +35,7 @@ testWith([programs("git", "make", "bash", "fish"), needsSshd()], "the recipes ru
     const refused = await commit("bug");
     assert.deepEqual([refused.code, refused.stderr.endsWith("a bug\n")], [1, true]);
     assert.equal((await commit("fine")).code, 0);
+    assert.match((await sh("echo lost | olliesrv ask Review")).stderr, /stdin is not read/);
   });
 
   await t.step("a fan-out", async () => {

@@ -3,7 +3,7 @@ import { ConnectionLost, NinepError } from "../../lib/9p/errors.ts";
 import { defineCommand } from "../../lib/cli/command.ts";
 import { parseDuration } from "../../lib/cli/duration.ts";
 import { print, warn, writeAllSync } from "../../lib/cli/output.ts";
-import { UsageError, UserError } from "../../lib/host/errors.ts";
+import { attempt, UsageError, UserError } from "../../lib/host/errors.ts";
 import { shellQuote } from "../../lib/host/shell_quote.ts";
 import { inert } from "../../lib/host/terminal_text.ts";
 import { SandboxRefused } from "../../lib/sandbox/controls.ts";
@@ -32,7 +32,12 @@ async function* promptParts(operands: string[]): AsyncGenerator<Uint8Array> {
     return yield toBytes(operands.join(" "));
   }
   yield toBytes(fromStdin && words ? `${words}\n\n` : words);
-  if (!fromStdin) return;
+  if (!fromStdin) {
+    // Reading it unasked would eat the input of a `while read` loop.
+    const isPiped = attempt(() => Deno.statSync("/dev/stdin").isFifo) && !words.startsWith("!");
+    if (isPiped) warn(":: stdin is not read; end the prompt with - to add it");
+    return;
+  }
   if (Deno.stdin.isTerminal()) warn("Type the prompt, then Ctrl-D.");
   yield* Deno.stdin.readable;
 }
@@ -57,7 +62,7 @@ function stopSignal(timeoutMs: number): AbortSignal {
   const stop = new AbortController();
   const stopWith = (reason: UserError) => {
     const leave = () => {
-      warn("olliesrv: leaving before the turn has stopped; olliesrv read s/idx shows its state");
+      warn("olliesrv: leaving before the turn has stopped; olliesrv ps shows its state");
       Deno.exit(reason.exitCode);
     };
     if (stop.signal.aborted) leave();
@@ -102,7 +107,7 @@ function inPlainWords(error: unknown): unknown {
     return new UserError(plainMessage(error));
   }
   return error instanceof ConnectionLost
-    ? new UserError("lost the connection to olliesrv; olliesrv read s/idx lists what it kept")
+    ? new UserError("lost the connection to olliesrv; olliesrv ps lists what it kept")
     : error;
 }
 

@@ -43,7 +43,7 @@ async function requestOf(client: Client, name: string): Promise<SandboxRequest> 
     return JSON.parse(await client.readText(["s", name, "request"]));
   } catch (error) {
     if (!(error instanceof NinepError && error.message === ERRORS.notFound)) throw error;
-    throw new UserError(`no session is named ${name}; olliesrv read s/idx lists them`);
+    throw new UserError(`no session is named ${name}; olliesrv ps lists them`);
   }
 }
 
