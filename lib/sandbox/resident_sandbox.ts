@@ -2,6 +2,7 @@ import { basename, dirname, join } from "node:path";
 import { messageOf } from "../host/errors.ts";
 import { exists } from "../host/file_probes.ts";
 import { ensurePrivateFolder } from "../host/private_folder.ts";
+import { treeMounts } from "../host/tree_mounts.ts";
 import { Audit } from "./audit.ts";
 import type { Denial, GuestFiles, Sandbox, SandboxReport } from "./contract.ts";
 import { degraded, SandboxRefused, type Verdicts, withCaveats } from "./controls.ts";
@@ -10,7 +11,7 @@ import type { Connection } from "./egress.ts";
 import type { Confinement, FileAction } from "./explain/explanation.ts";
 import { explainFile, guessFileDenials, guessNetworkDenials } from "./explain/guesses.ts";
 import { gitIdentity } from "./git_identity.ts";
-import { writableTrees } from "./grants/rules.ts";
+import { accessTo, writableTrees } from "./grants/rules.ts";
 import type { Launch, Launcher } from "./launcher.ts";
 import { guestFiles } from "./link/guest_files.ts";
 import { GuestLink } from "./link/guest_link.ts";
@@ -134,7 +135,10 @@ export class ResidentSandbox implements Sandbox {
   }
 
   stale(): string | undefined {
-    return this.launch.guardsByMount ? this.ground.watch.change() : undefined;
+    const { spec, watch } = this.ground;
+    const exposed = treeMounts().find(({ path }) => accessTo(spec.rules, path) !== "none");
+    if (exposed) return `olliesrv was mounted at ${exposed.path}`;
+    return this.launch.guardsByMount ? watch.change() : undefined;
   }
 
   allow(pattern: string): Promise<void> {

@@ -1,6 +1,6 @@
 /** Turns a request into a spec, by looking at the tool host. It creates and changes nothing. */
 import { homedir } from "node:os";
-import { basename, isAbsolute, join } from "node:path";
+import { basename, isAbsolute, join, resolve } from "node:path";
 import { exists } from "../host/file_probes.ts";
 import { followLinks } from "../host/links.ts";
 import { namespaceFolder } from "../host/namespace.ts";
@@ -13,6 +13,8 @@ import {
   isWithin,
 } from "../host/paths.ts";
 import { codePaths, guestCodePaths } from "../host/self.ts";
+import { treeMounts } from "../host/tree_mounts.ts";
+import { SandboxRefused } from "./controls.ts";
 import type { Deps } from "./deps.ts";
 import { checkDeliveries } from "./grants/deliveries.ts";
 import {
@@ -71,11 +73,22 @@ function workspaceNotes(workspace: string, userHome: string, merged: PathRule[])
   ];
 }
 
+/** By its name alone, before anything looks there. A link to the mount is caught with the rules. */
+function refuseInMount(path: string, mounts: readonly string[]): void {
+  const mount = mounts.find((one) => isWithin(resolve(path), one));
+  if (mount === undefined) return;
+  throw new SandboxRefused(
+    `${path} cannot be granted: it lies in ${mount}, where olliesrv is mounted. Use another folder.`,
+  );
+}
+
 export async function resolveSpec(
   { cwd, policy, remote }: SandboxRequest,
   context: ClientContext,
   deps: Pick<Deps, "host" | "driveRoots" | "record">,
 ): Promise<SandboxSpec> {
+  const mounts = treeMounts().map(({ path }) => path);
+  refuseInMount(policyPath(cwd, homedir()), mounts);
   const workspace = checkWorkspace(cwd);
   const userHome = canonicalPath(homedir());
   const data = canonicalPath(dataFolder());
@@ -141,6 +154,7 @@ export async function resolveSpec(
     ...rules(stated("hide"), "none", "policy"),
     ...rules(code, "read", "ollie"),
     ...rules(own, "none", "ollie"),
+    ...mounts.map((path): PathRule => ({ path, access: "none", origin: "ollie" })),
   ];
   const merged = mergeRules(grants, limits);
   const around = { workspace, home, stateFolder, writable, grants, limits };

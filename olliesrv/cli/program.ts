@@ -14,6 +14,7 @@ export const olliesrvProgram: Program = {
     stop: { summary: "stop the service", load: () => import("./stop.ts") },
     status: { summary: "say whether the service runs", load: () => import("./status.ts") },
     ps: { summary: "list the sessions", load: () => import("./ps.ts") },
+    mount: { summary: "mount the served files on a folder", load: () => import("./mount.ts") },
     ls: { summary: "list a served directory", load: () => import("./ls.ts") },
     read: { summary: "print a served file", load: () => import("./read.ts") },
     write: { summary: "write to a served file", load: () => import("./write.ts") },

@@ -39,7 +39,7 @@ export class History {
   openTurn: number | undefined;
   #startedAt: number | undefined;
   lastTurn: EndedTurn | undefined;
-  /** Why the last turn failed, if it did. */
+  /** Why the last turn failed, or why what was written since was refused. */
   lastError: string | undefined;
   reply = "";
   plan = "";
@@ -206,6 +206,9 @@ export class History {
       case "clear":
         this.#counted = this.system = this.tools = undefined;
         this.past.length = this.steering.length = 0;
+        break;
+      case "error":
+        this.lastError = record.text;
         break;
       case "end":
         // Its start may have been on a damaged line, and a prompt must not run twice.

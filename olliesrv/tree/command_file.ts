@@ -8,6 +8,8 @@ const PEEK_BYTES = 100;
 export interface CommandFile extends LineFile {
   /** Sees the start of a line with no end yet. Throws if it cannot be right; true if it is whole. */
   peek(start: string): boolean;
+  /** Told why a last line with no end failed, at the close. Throws that error on. */
+  refusedAtClose(error: unknown): Promise<never>;
 }
 
 /** A line file that does not wait for the close, whose errors shells drop, where it need not. */
@@ -20,6 +22,7 @@ export function commandFile(spec: CommandFile): FileNode {
       let start = "";
       return {
         ...file,
+        commit: () => Promise.try(() => file.commit?.()).catch(spec.refusedAtClose),
         async write(offset, data, signal) {
           const lineStart = data.lastIndexOf(NEWLINE) + 1;
           const added = toText(data.subarray(lineStart, lineStart + PEEK_BYTES));

@@ -29,18 +29,18 @@ function refuseUnknownKey(start: string): false {
 
 /** The files by which a client acts on a session. */
 export function inputFiles(session: Session, sessions: Sessions): FileNode[] {
+  // A shell drops the error of a close, so it also goes where people look.
+  const refusedAtClose = async (error: unknown): Promise<never> => {
+    if (!(error instanceof JournalError)) {
+      await session.record({ type: "error", text: messageOf(error) });
+    }
+    throw error;
+  };
   const promptFile = (name: string) =>
     textFile({
       name,
       limit: MAX_PROMPT_BYTES,
-      take: (text) =>
-        submit(text, session, sessions).catch(async (error) => {
-          // A shell drops the error of a close, so it also goes where people look.
-          if (!(error instanceof JournalError)) {
-            await session.record({ type: "error", text: messageOf(error) });
-          }
-          throw error;
-        }),
+      take: (text) => submit(text, session, sessions).catch(refusedAtClose),
     });
   return [
     promptFile("prompt"),
@@ -60,12 +60,14 @@ export function inputFiles(session: Session, sessions: Sessions): FileNode[] {
     commandFile({
       name: "ctl",
       peek: isWholeVerb,
+      refusedAtClose,
       onLine: (line) => runVerb(line, session, sessions),
     }),
     commandFile({
       name: "cfg",
       read: () => describeConfig(session),
       peek: refuseUnknownKey,
+      refusedAtClose,
       onLine(line) {
         const [, key, value = ""] = /^([^=]*)=(.*)$/s.exec(line) ?? [];
         if (key === undefined) throw new UserError("expected KEY=VALUE, one a line");

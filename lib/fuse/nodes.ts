@@ -1,0 +1,57 @@
+import type { Client } from "../9p/client.ts";
+import { isDirectory, type Stat } from "../9p/messages.ts";
+import { type Attributes, Refusal, ROOT } from "./codec.ts";
+
+export function attributesOf(stat: Stat): Attributes {
+  return {
+    // The root's qid is 0.
+    node: stat.qid.path + ROOT,
+    directory: isDirectory(stat),
+    permissions: stat.mode & 0o700,
+    size: stat.length,
+    modified: stat.mtime,
+  };
+}
+
+/** The names of the nodes that the kernel remembers. It holds no fid, as those are rationed. */
+export class Nodes {
+  readonly #known = new Map<bigint, { parent: bigint; name: string; lookups: bigint }>();
+
+  constructor(private readonly client: Client) {}
+
+  /** Counts one more reference by the kernel. */
+  enter(parent: bigint, name: string, stat: Stat): Attributes {
+    const found = attributesOf(stat);
+    const lookups = (this.#known.get(found.node)?.lookups ?? 0n) + 1n;
+    this.#known.set(found.node, { parent, name, lookups });
+    return found;
+  }
+
+  forget(node: bigint, count: bigint): void {
+    const known = this.#known.get(node);
+    if (known && (known.lookups -= count) <= 0n) this.#known.delete(node);
+  }
+
+  renamed(node: bigint, name: string): void {
+    const known = this.#known.get(node);
+    if (known) known.name = name;
+  }
+
+  /** Refuses a node whose name another client has since given to something else. */
+  async locate(node: bigint): Promise<{ path: string[]; stat: Stat }> {
+    const path: string[] = [];
+    for (let at = node; at !== ROOT;) {
+      const known = this.#known.get(at);
+      if (!known) throw new Refusal("ESTALE");
+      path.unshift(known.name);
+      at = known.parent;
+    }
+    const stat = await this.client.stat(path);
+    if (attributesOf(stat).node !== node) throw new Refusal("ESTALE");
+    return { path, stat };
+  }
+
+  async pathIn(parent: bigint, name: string): Promise<string[]> {
+    return [...(await this.locate(parent)).path, name];
+  }
+}

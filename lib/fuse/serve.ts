@@ -1,0 +1,83 @@
+/** Takes the kernel's requests, decides who may ask, and sends every reply. */
+import { ERRORS, NinepError } from "../9p/errors.ts";
+import { attempt } from "../host/errors.ts";
+import {
+  decodeHeader,
+  decodeOperation,
+  encodeReply,
+  type Header,
+  type Operation,
+  Refusal,
+  ROOT,
+} from "./codec.ts";
+import { requestsOf, sendReply } from "./device.ts";
+import type { TreeFilesystem } from "./tree_filesystem.ts";
+
+/** Any handled signal interrupts, and a read that is about to succeed may have taken something. */
+const INTERRUPT_GRACE_MS = 100;
+
+const CODES: [string, Refusal["code"]][] = [
+  [ERRORS.notFound, "ENOENT"],
+  [ERRORS.denied, "EACCES"],
+  [ERRORS.exists, "EEXIST"],
+  [ERRORS.notDirectory, "ENOTDIR"],
+  [ERRORS.isDirectory, "EISDIR"],
+  [ERRORS.invalid, "EINVAL"],
+  [ERRORS.busy, "EBUSY"],
+  [ERRORS.interrupted, "EINTR"],
+  [ERRORS.badFid, "EBADF"],
+];
+
+function refusalFor(error: unknown): Refusal {
+  if (error instanceof Refusal) return error;
+  const text = error instanceof NinepError ? error.message : "";
+  return new Refusal(CODES.find(([start]) => text.startsWith(start))?.[1] ?? "EIO");
+}
+
+/** These tell nothing of the tree, or finish what an admitted caller began. */
+function isOpenToAll({ node }: Header, { op }: Operation): boolean {
+  return ["init", "statfs", "flush", "release", "unknown"].includes(op) ||
+    (op === "getattr" && node === ROOT);
+}
+
+export interface ServeOptions {
+  admits(pid: number): boolean;
+  /** Told of a failure that has more to say than its errno. */
+  onError(operation: string, error: unknown): void;
+}
+
+/** Serves until the file system is unmounted. */
+export async function serveFuse(
+  fd: number,
+  filesystem: TreeFilesystem,
+  { admits, onError }: ServeOptions,
+): Promise<void> {
+  const running = new Map<bigint, AbortController>();
+
+  async function answer(header: Header, request: Operation | undefined): Promise<void> {
+    const control = new AbortController();
+    running.set(header.unique, control);
+    let result: Uint8Array | Refusal;
+    try {
+      if (!request) throw new Refusal("EINVAL");
+      if (!isOpenToAll(header, request) && !admits(header.pid)) throw new Refusal("EACCES");
+      result = await filesystem.answer(header.node, request, control.signal);
+    } catch (error) {
+      result = refusalFor(error);
+      const explains = result !== error && ["EINVAL", "EIO"].includes(result.code);
+      if (request && explains) onError(request.op, error);
+    }
+    running.delete(header.unique);
+    sendReply(fd, encodeReply(header.unique, result));
+  }
+
+  for await (const frame of requestsOf(fd)) {
+    const request = attempt(() => decodeOperation(frame));
+    if (request?.op === "forget") {
+      for (const { node, count } of request.nodes) filesystem.forget(node, count);
+    } else if (request?.op === "interrupt") {
+      const control = running.get(request.unique);
+      setTimeout(() => control?.abort(new Refusal("EINTR")), INTERRUPT_GRACE_MS);
+    } else answer(decodeHeader(frame), request);
+  }
+}
