@@ -1,6 +1,7 @@
 /** What a slow link adds to one tool call of an agent, in round trips. */
 import assert from "node:assert/strict";
 import { remoteWorld } from "../support/remote_served.ts";
+import { median } from "./figures.ts";
 
 const ROUND_TRIP_MS = 50;
 const TARGET = 1.5;
@@ -10,8 +11,6 @@ const TOOLS = [
   ["read", { path: "note" }, /hello/],
   ["write", { path: "out", content: "hello" }, /^(Created|Replaced)/],
 ];
-
-const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 
 await using far = await remoteWorld();
 far.world.write(`${far.remote.workspace}/note`, "hello\n");

@@ -60,6 +60,7 @@ function responses({ text, thought, calls, cut, counted }) {
   const usage = {
     input_tokens: 100,
     output_tokens: 10,
+    total_tokens: 110,
     input_tokens_details: { cached_tokens: 60 },
   };
   return sse([
@@ -70,13 +71,13 @@ function responses({ text, thought, calls, cut, counted }) {
       ]
       : [],
     { type: "response.output_text.delta", delta: text },
-    done({ type: "message", content: [{ type: "output_text", text }] }),
+    done({ type: "message", role: "assistant", content: [{ type: "output_text", text }] }),
     ...calls.map(({ id, name, json }) =>
       done({ type: "function_call", call_id: id, name, arguments: json })
     ),
     {
       type: cut ? "response.incomplete" : "response.completed",
-      response: { error: null, usage: counted ? usage : null },
+      response: { id: "resp_1", error: null, usage: counted ? usage : null },
     },
   ]);
 }

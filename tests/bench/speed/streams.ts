@@ -1,0 +1,84 @@
+/** A gibibyte through a sandbox's pipes, and through its proxy. */
+import assert from "node:assert/strict";
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { Readable } from "node:stream";
+import { SITE_ADDRESS } from "../../network_servers.ts";
+import { lineReader } from "../../support/toolsrv.ts";
+import { createWorld } from "../../support/world.ts";
+import { mb, race, succeed } from "../figures.ts";
+import { family, peakRss } from "./resident.ts";
+
+const [MIB, GIB] = [2 ** 20, 2 ** 30];
+/** Memory is flat when four times the bytes raise its peak by less than this. */
+const FLAT_BYTES = 32e6;
+
+/** Answers /N with N zeros. */
+async function startZeros() {
+  const block = new Uint8Array(MIB);
+  const server = createServer(({ url }, answer) => {
+    const size = Number(url.slice(1));
+    answer.writeHead(200, { "content-length": size });
+    Readable.from(Array(size / MIB).fill(block)).pipe(answer);
+  });
+  await once(server.listen(0, SITE_ADDRESS), "listening");
+  return {
+    host: `${SITE_ADDRESS}:${server.address().port}`,
+    [Symbol.dispose]: () => server.close(),
+  };
+}
+
+/** The peak memory of `words`, which prints `size` once it has moved that much, and then waits. */
+async function peakMemory(world, words, size) {
+  const child = world.spawnCommand(words, { stdin: "piped", stderr: "inherit" });
+  assert.equal(Number(await lineReader(child.stdout)()), size);
+  const peak = peakRss(family(child.pid));
+  await child.stdin.close();
+  await child.status;
+  return peak;
+}
+
+/** `command(size, prefix, linger)` moves `size` bytes under the words of `prefix`, and counts them. */
+async function streamRow(world, { work, peer, prefix, command }) {
+  const move = (prefix) => async () =>
+    assert.equal(Number(await succeed(world, command(GIB, prefix, false))), GIB);
+  const { ollie, plain } = await race(1, { ollie: move(prefix), plain: move([]) });
+  const peak = (size) => peakMemory(world, command(size, prefix, true), size);
+  const [small, large] = [await peak(GIB / 4), await peak(GIB)];
+  const rate = (time) => `${(1024 / (time / 1000)).toFixed(0)} MiB/s`;
+  return {
+    work,
+    ollie: `${rate(ollie)}; peak RSS ${mb(large)}, and ${mb(small)} for a quarter`,
+    peers: `${peer} ${rate(plain)}`,
+    target: "at least 1/3, in flat memory",
+    met: ollie <= 3 * plain && large - small < FLAT_BYTES,
+  };
+}
+
+export async function streamRows() {
+  await using world = await createWorld({ form: "packed" });
+  using zeros = await startZeros();
+  const run = [...world.command("toolsrv"), "run"];
+  return [
+    await streamRow(world, {
+      work: "1 GiB through `toolsrv run -- cat`",
+      peer: "a plain pipe",
+      prefix: [...run, "--"],
+      command(size, prefix, linger) {
+        const source = `{ head -c ${size} /dev/zero; ${linger ? "cat" : ":"}; }`;
+        return ["sh", "-c", `${source} | "$@" cat | head -c ${size} | wc -c`, "sh", ...prefix];
+      },
+    }),
+    await streamRow(world, {
+      work: "A download of 1 GiB through the proxy",
+      peer: "a direct connection",
+      prefix: [...run, "--allow", zeros.host, "--"],
+      command(size, prefix, linger) {
+        // A tunnel, as HTTPS takes.
+        const curl = `curl -fsS --proxytunnel -o /dev/null -w '%{size_download}\\n'`;
+        const wait = linger ? "cat" : ":";
+        return [...prefix, "sh", "-ec", `${curl} http://${zeros.host}/${size}; ${wait}`];
+      },
+    }),
+  ];
+}
