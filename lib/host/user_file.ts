@@ -1,6 +1,8 @@
 import { messageOf, UserError } from "./errors.ts";
 
 const MAX_BYTES = 1024 * 1024;
+export const MAX_DEPTH = 32;
+export const TOO_DEEP = `nested past the limit of ${MAX_DEPTH} levels`;
 
 function encodingOf(bytes: Uint8Array): string {
   if (bytes[0] === 0xff && bytes[1] === 0xfe) return "utf-16le";

@@ -1,10 +1,11 @@
 import { type Document, isMap, isNode, isScalar, LineCounter, parseDocument, visit } from "yaml";
 import type * as z from "zod";
 import { messageOf, UserError } from "../host/errors.ts";
+import { TOO_DEEP } from "../host/user_file.ts";
 import type { Policy } from "./policy.ts";
 import { policySchema } from "./policy_schema.ts";
+import { tooDeepAt } from "./yaml_depth.ts";
 
-const MAX_DEPTH = 32;
 const LIST_KEYS = ["read", "write", "protect", "hide", "drives", "accept"];
 
 const KNOWN_KEYS: Record<string, string> = {
@@ -53,6 +54,8 @@ export function parsePolicy(source: string, file: string): Policy {
   const lineCounter = new LineCounter();
   const at = (offset: number): string => `${file}:${lineCounter.linePos(offset).line}`;
   const text = source.replace(/\r\n?/g, "\n");
+  const deepLine = tooDeepAt(text);
+  if (deepLine) throw new UserError(`${file}:${deepLine}: ${TOO_DEEP}`);
   const document = parseDocument(text, { lineCounter, prettyErrors: false, schema: "core" });
 
   const strangeSpace = /[^\S \t\n]|\u200b/.exec(text.replace(/#.*/g, (c) => " ".repeat(c.length)));
@@ -76,12 +79,6 @@ export function parsePolicy(source: string, file: string): Policy {
   }
 
   visit(document, {
-    Collection(_, node, ancestors) {
-      if (ancestors.filter((ancestor) => "items" in ancestor).length < MAX_DEPTH) return;
-      throw new UserError(
-        `${at(node.range?.[0] ?? 0)}: nested past the limit of ${MAX_DEPTH} levels`,
-      );
-    },
     Alias(_, node) {
       if (node.resolve(document)) return;
       const where = at(node.range?.[0] ?? 0);

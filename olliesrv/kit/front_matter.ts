@@ -1,4 +1,6 @@
 import { parseDocument } from "yaml";
+import { TOO_DEEP } from "../../lib/host/user_file.ts";
+import { tooDeepAt } from "../../lib/sandbox/yaml_depth.ts";
 
 const FRONT_MATTER = /^\s*---[^\S\n]*\n([^]*?)^(?:---|\.\.\.)[^\S\n]*$/m;
 
@@ -13,6 +15,7 @@ export function skillDescription(text: string): string {
     /^description:[ \t]+([^\s"'|>].*(?:\n[ \t]+\S.*)*)/im,
     (_, plain) => `description: ${JSON.stringify(plain)}`,
   );
+  if (tooDeepAt(source)) throw new Error(`its front matter is ${TOO_DEEP}`);
   const document = parseDocument(source, { prettyErrors: false });
   const [broken] = document.errors;
   if (broken) throw new Error(`its front matter is not YAML: ${broken.message}`);

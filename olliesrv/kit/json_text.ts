@@ -1,18 +1,20 @@
 import { messageOf, UserError } from "../../lib/host/errors.ts";
+import { MAX_DEPTH, TOO_DEEP } from "../../lib/host/user_file.ts";
 
-const STRING_OR_BRACE = /("(?:[^"\\]|\\.)*")(\s*:)?|[{}]/g;
+const STRING_OR_BRACE = /("(?:[^"\\]|\\.)*")(\s*:)?|[[\]{}]/g;
 
-/** JSON.parse keeps the last of two equal keys, which would drop a policy or a hook in silence. */
-function requireUniqueKeys(text: string, file: string): void {
+/** Bounds the depth, and refuses equal keys: keeping the last would drop a policy in silence. */
+function checkStructure(text: string, file: string): void {
   const open: Set<string>[] = [];
   for (const { 0: token, 1: literal, 2: colon, index } of text.matchAll(STRING_OR_BRACE)) {
-    if (token === "{") open.push(new Set());
-    else if (token === "}") open.pop();
+    const place = () => `${file}:${text.slice(0, index).split("\n").length}`;
+    if (token === "{" || token === "[") {
+      if (open.push(new Set()) > MAX_DEPTH) throw new UserError(`${place()}: ${TOO_DEEP}`);
+    } else if (token === "}" || token === "]") open.pop();
     else if (literal && colon) {
       const key: string = JSON.parse(literal);
       if (open.at(-1)?.has(key)) {
-        const line = text.slice(0, index).split("\n").length;
-        throw new UserError(`${file}:${line}: ${literal} is given twice; keep one`);
+        throw new UserError(`${place()}: ${literal} is given twice; keep one`);
       }
       open.at(-1)?.add(key);
     }
@@ -47,6 +49,6 @@ export function parseJsonText(text: string, file: string): unknown {
   } catch (error) {
     throw new UserError(describeFault(text, file, error));
   }
-  requireUniqueKeys(text, file);
+  checkStructure(text, file);
   return value;
 }
