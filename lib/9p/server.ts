@@ -1,7 +1,7 @@
 import { setImmediate } from "node:timers/promises";
 import { toBytes, toText } from "./bytes.ts";
 import { decode, encode, tagOf } from "./codec.ts";
-import { ERRORS, ignore, invalidArgument, NinepError, reasonOf } from "./errors.ts";
+import { ERRORS, invalidArgument, NinepError, reasonOf } from "./errors.ts";
 import { type Auth, type FidRequest, FidTable } from "./fid_table.ts";
 import { LIMITS } from "./limits.ts";
 import {
@@ -15,7 +15,7 @@ import {
 } from "./messages.ts";
 import type { DirectoryNode } from "./node.ts";
 import type { ByteStream } from "./stream.ts";
-import { Wire } from "./wire.ts";
+import { BadSize, Wire } from "./wire.ts";
 
 const MAX_ERROR_BYTES = 4096;
 /** How long a flush waits for a read that ignores its signal, and a close for unfinished work. */
@@ -76,7 +76,7 @@ class ServedConnection implements Connection {
     private readonly root: DirectoryNode,
     private readonly options: ServeOptions,
   ) {
-    this.#receive().catch(ignore).finally(this.#stopped.resolve);
+    this.#receive().catch((error) => this.#sayWhy(error)).finally(this.#stopped.resolve);
     this.closed = this.#stopped.promise.then(() => this.#shutDown());
   }
 
@@ -107,6 +107,11 @@ class ServedConnection implements Connection {
       if (this.wire.unsent > LIMITS.pauseBytes) await this.wire.drained();
       while (this.#writingBytes > LIMITS.pauseBytes) await Promise.race(this.#running);
     }
+  }
+
+  #sayWhy(error: unknown): void {
+    if (!(error instanceof BadSize) || error.tag === undefined) return;
+    this.#send(error.tag, { type: "Rerror", ename: invalidArgument(error.message).message });
   }
 
   #dispatch(frame: Uint8Array): void {

@@ -1,11 +1,18 @@
 import process from "node:process";
-import { concat, NO_BYTES } from "./bytes.ts";
+import { concat, describeSize, NO_BYTES } from "./bytes.ts";
 import { FRAME_HEADER } from "./codec.ts";
 import { ProtocolError } from "./errors.ts";
 import { MAX_MESSAGE } from "./messages.ts";
 import type { ByteStream } from "./stream.ts";
 
 const READ_SIZE = 64 * 1024;
+
+/** `tag` is known when it arrived together with the size. */
+export class BadSize extends ProtocolError {
+  constructor(size: number, limit: number, readonly tag: number | undefined) {
+    super(`a 9P message claims ${size} bytes, outside ${FRAME_HEADER} to ${describeSize(limit)}`);
+  }
+}
 
 /** Whole frames over a byte stream. Frames sent in one tick go out in one write. */
 export class Wire {
@@ -47,9 +54,8 @@ export class Wire {
     while (await fill(header, 0) && !this.#closed) {
       const size = headerView.getUint32(0, true);
       if (size < FRAME_HEADER || size > this.maxFrame) {
-        throw new ProtocolError(
-          `a 9P message claims ${size} bytes, outside ${FRAME_HEADER} to ${this.maxFrame}`,
-        );
+        const tag = unread.length < 3 ? undefined : unread[1]! | unread[2]! << 8;
+        throw new BadSize(size, this.maxFrame, tag);
       }
       const frame = new Uint8Array(size);
       frame.set(header);

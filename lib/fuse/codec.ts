@@ -98,6 +98,7 @@ export function decodeOperation(frame: Uint8Array) {
     case 15:
       return { op: "read", ...range() } as const;
     case 16:
+      if (body.length < 40 + u32(16)) throw new RangeError("a write is cut short");
       return { op: "write", ...range(), data: body.subarray(40, 40 + u32(16)) } as const;
     case 17:
       return { op: "statfs" } as const;
