@@ -1,10 +1,10 @@
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { spawnDetached } from "../../lib/host/detached.ts";
-import { UserError } from "../../lib/host/errors.ts";
+import { attempt, UserError } from "../../lib/host/errors.ts";
 import { ensureOwnFolder } from "../../lib/host/private_folder.ts";
 import { selfCommand } from "../../lib/host/self.ts";
-import { isLocked, lockHolder, type ServiceRecord } from "./lock.ts";
+import { isLocked, lockHolder, type ServiceRecord, writingData } from "./lock.ts";
 
 const START_TIMEOUT_MS = 60_000;
 const POLL_MS = 4;
@@ -13,10 +13,17 @@ export const logPath = (data: string): string => join(data, "olliesrv.log");
 
 /** Starts fgstart detached. Returns a check that throws, with the cause, once it has exited. */
 async function spawnService(data: string, flags: string[]): Promise<() => void> {
-  const lastWords = spawnDetached(
-    await selfCommand("olliesrv", ["fgstart", ...flags]),
-    logPath(data),
-  );
+  const command = await selfCommand("olliesrv", ["fgstart", ...flags]);
+  const lastWords = writingData(data, () => {
+    // On a full disk the service could not even log why it failed.
+    const probe = join(data, "start.probe");
+    try {
+      Deno.writeTextFileSync(probe, "\n");
+    } finally {
+      attempt(() => Deno.removeSync(probe));
+    }
+    return spawnDetached(command, logPath(data));
+  });
   return () => {
     const cause = lastWords();
     // A `fgstart` that got the lock first serves just as well.
@@ -31,7 +38,10 @@ export async function ensureService(
 ): Promise<{ record: ServiceRecord; started: boolean }> {
   ensureOwnFolder(data, "data folder");
   // Clients take turns, so that of several that find the service down only one starts it.
-  using turn = Deno.openSync(join(data, "start.lock"), { write: true, create: true, mode: 0o600 });
+  using turn = writingData(
+    data,
+    () => Deno.openSync(join(data, "start.lock"), { write: true, create: true, mode: 0o600 }),
+  );
   await turn.lock(true);
   let checkChild: (() => void) | undefined;
   for (const deadline = Date.now() + START_TIMEOUT_MS; Date.now() < deadline;) {

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { writeAllSync } from "../../lib/cli/output.ts";
-import { attempt, UserError } from "../../lib/host/errors.ts";
+import { attempt, messageOf, UserError } from "../../lib/host/errors.ts";
 
 /** What the holder of a data folder's lock writes in it. */
 export interface ServiceRecord {
@@ -23,6 +23,18 @@ const LOCK_TRIES = 20;
 const LOCK_RETRY_MS = 10;
 
 const lockPath = (data: string): string => join(data, "lock");
+
+/** Runs `write`, which writes in the data folder, and explains its failure. */
+export function writingData<Result>(data: string, write: () => Result): Result {
+  try {
+    return write();
+  } catch (error) {
+    throw new UserError(
+      `cannot write in the data folder ${data}: ${messageOf(error)}. ` +
+        "Free some disk space, make it writable, or set OLLIE_DATA_PATH to another folder",
+    );
+  }
+}
 
 export function pidSpace(): string {
   return attempt(() =>
@@ -61,7 +73,10 @@ function takeOver(file: Deno.FsFile): boolean {
 }
 
 export async function lockData(data: string): Promise<DataLock> {
-  const file = Deno.openSync(lockPath(data), { append: true, create: true, mode: 0o600 });
+  const file = writingData(
+    data,
+    () => Deno.openSync(lockPath(data), { append: true, create: true, mode: 0o600 }),
+  );
   for (let tries = 1; !takeOver(file); tries++) {
     if (tries === LOCK_TRIES) {
       file.close();
@@ -81,8 +96,10 @@ export async function lockData(data: string): Promise<DataLock> {
       addresses,
       tokenFile,
     };
-    file.truncateSync(0);
-    writeAllSync(file, `${JSON.stringify(record)}\n`);
+    writingData(data, () => {
+      file.truncateSync(0);
+      writeAllSync(file, `${JSON.stringify(record)}\n`);
+    });
   };
   announce([]);
   return {
