@@ -6,7 +6,10 @@ const MAX_STREAM_CHARACTERS = 256 * 1024 * 1024;
 export async function* bodyLines({ body }: Response): AsyncGenerator<string> {
   let partial = "";
   let received = 0;
-  for await (const text of body?.pipeThrough(new TextDecoderStream()) ?? []) {
+  // A TextDecoderStream would cost about as much as the rest of a short request.
+  const decoder = new TextDecoder();
+  for await (const bytes of body ?? []) {
+    const text = decoder.decode(bytes, { stream: true });
     received += text.length;
     if (received > MAX_STREAM_CHARACTERS) throw new Failure("the reply ran past 256 MiB");
     const lines = text.split("\n");
@@ -14,7 +17,7 @@ export async function* bodyLines({ body }: Response): AsyncGenerator<string> {
     partial = lines.pop() ?? "";
     for (const line of lines) yield line.replace(/\r$/, "");
   }
-  yield partial.replace(/\r$/, "");
+  yield (partial + decoder.decode()).replace(/\r$/, "");
 }
 
 /** The data of each server-sent event. One that the stream's end cuts short is still given. */
