@@ -11,6 +11,17 @@ export type Bundle = ReadonlyMap<string, string>;
 
 const SANDBOX_ENTRIES = ["helper", "guest"] as const;
 
+const EAGER_REQUIRE = `import { createRequire as __deno_internal_createRequire } from "node:module";
+var __require = __deno_internal_createRequire(import.meta.url);`;
+const LAZY_REQUIRE = `var __require = (name) =>
+  process.getBuiltinModule("node:module").createRequire(import.meta.url)(name);`;
+
+/** Deno puts `require` in a chunk that every command loads, and node:module takes 12 ms to load. */
+function withLazyRequire(code: string): string {
+  if (/\b__require\./.test(code)) throw new Error("a package needs more of require than a call");
+  return code.replace(EAGER_REQUIRE, LAZY_REQUIRE);
+}
+
 /** A main.ts acts only as the main module, and in a built program that is `main.js`. */
 function entrySource(program: Build["program"]): string {
   const url = (path: string) => JSON.stringify(pathToFileURL(join(CHECKOUT, path)).href);
@@ -34,7 +45,9 @@ export async function bundleProgram(program: Build["program"], work: string): Pr
     SANDBOX_ENTRIES.map((name) => bundle("-o", join(out, `${name}.js`), SOURCE_ENTRIES[name])),
   );
   const names = [...Deno.readDirSync(out)].map(({ name }) => name).sort();
-  return new Map(names.map((name) => [name, Deno.readTextFileSync(join(out, name))]));
+  return new Map(
+    names.map((name) => [name, withLazyRequire(Deno.readTextFileSync(join(out, name)))]),
+  );
 }
 
 /** `bundle` with its `main.js`, and an id that differs whenever the code or `runtime` does. */
