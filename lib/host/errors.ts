@@ -17,9 +17,14 @@ export function messageOf(error: unknown): string {
 
 /** The result of `action`, or undefined when it throws: for probes, where failure is an answer. */
 export function attempt<T>(action: () => T): T | undefined {
+  // Most of what a failed probe costs is a stack trace that nobody reads.
+  const { stackTraceLimit } = Error;
+  Error.stackTraceLimit = 0;
   try {
     return action();
   } catch {
     return undefined;
+  } finally {
+    Error.stackTraceLimit = stackTraceLimit;
   }
 }

@@ -29,3 +29,15 @@ export function followLinks(path: string, follows?: (link: string) => boolean): 
   }
   return { real, links };
 }
+
+export type Follow = (path: string) => Followed;
+
+/** Follows each path once, for one decision, which then checks and uses the same answer. */
+export function followingOnce(): Follow {
+  const known = new Map<string, Followed>();
+  return (path) => {
+    const followed = known.get(path) ?? followLinks(path);
+    known.set(path, followed);
+    return followed;
+  };
+}

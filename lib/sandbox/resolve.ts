@@ -2,7 +2,7 @@
 import { homedir } from "node:os";
 import { basename, isAbsolute, join, resolve } from "node:path";
 import { exists } from "../host/file_probes.ts";
-import { followLinks } from "../host/links.ts";
+import { followingOnce } from "../host/links.ts";
 import { namespaceFolder } from "../host/namespace.ts";
 import {
   bridgedFolder,
@@ -33,15 +33,6 @@ import type { SandboxSpec } from "./spec.ts";
 import { CERTIFICATE_VARIABLES, IDENTITY_VARIABLES, PROXY_VARIABLES } from "./variables.ts";
 
 const FALLBACK_PATH = "/usr/local/bin:/usr/bin:/bin";
-
-const real = (path: string): string => followLinks(path).real;
-const linksOf = (
-  paths: string[],
-): string[] => [...new Set(paths.flatMap((p) => followLinks(p).links))];
-
-function rules(paths: readonly string[], access: Access, origin: Origin): PathRule[] {
-  return [...new Set(paths.map(real))].map((path) => ({ path, access, origin }));
-}
 
 async function privateHome(workspace: string, data: string): Promise<string> {
   const digest = await crypto.subtle.digest("SHA-256", new TextEncoder().encode(workspace));
@@ -97,6 +88,18 @@ export async function resolveSpec(
   const stated = (key: "read" | "write" | "protect" | "hide"): string[] =>
     (policy[key] ?? []).map((path) => policyPath(path, workspace));
 
+  const login = remote && await (await import("../host/login_path.ts")).loginPath();
+  const [guestCode, code] = [await guestCodePaths(), await codePaths()];
+
+  // Nothing is awaited from here on, so no answer about a link grows old.
+  const follow = followingOnce();
+  const real = (path: string): string => follow(path).real;
+  const linksOf = (
+    paths: string[],
+  ): string[] => [...new Set(paths.flatMap((p) => follow(p).links))];
+  const rules = (paths: readonly string[], access: Access, origin: Origin): PathRule[] =>
+    [...new Set(paths.map(real))].map((path) => ({ path, access, origin }));
+
   const linked = linkedRepository(workspace);
   const checkouts = grantedCheckouts(workspace, stated("write").map(real));
   const writableDrives = (policy.drives ?? []).filter(({ mode }) => mode === "rw")
@@ -104,16 +107,17 @@ export async function resolveSpec(
   const elsewhere = [join(data, "homes"), ...[...stated("write"), ...writableDrives].map(real)];
   const writable = [workspace, ...linked ? [linked] : [], ...elsewhere];
   const named = policyPath(cwd, homedir());
-  checkGrant("cwd", named, elsewhere);
+  checkGrant("cwd", named, elsewhere, follow);
   for (const key of ["read", "write"] as const) {
-    stated(key).forEach((p) => checkGrant(key, p, writable));
+    stated(key).forEach((p) => checkGrant(key, p, writable, follow));
   }
   const trusted = (paths: readonly string[]): string[] =>
-    paths.filter((path) => isAbsolute(path) && exists(real(path)) && !plantedLink(path, writable));
+    paths.filter((path) =>
+      isAbsolute(path) && exists(real(path)) && !plantedLink(path, writable, follow)
+    );
   const belowHome = (paths: string[]): string[] =>
     paths.filter((p) => !isWithin(userHome, real(p)));
 
-  const login = remote && await (await import("../host/login_path.ts")).loginPath();
   const wsl = deps.host.wsl ? wslLayout(Deno.readTextFileSync("/proc/self/mountinfo")) : NO_WSL;
   const PATH = (login?.path ?? pick(["PATH"], context).PATH ?? FALLBACK_PATH).split(":")
     .filter((folder) => !isOnDrive(wsl, folder)).join(":");
@@ -130,13 +134,12 @@ export async function resolveSpec(
     ...rules(linked ? [linked] : [], "write", "git"),
     ...rules(stated("read"), "read", "policy"),
     ...rules(stated("write"), "write", "policy"),
-    ...rules(await guestCodePaths(), "read", "sandbox"),
+    ...rules(guestCode, "read", "sandbox"),
     ...rules([home], "write", "sandbox"),
   ];
 
   const grantsHome = grants.some((g) => g.origin !== "system" && isWithin(userHome, g.path));
   const rootOnly = Deno.uid() === 0 ? SETTINGS_FOLDERS.map(real).flatMap(unreadableByOthers) : [];
-  const code = await codePaths();
   const own = [
     configFolder(),
     dataFolder(),

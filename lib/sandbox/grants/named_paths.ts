@@ -2,7 +2,7 @@
 import { homedir } from "node:os";
 import { isAbsolute } from "node:path";
 import { attempt, messageOf } from "../../host/errors.ts";
-import { followLinks } from "../../host/links.ts";
+import { type Follow, followingOnce, followLinks } from "../../host/links.ts";
 import { isWithin } from "../../host/paths.ts";
 import { SandboxRefused, WorkspaceMissing } from "../controls.ts";
 
@@ -13,17 +13,26 @@ export function policyPath(path: string, workspace: string, home: string = homed
 }
 
 /** The link, if any, by which a tool could have chosen where `path` leads outside its own trees. */
-export function plantedLink(path: string, writable: readonly string[]): string | undefined {
-  const { real, links } = followLinks(path);
+export function plantedLink(
+  path: string,
+  writable: readonly string[],
+  follow: Follow,
+): string | undefined {
+  const { real, links } = follow(path);
   return links.find((link) => {
     const trees = writable.filter((tree) => isWithin(link, tree));
     return trees.length > 0 && !trees.some((tree) => isWithin(real, tree));
   });
 }
 
-export function checkGrant(key: string, path: string, writable: readonly string[]): string {
-  const { real } = followLinks(path);
-  const link = plantedLink(path, writable);
+export function checkGrant(
+  key: string,
+  path: string,
+  writable: readonly string[],
+  follow: Follow = followingOnce(),
+): string {
+  const { real } = follow(path);
+  const link = plantedLink(path, writable, follow);
   if (link !== undefined) {
     throw new SandboxRefused(
       `${key}: ${link} is a link that tools can change, and it leads to ${real}. ` +
