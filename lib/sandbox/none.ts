@@ -5,6 +5,7 @@ import { attempt } from "../host/errors.ts";
 import { withChildSignalBlocked } from "../host/linux/syscalls.ts";
 import { killDescendants } from "../host/process_tree.ts";
 import { selfCommand } from "../host/self.ts";
+import { PIPED_CHILD } from "../host/piped_child.ts";
 import { NO_SUPPORT } from "./class_support.ts";
 import type { ClassSupport } from "./contract.ts";
 import { CONTROLS, unsupported, type Verdicts } from "./controls.ts";
@@ -52,12 +53,7 @@ export class NoneLauncher implements Launcher {
     const command = new Deno.Command(path, {
       args,
       env,
-      clearEnv: true,
-      cwd: "/",
-      detached: true,
-      stdin: "piped",
-      stdout: "piped",
-      stderr: "piped",
+      ...PIPED_CHILD,
     });
     const spawn = (): Deno.ChildProcess => command.spawn();
     const process = Deno.build.os === "linux" ? withChildSignalBlocked(spawn) : spawn();

@@ -5,6 +5,7 @@ import { cacheFolder, configFolder, dataFolder } from "../host/paths.ts";
 import { namespaceFolder } from "../host/namespace.ts";
 import { selfCommand } from "../host/self.ts";
 import { newToken } from "../host/token_file.ts";
+import { PIPED_CHILD } from "../host/piped_child.ts";
 import { childEnvironment } from "./child_environment.ts";
 import type { Link } from "./link.ts";
 import { settlesWithin } from "./waiting.ts";
@@ -43,13 +44,7 @@ async function spawnToolsrv(): Promise<Deno.ChildProcess> {
       NAMESPACE: namespaceFolder(),
       ...env,
     },
-    clearEnv: true,
-    cwd: "/",
-    stdin: "piped",
-    stdout: "piped",
-    stderr: "piped",
-    // A signal to this process's group would deny it the chance to clean up.
-    detached: true,
+    ...PIPED_CHILD,
   }).spawn();
 }
 

@@ -74,7 +74,6 @@ export const writeOutcomeSchema = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("written"), created: z.boolean() }),
   z.object({ kind: z.literal("failed"), code: z.string(), message: z.string() }),
 ]);
-export type WriteOutcome = z.output<typeof writeOutcomeSchema>;
 
 const outcome = z.union([z.object({ kind: z.enum(["unknown", "exec"]) }), writeOutcomeSchema]);
 

@@ -2,6 +2,7 @@ import { attempt } from "../../host/errors.ts";
 import type { HostFacts } from "../../host/facts.ts";
 import { linux } from "../../host/linux/os.ts";
 import { selfCommand } from "../../host/self.ts";
+import { PIPED_CHILD } from "../../host/piped_child.ts";
 import { NO_SUPPORT } from "../class_support.ts";
 import type { ClassSupport } from "../contract.ts";
 import type { Deps } from "../deps.ts";
@@ -134,13 +135,7 @@ export class LinuxLauncher implements Launcher {
     const process = new Deno.Command(path, {
       args,
       env: { ...limits.launchEnv, ...helper.env },
-      clearEnv: true,
-      cwd: "/",
-      // No signal from the user's terminal reaches it, and /dev/tty is not theirs.
-      detached: true,
-      stdin: "piped",
-      stdout: "piped",
-      stderr: "piped",
+      ...PIPED_CHILD,
     }).spawn();
     liveGuests.add(process.pid);
     const obstacle = (await this.offer()).unavailable[NAMESPACES_LABEL];

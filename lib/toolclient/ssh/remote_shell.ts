@@ -3,6 +3,7 @@ import { ignore } from "../../9p/errors.ts";
 import { type ByteStream, joinStreams } from "../../9p/stream.ts";
 import { attempt, UserError } from "../../host/errors.ts";
 import { inert } from "../../host/terminal_text.ts";
+import { PIPED_CHILD } from "../../host/piped_child.ts";
 import { HostUnreachable } from "../link.ts";
 import { settlesWithin } from "../waiting.ts";
 import { sshFailure } from "./failures.ts";
@@ -30,13 +31,7 @@ export class RemoteShell {
     this.#process = new Deno.Command(path, {
       args,
       env,
-      clearEnv: true,
-      cwd: "/",
-      stdin: "piped",
-      stdout: "piped",
-      stderr: "piped",
-      // With no terminal a jump host's ssh cannot prompt either, and Ctrl-C spares the link.
-      detached: true,
+      ...PIPED_CHILD,
     }).spawn();
     const input = this.#input = this.#process.stdin.getWriter();
     this.#stdio = joinStreams(
