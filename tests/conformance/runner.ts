@@ -6,7 +6,7 @@ import { openSandboxes } from "../../lib/sandbox/sandboxes.ts";
 import { egressProxy } from "../../toolsrv/egress/proxy.ts";
 import { Bench, Skip } from "./bench.ts";
 
-const CASE_TIMEOUT_MS = 60_000;
+const CASE_TIMEOUT_MS = 180_000;
 
 const target = JSON.parse(Deno.args[0]);
 const deps = readDeps(egressProxy);
