@@ -83,7 +83,8 @@ Deno.test("toolsrv's tree", async (t) => {
   await t.step("hangs up on bytes that are not 9P, and serves the others", async () => {
     using stranger = await server.dial();
     await stranger.write(bytes("GET / HTTP/1.0\r\n\r\n"));
-    assert.equal(await stranger.read(new Uint8Array(1)), null);
+    // Its first bytes read as a huge size. This resolves only once the server has hung up.
+    assert.match(await new Response(stranger.readable).text(), /a 9P message claims \d+ bytes/);
     assert.equal(text((await server.workspace("k").progress("e", ALL)).output), "hi\n");
   });
 
