@@ -1,5 +1,6 @@
 /** What the launchers of macOS and FreeBSD share. */
 import { messageOf } from "../../host/errors.ts";
+import { PIPED_CHILD } from "../../host/piped_child.ts";
 import { NO_SUPPORT } from "../class_support.ts";
 import type { ClassSupport } from "../contract.ts";
 import { SandboxRefused, unsupported, type Verdicts } from "../controls.ts";
@@ -26,9 +27,7 @@ export function spawnGuest(
   [path, ...args]: readonly string[],
   env: Record<string, string>,
 ): Deno.ChildProcess {
-  const pipes = { stdin: "piped", stdout: "piped", stderr: "piped" } as const;
-  return new Deno.Command(path!, { args, env, clearEnv: true, cwd: "/", detached: true, ...pipes })
-    .spawn();
+  return new Deno.Command(path!, { args, env, ...PIPED_CHILD }).spawn();
 }
 
 /** Claims nothing unless `probe` returns. */
