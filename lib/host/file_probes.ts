@@ -25,3 +25,15 @@ export function smallText(path: string): string {
   if (!info?.isFile || info.size > 1024 * 1024) return "";
   return attempt(() => Deno.readTextFileSync(path)) ?? "";
 }
+
+/** The next `length` bytes of `file`, or all that is left of it. */
+export function readUpTo(file: Deno.FsFile, length: number): Uint8Array {
+  const bytes = new Uint8Array(length);
+  let filled = 0;
+  while (filled < length) {
+    const count = file.readSync(bytes.subarray(filled));
+    if (!count) break;
+    filled += count;
+  }
+  return bytes.subarray(0, filled);
+}

@@ -26,8 +26,7 @@ export function readToken(path: string): string {
 }
 
 export function newToken(): string {
-  const bytes = [...crypto.getRandomValues(new Uint8Array(32))];
-  return bytes.map((byte) => byte.toString(16).padStart(2, "0")).join("");
+  return crypto.getRandomValues(new Uint8Array(32)).toHex();
 }
 
 /** Creates the file when it is missing. A token that is there stays, so clients outlast a restart. */

@@ -1,4 +1,5 @@
 /** Where olliesrv's tree is mounted. Asks only the kernel's table, since a mount may not answer. */
+import { ownMountinfo, parseMountinfo } from "./linux/mount_table.ts";
 
 export const TREE_SUBTYPE = "ollie";
 
@@ -11,18 +12,15 @@ export interface TreeMount {
 export const sourceFor = (servicePid: number | undefined): string =>
   `olliesrv:${servicePid ?? "remote"}`;
 
-const unescaped = (field: string): string =>
-  field.replace(/\\([0-7]{3})/g, (_, octal) => String.fromCharCode(parseInt(octal, 8)));
-
 /** This user's mounts. The kernel keeps a user out of the others. */
 export function treeMounts(): TreeMount[] {
   if (Deno.build.os !== "linux") return [];
-  return Deno.readTextFileSync("/proc/self/mounts").split("\n").flatMap((line) => {
-    const [source = "", path = "", type, options = ""] = line.split(" ");
-    const own = type === `fuse.${TREE_SUBTYPE}` &&
-      options.split(",").includes(`user_id=${Deno.uid()}`);
-    return own ? [{ path: unescaped(path), source }] : [];
-  });
+  const [mountinfo, treeType] = [ownMountinfo(), `fuse.${TREE_SUBTYPE}`];
+  // This is asked before every tool call, and the answer is nearly always none.
+  if (!mountinfo.includes(treeType)) return [];
+  return parseMountinfo(mountinfo)
+    .filter(({ type, options }) => type === treeType && options.includes(`user_id=${Deno.uid()}`))
+    .map(({ point, source }) => ({ path: point, source }));
 }
 
 export const isTreeMount = (folder: string): boolean =>

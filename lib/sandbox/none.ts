@@ -50,11 +50,7 @@ export class NoneLauncher implements Launcher {
     const { path, args, env } = await selfCommand("guest");
     const temp = join(stateFolder, "tmp");
     Deno.mkdirSync(temp, { mode: 0o700 });
-    const command = new Deno.Command(path, {
-      args,
-      env,
-      ...PIPED_CHILD,
-    });
+    const command = new Deno.Command(path, { args, env, ...PIPED_CHILD });
     const spawn = (): Deno.ChildProcess => command.spawn();
     const process = Deno.build.os === "linux" ? withChildSignalBlocked(spawn) : spawn();
     return {

@@ -1,5 +1,6 @@
 import { UserError } from "../host/errors.ts";
 import { shellQuote } from "../host/shell_quote.ts";
+import { Turns } from "../host/turns.ts";
 import type { AttachOptions, ExecSession, ExecSpec, OutputSink, Terminal } from "./contract.ts";
 import type { Launch } from "./launcher.ts";
 import type { GuestLink } from "./link/guest_link.ts";
@@ -12,7 +13,7 @@ const STOP_GRACE_MS = 1000;
 export class ResidentProcesses {
   #recorder: Recorder | undefined;
   /** Freezes and thaws take turns. */
-  #turn: Promise<unknown> = Promise.resolve();
+  readonly #turns = new Turns();
 
   constructor(
     private readonly link: GuestLink,
@@ -58,7 +59,7 @@ export class ResidentProcesses {
   }
 
   setFrozen(frozen: boolean): Promise<void> {
-    return this.#inTurn(() => this.#setFrozen(frozen));
+    return this.#turns.take(() => this.#setFrozen(frozen));
   }
 
   async terminate(): Promise<void> {
@@ -85,19 +86,13 @@ export class ResidentProcesses {
       signal: (signal) => stream.signal(signal),
       // The guest does the killing, so a frozen sandbox runs for that moment.
       killTree: () =>
-        this.#inTurn(async () => {
+        this.#turns.take(async () => {
           const { frozen } = this;
           await this.#setFrozen(false);
           await stream.killTree();
           await this.#setFrozen(frozen);
         }),
     };
-  }
-
-  #inTurn(action: () => Promise<void>): Promise<void> {
-    const done = this.#turn.then(action);
-    this.#turn = done.catch(() => {});
-    return done;
   }
 
   async #setFrozen(frozen: boolean): Promise<void> {

@@ -3,6 +3,7 @@ import { homedir } from "node:os";
 import { basename, isAbsolute, join, resolve } from "node:path";
 import { exists } from "../host/file_probes.ts";
 import { followingOnce } from "../host/links.ts";
+import { ownMountinfo } from "../host/linux/mount_table.ts";
 import { namespaceFolder } from "../host/namespace.ts";
 import {
   bridgedFolder,
@@ -118,7 +119,7 @@ export async function resolveSpec(
   const belowHome = (paths: string[]): string[] =>
     paths.filter((p) => !isWithin(userHome, real(p)));
 
-  const wsl = deps.host.wsl ? wslLayout(Deno.readTextFileSync("/proc/self/mountinfo")) : NO_WSL;
+  const wsl = deps.host.wsl ? wslLayout(ownMountinfo()) : NO_WSL;
   const PATH = (login?.path ?? pick(["PATH"], context).PATH ?? FALLBACK_PATH).split(":")
     .filter((folder) => !isOnDrive(wsl, folder)).join(":");
   const onPath = trusted(PATH.split(":"))

@@ -55,7 +55,7 @@ function checkAgain(
 export function openSandboxes(
   deps: Deps,
   registry: typeof REGISTRY = REGISTRY,
-): Promise<Sandboxes> {
+): Sandboxes {
   const { host } = deps;
   const built = new Map<string, Promise<Substrate>>();
   function substrateNamed(name: string): Promise<Substrate> | undefined {
@@ -105,7 +105,7 @@ export function openSandboxes(
     return { substrate, sandbox };
   }
 
-  return Promise.resolve({
+  return {
     async facts() {
       const supports = [host.os, "oci"]
         .map(async (name) => (await substrateNamed(name))?.classes() ?? NO_SUPPORT);
@@ -132,5 +132,5 @@ export function openSandboxes(
       }));
       await swept;
     },
-  });
+  };
 }

@@ -14,7 +14,7 @@ const landlockAbi = Math.min(deps.host.landlockAbi, target.landlockAbi ?? Infini
 // Every case's folders lie in this one.
 const driveRoots = [Deno.cwd()];
 const tested = { ...deps, host: { ...deps.host, landlockAbi }, driveRoots };
-const sandboxes = await openSandboxes(tested);
+const sandboxes = openSandboxes(tested);
 // Its own claims, which the host's merged ones may understate.
 const facts = await (await REGISTRY[substrateOf(target.label)]())(tested).classes();
 const files = Array.from(Deno.readDirSync(`${import.meta.dirname}/cases`), ({ name }) => name);

@@ -17,7 +17,7 @@ if (ask) {
   });
   console.log(JSON.stringify(await Promise.all(answers)));
 } else {
-  const sandboxes = await openSandboxes(deps);
+  const sandboxes = openSandboxes(deps);
   const held = start.map(async ({ label, script, wait, freeze }) => {
     const request = { cwd: Deno.cwd(), policy: {}, substrate: label };
     const { substrate, sandbox } = await sandboxes.start(request, { env: {}, privatePaths: [] });

@@ -1,5 +1,5 @@
 import { attempt } from "../../lib/host/errors.ts";
-import { exists } from "../../lib/host/file_probes.ts";
+import { exists, readUpTo } from "../../lib/host/file_probes.ts";
 import { FileError, type FileSlice, MAX_FILE_BYTES } from "../../lib/sandbox/contract.ts";
 
 export const folderOf = (path: string): string => path.slice(0, path.lastIndexOf("/") + 1);
@@ -23,17 +23,8 @@ export function readSlice(path: string, offset: number, length: number): FileSli
   file.seekSync(offset, Deno.SeekMode.Start);
   // Files in /proc give their length as 0.
   const available = size === 0 ? 1024 * 1024 : Math.max(size - offset, 0);
-  const data = new Uint8Array(Math.min(length, available, MAX_FILE_BYTES));
-  let filled = 0;
-  while (filled < data.length) {
-    const count = file.readSync(data.subarray(filled));
-    if (!count) break;
-    filled += count;
-  }
-  return {
-    data: data.subarray(0, filled),
-    size: size === 0 && filled > 0 ? offset + filled : size,
-  };
+  const data = readUpTo(file, Math.min(length, available, MAX_FILE_BYTES));
+  return { data, size: size === 0 && data.length > 0 ? offset + data.length : size };
 }
 
 export const draftBeside = (path: string): string =>

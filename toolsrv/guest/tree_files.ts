@@ -1,7 +1,7 @@
 /** Reads and changes files for checkpoints. Unlike a tool's read or write, these follow no link. */
+import { concat, NO_BYTES } from "../../lib/9p/bytes.ts";
 import { attempt } from "../../lib/host/errors.ts";
 import { FileError } from "../../lib/sandbox/contract.ts";
-import { NO_BYTES } from "../../lib/sandbox/link/frames.ts";
 import {
   type FileChange,
   type Found,
@@ -97,9 +97,7 @@ export function fetchFiles(
     bytes += data.length;
     if (bytes > BATCH_BYTES || performance.now() > deadline) break;
   }
-  const data = new Uint8Array(bytes);
-  contents.reduce((offset, content) => (data.set(content, offset), offset + content.length), 0);
-  return { value, data };
+  return { value, data: concat(contents) };
 }
 
 export function changeFile(

@@ -3,6 +3,7 @@ import * as z from "zod";
 import { NO_BYTES, toText } from "../../lib/9p/bytes.ts";
 import { writeAllSync } from "../../lib/cli/output.ts";
 import { attempt, messageOf } from "../../lib/host/errors.ts";
+import { readUpTo } from "../../lib/host/file_probes.ts";
 import { execStateSchema, writeOutcomeSchema } from "../../lib/toolclient/operations.ts";
 
 // A record is one file: a JSON header padded to a fixed size, then the output. The header is
@@ -119,17 +120,6 @@ export class RecordWriter {
   close(): void {
     attempt(() => this.#file.close());
   }
-}
-
-function readUpTo(file: Deno.FsFile, length: number): Uint8Array {
-  const bytes = new Uint8Array(length);
-  let filled = 0;
-  while (filled < length) {
-    const count = file.readSync(bytes.subarray(filled));
-    if (!count) break;
-    filled += count;
-  }
-  return bytes.subarray(0, filled);
 }
 
 /** Undefined when there is none. */

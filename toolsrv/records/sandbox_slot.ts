@@ -1,4 +1,5 @@
 import { messageOf } from "../../lib/host/errors.ts";
+import { Turns } from "../../lib/host/turns.ts";
 import {
   type AttachOptions,
   type ExecSession,
@@ -48,7 +49,7 @@ export class SandboxSlot {
   readonly notices: string[] = [];
   #tenancy?: Tenancy;
   /** Starts and stops take turns. */
-  #turn: Promise<unknown> = Promise.resolve();
+  readonly #turns = new Turns();
 
   constructor(private readonly start: StartSandbox, private readonly audits: AuditNotices) {}
 
@@ -62,13 +63,13 @@ export class SandboxSlot {
 
   /** A sandbox to look at. A frozen one is kept as it is, so nothing may be started in it. */
   acquire(wanted: WantedSandbox): Promise<Resident> {
-    return this.#inTurn(async () => (await this.#fill(wanted)).resident);
+    return this.#turns.take(async () => (await this.#fill(wanted)).resident);
   }
 
   /** A sandbox to act in: not frozen, not stale, and never built for a request that is weaker. */
   async running(wanted: WantedSandbox, signal?: AbortSignal): Promise<Resident> {
     for (;;) {
-      const { resident, thawed } = await this.#inTurn(async () => ({
+      const { resident, thawed } = await this.#turns.take(async () => ({
         ...await this.#fill(wanted),
       }));
       if (!thawed) return resident;
@@ -77,13 +78,13 @@ export class SandboxSlot {
   }
 
   allow(pattern: string): Promise<void> {
-    return this.#inTurn(async () => {
+    return this.#turns.take(async () => {
       if (!this.#tenancy?.leaving) await this.sandbox?.allow(pattern);
     });
   }
 
   freeze(wanted: WantedSandbox): Promise<void> {
-    return this.#inTurn(async () => {
+    return this.#turns.take(async () => {
       const tenancy = await this.#fill(wanted);
       await tenancy.substrate.freeze(tenancy.resident.sandbox.ref);
       tenancy.thawed ??= Promise.withResolvers();
@@ -93,7 +94,7 @@ export class SandboxSlot {
 
   /** Whether it was frozen. */
   thaw(): Promise<boolean> {
-    return this.#inTurn(async () => {
+    return this.#turns.take(async () => {
       const tenancy = this.#tenancy;
       if (!tenancy?.thawed || tenancy.leaving) return false;
       await tenancy.substrate.thaw(tenancy.resident.sandbox.ref);
@@ -104,7 +105,7 @@ export class SandboxSlot {
   }
 
   stop(): Promise<void> {
-    return this.#inTurn(() => this.#vacate());
+    return this.#turns.take(() => this.#vacate());
   }
 
   /** Whether a tool's process may be alive. Silence counts as yes: a wrong no would end a job. */
@@ -118,16 +119,10 @@ export class SandboxSlot {
 
   /** Stores what an audit finds, after that of a sandbox on its way out. */
   audit(): Promise<void> {
-    return this.#inTurn(async () => {
+    return this.#turns.take(async () => {
       if (this.#tenancy?.leaving) await this.#tenancy.gone;
       else if (this.sandbox) await this.#audit(this.sandbox);
     });
-  }
-
-  #inTurn<T>(action: () => Promise<T>): Promise<T> {
-    const result = this.#turn.then(action);
-    this.#turn = result.catch(() => {});
-    return result;
   }
 
   async #fill(wanted: WantedSandbox): Promise<Tenancy> {

@@ -57,7 +57,7 @@ export async function serveTools(options: ServiceOptions): Promise<void> {
   if (hasParent) parentGone().then(finish);
   leaveStartingFolder();
 
-  const sandboxes = await hostSandboxes();
+  const sandboxes = hostSandboxes();
   const benches = new Workbenches(({ request, context }) => {
     const privatePaths = [...context.privatePaths, ...options.privatePaths];
     return sandboxes.start(request, { ...context, privatePaths });

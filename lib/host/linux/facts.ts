@@ -1,11 +1,15 @@
 import type { HostFacts } from "../facts.ts";
 import { exists, smallText } from "../file_probes.ts";
 import { errno } from "../libc.ts";
-import { linuxLibc, syscall } from "./syscalls.ts";
+import { LANDLOCK_CREATE_RULESET, linuxLibc, syscall } from "./syscalls.ts";
 
-export const LANDLOCK_CREATE_RULESET = 444;
 const LANDLOCK_ASK_VERSION = 1;
 const EOPNOTSUPP = 95;
+
+export function kernelIsAtLeast(major: number, minor: number): boolean {
+  const [first = 0, second = 0] = Deno.osRelease().split(".").map((part) => parseInt(part));
+  return first > major || (first === major && second >= minor);
+}
 
 function landlock(): Pick<HostFacts, "landlockAbi" | "landlockDisabled"> {
   const abi = syscall(LANDLOCK_CREATE_RULESET, 0, 0, LANDLOCK_ASK_VERSION);

@@ -9,6 +9,7 @@ import {
   O_NONBLOCK,
   O_RDWR,
   prctl,
+  RLIMIT_LOCKS,
 } from "./syscalls.ts";
 
 const F_SETFD = 2;
@@ -20,9 +21,7 @@ const PR_SET_DUMPABLE = 4;
 const PR_SET_CHILD_SUBREAPER = 36;
 const POSIX_SPAWN = { SETSIGDEF: 0x04, SETSIGMASK: 0x08, SETSID: 0x80 };
 
-// The kernel ignores this limit, yet it is inherited through fork, exec, setsid and `env -i`.
-const RLIMIT_LOCKS = 10;
-// gVisor lets nobody set that one, and ignores this one.
+// gVisor lets nobody set RLIMIT_LOCKS, and ignores this one.
 const RLIMIT_RSS = 5;
 let tagLimit = RLIMIT_LOCKS;
 const FIRST_TAG = 1n << 32n;

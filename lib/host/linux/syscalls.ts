@@ -21,6 +21,9 @@ export const O_NONBLOCK = 0o4000;
 export const O_CLOEXEC = 0o2000000;
 export const O_PATH = 0o10000000;
 export const ENOSYS = 38;
+export const LANDLOCK_CREATE_RULESET = 444;
+/** The kernel ignores this limit, yet it is inherited through fork, exec, setsid and `env -i`. */
+export const RLIMIT_LOCKS = 10;
 
 type Argument = number | bigint | BufferSource;
 
@@ -54,7 +57,8 @@ export function childSignalSet(): Uint32Array<ArrayBuffer> {
   return set;
 }
 
-const [SIG_BLOCK, SIG_SETMASK] = [0, 2];
+export const SIG_BLOCK = 0;
+const SIG_SETMASK = 2;
 
 /** A process that `spawn` starts inherits SIGCHLD blocked, as a guest needs it. */
 export function withChildSignalBlocked<T>(spawn: () => T): T {

@@ -1,4 +1,5 @@
 /** What WSL2 adds to a Linux host: Windows' drives and programs, and second views of the root. */
+import { parseMountinfo } from "../../host/linux/mount_table.ts";
 import { isWithin } from "../../host/paths.ts";
 import { degraded, type Verdicts } from "../controls.ts";
 
@@ -13,22 +14,18 @@ export interface WslLayout {
 
 export const NO_WSL: WslLayout = { drives: [], closed: [] };
 
-const unescaped = (field: string): string =>
-  field.replace(/\\([0-7]{3})/g, (_, octal) => String.fromCharCode(parseInt(octal, 8)));
-
 /** Reads the text of /proc/self/mountinfo. */
 export function wslLayout(mountinfo: string): WslLayout {
-  const mounts = Array.from(
-    mountinfo.matchAll(/^\S+ \S+ (\S+) (\S+) (\S+) .* - (.*)$/gm),
-    ([, device, root, path, source]) => ({
-      view: `${device} ${root}`,
-      path: unescaped(path!),
-      source,
-    }),
-  );
+  const mounts = parseMountinfo(mountinfo).map((
+    { device, root, point, type, source, options },
+  ) => ({
+    view: `${device} ${root}`,
+    path: point,
+    source: `${type} ${source} ${options}`,
+  }));
   const rootView = mounts.findLast(({ path }) => path === "/")?.view;
   const aliases = mounts.filter(({ view, path }) => view === rootView && path !== "/");
-  const drives = mounts.filter(({ source }) => /drvfs|^\S+ [A-Z]:/.test(source!));
+  const drives = mounts.filter(({ source }) => /drvfs|^\S+ [A-Z]:/.test(source));
   return {
     drives: drives.map(({ path }) => path),
     closed: [...INTEROP, ...aliases.map(({ path }) => path)],

@@ -3,7 +3,6 @@ import { MAX_FILE_BYTES } from "../contract.ts";
 
 export const PREFIX_BYTES = 8;
 const MAX_HEADER_BYTES = 4 * 1024 * 1024;
-export const NO_BYTES: Uint8Array<ArrayBuffer> = new Uint8Array(0);
 
 export interface Frame {
   readonly header: unknown;

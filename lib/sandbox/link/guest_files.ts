@@ -1,3 +1,4 @@
+import { Turns } from "../../host/turns.ts";
 import { FileError, type GuestFiles, MAX_FILE_BYTES, type WriteOptions } from "../contract.ts";
 import type { GuestLink } from "./guest_link.ts";
 import { guestTree } from "./guest_tree.ts";
@@ -28,14 +29,10 @@ export function guestFiles(link: GuestLink): GuestFiles {
   }
 
   // One at a time, so that no write comes between another's check and its own.
-  let last: Promise<unknown> = Promise.resolve();
+  const writes = new Turns();
   return {
     read,
     tree: guestTree(link),
-    write(path, data, options) {
-      const written = last.then(() => write(path, data, options));
-      last = written.catch(() => {});
-      return written;
-    },
+    write: (path, data, options) => writes.take(() => write(path, data, options)),
   };
 }

@@ -1,7 +1,8 @@
+import { NO_BYTES } from "../../9p/bytes.ts";
 import { messageOf } from "../../host/errors.ts";
 import { FileError, type OutputSink, SandboxLost } from "../contract.ts";
 import { type Answer, answerSchema, VALUE_SCHEMAS, type ValueOf } from "./answers.ts";
-import { encodeHead, FrameDecoder, NO_BYTES } from "./frames.ts";
+import { encodeHead, FrameDecoder } from "./frames.ts";
 import { GuestStream } from "./guest_stream.ts";
 import { GuestSocket } from "./guest_socket.ts";
 import { largeChunks } from "./large_chunks.ts";

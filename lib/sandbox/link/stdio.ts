@@ -1,7 +1,8 @@
 /** The sandbox's end of the link: blocking frames on stdin and stdout, for helper and guest. */
+import { concat, NO_BYTES } from "../../9p/bytes.ts";
 import { EAGAIN, EINTR, errno, libc, pause } from "../../host/libc.ts";
 import type { Answer } from "./answers.ts";
-import { encodeHead, type Frame, FrameDecoder, NO_BYTES } from "./frames.ts";
+import { encodeHead, type Frame, FrameDecoder } from "./frames.ts";
 import { CHUNK_BYTES } from "./messages.ts";
 
 /** toolsrv has gone. */
@@ -36,14 +37,7 @@ const JOINED_BYTES = 16 * 1024;
 
 export function send(answer: Answer, body: Uint8Array = NO_BYTES): void {
   const head = encodeHead(answer, body.length);
-  for (const part of body.length > JOINED_BYTES ? [head, body] : [joined(head, body)]) {
+  for (const part of body.length > JOINED_BYTES ? [head, body] : [concat([head, body])]) {
     for (let done = 0; done < part.length;) done += transfer("write", 1, part.subarray(done));
   }
-}
-
-function joined(head: Uint8Array, body: Uint8Array): Uint8Array {
-  const whole = new Uint8Array(head.length + body.length);
-  whole.set(head);
-  whole.set(body, head.length);
-  return whole;
 }

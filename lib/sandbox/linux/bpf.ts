@@ -1,4 +1,5 @@
 /** Assembles seccomp filters. Pure, so that both architectures are tested on either. */
+import { ENOSYS } from "../../host/linux/syscalls.ts";
 import { type Architecture, AUDIT_ARCH, type SyscallName, SYSCALLS } from "./syscall_numbers.ts";
 
 /** A test of an argument's low 32 bits, which is all that the kernel reads of an `int`. */
@@ -26,7 +27,6 @@ export const ACTION = { ALLOW: 0x7fff0000, ERRNO: 0x00050000, KILL_PROCESS: 0x80
 /** Offsets in struct seccomp_data. */
 const DATA = { NUMBER: 0, ARCH: 4, ARGUMENTS: 16 };
 const X32_BIT = 0x40000000;
-const ENOSYS = 38;
 
 const load = (offset: number): Instruction => [BPF.LOAD, 0, 0, offset];
 const finish = (action: number): Instruction => [BPF.RETURN, 0, 0, action];

@@ -5,7 +5,7 @@
 import { messageOf } from "../../host/errors.ts";
 import { cEnvironment, checked, cString, cStringArray, SIGKILL } from "../../host/libc.ts";
 import { linux } from "../../host/linux/os.ts";
-import { childSignalSet, linuxLibc, prctl } from "../../host/linux/syscalls.ts";
+import { childSignalSet, linuxLibc, prctl, SIG_BLOCK } from "../../host/linux/syscalls.ts";
 import { OOM_SCORE_VARIABLE, TERMINALS_VARIABLE } from "../link/messages.ts";
 import { LinkClosed, receive, send } from "../link/stdio.ts";
 import type { HelperPlan } from "./helper_plan.ts";
@@ -21,7 +21,6 @@ import { lendTerminals } from "./steps/terminals.ts";
 
 const PR_SET_PDEATHSIG = 1;
 const SIGCONT = 18;
-const SIG_BLOCK = 0;
 // /dev/pts holds the user's own terminals, so the guest gets a few of its own ahead of time.
 const LENT_TERMINALS = 4;
 

@@ -55,7 +55,7 @@ export class LinuxLauncher implements Launcher {
   async #probe(): Promise<ClassSupport> {
     const { host } = this.deps;
     const [noNamespaces, cgroups] = await Promise.all([
-      whyNoNamespaces(host.kernel),
+      whyNoNamespaces(),
       this.#cgroups ??= probeCgroups(),
     ]);
     const limits = (inNamespaces: boolean): ReturnType<typeof verdictsOf> =>

@@ -1,4 +1,6 @@
 /** Which system calls a sandbox refuses: what Landlock and namespaces leave open. */
+import { EACCES, EPERM } from "../../host/libc.ts";
+import { ENOSYS } from "../../host/linux/syscalls.ts";
 import type { Condition, Refusal } from "./bpf.ts";
 import type { SyscallName } from "./syscall_numbers.ts";
 
@@ -13,9 +15,6 @@ export interface SeccompOptions {
   readonly guardTruncation: boolean;
 }
 
-const EPERM = 1;
-const EACCES = 13;
-const ENOSYS = 38;
 // What programs expect from a kernel without the family, and get along with.
 const EAFNOSUPPORT = 97;
 const EOPNOTSUPP = 95;

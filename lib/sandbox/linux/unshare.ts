@@ -1,4 +1,6 @@
 /** A threaded process cannot enter a user namespace, so util-linux takes that step. */
+import { messageOf } from "../../host/errors.ts";
+import { kernelIsAtLeast } from "../../host/linux/facts.ts";
 import { findHostProgram } from "../../host/programs.ts";
 
 const PROBE_PATIENCE_MS = 5000;
@@ -22,9 +24,8 @@ export function unsharePrefix(privateNetwork: boolean, writable: readonly string
 }
 
 /** Tries the real thing. Resolves with why it cannot be had and the remedy, or with nothing. */
-export async function whyNoNamespaces(kernel: string | undefined): Promise<string | undefined> {
-  const [major = 0, minor = 0] = (kernel ?? "").split(".").map((part) => parseInt(part));
-  if (major * 1000 + minor < 5012) return "its mounts need Linux 5.12 or later";
+export async function whyNoNamespaces(): Promise<string | undefined> {
+  if (!kernelIsAtLeast(5, 12)) return "its mounts need Linux 5.12 or later";
   try {
     const [path, ...args] = unsharePrefix(true, []) as [string, ...string[]];
     const { success, stderr } = await new Deno.Command(path, {
@@ -39,6 +40,6 @@ export async function whyNoNamespaces(kernel: string | undefined): Promise<strin
     const said = new TextDecoder().decode(stderr).trim().split("\n")[0];
     return `user namespaces are not to be had (${said}). ${REMEDY}`;
   } catch (error) {
-    return (error as Error).message;
+    return messageOf(error);
   }
 }

@@ -3,6 +3,7 @@ import { join, relative } from "node:path";
 import { attempt } from "../../../host/errors.ts";
 import { entriesOf, smallText } from "../../../host/file_probes.ts";
 import { bindLibc, cString } from "../../../host/libc.ts";
+import { parseMountinfo } from "../../../host/linux/mount_table.ts";
 import { isWithin } from "../../../host/paths.ts";
 import { type Cgroup, read, SANDBOX_CGROUP, write } from "./cgroup.ts";
 import { type Resource, RESOURCES } from "./decide.ts";
@@ -25,15 +26,14 @@ export interface CgroupMount {
 }
 
 export function cgroupMounts(mountinfo: string): CgroupMount[] {
-  const unescaped = (text: string): string =>
-    text.replace(/\\([0-7]{3})/g, (_, octal) => String.fromCharCode(parseInt(octal, 8)));
-  const lines = mountinfo.matchAll(/^\S+ \S+ \S+ (\S+) (\S+) .* - cgroup(2?) \S+ (\S+)$/gm);
-  return Array.from(lines, ([, root, point, two, options]) => ({
-    version: two ? 2 : 1,
-    root: unescaped(root!),
-    point: unescaped(point!),
-    options: options!.split(","),
-  }));
+  return parseMountinfo(mountinfo)
+    .filter(({ type }) => type === "cgroup" || type === "cgroup2")
+    .map(({ type, root, point, options }) => ({
+      version: type === "cgroup" ? 1 : 2,
+      root,
+      point,
+      options,
+    }));
 }
 
 /** A process's cgroup, from its /proc/PID/cgroup, for a version 1 controller or else in version 2. */

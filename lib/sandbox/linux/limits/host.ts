@@ -1,6 +1,7 @@
 /** What this host offers for limits, found once. */
 import { join } from "node:path";
 import { exists, smallText } from "../../../host/file_probes.ts";
+import { kernelIsAtLeast } from "../../../host/linux/facts.ts";
 import { isWithin } from "../../../host/paths.ts";
 import { findHostProgram } from "../../../host/programs.ts";
 import { swapFile } from "./cgroup.ts";
@@ -20,11 +21,6 @@ export interface CgroupHost {
   /** Empty when `systemd` makes the cgroups. */
   readonly parents: Placement;
   readonly systemd?: Systemd;
-}
-
-function kernelIsAtLeast(major: number, minor: number): boolean {
-  const [first = 0, second = 0] = Deno.osRelease().split(".").map((part) => parseInt(part));
-  return first > major || (first === major && second >= minor);
 }
 
 export async function probeCgroups(): Promise<CgroupHost> {

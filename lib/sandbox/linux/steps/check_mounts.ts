@@ -1,20 +1,10 @@
 /** An engine mounts by path, and another sandbox may change a path meanwhile. So this looks. */
+import { ownMountinfo, parseMountinfo } from "../../../host/linux/mount_table.ts";
 import type { ContainerCheck, PlannedMount } from "../helper_plan.ts";
 import { openExactly } from "./open_path.ts";
 
 /** File times come from a coarser clock. */
 const CLOCK_SLACK_MS = 20;
-
-/** Whether each mount point is writable. */
-function mountTable(): Map<string, boolean> {
-  const unescape = (text: string): string =>
-    text.replace(/\\([0-7]{3})/g, (_, code) => String.fromCharCode(parseInt(code, 8)));
-  const rows = Deno.readTextFileSync("/proc/self/mountinfo").trim().split("\n");
-  return new Map(rows.map((row) => {
-    const [point = "", options = ""] = row.split(" ").slice(4);
-    return [unescape(point), options.startsWith("rw")];
-  }));
-}
 
 function isPlanned(mount: PlannedMount, { sharesKernel, plannedMs }: ContainerCheck): boolean {
   using opened = openExactly(mount.target);
@@ -28,7 +18,7 @@ function isPlanned(mount: PlannedMount, { sharesKernel, plannedMs }: ContainerCh
 }
 
 export function checkMounts(check: ContainerCheck): void {
-  const table = mountTable();
+  const table = new Map(parseMountinfo(ownMountinfo()).map((row) => [row.point, row.writable]));
   for (const mount of check.mounts) {
     if (table.get(mount.target) === mount.writable && isPlanned(mount, check)) continue;
     throw new Error(

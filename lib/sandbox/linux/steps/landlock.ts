@@ -1,10 +1,9 @@
 import { checked, libc } from "../../../host/libc.ts";
-import { syscall } from "../../../host/linux/syscalls.ts";
+import { LANDLOCK_CREATE_RULESET, syscall } from "../../../host/linux/syscalls.ts";
 import type { LandlockGrant, LandlockRuleset } from "../helper_plan.ts";
 import { FILE_ONLY } from "../landlock_abi.ts";
 import { openExactly } from "./open_path.ts";
 
-const CREATE_RULESET = 444;
 const ADD_RULE = 445;
 const RESTRICT_SELF = 446;
 const RULE = { PATH_BENEATH: 1, NET_PORT: 2 };
@@ -27,7 +26,7 @@ export function applyLandlock(plan: LandlockRuleset): void {
   // An older kernel takes the longer structure as long as the fields that it lacks are zero.
   const handled = struct(plan.fileRights, plan.networkRights, plan.scopes);
   const ruleset = checked(
-    syscall(CREATE_RULESET, handled, handled.byteLength),
+    syscall(LANDLOCK_CREATE_RULESET, handled, handled.byteLength),
     "starting Landlock",
   );
   for (const grant of plan.grants) addGrant(ruleset, grant, plan.fileRights);

@@ -1,9 +1,7 @@
 import { messageOf } from "../../../host/errors.ts";
 import { cString } from "../../../host/libc.ts";
-import { linuxLibc, O_RDWR } from "../../../host/linux/syscalls.ts";
+import { linuxLibc, O_RDWR, RLIMIT_LOCKS } from "../../../host/linux/syscalls.ts";
 import type { LimitsPlan } from "../helper_plan.ts";
-
-const RLIMIT_LOCKS = 10;
 
 /** Joins the sandbox's cgroups and takes its mark, both of which every tool inherits. */
 export function enterLimits({ join, mark }: LimitsPlan): void {
