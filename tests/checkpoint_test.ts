@@ -59,7 +59,7 @@ b é"'; echo p > __proto__; echo h > h1; ln h1 h2`);
         '"a/a\\012b é\\""',
       ]
     ) assert.ok(diff.includes(part), `${part} in ${diff}`);
-    assert.deepEqual(await workspace.restore(...ids), { files: 16 });
+    assert.equal((await workspace.restore(...ids)).files, 16);
     assert.equal(await user(PICTURE), picture);
     assert.equal(world.read("outside/f"), "theirs\n");
     assert.deepEqual(await workspace.restore(...ids), { files: 0 });
@@ -85,7 +85,7 @@ b é"'; echo p > __proto__; echo h > h1; ln h1 h2`);
       await user(back);
     }
     await user("echo 1 > a; rmdir c; echo 4 > other");
-    assert.deepEqual(await workspace.restore(...ids), { files: 3 });
+    assert.equal((await workspace.restore(...ids)).files, 3);
     assert.equal(await user("cat a b c d/f other | xargs"), await user("echo 1 1 1 1 4"));
   });
 
@@ -131,7 +131,32 @@ b é"'; echo p > __proto__; echo h > h1; ln h1 h2`);
     const ids = await turn("mv .env env.txt; touch new");
     await assert.rejects(workspace.restore(...ids), refusal(/env.txt is the only copy of .env/));
     await user("mv env.txt .env");
-    assert.deepEqual(await workspace.restore(...ids), { files: 1 });
+    assert.equal((await workspace.restore(...ids)).files, 1);
+  });
+
+  await t.step("all that is removed or overwritten is kept first, past the session", async () => {
+    const { user, workspace, tool, take } = await project(`echo out > .gitignore; mkdir out
+      echo only > out/data; chmod 750 out/data; echo 1 > mine; echo 1 > gone; echo 1 > mode`);
+    const before = await take();
+    await tool("mkdir d; mv out/data d; ln -s ../nowhere link; rm gone; chmod +x mode");
+    await user("echo edited > mine");
+    const ids = [before, await take()];
+
+    const undone = `${world.data}/undone`;
+    const picture = await user(PICTURE);
+    await user(`mkdir -p ${undone}; mv ${undone} ${undone}.away; : > ${undone}`);
+    await assert.rejects(workspace.restore(...ids), refusal(/nothing was undone.*cannot be kept/));
+    assert.equal(await user(PICTURE), picture);
+    Deno.removeSync(undone);
+
+    const { kept } = await workspace.restore(...ids);
+    await tool(`rm -rf ${kept}`);
+    await workspace.discard();
+    assert.equal(
+      await user(`cat mine; cd ${kept}; find . ! -type d | sort; cat d/data mine; readlink link`),
+      await user("printf '%s\\n' 1 ./d/data ./link ./mine only edited ../nowhere"),
+    );
+    assert.equal(Deno.statSync(`${kept}/d/data`).mode & 0o700, 0o700);
   });
 
   await t.step("the policy holds, and the store is out of reach", async () => {
@@ -142,7 +167,7 @@ b é"'; echo p > __proto__; echo h > h1; ln h1 h2`);
     const before = await take();
     await user(`echo 2 > rules; echo 2 > a; if grep -r SECRET ${store}; then exit 1; fi`);
     await tool(`rm -rf ${store}`);
-    assert.deepEqual(await workspace.restore(before, await take()), { files: 1 });
+    assert.equal((await workspace.restore(before, await take())).files, 1);
     assert.deepEqual(["key", "rules", "a"].map((name) => world.read(`${cwd}/${name}`)), [
       "SECRET\n",
       "2\n",
@@ -176,6 +201,6 @@ b é"'; echo p > __proto__; echo h > h1; ln h1 h2`);
     const ids = await settled.turn("echo two > d/a; touch -t 202001010000 d/a");
     await settled.workspace.stop();
     assert.match(await settled.workspace.diff(...ids), /-one\n\+two/);
-    assert.deepEqual(await settled.workspace.restore(...ids), { files: 1 });
+    assert.equal((await settled.workspace.restore(...ids)).files, 1);
   });
 });

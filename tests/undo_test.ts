@@ -36,6 +36,8 @@ testWith(programs("sshd", "ssh"), "diff shows a turn, and undo takes it back", a
       world.write(code, "two\n");
       await session.write("ctl", "undo\n");
       assert.deepEqual([world.read(code), world.read(notes)], ["one\n", "mine\n"]);
+      const [, kept, on] = /overwrote is in (\S+?)( on \S+)?, /.exec(await session.read("chat"));
+      assert.deepEqual([world.read(`${kept}/code`), on !== undefined], ["two\n", name === "ssh"]);
       served.model.push("hello");
       await session.turn("afresh");
       assert.doesNotMatch(JSON.stringify(served.model.requests.at(-1).body), /change things/);

@@ -121,7 +121,7 @@ export const OPERATIONS = {
   diff: operation({ key: name, before: checkpoint, after: checkpoint }, z.null()),
   restore: operation(
     { key: name, sandbox, before: checkpoint, after: checkpoint },
-    z.object({ files: count }),
+    z.object({ files: count, kept: z.string().optional() }),
   ),
   allow: operation(
     { key: name, pattern: text.refine(parseHostPattern, "use HOST, HOST:PORT or *.DOMAIN") },

@@ -106,8 +106,9 @@ export interface Workspace extends Streams {
   /**
    * Makes what changed between two checkpoints as it was at `before`. If any of it has changed
    * again, it changes nothing, and throws a `UserError` that names the files. Safe to repeat.
+   * `kept` is the tool host's folder that holds what was removed or overwritten.
    */
-  restore(before: string, after: string): Promise<{ files: number }>;
+  restore(before: string, after: string): Promise<{ files: number; kept?: string }>;
   /** Adds a host to the live sandbox's list, and to this workspace's request. Starts no sandbox. */
   allow(pattern: string): Promise<void>;
   /** Pauses every tool. Until `thaw`, new commands and file operations wait. */

@@ -76,6 +76,11 @@ export async function undo({ recorder, workspace }: TurnSetting): Promise<void> 
     throw new UserError("undo a subagent's work in its parent");
   }
   const span = spanOf(last);
-  const { files } = span ? await workspace.restore(...span) : { files: 0 };
+  const { files, kept } = span ? await workspace.restore(...span) : { files: 0 };
   recorder.record({ type: "undone", turn: last.turn, files });
+  if (kept === undefined) return;
+  const { remote } = recorder.history.request;
+  const text = `what undo removed or overwrote is in ${kept}${remote ? ` on ${remote.host}` : ""}` +
+    ", under the same paths; to get a file back, move it from there into the workspace";
+  recorder.record({ type: "notice", text });
 }

@@ -40,7 +40,7 @@ export class Checkpoints {
     const { sandbox: { files, report } } = await this.slot.running(wanted);
     return await this.#inTurn(async () => {
       const changes = this.#changes(before, after, report.workspace);
-      return { files: await restore(this.#store, files.tree, changes) };
+      return await restore(this.#store, files.tree, report.workspace, changes);
     });
   }
 

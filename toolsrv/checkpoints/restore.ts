@@ -1,8 +1,10 @@
 import { UserError } from "../../lib/host/errors.ts";
 import { FileError } from "../../lib/sandbox/contract.ts";
 import type { FileChange, Found, GuestTree } from "../../lib/sandbox/link/tree_messages.ts";
+import type { Result } from "../../lib/toolclient/operations.ts";
 import type { Change, Changes } from "./changes.ts";
 import { named, quoted } from "./notices.ts";
+import { type Doomed, setAside } from "./set_aside.ts";
 import { type Covered, hashOf, pathIn, type Store } from "./store.ts";
 
 interface Step extends Change {
@@ -65,11 +67,7 @@ async function plan(
     else if (now.refusal) refused.push(path);
     else steps.push({ ...change, now });
   }
-  const changed = conflicts.concat(
-    await occupied(tree, steps).then((strays) =>
-      strays.filter((path) => !conflicts.includes(path))
-    ),
-  );
+  const changed = [...new Set([...conflicts, ...await occupied(tree, steps)])];
   if (changed.length > 0) {
     throw new UserError(
       `nothing was undone, because ${
@@ -88,13 +86,22 @@ async function plan(
   return steps;
 }
 
-/** Takes `changes` back, and says how many files and links that touched. */
+/** The content that a step removes or overwrites. `plan` has seen that it is still the turn's. */
+function doomedBy({ path, before, after, now }: Step): Doomed[] {
+  if (!after || isFolder(after) || now.kind !== after.kind) return [];
+  return before?.kind === after.kind && before.hash === after.hash ? [] : [{ ...after, path }];
+}
+
+/** Takes `changes` back. Says how many files and links that touched, and where they are kept. */
 export async function restore(
   store: Store,
   tree: GuestTree,
+  workspace: string,
   changes: Changes,
-): Promise<number> {
+): Promise<Result<"restore">> {
   const steps = await plan(store, tree, changes);
+  const doomed = steps.flatMap(doomedBy);
+  const kept = doomed.length > 0 ? await setAside(store, workspace, doomed) : undefined;
   const apply = (
     { path, now }: Step,
     to: FileChange["to"],
@@ -106,7 +113,8 @@ export async function restore(
       throw new UserError(
         `undo stopped part-way, at ${
           quoted(path)
-        }: ${error.message}; mend that, and try again to finish`,
+        }: ${error.message}; mend that, and try again to finish` +
+          (kept ? `. What it has removed or overwritten is in ${kept}` : ""),
       );
     });
   for (const step of steps.toReversed()) {
@@ -128,7 +136,8 @@ export async function restore(
       await apply(step, "folder", before.mode);
     }
   }
-  return steps.filter(({ before, after }) =>
-    [before, after].some((entry) => entry && !isFolder(entry))
-  ).length;
+  const files =
+    steps.filter(({ before, after }) => [before, after].some((entry) => entry && !isFolder(entry)))
+      .length;
+  return { files, kept };
 }

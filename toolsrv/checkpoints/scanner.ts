@@ -202,12 +202,7 @@ export class Scanner {
         this.#stats.set(path, [stamp, hash]);
         this.#unsaved++;
       } else if (kind !== "absent") {
-        omit(
-          survey,
-          name,
-          path,
-          kind === "large" ? kind : "unreadable",
-        );
+        omit(survey, name, path, kind === "large" ? kind : "unreadable");
       }
     }
   }
