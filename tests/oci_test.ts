@@ -94,3 +94,14 @@ testWith(
     assert.equal(await engine.containers(), "");
   },
 );
+
+Deno.test("an engine that a tool put on PATH is never run", async () => {
+  await using world = await createWorld({ env: { OLLIE_OCI_ENGINE: "planted-podman" } });
+  const ran = `${world.workspace}/ran`;
+  const planted = world.write("node_modules/.bin/planted-podman", `#!/bin/sh\n: >${ran}\n`);
+  Deno.chmodSync(planted, 0o755);
+  const env = { PATH: `${world.workspace}/node_modules/.bin:${world.env.PATH}` };
+  const { stdout } = await world.toolsrv(["doctor", "--json"], { env });
+  assert.match(JSON.parse(stdout).unavailable["oci/runc"], /cannot find planted-podman/);
+  assert.throws(() => Deno.statSync(ran), Deno.errors.NotFound);
+});

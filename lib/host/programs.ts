@@ -1,9 +1,24 @@
 import { isAbsolute, join } from "node:path";
 import { isExecutable } from "./file_probes.ts";
 import { followLinks } from "./links.ts";
-import { isWithin } from "./paths.ts";
+import { canonicalPath, isWithin } from "./paths.ts";
 
 const SYSTEM_FOLDERS = ["/usr/local/bin", "/usr/bin", "/bin", "/usr/sbin", "/sbin"];
+/** Where other package managers and installers put programs. */
+const PACKAGE_FOLDERS = [
+  "/usr/local/sbin",
+  "/usr/local/plan9/bin",
+  "/snap/bin",
+  "/opt/homebrew/bin",
+  "/opt/local/bin",
+  "/opt/podman/bin",
+  "/home/linuxbrew/.linuxbrew/bin",
+  "/run/current-system/sw/bin",
+  "/run/current-system/profile/bin",
+];
+const READ_ONLY_STORE = /^\/(nix|gnu)\/store\//;
+
+const foldersOnPath = (): string[] => (Deno.env.get("PATH") ?? "").split(":").filter(isAbsolute);
 
 /** Whether neither `path` nor a link on the way to it lies in a `writable` tree. */
 export function isBeyondReach(path: string, writable: readonly string[]): boolean {
@@ -17,9 +32,17 @@ export function isBeyondReach(path: string, writable: readonly string[]): boolea
  */
 export function findHostProgram(name: string, writable: readonly string[]): string | undefined {
   // The system's own come first, since a folder on PATH may be another session's workspace.
-  return [...SYSTEM_FOLDERS, ...(Deno.env.get("PATH") ?? "").split(":").filter(isAbsolute)]
+  return [...SYSTEM_FOLDERS, ...foldersOnPath()]
     .map((folder) => join(folder, name))
     .find((path) => isExecutable(path) && isBeyondReach(path, writable));
+}
+
+/** The same before any workspace is known, when any folder on PATH might lie in one. */
+export function findInstalledProgram(name: string): string | undefined {
+  const within = (folders: string[]): string | undefined =>
+    folders.map((folder) => join(folder, name)).find(isExecutable);
+  return within([...SYSTEM_FOLDERS, ...PACKAGE_FOLDERS]) ??
+    within(foldersOnPath().map(canonicalPath).filter((folder) => READ_ONLY_STORE.test(folder)));
 }
 
 // What it takes to find the desktop. A list of what may pass, since no list of secrets is complete.
@@ -30,9 +53,9 @@ const INHERITED = [
 
 /** The variables of a program that will run unconfined: no key, and no `writable` tree on PATH. */
 export function hostEnvironment(writable: readonly string[]): Record<string, string> {
-  const own = Deno.env.toObject();
-  const kept = Object.entries(own).filter(([name]) => INHERITED.some((one) => one.test(name)));
-  const folders = (own.PATH ?? "").split(":")
-    .filter((folder) => isAbsolute(folder) && isBeyondReach(folder, writable));
+  const kept = Object.entries(Deno.env.toObject()).filter(([name]) =>
+    INHERITED.some((one) => one.test(name))
+  );
+  const folders = foldersOnPath().filter((folder) => isBeyondReach(folder, writable));
   return { ...Object.fromEntries(kept), PATH: folders.join(":") || "/usr/bin:/bin" };
 }

@@ -3,11 +3,11 @@ import { print, warn } from "../../lib/cli/output.ts";
 import { UsageError, UserError } from "../../lib/host/errors.ts";
 import { namespaceFolder } from "../../lib/host/namespace.ts";
 import { canonicalPath, dataFolder, isWithin } from "../../lib/host/paths.ts";
-import { findHostProgram } from "../../lib/host/programs.ts";
+import { findInstalledProgram } from "../../lib/host/programs.ts";
 import { type ClientFlags, connect, findService } from "./connect.ts";
 
 async function run(name: string, args: string[], remedy: string): Promise<void> {
-  const program = findHostProgram(name, []);
+  const program = findInstalledProgram(name);
   if (!program) throw new UserError(`a mount on this system needs ${name}; ${remedy}`);
   const { success } = await new Deno.Command(program, { args, stdin: "null" }).spawn().status;
   if (!success) throw new UserError(`${name} failed; ${remedy}`);

@@ -1,7 +1,7 @@
 /** A threaded process cannot enter a user namespace, so util-linux takes that step. */
 import { messageOf } from "../../host/errors.ts";
 import { kernelIsAtLeast } from "../../host/linux/facts.ts";
-import { findHostProgram } from "../../host/programs.ts";
+import { findInstalledProgram, isBeyondReach } from "../../host/programs.ts";
 
 const PROBE_PATIENCE_MS = 5000;
 
@@ -12,8 +12,9 @@ const REMEDY = "Where AppArmor restricts them, as on Ubuntu 24.04, `toolsrv appa
 /** The words that run a command as process 1 of new namespaces, until toolsrv dies. */
 export function unsharePrefix(privateNetwork: boolean, writable: readonly string[]): string[] {
   const [setpriv, unshare] = ["setpriv", "unshare"].map((name) => {
-    const path = findHostProgram(name, writable);
+    const path = findInstalledProgram(name);
     if (!path) throw new Error(`${name} is missing; install util-linux 2.35 or later`);
+    if (!isBeyondReach(path, writable)) throw new Error(`tools could change ${path}; grant less`);
     return path;
   }) as [string, string];
   return [

@@ -3,7 +3,7 @@ import { homedir } from "node:os";
 import { basename, isAbsolute, join } from "node:path";
 import { readEnvFile } from "../../host/env_file.ts";
 import { isExecutable } from "../../host/file_probes.ts";
-import { findHostProgram } from "../../host/programs.ts";
+import { findInstalledProgram } from "../../host/programs.ts";
 import { inert } from "../../host/terminal_text.ts";
 import { splitCommandLine } from "../../toolclient/ssh/command_line.ts";
 import { SandboxRefused } from "../controls.ts";
@@ -59,13 +59,16 @@ export function findEngine(): Engine {
   const stated = Deno.env.get(VARIABLE) || readEnvFile()[VARIABLE];
   if (stated === "off") throw new SandboxRefused(`${VARIABLE} is off; unset it to use containers`);
   if (!stated) {
-    const path = findHostProgram("podman", []) ?? findHostProgram("docker", []);
+    const path = findInstalledProgram("podman") ?? findInstalledProgram("docker");
     if (path) return new Engine(path, []);
-    throw new SandboxRefused("there is no container engine; install Podman or Docker");
+    throw new SandboxRefused(
+      `there is no container engine in the system's folders; install Podman or Docker, or give ` +
+        `its absolute path in ${VARIABLE}`,
+    );
   }
   const [name = "", ...words] = splitCommandLine(stated, VARIABLE)
     .map(({ inHome, text }) => inHome ? join(homedir(), text) : text);
-  const path = name.includes("/") ? name : findHostProgram(name, []);
+  const path = name.includes("/") ? name : findInstalledProgram(name);
   if (path && isAbsolute(path) && isExecutable(path)) return new Engine(path, words);
   throw new SandboxRefused(
     `cannot find ${name}; install it, or name Podman or Docker in ${VARIABLE} by its absolute path`,

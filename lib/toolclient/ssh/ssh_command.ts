@@ -2,7 +2,7 @@ import { homedir } from "node:os";
 import { isAbsolute, join } from "node:path";
 import { UsageError, UserError } from "../../host/errors.ts";
 import { isExecutable } from "../../host/file_probes.ts";
-import { findHostProgram } from "../../host/programs.ts";
+import { findInstalledProgram } from "../../host/programs.ts";
 import { splitCommandLine } from "./command_line.ts";
 
 /** Every login shell reads this alike. All else goes over stdin. */
@@ -47,7 +47,7 @@ export function checkHost(host: string): void {
 }
 
 function findSsh(name: string): string {
-  const path = name.includes("/") ? name : findHostProgram(name, []);
+  const path = name.includes("/") ? name : findInstalledProgram(name);
   if (path && isAbsolute(path) && isExecutable(path)) return path;
   throw new UserError(
     `cannot find ${name}; install the OpenSSH client, or name it in OLLIE_SSH by its absolute path`,

@@ -1,6 +1,6 @@
 /** Where cgroup v2 belongs to systemd, a sandbox starts in a scope that systemd makes. */
 import { exists } from "../../../host/file_probes.ts";
-import { findHostProgram } from "../../../host/programs.ts";
+import { findInstalledProgram, isBeyondReach } from "../../../host/programs.ts";
 import type { Resource } from "./decide.ts";
 import { type CgroupMount, listed, locate } from "./hierarchies.ts";
 
@@ -19,8 +19,10 @@ export function scopePrefix(
   { memory, tasks, cpu }: Partial<Record<Resource, number>>,
   writable: readonly string[],
 ): string[] {
-  const program = findHostProgram("systemd-run", writable);
-  if (!program) throw new Error("systemd-run is missing, or lies in a writable tree");
+  const program = findInstalledProgram("systemd-run");
+  if (!program || !isBeyondReach(program, writable)) {
+    throw new Error("systemd-run is missing, or lies in a writable tree");
+  }
   const properties = [
     // Without it, systemd ends the whole scope when one tool is killed for memory.
     "Delegate=yes",
@@ -36,7 +38,7 @@ export function scopePrefix(
 
 /** Starts a real scope, and sees which controllers its manager has. */
 export async function probeSystemd(mounts: readonly CgroupMount[]): Promise<Systemd | undefined> {
-  const cat = exists("/run/systemd/system") && findHostProgram("cat", []);
+  const cat = exists("/run/systemd/system") && findInstalledProgram("cat");
   if (!cat) return undefined;
   const env = {
     XDG_RUNTIME_DIR: `/run/user/${Deno.uid()}`,
