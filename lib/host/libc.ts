@@ -18,16 +18,29 @@ export const SIGKILL = 9;
 export const SIGTERM = 15;
 export const WNOHANG = 1;
 
-/** Binds libc functions at first use, so that importing costs nothing and works on any system. */
+/**
+ * Binds each libc function at its first use: a binding costs a fifth of a millisecond, most are
+ * never used by a given process, and importing must work on any system.
+ */
 export function bindLibc<const S extends Deno.ForeignLibraryInterface>(
   symbols: S,
 ): () => Deno.DynamicLibrary<S>["symbols"] {
-  let bound: Deno.DynamicLibrary<S>["symbols"] | undefined;
-  return () => {
-    // Finding errno may itself set it, so that comes before any call that could fail.
-    errnoCell ??= findErrno();
-    return bound ??= Deno.dlopen(system.library, symbols).symbols as NonNullable<typeof bound>;
-  };
+  const bound = {} as Deno.DynamicLibrary<S>["symbols"];
+  for (const [name, signature] of Object.entries(symbols)) {
+    Object.defineProperty(bound, name, {
+      configurable: true,
+      get() {
+        const cell = errnoCell ??= findErrno();
+        // Binding may itself set errno, which a caller may have yet to read.
+        const pending = cell[0]!;
+        const value = Deno.dlopen(system.library, { [name]: signature }).symbols[name];
+        Object.defineProperty(bound, name, { value });
+        cell[0] = pending;
+        return value;
+      },
+    });
+  }
+  return () => bound;
 }
 
 let errnoCell: Int32Array | undefined;

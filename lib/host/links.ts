@@ -32,12 +32,22 @@ export function followLinks(path: string, follows?: (link: string) => boolean): 
 
 export type Follow = (path: string) => Followed;
 
-/** Follows each path once, for one decision, which then checks and uses the same answer. */
+/** Follows each name once, for one decision, which then checks and uses the same answer. */
 export function followingOnce(): Follow {
-  const known = new Map<string, Followed>();
-  return (path) => {
-    const followed = known.get(path) ?? followLinks(path);
+  const known = new Map<string, Followed>([["", { real: "/", links: [] }]]);
+  const follow: Follow = (path) => {
+    const followed = known.get(path) ?? fromParent(path);
     known.set(path, followed);
     return followed;
   };
+  // Paths share their folders, and a look that fails costs Deno ten times one that does not.
+  function fromParent(path: string): Followed {
+    const cut = path.lastIndexOf("/");
+    const parent = follow(path.slice(0, Math.max(cut, 0)));
+    const next = join(parent.real, path.slice(cut + 1));
+    if (!attempt(() => Deno.lstatSync(next))?.isSymlink) return { real: next, links: parent.links };
+    const { real, links } = followLinks(next);
+    return { real, links: [...parent.links, ...links] };
+  }
+  return follow;
 }

@@ -126,29 +126,27 @@ export function userDenoDir(): string {
   return join(Deno.env.get("XDG_CACHE_HOME") || join(homedir(), caches), "deno");
 }
 
-/** Transpiles `file` ahead of time, since a guest cannot write Deno's cache. */
-async function warm(command: SelfCommand, file: string, mark: string): Promise<void> {
+/** Runs it once with nothing to do, since a guest cannot write Deno's cache of compiled code. */
+async function warm({ path, args, env }: SelfCommand, mark: string): Promise<void> {
   if (attempt(() => Deno.statSync(mark))) return;
-  const { success, stderr } = await new Deno.Command(command.path, {
-    args: ["cache", "--quiet", ...STANDALONE_FLAGS, file],
-    env: command.env,
-    clearEnv: true,
-    cwd: "/",
-  }).output();
-  if (!success) throw new Error(`cannot load ${file}: ${new TextDecoder().decode(stderr)}`);
-  Deno.writeTextFileSync(mark, "");
+  const options = { args, env, clearEnv: true, cwd: "/", stdin: "null" } as const;
+  const { stderr } = await new Deno.Command(path, options).output();
+  if (stderr.length > 0) {
+    throw new Error(`cannot load ${args.at(-1)}: ${new TextDecoder().decode(stderr)}`);
+  }
+  attempt(() => Deno.writeTextFileSync(mark, ""));
 }
 
-async function sandboxCommand(entry: "helper" | "guest", args: string[]): Promise<SelfCommand> {
+async function sandboxCommand(entry: "helper" | "guest"): Promise<SelfCommand> {
   const { executable: path, folder } = await code();
-  if (!folder) return { path, args: [entryArgument(entry), ...args], env: {} };
+  if (!folder) return { path, args: [entryArgument(entry)], env: {} };
   const file = join(folder, build ? `${entry}.js` : SOURCE_ENTRIES[entry]);
   const command = {
     path,
-    args: ["run", "-A", "--quiet", ...STANDALONE_FLAGS, file, ...args],
+    args: ["run", "-A", "--quiet", ...STANDALONE_FLAGS, file],
     env: { ...QUIET_DENO, DENO_DIR: join(folder, "sandbox-cache") },
   };
-  if (!build) await warm(command, file, join(folder, `warm-${entry}-${Deno.version.deno}`));
+  await warm(command, join(folder, `warm-${entry}-${Deno.version.deno}`));
   return command;
 }
 
@@ -180,7 +178,7 @@ async function serviceCommand(entry: "olliesrv" | "toolsrv", args: string[]): Pr
 
 export function selfCommand(entry: Entry, args: string[] = []): Promise<SelfCommand> {
   return entry === "helper" || entry === "guest"
-    ? sandboxCommand(entry, args)
+    ? sandboxCommand(entry)
     : serviceCommand(entry, args);
 }
 

@@ -1,6 +1,7 @@
 /** Turns a request into a spec, by looking at the tool host. It creates and changes nothing. */
 import { homedir } from "node:os";
 import { basename, isAbsolute, join, resolve } from "node:path";
+import { attempt } from "../host/errors.ts";
 import { exists } from "../host/file_probes.ts";
 import { followingOnce } from "../host/links.ts";
 import { ownMountinfo } from "../host/linux/mount_table.ts";
@@ -114,7 +115,7 @@ export async function resolveSpec(
   }
   const trusted = (paths: readonly string[]): string[] =>
     paths.filter((path) =>
-      isAbsolute(path) && exists(real(path)) && !plantedLink(path, writable, follow)
+      isAbsolute(path) && attempt(() => Deno.statSync(path)) && !plantedLink(path, writable, follow)
     );
   const belowHome = (paths: string[]): string[] =>
     paths.filter((p) => !isWithin(userHome, real(p)));
