@@ -60,6 +60,15 @@ testWith(needsPodman("runsc"), "containers, from a packed build", async (t) => {
     assert.match(await refusal({ image: "localhost/absent" }), /run: .* pull localhost\/absent/);
   });
 
+  await t.step("a remedy of a lower class says that the class must be lowered", async () => {
+    Deno.symlinkSync(world.write("kept", ""), join(world.workspace, "link"));
+    const stated = { limits: { memory: "1GiB", tasks: 99, disk: "1GiB" }, protect: ["link"] };
+    const remedies = (await refusal({ class: "CC2", ...stated })).match(/Remedy: .*/g);
+    assert.equal(remedies.length, 4);
+    for (const remedy of remedies) assert.match(remedy, /lower the class to CC1 and use /);
+    assert.match(await refusal({ image: IMAGE, protect: ["link"] }), /to, or use linux/);
+  });
+
   await t.step("an image without glibc is told so", async () => {
     await engine.addBareImage();
     for (const each of ["CC1", "CC2"]) {

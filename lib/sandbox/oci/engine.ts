@@ -12,7 +12,7 @@ const VARIABLE = "OLLIE_OCI_ENGINE";
 const PATIENCE_MS = 30_000;
 /** What an engine needs to find its config, its storage and its daemon. No key is among them. */
 const INHERITED = /^(HOME|USER|LOGNAME|DBUS_SESSION_BUS_ADDRESS|(XDG|CONTAINERS|DOCKER)_\w+)$/;
-const SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+export const SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
 export type EngineKind = "podman" | "docker";
 

@@ -25,7 +25,7 @@ import { refuseShortfalls } from "../shortfalls.ts";
 import type { SandboxSpec } from "../spec.ts";
 import { IDENTITY_VARIABLES } from "../variables.ts";
 import { Container, monitorEnded, removeContainer } from "./container.ts";
-import { type Engine, findEngine } from "./engine.ts";
+import { type Engine, findEngine, SYSTEM_PATH } from "./engine.ts";
 import {
   askFacts,
   type EngineFacts,
@@ -39,7 +39,6 @@ import { containerOffer } from "./offer.ts";
 import { runArguments } from "./run_arguments.ts";
 import { type Runtime, RUNTIMES } from "./runtimes.ts";
 
-const USUAL_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 const MOST_ULIMIT = 1024 ** 2;
 /** How runtimes and the loader tell that the helper's interpreter or libraries are missing. */
 const NO_GLIBC =
@@ -79,7 +78,7 @@ function ownUlimits(): Record<string, number> {
 
 function toolEnvironment({ env, home }: SandboxSpec, image: Image): Record<string, string> {
   const identity = Object.entries(env).filter(([name]) => IDENTITY_VARIABLES.includes(name));
-  return { PATH: USUAL_PATH, ...image.env, ...Object.fromEntries(identity), HOME: home };
+  return { PATH: SYSTEM_PATH, ...image.env, ...Object.fromEntries(identity), HOME: home };
 }
 
 /** Runs the helper and the guest in a container, under the runtime that the label names. */
@@ -156,7 +155,7 @@ export class OciLauncher implements Launcher {
     const limits = limitsFor(spec.policy.limits, facts, runtime, writable);
     const controls = {
       ...tier.verdicts,
-      ...looseLinks(spec),
+      ...looseLinks(spec, runtime),
       ...verdictsOf(limits),
       disk: diskVerdict(runtime),
     };

@@ -1,15 +1,22 @@
 /** What an engine's limits are worth under each runtime, and what to ask it for. Pure. */
 import { degraded, ENFORCED, unsupported, type Verdict } from "../controls.ts";
-import { decideLimits, type Limit, type LimitHost, type Limits } from "../linux/limits/decide.ts";
-import { type Resource, RESOURCES } from "../linux/limits/decide.ts";
+import {
+  decideLimits,
+  type Limit,
+  type LimitHost,
+  type Limits,
+  type Resource,
+  RESOURCES,
+} from "../linux/limits/decide.ts";
 import type { Policy } from "../policy.ts";
 import type { EngineFacts } from "./engine_facts.ts";
 import type { ContainerPlan } from "./run_arguments.ts";
-import type { Runtime } from "./runtimes.ts";
+import { type Runtime, switchTo } from "./runtimes.ts";
 
 /** For the guest, and for a runtime's own kernel. */
 const ROOM = { memory: 256 * 1024 ** 2, tasks: 64 };
-const USE_RUNC = "use oci/runc or linux/namespaces";
+
+const useRunc = (runtime: Runtime): string => switchTo("oci/runc or linux/namespaces", runtime);
 
 type Facts = Pick<EngineFacts, "kind" | "resources">;
 
@@ -28,15 +35,18 @@ function shortfall(resource: Resource, engine: Facts, runtime: Runtime): Verdict
   if (runtime.kernel !== "host" && resource === "tasks") {
     return unsupported(
       "this runtime's tasks are not the host's, so no cgroup counts them",
-      USE_RUNC,
+      useRunc(runtime),
     );
   }
   if (runtime.kernel === "machine") {
-    return degraded("the engine sizes the machine, and nothing checks that size", USE_RUNC);
+    return degraded("the engine sizes the machine, and nothing checks that size", useRunc(runtime));
   }
   if (resource === "cpu" || isTrimmed(resource, engine, runtime)) return ENFORCED;
   return runtime.kernel === "gvisor"
-    ? degraded("the limit has 256MiB added for gVisor, and binds the sandbox as a whole", USE_RUNC)
+    ? degraded(
+      "the limit has 256MiB added for gVisor, and binds the sandbox as a whole",
+      useRunc(runtime),
+    )
     : degraded("the limit has room added for the guest, which tools can use too", "use Podman");
 }
 
@@ -68,8 +78,8 @@ export function startingLimits(
   };
 }
 
-export function diskVerdict({ kernel }: Runtime): Verdict {
-  return kernel === "host"
+export function diskVerdict(runtime: Runtime): Verdict {
+  return runtime.kernel === "host"
     ? ENFORCED
-    : degraded("not every version of this runtime heeds the size of temp space", USE_RUNC);
+    : degraded("not every version of this runtime heeds the size of temp space", useRunc(runtime));
 }

@@ -10,6 +10,7 @@ import type { MountStep, PlannedMount } from "../linux/helper_plan.ts";
 import { DEVICES, KERNEL_FACTS } from "../linux/landlock_grants.ts";
 import type { SandboxSpec } from "../spec.ts";
 import type { Bind } from "./run_arguments.ts";
+import { type Runtime, switchTo } from "./runtimes.ts";
 
 const IMAGE_SYSTEM = ["/", "/bin", "/etc", "/lib", "/lib64", "/sbin", "/usr", "/usr/lib"];
 
@@ -37,14 +38,17 @@ export function withoutHostSystem(spec: SandboxSpec, guestCode: readonly string[
 }
 
 /** An engine mounts on what a link leads to, so a tool can replace the link itself. */
-export function looseLinks({ pinned, rules, policy, workspace }: SandboxSpec): Partial<Verdicts> {
+export function looseLinks(
+  { pinned, rules, policy, workspace }: SandboxSpec,
+  runtime: Runtime,
+): Partial<Verdicts> {
   const toHidden = (policy.hide ?? []).flatMap((p) => followLinks(policyPath(p, workspace)).links);
   const loose = pinned.filter((link) => accessTo(rules, link) === "write");
   return Object.fromEntries(loose.map((link) => [
     toHidden.includes(link) ? "hide" : "protect",
     degraded(
       `a container cannot hold the link ${link} in place, so a tool can replace it`,
-      "replace the link by what it leads to, or use linux/namespaces",
+      `replace the link by what it leads to, or ${switchTo("linux/namespaces", runtime)}`,
     ),
   ]));
 }

@@ -3,9 +3,9 @@ import { NO_SUPPORT } from "../class_support.ts";
 import type { ClassSupport } from "../contract.ts";
 import { CLASSES, type Verdicts } from "../controls.ts";
 import type { EngineFacts } from "./engine_facts.ts";
-import type { Runtime } from "./runtimes.ts";
+import { type Runtime, switchTo } from "./runtimes.ts";
 
-function limitationsOf({ kernel }: Runtime, { identity }: EngineFacts): string[] {
+function limitationsOf(runtime: Runtime, { identity }: EngineFacts): string[] {
   return [
     "a folder that leads to a protected or hidden path is a mount of its own, so a rename or hard " +
     "link over its edge fails with EXDEV; mv copies instead",
@@ -13,11 +13,11 @@ function limitationsOf({ kernel }: Runtime, { identity }: EngineFacts): string[]
     ...identity === "mapped-root"
       ? ["tools see themselves as root, though their files are yours; list the user in /etc/subuid"]
       : [],
-    ...kernel !== "gvisor" ? [] : [
+    ...runtime.kernel !== "gvisor" ? [] : [
       "running out of memory can end the whole sandbox; raise limits.memory",
       "the CPU times that tools see include time spent held back by limits.cpu; measure on the host",
       "gVisor may have no /dev/tty, and no job control in a terminal, where Ctrl-C may stop " +
-      "no command; use oci/runc for those",
+      `no command; for those, ${switchTo("oci/runc", runtime)}`,
       "gVisor does not open a named pipe that the host made; make it inside the sandbox",
       "gVisor from before 2023 fails ls and stat of coreutils 9 with EINVAL; install a later one",
     ],

@@ -35,3 +35,8 @@ export const RUNTIMES: readonly Runtime[] = [
     install: "krun (crun with libkrun), which needs /dev/kvm",
   },
 ];
+
+/** Advice to leave `runtime` for a label of class CC1, which a policy of a higher class refuses. */
+export function switchTo(labels: string, runtime: Runtime): string {
+  return runtime.class === "CC1" ? `use ${labels}` : `lower the class to CC1 and use ${labels}`;
+}
