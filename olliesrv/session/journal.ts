@@ -6,6 +6,7 @@ import { FORMAT, type JournalRecord, RECORD_TYPES, recordSchema, type Summary } 
 export class JournalError extends UserError {}
 
 export const DRAFT_SUFFIX = ".draft";
+export const MAKE_WRITABLE = "Free some disk space or make it writable, then try again";
 
 const NEWLINE = 0x0a;
 const SUMMARY_BYTES = 2048;
@@ -138,8 +139,7 @@ export class Journal {
 
   #unwritable(error: unknown): JournalError {
     return new JournalError(
-      `cannot write the journal ${this.path}: ${messageOf(error)}. ` +
-        "Free some disk space or make it writable, then try again",
+      `cannot write the journal ${this.path}: ${messageOf(error)}. ${MAKE_WRITABLE}`,
     );
   }
 }

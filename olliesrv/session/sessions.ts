@@ -2,7 +2,7 @@ import { basename, join } from "node:path";
 import { warn } from "../../lib/cli/output.ts";
 import { attempt, messageOf, UserError } from "../../lib/host/errors.ts";
 import type { SandboxRequest } from "../../lib/sandbox/policy.ts";
-import { DRAFT_SUFFIX, Journal, syncFolder } from "./journal.ts";
+import { DRAFT_SUFFIX, Journal, JournalError, MAKE_WRITABLE, syncFolder } from "./journal.ts";
 import { FORMAT, type JournalRecord, type Settings } from "./records.ts";
 import { Session, type Surroundings } from "./session.ts";
 
@@ -139,7 +139,9 @@ export class Sessions {
       Deno.renameSync(path, join(ended, basename(path)));
     } catch (error) {
       if (!(error instanceof Deno.errors.NotFound)) {
-        throw new UserError(`cannot move ${path} to ${ended}: ${messageOf(error)}`);
+        throw new JournalError(
+          `cannot move the journal ${path} to ${ended}: ${messageOf(error)}. ${MAKE_WRITABLE}`,
+        );
       }
     }
     this.#byName.delete(name);

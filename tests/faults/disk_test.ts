@@ -3,10 +3,15 @@ import { join } from "node:path";
 import { attempt } from "../../lib/host/errors.ts";
 import { programs, testWith } from "../support/need.ts";
 import { processes } from "../support/served.ts";
+import { gate } from "../support/toolsrv.ts";
 import { createWorld, eventually } from "../support/world.ts";
 
 const MOUNTER = 'mount -t tmpfs -o size=1m,mode=700 disk "$1" && touch mounted && exec sleep 600';
-const needs = [programs("unshare", "nsenter", "mount", "ps"), Deno.uid() !== 0 && "needs root"];
+const READ_ONLY = /Read-only file system.*make it writable/i;
+const needs = [
+  programs("unshare", "nsenter", "mount", "umount", "ps"),
+  Deno.uid() !== 0 && "needs root",
+];
 
 testWith(needs, "a data folder on a disk that fails", async (t) => {
   await using world = await createWorld({ form: "packed" });
@@ -83,9 +88,27 @@ testWith(needs, "a data folder on a disk that fails", async (t) => {
     assert.equal((await inside("mount", "-o", "remount,bind,rw", world.data)).code, 0);
   });
 
+  await t.step("turned read-only in a turn, it says so, and takes work again after", async () => {
+    const command = `!echo once >> ran; ${gate("go")}; echo survived`;
+    const asked = fails(["ask", "--session", "one", command], READ_ONLY);
+    await eventually("the command runs", () => world.read("ran"));
+    // The kernel refuses a remount while the service has files open, so a mount goes on top.
+    assert.equal((await inside("mount", "--bind", "-o", "ro", world.data, world.data)).code, 0);
+    world.write("go", "");
+    await asked;
+    await fails(["ask", "--session", "one", "!touch refused"], READ_ONLY);
+    await fails(["ask", "--name", "two", "!touch refused"], READ_ONLY);
+    for (const verb of ["rn other", "kill"]) await fails(["write", "s/one/ctl", verb], READ_ONLY);
+    assert.match(await succeeds("read", "s/one/chat"), /^ {2}after$/m);
+    assert.equal((await inside("umount", world.data)).code, 0);
+    assert.equal(await succeeds("ask", "--session", "one", "!cat ran"), "once\n");
+    assert.equal(world.read("refused"), undefined);
+    await stopAll();
+  });
+
   await t.step("the session is whole afterwards", async () => {
     const chat = await succeeds("read", "s/one/chat");
-    assert.match(chat, /^ {2}before\n.*^ {2}after\n/ms);
+    assert.match(chat, /^ {2}before\n.*^ {2}after\n.*^ {2}survived\n/ms);
     assert.doesNotMatch(chat, /refused|half-written/);
   });
 });
