@@ -1,11 +1,9 @@
 /** The Podman or Docker command line. */
-import { homedir } from "node:os";
-import { basename, isAbsolute, join } from "node:path";
+import { basename } from "node:path";
+import { hostCommand } from "../../host/command_line.ts";
 import { readEnvFile } from "../../host/env_file.ts";
-import { isExecutable } from "../../host/file_probes.ts";
 import { findInstalledProgram } from "../../host/programs.ts";
 import { inert } from "../../host/terminal_text.ts";
-import { splitCommandLine } from "../../toolclient/ssh/command_line.ts";
 import { SandboxRefused } from "../controls.ts";
 
 const VARIABLE = "OLLIE_OCI_ENGINE";
@@ -66,10 +64,8 @@ export function findEngine(): Engine {
         `its absolute path in ${VARIABLE}`,
     );
   }
-  const [name = "", ...words] = splitCommandLine(stated, VARIABLE)
-    .map(({ inHome, text }) => inHome ? join(homedir(), text) : text);
-  const path = name.includes("/") ? name : findInstalledProgram(name);
-  if (path && isAbsolute(path) && isExecutable(path)) return new Engine(path, words);
+  const { name, path, args } = hostCommand(stated, VARIABLE);
+  if (path) return new Engine(path, args);
   throw new SandboxRefused(
     `cannot find ${name}; install it, or name Podman or Docker in ${VARIABLE} by its absolute path`,
   );

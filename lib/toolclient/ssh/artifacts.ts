@@ -7,10 +7,12 @@ import { ensureOwnFolder } from "../../host/private_folder.ts";
 import { besideProgram, builtProgram, programFile } from "../../host/self.ts";
 
 const SYSTEMS = new Map([["Linux", "linux"], ["Darwin", "darwin"]]);
-const MACHINES = new Map([["x86_64", "x86_64"], ["amd64", "x86_64"], ["aarch64", "aarch64"], [
-  "arm64",
-  "aarch64",
-]]);
+const MACHINES = new Map([
+  ["x86_64", "x86_64"],
+  ["amd64", "x86_64"],
+  ["aarch64", "aarch64"],
+  ["arm64", "aarch64"],
+]);
 const FROM_SOURCE =
   "install Deno and Ollie's source there, and pass --toolsrv 'deno run -A ~/ollie/toolsrv/main.ts'";
 
@@ -82,17 +84,15 @@ export async function findArtifact(
 export function noArtifact(host: string, kind: HostKind, env: Record<string, string>): UserError {
   const platform = platformOf(kind);
   if (platform) {
+    const folder = artifactsFolder(env);
     return new UserError(
-      `${host} needs toolsrv-${platform}, which is not in ${
-        artifactsFolder(env)
-      }; download it or ` +
+      `${host} needs toolsrv-${platform}, which is not in ${folder}; download it or ` +
         "build it (deno task build --all) and put it there, or set OLLIE_ARTIFACTS to its folder",
     );
   }
+  const named = `${kind.system} ${kind.machine}`.trim() || "of an unknown kind";
   const what = kind.libc === "musl"
     ? "uses musl, and the toolsrv files need glibc"
-    : `is ${
-      `${kind.system} ${kind.machine}`.trim() || "of an unknown kind"
-    }, for which no toolsrv is built`;
+    : `is ${named}, for which no toolsrv is built`;
   return new UserError(`${host} ${what}; ${FROM_SOURCE}`);
 }

@@ -1,8 +1,8 @@
 /** What runs on the far side: POSIX sh and utilities only. Each script gives one answer. */
+import { splitCommandLine } from "../../host/command_line.ts";
 import { shellQuote } from "../../host/shell_quote.ts";
 import { PROTOCOL_VERSION } from "../operations.ts";
 import type { Artifact } from "./artifacts.ts";
-import { splitCommandLine } from "./command_line.ts";
 
 /** By name, as the probe answers. Each reads stdin. */
 const SUMMERS: Readonly<Record<string, string>> = {

@@ -1,9 +1,6 @@
-import { homedir } from "node:os";
-import { isAbsolute, join } from "node:path";
+import { isAbsolute } from "node:path";
+import { hostCommand } from "../../host/command_line.ts";
 import { UsageError, UserError } from "../../host/errors.ts";
-import { isExecutable } from "../../host/file_probes.ts";
-import { findInstalledProgram } from "../../host/programs.ts";
-import { splitCommandLine } from "./command_line.ts";
 
 /** Every login shell reads this alike. All else goes over stdin. */
 const REMOTE_COMMAND = "exec /bin/sh";
@@ -46,23 +43,19 @@ export function checkHost(host: string): void {
   );
 }
 
-function findSsh(name: string): string {
-  const path = name.includes("/") ? name : findInstalledProgram(name);
-  if (path && isAbsolute(path) && isExecutable(path)) return path;
-  throw new UserError(
-    `cannot find ${name}; install the OpenSSH client, or name it in OLLIE_SSH by its absolute path`,
-  );
-}
-
 /** The user's ssh, set to start a POSIX shell on `host` and never to ask anything. */
 export function sshCommand(host: string, env: Record<string, string>): SshCommand {
   checkHost(host);
-  const [program = "", ...own] = splitCommandLine(env.OLLIE_SSH || "ssh", "OLLIE_SSH")
-    .map(({ inHome, text }) => inHome ? join(homedir(), text) : text);
+  const { name, path, args: own } = hostCommand(env.OLLIE_SSH || "ssh", "OLLIE_SSH");
+  if (!path) {
+    throw new UserError(
+      `cannot find ${name}; install the OpenSSH client, or name it in OLLIE_SSH by its absolute path`,
+    );
+  }
   const settings = SETTINGS.flatMap((setting) => ["-o", setting]);
-  const inherited = Object.entries(env).filter(([name]) => INHERITED.some((p) => p.test(name)));
+  const inherited = Object.entries(env).filter(([key]) => INHERITED.some((p) => p.test(key)));
   return {
-    path: findSsh(program),
+    path,
     args: [...own, "-a", "-x", "-T", ...settings, "--", host, REMOTE_COMMAND],
     env: {
       ...Object.fromEntries(inherited),

@@ -1,5 +1,4 @@
 import assert from "node:assert/strict";
-import { splitCommandLine } from "./command_line.ts";
 import { checkHost, sshCommand } from "./ssh_command.ts";
 
 Deno.test("a host that could be an option or shell code is refused", () => {
@@ -43,13 +42,4 @@ Deno.test("ssh gets the user's words first, the host after --, and no key", () =
   assert.deepEqual(Object.keys(env).sort(), ["PATH", "SSH_ASKPASS_REQUIRE", "SSH_AUTH_SOCK"]);
   assert.equal(env.PATH, "/usr/local/bin:/usr/bin:/bin:/opt/bin");
   assert.throws(() => sshCommand("box", { OLLIE_SSH: "./ssh" }), /absolute path/);
-});
-
-Deno.test("a command line has quotes and ~/, and nothing else", () => {
-  const words = splitCommandLine(`~/'a b' '~/c' "d\\"e" f\\ g $(x); ''`, "it");
-  assert.deepEqual(words.map(({ text }) => text), ["a b", "~/c", 'd"e', "f g", "$(x);", ""]);
-  assert.deepEqual(words.slice(0, 2).map(({ inHome }) => inHome), [true, false]);
-  for (const line of ["", " ", "a 'b", 'a "b', "a\\"]) {
-    assert.throws(() => splitCommandLine(line, "it"), /quotes closed/);
-  }
 });

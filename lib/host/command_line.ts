@@ -1,4 +1,8 @@
-import { UsageError } from "../../host/errors.ts";
+import { homedir } from "node:os";
+import { isAbsolute, join } from "node:path";
+import { UsageError } from "./errors.ts";
+import { isExecutable } from "./file_probes.ts";
+import { findInstalledProgram } from "./programs.ts";
 
 const WORD = /(?:'[^']*'|"(?:[^"\\]|\\.)*"|\\.|[^\s'"\\])+/gs;
 const QUOTED = /'([^']*)'|"((?:[^"\\]|\\.)*)"|\\(.)/gs;
@@ -25,4 +29,19 @@ export function splitCommandLine(line: string, origin: string): [Word, ...Word[]
   throw new UsageError(
     `${origin} must be a command with its quotes closed, not ${JSON.stringify(line)}`,
   );
+}
+
+export interface HostCommand {
+  readonly name: string;
+  /** Absent unless `name` is an installed program, or the absolute path of one. */
+  readonly path: string | undefined;
+  readonly args: string[];
+}
+
+/** A command line of the operator's, for a program of this host. */
+export function hostCommand(line: string, origin: string): HostCommand {
+  const [name = "", ...args] = splitCommandLine(line, origin)
+    .map(({ inHome, text }) => inHome ? join(homedir(), text) : text);
+  if (!name.includes("/")) return { name, path: findInstalledProgram(name), args };
+  return { name, path: isAbsolute(name) && isExecutable(name) ? name : undefined, args };
 }
