@@ -4,18 +4,24 @@ import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { attempt } from "../../lib/host/errors.ts";
 import { programs, testWith } from "../support/need.ts";
+import { IMAGE, needsPodman, startPodman } from "../support/podman.ts";
 import { remoteWorld } from "../support/remote_served.ts";
-import { bash, descendantsOf, processes } from "../support/served.ts";
+import { bash, descendantsOf, processes, servedWorld } from "../support/served.ts";
 import { needsSshd } from "../support/sshd.ts";
-import { eventually } from "../support/world.ts";
+import { eventually, IS_ROOT } from "../support/world.ts";
 import { remainsOf } from "./remains.ts";
 
-const KILLS = Number(Deno.env.get("OLLIE_CRASH_KILLS") ?? 4);
+const KILLS = Deno.env.get("OLLIE_CRASH_KILLS");
 const SEED = Deno.env.get("OLLIE_CRASH_SEED") ?? "1";
 const KILLS_PER_WORLD = 25;
 const LONGEST_PAUSE_MS = 400;
-const KINDS = ["olliesrv", "toolsrv", "guest", "ssh"];
-const SESSIONS = ["near", "far"];
+const COMMAND_LINES = {
+  toolsrv: / toolsrv serve/,
+  guest: /guest\.js$/,
+  ssh: /\bssh -F/,
+  podman: /^\S*podman .* run /,
+  conmon: /^\S*conmon /,
+};
 
 /** In [0, 1), and the same for the same seed and words. */
 const chance = (...words) =>
@@ -30,41 +36,72 @@ function reply({ messages }) {
   return mark ? bash(commandFor(mark)) : "done";
 }
 
-/** Only the world's two services and what descends from them. */
-function victims({ world, remote }, kind) {
-  const all = processes();
-  const services = [world.servicePid(), remote.servicePid()];
-  if (kind === "olliesrv") return services.slice(0, 1);
-  const pattern = { toolsrv: / toolsrv serve/, guest: /guest\.js/, ssh: /\bssh -F/ }[kind];
-  return [
-    ...all.filter(({ pid }) => services.includes(pid)),
-    ...services.flatMap((pid) => descendantsOf(pid, all)),
-  ].filter(({ command }) => pattern.test(command)).map(({ pid }) => pid);
+/** A local session, and one over a real sshd. */
+async function nearAndFar(stack) {
+  const far = stack.use(await remoteWorld());
+  const { served, world, remote } = far;
+  const farData = join(remote.home, ".local/share/ollie");
+  const remains = stack.use(remainsOf(world.root, [world.data, farData]));
+  await far.restart("SIGTERM");
+  await Promise.all([served.session("near"), far.session("far")]);
+  const workspaces = { near: world.workspace, far: remote.workspace };
+  return { served, remote, remains, workspaces, mustSee: ["process", "sandbox"] };
 }
 
-const settled = (served) =>
-  Promise.all(SESSIONS.map((name) => served.at(name).read("wait", timeLimit())));
-const timeLimit = () => ({ signal: AbortSignal.timeout(60_000) });
+/** A session in a container. */
+async function boxed(stack) {
+  const served = stack.use(await servedWorld({ form: "packed" }));
+  const { world } = served;
+  const engine = stack.use(await startPodman(world));
+  const remains = stack.use(remainsOf(world.root, [world.data], engine));
+  world.write(join(world.config, "sandbox/boxed.yaml"), `image: ${IMAGE}\n`);
+  await restart(served, "SIGTERM");
+  await served.session("boxed", "policy=boxed");
+  const mustSee = ["process", "sandbox", "container", ...IS_ROOT ? ["mount", "cgroup"] : []];
+  return { served, remains, workspaces: { boxed: world.workspace }, mustSee };
+}
+
+async function restart(served, signal) {
+  await served.world.killService(signal);
+  await served.start();
+}
+
+/** Only the world's services and container monitors, and what descends from them. */
+function victims({ served, remote }, kind) {
+  const all = processes();
+  const services = [served.world.servicePid(), ...remote ? [remote.servicePid()] : []];
+  if (kind === "olliesrv") return services.slice(0, 1);
+  const isMonitor = (command) =>
+    COMMAND_LINES.conmon.test(command) && command.includes(`${served.world.root}/`);
+  return all.filter(({ pid, command }) => services.includes(pid) || isMonitor(command))
+    .flatMap((top) => [top, ...descendantsOf(top.pid, all)])
+    .filter(({ command }) => COMMAND_LINES[kind].test(command)).map(({ pid }) => pid);
+}
+
+const eachSession = ({ served, workspaces }, act) =>
+  Promise.all(Object.keys(workspaces).map((name) => act(served.at(name), name)));
+const settled = (scene) =>
+  eachSession(scene, (session) => session.read("wait", { signal: AbortSignal.timeout(60_000) }));
 
 /** Sends prompts, and kills one process meanwhile. Says whether there was one to kill. */
-async function strike(far, kind, round, acknowledged) {
-  const sent = Promise.all(SESSIONS.map(async (name) => {
+async function strike(scene, kind, round, acknowledged) {
+  const sent = eachSession(scene, async (session, name) => {
     const mark = `${name}-${round}`;
     const text = chance("form", mark) < 0.5 ? `task ${mark}` : `!${commandFor(mark)}`;
     await delay(chance("send", mark) * LONGEST_PAUSE_MS / 4);
-    await far.served.at(name).write("prompt", text).then(
+    await session.write("prompt", text).then(
       () => acknowledged.push({ name, text }),
       (error) => assert.equal(kind, "olliesrv", error),
     );
-  }));
+  });
   await delay(chance("pause", round) ** 2 * LONGEST_PAUSE_MS);
-  const pids = victims(far, kind);
+  const pids = victims(scene, kind);
   const pid = pids[Math.floor(chance("victim", round) * pids.length)];
   const killed = pid !== undefined && attempt(() => (Deno.kill(pid, "SIGKILL"), true));
   await sent;
-  if (kind === "olliesrv") await far.restart("SIGKILL");
+  if (kind === "olliesrv") await restart(scene.served, "SIGKILL");
   // Otherwise the next kill falls into the recovery from this one.
-  if (!killed || chance("settle", round) < 0.4) await settled(far.served);
+  if (!killed || chance("settle", round) < 0.4) await settled(scene);
   return killed;
 }
 
@@ -86,58 +123,69 @@ async function checkSession(session, prompts, ranFile) {
   assert.ok(finished.length > 0);
 }
 
-async function crashWorld(first, count, tally) {
-  await using far = await remoteWorld();
-  const { served, world, remote } = far;
-  const farData = join(remote.home, ".local/share/ollie");
-  await using remains = remainsOf(world.root, [world.data, farData]);
+async function crashWorld({ setUp, kinds }, first, count, tally) {
+  await using stack = new AsyncDisposableStack();
+  const scene = await setUp(stack);
+  const { served, remote, remains, workspaces, mustSee } = scene;
   served.model.push(...Array(count * 20).fill(reply));
-  await far.restart("SIGTERM");
-  await Promise.all([served.session("near"), far.session("far")]);
   const works = (mark) =>
-    Promise.all(SESSIONS.map(async (name) => {
-      assert.equal(await served.at(name).turn(`task ${mark}`), "idle\n");
-      assert.match(await served.at(name).read("chat"), new RegExp(`^  finished ${mark}$`, "m"));
-    }));
+    eachSession(scene, async (session) => {
+      assert.equal(await session.turn(`task ${mark}`), "idle\n");
+      assert.match(await session.read("chat"), new RegExp(`^  finished ${mark}$`, "m"));
+    });
   await works("first");
+  const seen = remains.list().map((line) => line.split(" ")[0]);
+  assert.deepEqual(mustSee.filter((sort) => !seen.includes(sort)), [], "the search sees what runs");
+  assert.ok(remains.sawSandbox());
 
   const acknowledged = [];
   for (let kill = first; kill < first + count; kill++) {
     // The first kills take one of each kind, so that a short run has them all.
-    const kind = KINDS[kill] ?? KINDS[Math.floor(chance("kind", kill) * KINDS.length)];
-    for (let tries = 0; !await strike(far, kind, `${kill}.${tries}`, acknowledged); tries++) {
+    const kind = kinds[kill] ?? kinds[Math.floor(chance("kind", kill) * kinds.length)];
+    for (let tries = 0; !await strike(scene, kind, `${kill}.${tries}`, acknowledged); tries++) {
       assert.ok(tries < 5, `no ${kind} came back`);
     }
     tally[kind]++;
   }
   // The last kill may still cost one turn.
-  await Promise.all(SESSIONS.map((name) => served.at(name).write("prompt", "!true")));
-  await settled(served);
+  await eachSession(scene, (session) => session.write("prompt", "!true"));
+  await settled(scene);
   await works("last");
 
-  await far.restart("SIGTERM");
-  for (const [name, folder] of [["near", world.workspace], ["far", remote.workspace]]) {
+  await restart(served, "SIGTERM");
+  await eachSession(scene, (session, name) => {
     const prompts = acknowledged.filter((prompt) => prompt.name === name).map(({ text }) => text);
-    await checkSession(served.at(name), prompts, world.read(join(folder, "ran")));
-  }
-  assert.ok(remains.refs.size > 0 && remains.list().length > 0, "the search sees what still runs");
-  await world.killService("SIGTERM");
-  await remote[Symbol.asyncDispose]();
+    return checkSession(session, prompts, served.world.read(join(workspaces[name], "ran")));
+  });
+  await served.world.killService("SIGTERM");
+  await remote?.[Symbol.asyncDispose]();
   await eventually("nothing is left", () => remains.list().length === 0)
     .catch(() => assert.deepEqual(remains.list(), []));
   tally.prompts += acknowledged.length;
 }
 
-testWith(
-  [needsSshd(), programs("ps"), Deno.build.os !== "linux" && "needs Linux"],
-  `${KILLS} kills with seed ${SEED} lose nothing, repeat nothing and leave nothing`,
-  async (t) => {
-    assert.ok(Number.isInteger(KILLS) && KILLS > 0, "OLLIE_CRASH_KILLS must be a count");
-    const tally = Object.fromEntries([...KINDS, "prompts"].map((name) => [name, 0]));
-    for (let first = 0; first < KILLS; first += KILLS_PER_WORLD) {
-      const count = Math.min(KILLS_PER_WORLD, KILLS - first);
-      await t.step(`kills ${first + 1} to ${first + count}`, () => crashWorld(first, count, tally));
-    }
-    console.log(tally);
-  },
-);
+const SERIES = [
+  { where: "here and over ssh", needs: needsSshd(), setUp: nearAndFar, own: ["ssh"] },
+  { where: "in a container", needs: needsPodman("runc"), setUp: boxed, own: ["podman", "conmon"] },
+];
+
+for (const { where, needs, setUp, own } of SERIES) {
+  const kinds = ["olliesrv", "toolsrv", "guest", ...own];
+  const kills = Number(KILLS ?? kinds.length);
+  testWith(
+    [needs, programs("ps"), Deno.build.os !== "linux" && "needs Linux"].flat(),
+    `${where}, ${kills} kills with seed ${SEED} lose nothing, repeat nothing and leave nothing`,
+    async (t) => {
+      assert.ok(Number.isInteger(kills) && kills > 0, "OLLIE_CRASH_KILLS must be a count");
+      const tally = Object.fromEntries([...kinds, "prompts"].map((name) => [name, 0]));
+      for (let first = 0; first < kills; first += KILLS_PER_WORLD) {
+        const count = Math.min(KILLS_PER_WORLD, kills - first);
+        await t.step(
+          `kills ${first + 1} to ${first + count}`,
+          () => crashWorld({ setUp, kinds }, first, count, tally),
+        );
+      }
+      console.log(tally);
+    },
+  );
+}

@@ -1,7 +1,8 @@
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { attempt } from "../../lib/host/errors.ts";
 import { entriesOf } from "../../lib/host/file_probes.ts";
 import { markOf } from "../../lib/sandbox/linux/limits/remains.ts";
+import { namesIn } from "../support/release.ts";
 import { processes } from "../support/served.ts";
 
 const text = (path) => attempt(() => Deno.readTextFileSync(path)) ?? "";
@@ -11,34 +12,46 @@ function cgroupsIn(folder) {
     .flatMap(({ name }) => [join(folder, name), ...cgroupsIn(join(folder, name))]);
 }
 
-/** Tells what one world has left on the machine from what other tests are using. */
-export function remainsOf(root, dataFolders) {
-  const refs = new Set();
+const isContainerId = (name) => /^[0-9a-f]{64}$/.test(name);
+
+/**
+ * Tells what one world has left on the machine from what other tests are using.
+ * `engine` is the world's Podman, if it has one.
+ */
+export function remainsOf(root, dataFolders, engine) {
+  const [refs, containerIds] = [new Set(), new Set()];
   const folders = dataFolders.map((data) => join(data, "sandboxes"));
-  const sandboxes = () => folders.flatMap((folder) => entriesOf(folder)).map(({ name }) => name);
-  const watcher = Deno.watchFs(
-    folders.map((folder) => (Deno.mkdirSync(folder, { recursive: true, mode: 0o700 }), folder)),
-    { recursive: false },
-  );
+  for (const folder of folders) Deno.mkdirSync(folder, { recursive: true, mode: 0o700 });
+  const containerFolders = engine ? [engine.containerFolders] : [];
+  const watcher = Deno.watchFs([...folders, ...containerFolders], { recursive: false });
   const watched = (async () => {
     for await (const { paths } of watcher) {
-      for (const ref of paths.map((path) => path.split("/").at(-1))) if (markOf(ref)) refs.add(ref);
+      for (const name of paths.map((path) => basename(path))) {
+        if (markOf(name)) refs.add(name);
+        if (isContainerId(name)) containerIds.add(name);
+      }
     }
   })();
-  function isOwn({ pid, command }) {
+  const mountsOf = (pid) =>
+    text(`/proc/${pid}/mountinfo`).split("\n")
+      .filter((mount) => mount.includes(root) && mount.split(" ")[4] !== engine?.ownMount);
+  function isOwnProcess({ pid, command }) {
+    if (engine?.pausePids().includes(pid)) return false;
     const limits = text(`/proc/${pid}/limits`);
-    return [command, text(`/proc/${pid}/environ`), text(`/proc/${pid}/mountinfo`)]
-      .some((facts) => facts.includes(root)) ||
-      [...refs].some((ref) => limits.includes(markOf(ref)));
+    return command.includes(root) || text(`/proc/${pid}/environ`).includes(root) ||
+      mountsOf(pid).length > 0 || [...refs].some((ref) => limits.includes(markOf(ref)));
   }
+  const isOwnCgroup = (path) =>
+    refs.has(/ollie-(\w+)/.exec(path)?.[1]) || containerIds.has(/[0-9a-f]{64}/.exec(path)?.[0]);
   return {
-    refs,
     list: () => [
-      ...processes().filter(isOwn).map(({ pid, command }) => `process ${pid} ${command}`),
-      ...text("/proc/self/mountinfo").split("\n").filter((mount) => mount.includes(root)),
-      ...cgroupsIn("/sys/fs/cgroup").filter((path) => refs.has(/ollie-(\w+)/.exec(path)?.[1])),
-      ...sandboxes().map((ref) => `sandbox folder ${ref}`),
+      ...processes().filter(isOwnProcess).map(({ pid, command }) => `process ${pid} ${command}`),
+      ...mountsOf("self").map((mount) => `mount ${mount}`),
+      ...cgroupsIn("/sys/fs/cgroup").filter(isOwnCgroup).map((path) => `cgroup ${path}`),
+      ...folders.flatMap(namesIn).map((ref) => `sandbox ${ref}`),
+      ...containerFolders.flatMap(namesIn).filter(isContainerId).map((id) => `container ${id}`),
     ],
+    sawSandbox: () => refs.size > 0,
     [Symbol.asyncDispose]() {
       watcher.close();
       return watched;

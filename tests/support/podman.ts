@@ -59,22 +59,28 @@ export async function startPodman(world) {
     if (code !== 0) throw new Error(`podman ${args.join(" ")}: ${stderr}`);
     return stdout.trim();
   }
+  /** Rootless Podman keeps a process that holds its user namespace. */
+  const pausePids = () =>
+    ["tmpdir/pause.pid", "libpod/tmp/pause.pid"]
+      .map((name) => Number(world.read(join(folder, name)))).filter(Boolean);
+  /** Podman mounts this folder on itself, and leaves it so. */
+  const ownMount = join(folder, "root/overlay");
   const made = await archives();
   await podman("import", `--change=ENV PATH=${IMAGE_PATH}`, join(made, "full.tar"), IMAGE);
   return {
     podman,
+    pausePids,
+    ownMount,
+    /** Holds a folder for each container, even one that is half made, named by its id. */
+    containerFolders: join(folder, "root/overlay-containers"),
     addBareImage: () => podman("import", join(made, "bare.tar"), IMAGE_WITHOUT_GLIBC),
     containers: () => podman("ps", "--all", "--quiet"),
     async [Symbol.asyncDispose]() {
       await world.killService("SIGTERM");
       await podman("rm", "--all", "--force", "--time=0").catch(() => {});
       await podman("rmi", "--all", "--force").catch(() => {});
-      // Rootless Podman keeps a process that holds its user namespace.
-      for (const name of ["tmpdir/pause.pid", "libpod/tmp/pause.pid"]) {
-        const pid = Number(world.read(join(folder, name)));
-        if (pid) attempt(() => Deno.kill(pid, "SIGKILL"));
-      }
-      await world.runCommand(["umount", "--lazy", join(folder, "root/overlay")]);
+      for (const pid of pausePids()) attempt(() => Deno.kill(pid, "SIGKILL"));
+      await world.runCommand(["umount", "--lazy", ownMount]);
     },
   };
 }

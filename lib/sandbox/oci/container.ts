@@ -5,14 +5,13 @@ import { libc, WNOHANG } from "../../host/libc.ts";
 import type { Freezer } from "../launcher.ts";
 import { setLimit, usage } from "../linux/limits/cgroup.ts";
 import type { Limits, Resource } from "../linux/limits/decide.ts";
-import { cgroupMounts, locate, type Placement } from "../linux/limits/hierarchies.ts";
+import { cgroupMounts, CONTROLLERS, locate, type Placement } from "../linux/limits/hierarchies.ts";
 import { LimitHits } from "../linux/limits/hits.ts";
 import type { Engine } from "./engine.ts";
 import { containerName, SANDBOX_LABEL } from "./run_arguments.ts";
 
 const MONITOR_PATIENCE_MS = 5000;
 const [REMOVAL_ROUNDS, ROUND_MS] = [20, 250];
-const CONTROLLERS = { memory: "memory", tasks: "pids", cpu: "cpu" };
 
 /** Kills and removes the sandbox's container, paused or not. Throws if it is still there. */
 export async function removeContainer(engine: Engine, ref: string): Promise<void> {

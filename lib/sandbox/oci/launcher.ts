@@ -1,8 +1,7 @@
 import { basename, join } from "node:path";
 import { attempt, messageOf } from "../../host/errors.ts";
 import { smallText } from "../../host/file_probes.ts";
-import { followLinks } from "../../host/links.ts";
-import { isWithin } from "../../host/paths.ts";
+import { isBeyondReach } from "../../host/programs.ts";
 import { guestCodePaths, selfCommand } from "../../host/self.ts";
 import { NO_SUPPORT } from "../class_support.ts";
 import type { ClassSupport, Want } from "../contract.ts";
@@ -33,6 +32,7 @@ import {
   type Image,
   locateRuntime,
 } from "./engine_facts.ts";
+import { clearLeftovers, idFileIn, recordRuntime } from "./leftovers.ts";
 import { containerLimits, diskVerdict, isTrimmed, startingLimits } from "./limits.ts";
 import { divideScratch, identify, looseLinks, stageBinds, withoutHostSystem } from "./mounts.ts";
 import { containerOffer } from "./offer.ts";
@@ -124,6 +124,7 @@ export class OciLauncher implements Launcher {
 
   async sweep(stateFolder: string): Promise<void> {
     await removeContainer(findEngine(), basename(stateFolder));
+    await clearLeftovers(stateFolder);
   }
 
   async launch(asked: SandboxSpec, label: string): Promise<Launch> {
@@ -139,8 +140,7 @@ export class OciLauncher implements Launcher {
     const spec = withoutHostSystem(asked, guestCode);
     const drives = spec.deliveries.filter(({ writable }) => writable).map(({ source }) => source);
     const writable = [...writableTrees(spec.rules), ...drives];
-    const { real, links } = followLinks(engine.path);
-    if ([real, ...links].some((step) => writable.some((tree) => isWithin(step, tree)))) {
+    if (!isBeyondReach(engine.path, writable)) {
       throw new SandboxRefused(`tools could change ${engine.path}; install it elsewhere`);
     }
     const program = locateRuntime(runtime, facts, writable);
@@ -190,8 +190,10 @@ export class OciLauncher implements Launcher {
       limits: startingLimits(limits, facts, runtime),
       ulimits: ownUlimits(),
       monitorFile,
+      idFile: idFileIn(spec.stateFolder),
       helper,
     });
+    if (facts.kind === "podman") recordRuntime(spec.stateFolder, program);
     const process = engine.command(args, { stdin: "piped" }).spawn();
     liveGuests.add(process.pid);
     const container = new Container(engine, ref, limits);
@@ -233,6 +235,7 @@ export class OciLauncher implements Launcher {
         await process.status;
         liveGuests.delete(process.pid);
         await monitorEnded(monitorFile);
+        await clearLeftovers(spec.stateFolder);
       },
     };
   }

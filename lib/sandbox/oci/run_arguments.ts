@@ -29,6 +29,8 @@ export interface ContainerPlan {
   readonly ulimits: Readonly<Record<string, number>>;
   /** Where Podman writes the process id of the container's monitor. */
   readonly monitorFile: string;
+  /** Where Podman writes the container's id. */
+  readonly idFile: string;
   readonly helper: SelfCommand;
 }
 
@@ -88,6 +90,7 @@ export function runArguments(engine: Dialect, plan: ContainerPlan): string[] {
       "run",
       ...podmanOptions(engine),
       `--conmon-pidfile=${plan.monitorFile}`,
+      `--cidfile=${plan.idFile}`,
     ]
     : ["run", `--runtime=${plan.runtime}`];
   const scratch = `rw,exec,nosuid,nodev,mode=1777${podman ? ",notmpcopyup" : ""}`;
