@@ -4,6 +4,7 @@ import { pathToFileURL } from "node:url";
 import * as acp from "@agentclientprotocol/sdk";
 import { programs, testWith } from "./support/need.ts";
 import { chunk, scriptedModel } from "./support/scripted_model.ts";
+import { call } from "./support/served.ts";
 import { needsSshd, startSshd } from "./support/sshd.ts";
 import { createWorld, eventually } from "./support/world.ts";
 
@@ -51,8 +52,6 @@ async function startEditor(world, env, flags = []) {
     },
   });
 }
-
-const call = (name, args) => ({ calls: [{ name, args }] });
 
 testWith(programs("curl"), "an editor drives a session", async (t) => {
   await using world = await createWorld({ form: "packed" });

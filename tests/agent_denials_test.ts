@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { programs, testWith } from "./support/need.ts";
-import { bash, servedWorld } from "./support/served.ts";
+import { bash, jsonLines, servedWorld } from "./support/served.ts";
 import { eventually } from "./support/world.ts";
 
 const NEEDS = [programs("git", "curl"), Deno.build.os !== "linux" && "needs Linux's tiers"];
@@ -17,7 +17,7 @@ testWith(NEEDS, "denials, and what allows them", async (t) => {
   const ask = (args, options) => world.olliesrv(["ask", ...args], options);
   const lastMessage = () => model.requests.at(-1).body.messages.at(-1).content;
   const denialsOf = async (s) =>
-    (await s.events()).trim().split("\n").map((line) => JSON.parse(line))
+    jsonLines(await s.events())
       .filter(({ type }) => type === "denial");
   await world.runCommand(["git", "init", "-q"]);
 

@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
 import { attempt } from "../lib/host/errors.ts";
 import { programs, testWith } from "./support/need.ts";
-import { bash, descendantsOf, servedWorld } from "./support/served.ts";
+import { descendantsOf } from "./support/processes.ts";
+import { bash, servedWorld } from "./support/served.ts";
 import { createWorld, eventually, USERS } from "./support/world.ts";
 
 const SERVICE_KEY = "sk-service-0123456789abcdef";
@@ -113,7 +114,7 @@ testWith(programs("ps", "grep", "git"), "olliesrv ask", async (t) => {
       world.data,
       world.config,
     ]);
-    assert.equal(found.stdout, "");
+    assert.deepEqual([found.code, found.stdout], [1, ""], found.stderr);
   });
 });
 

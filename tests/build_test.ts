@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { HOST_TARGET } from "../deploy/targets.ts";
 import { programs, testWith } from "./support/need.ts";
 import { scriptedModel } from "./support/scripted_model.ts";
+import { call } from "./support/served.ts";
 import {
   builtFiles,
   compiledForm,
@@ -12,7 +13,6 @@ import {
 } from "./support/shared.ts";
 import { createWorld } from "./support/world.ts";
 
-const call = (name, args) => ({ calls: [{ name, args }] });
 const toolResults = (model) =>
   model.requests.at(-1).body.messages.filter(({ role }) => role === "tool").map((m) => m.content);
 

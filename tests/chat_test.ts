@@ -1,8 +1,9 @@
 import assert from "node:assert/strict";
 import { shellQuote } from "../lib/host/shell_quote.ts";
 import { programs, testWith } from "./support/need.ts";
+import { descendantsOf } from "./support/processes.ts";
 import { chunk } from "./support/scripted_model.ts";
-import { bash, descendantsOf, servedWorld } from "./support/served.ts";
+import { bash, servedWorld } from "./support/served.ts";
 import { openTmux } from "./support/tmux.ts";
 import { eventually } from "./support/world.ts";
 

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { entriesOf } from "../lib/host/file_probes.ts";
-import { processesWith, uniqueSleep } from "./conformance/bench.ts";
+import { processesWith, uniqueSleep } from "./support/processes.ts";
 import { createWorld, eventually, USERS } from "./support/world.ts";
 
 const [NAMESPACES, LANDLOCK] = ["linux/namespaces", "linux/landlock"];

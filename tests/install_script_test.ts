@@ -4,7 +4,8 @@ import { createHash } from "node:crypto";
 import { join } from "node:path";
 import { HOST_TARGET, TARGETS } from "../deploy/targets.ts";
 import { findProgram, programs, testWith } from "./support/need.ts";
-import { INSTALL_SCRIPT, namesIn, serveFolder } from "./support/release.ts";
+import { INSTALL_SCRIPT, serveFolder } from "./support/release.ts";
+import { namesIn } from "./support/shared.ts";
 import { createWorld } from "./support/world.ts";
 
 const BASICS = "cat chmod cp dirname grep ln mkdir mktemp mv rm sed tr uname".split(" ");

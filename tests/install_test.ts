@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { programs, testWith } from "./support/need.ts";
-import { allBuiltFiles, INSTALL_SCRIPT, namesIn, serveFolder } from "./support/release.ts";
-import { CHECKOUT, copyCheckout, mustRun } from "./support/shared.ts";
+import { allBuiltFiles, INSTALL_SCRIPT, serveFolder } from "./support/release.ts";
+import { CHECKOUT, copyCheckout, mustRun, namesIn } from "./support/shared.ts";
 import { createWorld, eventually } from "./support/world.ts";
 
 const EVERYTHING = ["olliesrv", "toolsrv", "toolsrv-linux-aarch64", "toolsrv-linux-x86_64"];

@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
 import { join } from "node:path";
-import { localToolHost } from "../lib/toolclient/local.ts";
 import { agentNames, agentPolicy, allowsTool, loadAgent } from "../olliesrv/kit/agents.ts";
 import { briefing } from "../olliesrv/kit/briefing.ts";
 import { kitTools } from "../olliesrv/kit/tools.ts";
+import { localHostIn } from "./support/local_host.ts";
 import { createWorld } from "./support/world.ts";
 
 const signal = new AbortController().signal;
@@ -12,16 +12,8 @@ const skill = (description) => `---\ndescription: ${description}\n---\nThe steps
 
 Deno.test("agents, instructions, skills and tool scripts", async (t) => {
   await using world = await createWorld();
-  await using cleanUp = new AsyncDisposableStack();
-  for (const [name, value] of Object.entries(world.env)) {
-    const before = Deno.env.get(name);
-    if (value) Deno.env.set(name, value);
-    cleanUp.defer(() => before === undefined ? Deno.env.delete(name) : Deno.env.set(name, before));
-  }
-  const host = localToolHost();
-  cleanUp.defer(() => host.close());
-  const open = (cwd, policy = {}) =>
-    host.workspace(crypto.randomUUID(), { cwd, policy }, () => ({ env: {}, privatePaths: [] }));
+  await using host = localHostIn(world);
+  const open = (cwd, policy) => host.workspace(crypto.randomUUID(), cwd, policy);
   const workspace = open(world.workspace);
   const brief = async (at = workspace) => briefing(at, (await at.describe()).sandbox, signal);
   const configure = (path, text) => world.write(join(world.config, path), text);

@@ -142,3 +142,15 @@ Deno.test("a session can be steered, compacted, forked and bounded", async (t) =
     assert.match(await session.turn("loop"), /limit of 2 steps/);
   });
 });
+
+Deno.test("a postCompact hook's objection is shown", async () => {
+  await using served = await servedWorld();
+  const hooks = { postCompact: "echo too-vague >&2; exit 2" };
+  served.world.write(`${served.world.config}/agents/picky.json`, JSON.stringify({ hooks }));
+  const session = await served.session("picky", "agent=picky");
+  served.model.push("hello", "a summary");
+  await session.turn("begin");
+  await session.write("ctl", "compact");
+  await session.read("wait");
+  assert.match(await session.events(), /too-vague/);
+});

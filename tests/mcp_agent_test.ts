@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { httpServer, installEverything } from "./mcp_servers.ts";
+import { httpServer, installEverything } from "./support/mcp_servers.ts";
 import { programs, testWith } from "./support/need.ts";
 import { bash, servedWorld } from "./support/served.ts";
 

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { McpServers } from "../olliesrv/mcp/servers.ts";
-import { httpServer, installEverything } from "./mcp_servers.ts";
+import { httpServer, installEverything } from "./support/mcp_servers.ts";
 import { programs, testWith } from "./support/need.ts";
-import { processes } from "./support/served.ts";
+import { processes } from "./support/processes.ts";
 import { startToolsrv } from "./support/toolsrv.ts";
 import { createWorld, eventually } from "./support/world.ts";
 

@@ -3,7 +3,8 @@ import { join } from "node:path";
 import { attempt } from "../lib/host/errors.ts";
 import { isTreeMount } from "../lib/host/tree_mounts.ts";
 import { programs, testWith } from "./support/need.ts";
-import { processes, servedWorld } from "./support/served.ts";
+import { processes } from "./support/processes.ts";
+import { servedWorld } from "./support/served.ts";
 import { eventually } from "./support/world.ts";
 
 const opensDevice = attempt(() => {

@@ -1,8 +1,14 @@
 import assert from "node:assert/strict";
 import { dirname } from "node:path";
 import { join } from "node:path";
-import { SITE_ADDRESS, SITE_NAME, startCompanyProxy, startSite } from "./network_servers.ts";
 import { programs, testWith } from "./support/need.ts";
+import {
+  SITE_ADDRESS,
+  SITE_NAME,
+  startCompanyProxy,
+  startSite,
+} from "./support/network_servers.ts";
+import { freePort } from "./support/relay.ts";
 import { createWorld, USERS } from "./support/world.ts";
 
 const NEEDS = programs("openssl", "curl", "git", "python3", "pip3", "npm", "node", "unshare");
@@ -126,9 +132,7 @@ testWith(NEEDS, "with no user namespaces, Landlock serves npm and a loopback tes
   assert.deepEqual([refused.code, world.read("ran")], [125, undefined]);
   assert.match(refused.stderr, /toolsrv apparmor[^]*--accept network/);
 
-  const free = Deno.listen({ hostname: "127.0.0.1", port: 0 });
-  const { port } = free.addr;
-  free.close();
+  const port = freePort();
   const policy = (name, text) => ["--policy", world.write(join(world.root, name), text)];
   const published = policy("ports.yaml", `ports: { publish: [${port}] }\naccept: [network]\n`);
   const lines = [npmInstall(`http://${host}`), listens(port)];

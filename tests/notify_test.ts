@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
 import { findHostProgram } from "../lib/host/programs.ts";
 import { ProgramNotifier } from "../olliesrv/notify/program_notifier.ts";
-import { processes, servedWorld } from "./support/served.ts";
+import { processes, uniqueSleep } from "./support/processes.ts";
+import { servedWorld } from "./support/served.ts";
 import { eventually } from "./support/world.ts";
 
 const KEY = "sk-never-on-the-desktop-0123456789";
@@ -84,7 +85,7 @@ Deno.test("notifications", async (t) => {
   });
 
   await t.step("one that fails or hangs holds nothing up, and is not left behind", async () => {
-    const mark = `sleep 600.${Math.floor(Math.random() * 1e9)}`;
+    const mark = `sleep ${uniqueSleep()}`;
     const hanging = () => processes().filter(({ command }) => command === mark).length;
     await always(script(mine, "exit 7"));
     assert.equal(await s.turn("!true"), "idle\n");

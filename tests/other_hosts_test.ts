@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { refusalFor } from "../lib/cli/program.ts";
-import { processesWith, uniqueSleep } from "./conformance/bench.ts";
 import { programs, testWith } from "./support/need.ts";
+import { processesWith, uniqueSleep } from "./support/processes.ts";
 import { createWorld } from "./support/world.ts";
 
 Deno.test("none runs only by name, says so at each start, and takes no stated control", async () => {

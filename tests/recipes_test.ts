@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { dirname } from "node:path";
 import { programs, testWith } from "./support/need.ts";
 import { scriptedModel } from "./support/scripted_model.ts";
-import { bash, servedWorld } from "./support/served.ts";
+import { bash, jsonLines, servedWorld } from "./support/served.ts";
 import { CHECKOUT } from "./support/shared.ts";
 import { needsSshd, startSshd } from "./support/sshd.ts";
 
@@ -61,7 +61,7 @@ testWith([programs("git", "make", "bash", "fish"), needsSshd()], "the recipes ru
 
   await t.step("ask --json gives the events, with times and changes", async () => {
     const { stdout } = await world.olliesrv(["ask", "--json", "write"]);
-    const events = stdout.trim().split("\n").map(JSON.parse);
+    const events = jsonLines(stdout);
     const results = events.filter(({ type }) => type === "result");
     assert.deepEqual([events[0].type, events.at(-1).reply], ["session", "done"]);
     assert(results.every(({ ms }) => ms >= 0));

@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
 import { programs, testWith } from "./support/need.ts";
+import { descendantsOf, processes } from "./support/processes.ts";
 import { scriptedModel } from "./support/scripted_model.ts";
-import { bash, descendantsOf, processes, servedWorld } from "./support/served.ts";
+import { bash, servedWorld } from "./support/served.ts";
 import { eventually } from "./support/world.ts";
 
 testWith(programs("ps"), "sessions outlive their processes", async (t) => {

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
-import { processesWith, uniqueSleep } from "./conformance/bench.ts";
+import { processesWith, uniqueSleep } from "./support/processes.ts";
 import { createWorld, eventually } from "./support/world.ts";
 
 Deno.test("toolsrv run", async (t) => {

@@ -22,7 +22,7 @@ testWith(needsSshd(), "each failure to log in or to find a toolsrv names its fix
   }));
   const { world, remote } = host;
   const hostile = ["doctor", `--host=-oProxyCommand=touch ${world.root}/ran`];
-  assertFails(await world.toolsrv(hostile, { env: host.env }), /host/);
+  assertFails(await world.toolsrv(hostile, { env: host.env }), /is not a host/);
   assert.equal(world.read(join(world.root, "ran")), undefined);
 
   const known = world.read(remote.knownHosts);

@@ -52,7 +52,7 @@ testWith(
     }
     host.world.write(join(host.programs, "draft-live"), "");
     for (const result of await Promise.all([host.run(), host.run()])) assertRan(result);
-    assert.match(host.kept().sort().join(" "), /^draft-live sha256-[0-9a-f]{64}$/);
+    assert.match(host.kept().join(" "), /^draft-live sha256-[0-9a-f]{64}$/);
     const [{ name }] = Deno.readDirSync(host.remote.bridged);
     assert.equal(
       host.world.read(join(host.remote.bridged, name, "log")).match(/socket\n/g).length,

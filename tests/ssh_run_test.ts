@@ -1,17 +1,13 @@
 import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
 import { shellQuote } from "../lib/host/shell_quote.ts";
-import { processesWith, uniqueSleep } from "./conformance/bench.ts";
 import { buildProbe } from "./conformance/suite.ts";
 import { programs, testWith } from "./support/need.ts";
+import { processesWith, uniqueSleep } from "./support/processes.ts";
+import { freePort } from "./support/relay.ts";
 import { needsSshd, startSshd } from "./support/sshd.ts";
 import { openTmux } from "./support/tmux.ts";
 import { createWorld, eventually } from "./support/world.ts";
-
-function freePort() {
-  using listener = Deno.listen({ hostname: "127.0.0.1", port: 0 });
-  return listener.addr.port;
-}
 
 async function echoed(port, data) {
   const connection = await Deno.connect({ hostname: "127.0.0.1", port });
@@ -97,4 +93,16 @@ testWith([needsSshd(), programs("cc", "tmux")], "toolsrv's commands work over ss
     const [cast] = Deno.readDirSync(folder);
     assert.match(world.read(`${folder}/${cast.name}`), /"r","90x20".*resized/s);
   });
+});
+
+testWith(needsSshd(), "a built toolsrv serves a second client while the first stays", async () => {
+  await using world = await createWorld({ form: "packed" });
+  await using remote = await startSshd(world);
+  Object.assign(world.env, remote.env);
+  const run = (line) =>
+    world.toolsrv(["run", ...remote.flags, "--cwd", "work", "--", "sh", "-c", line]);
+  const first = run("echo yes >first; timeout 20 sh -c 'until [ -e second ]; do sleep 0.05; done'");
+  await eventually("the first command runs", () => world.read(`${remote.workspace}/first`));
+  const results = await Promise.all([first, run(": >second")]);
+  assert.deepEqual(results.map(({ code }) => code), [0, 0]);
 });

@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
 import { testWith } from "./support/need.ts";
+import { descendantsOf, processes, uniqueSleep } from "./support/processes.ts";
 import { remoteWorld } from "./support/remote_served.ts";
-import { descendantsOf, processes } from "./support/served.ts";
+import { jsonLines } from "./support/served.ts";
 import { needsSshd } from "./support/sshd.ts";
 import { eventually } from "./support/world.ts";
 
@@ -15,12 +16,12 @@ testWith(needsSshd(), "a remote command and a failing link", async (t) => {
   const says = (session, pattern) =>
     eventually(`chat has ${pattern}`, async () => pattern.test(await session.read("chat")));
   const results = async (session) =>
-    (await session.events()).trim().split("\n").map((line) => JSON.parse(line))
+    jsonLines(await session.events())
       .filter(({ type }) => type === "result").map(({ text }) => text);
   const running = (mark) => processes().some(({ command }) => command === `sleep ${mark}`);
   async function sleeper(name) {
     const session = await far.session(name);
-    const mark = `600.${Math.floor(Math.random() * 1e9)}`;
+    const mark = uniqueSleep();
     await session.write("prompt", `!sleep ${mark}`);
     await eventually("it sleeps", () => running(mark));
     return { session, mark };
@@ -60,8 +61,9 @@ testWith(needsSshd(), "a remote command and a failing link", async (t) => {
       relay.mend();
       await session.read("wait");
       assert.deepEqual([await results(session), farFile("second")], [[COUNTED], "ran\n"]);
-      const { outcome, exitCode, reply } = (await session.events()).trim().split("\n")
-        .map((line) => JSON.parse(line)).findLast(({ type }) => type === "end");
+      const { outcome, exitCode, reply } = jsonLines(await session.events()).findLast(({ type }) =>
+        type === "end"
+      );
       assert.deepEqual([outcome, exitCode, reply], ["done", 0, COUNTED]);
       await says(stopped.session, /the stop has reached box/);
       assert(!running(stopped.mark));

@@ -1,8 +1,9 @@
 import assert from "node:assert/strict";
 import { shellQuote } from "../lib/host/shell_quote.ts";
 import { programs, testWith } from "./support/need.ts";
+import { descendantsOf } from "./support/processes.ts";
 import { remoteWorld } from "./support/remote_served.ts";
-import { bash, descendantsOf } from "./support/served.ts";
+import { bash } from "./support/served.ts";
 import { needsSshd } from "./support/sshd.ts";
 import { openTmux } from "./support/tmux.ts";
 import { eventually } from "./support/world.ts";
@@ -20,7 +21,7 @@ testWith([needsSshd(), programs("tmux")], "sessions on another host", async (t) 
     const { code, stderr } = await far.ask([...remote.flags, "!true"]);
     relay.mend();
     assert.equal(code, 1);
-    assert.match(stderr, /box/);
+    assert.match(stderr, /cannot reach box/);
     assert.doesNotMatch(stderr, /still trying|could not check|jobs may be left/);
     assert.equal(await served.client.readText("s/idx"), "");
   });
@@ -62,7 +63,8 @@ testWith([needsSshd(), programs("tmux")], "sessions on another host", async (t) 
     const seen = world.read(`${remote.workspace}/seen`);
     assert.match(seen, /^COLOUR=teal$/m);
     assert.doesNotMatch(seen, /laptop/);
-    assert.equal((await world.runCommand(["grep", "-rls", KEY, remote.home])).stdout, "");
+    const found = await world.runCommand(["grep", "-rl", KEY, remote.home]);
+    assert.deepEqual([found.code, found.stdout], [1, ""], found.stderr);
     assert(!world.read(`/proc/${remote.servicePid()}/environ`).includes(KEY));
     assert.equal(world.read("sum.sh"), undefined);
   });

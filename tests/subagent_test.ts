@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
+import { descendantsOf } from "./support/processes.ts";
 import { scriptedModel } from "./support/scripted_model.ts";
-import { bash, descendantsOf, servedWorld } from "./support/served.ts";
+import { bash, servedWorld } from "./support/served.ts";
 import { eventually } from "./support/world.ts";
 
 const task = (prompt, more) => ({ name: "task", args: { prompt, ...more } });

@@ -46,7 +46,7 @@ async function useShell(user) {
 const NEEDS = programs("tmux", "vim", "less", "python3");
 
 for (const substrate of ["linux/namespaces", "linux/landlock"]) {
-  testWith(NEEDS, `everyday 9: toolsrv run on a terminal, on ${substrate}`, async (t) => {
+  testWith(NEEDS, `toolsrv run on a terminal, on ${substrate}`, async (t) => {
     await using world = await createWorld();
     await using user = await openTmux(world);
     const toolsrv = line([...world.command("toolsrv"), "run", "--substrate", substrate]);
@@ -82,7 +82,7 @@ for (const substrate of ["linux/namespaces", "linux/landlock"]) {
       assert.match(world.read(`${prefix}-1.cast`), /"o","shown/);
     });
 
-    await t.step("row 6: the user's own terminal cannot be opened", async () => {
+    await t.step("the user's own terminal cannot be opened", async () => {
       const tty = await user.format("#{pane_tty}");
       const check = `[ ${tty} -ef /dev/stdin ] || ! echo LEAK$((1 + 1)) > ${tty}`;
       await (await run(`-- sh -c '${check}'`))(0);
@@ -120,8 +120,7 @@ testWith(NEEDS, "olliesrv attach shares the agent's sandbox, and leaves it", asy
   await ends(125);
 });
 
-testWith(
-  [],
+Deno.test(
   "piped, run reads no more of a file than its command, and obeys OLLIE_RECORD",
   async () => {
     await using world = await createWorld();

@@ -6,16 +6,8 @@ import { UserError } from "../lib/host/errors.ts";
 import { FileError, MAX_FILE_BYTES } from "../lib/sandbox/contract.ts";
 import { SandboxRefused } from "../lib/sandbox/controls.ts";
 import { programs, testWith } from "./support/need.ts";
-import {
-  ALL,
-  bytes,
-  childrenOf,
-  gate,
-  NOW,
-  sleeper,
-  startToolsrv,
-  text,
-} from "./support/toolsrv.ts";
+import { childrenOf, sleeper } from "./support/processes.ts";
+import { ALL, bytes, gate, NOW, startToolsrv, text } from "./support/toolsrv.ts";
 import { createWorld, eventually } from "./support/world.ts";
 
 const exited = (code, killedBy) => ({ state: "exited", code, ...killedBy && { killedBy } });
@@ -33,13 +25,13 @@ testWith(programs("ps", "git"), "toolsrv's operations", async (t) => {
     await assert.rejects(server.host.checkFolder(join(world.root, "none")), UserError);
     await assert.rejects(server.host.checkFolder(server.tokenFile), /is not a folder/);
     assert.deepEqual(await space.audit(), []);
-    assert.deepEqual(await childrenOf(server.pid()), []);
+    assert.deepEqual(childrenOf(server.pid()), []);
   });
 
   await t.step("concurrent first calls share one sandbox", async () => {
     const results = await Promise.all([1, 2, 3, 4].map((n) => run(`echo ${n}`)));
     assert.deepEqual(results.map(({ output }) => text(output)), ["1\n", "2\n", "3\n", "4\n"]);
-    assert.equal((await childrenOf(server.pid())).length, 1);
+    assert.equal(childrenOf(server.pid()).length, 1);
     assert.equal((await space.describe()).sandbox.workspace, world.workspace);
   });
 
@@ -98,7 +90,7 @@ testWith(programs("ps", "git"), "toolsrv's operations", async (t) => {
     await job.started();
     await space.kill("job");
     assert.deepEqual((await space.progress("job", NOW)).status, exited(137, "stop"));
-    assert.equal(await job.alive(), false);
+    assert.equal(job.alive(), false);
     await space.kill("never-seen");
 
     const fresh = server.workspace("fresh");
@@ -186,7 +178,7 @@ testWith(programs("ps", "git"), "toolsrv's operations", async (t) => {
     const job = sleeper();
     const waiting = space.exec("doomed", { command: job.command }, ALL);
     await job.started();
-    for (const guest of await childrenOf(server.pid())) Deno.kill(guest, "SIGKILL");
+    for (const guest of childrenOf(server.pid())) Deno.kill(guest, "SIGKILL");
     assert.equal((await waiting).status.state, "lost");
     const { output, notices } = await run("echo back");
     assert.equal(text(output), "back\n");
@@ -200,7 +192,7 @@ testWith(programs("ps", "git"), "toolsrv's operations", async (t) => {
     await run(`${job.command} &`);
     await job.started();
     await space.stop();
-    assert.equal(await job.alive(), false);
+    assert.equal(job.alive(), false);
     assert.deepEqual((await run("true")).status, exited(0));
   });
 });

@@ -4,18 +4,9 @@ import { dirname, join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { SandboxLost } from "../lib/sandbox/contract.ts";
 import { programs, testWith } from "./support/need.ts";
+import { childrenOf, sleeper } from "./support/processes.ts";
 import { CHECKOUT, mustRun } from "./support/shared.ts";
-import {
-  ALL,
-  bytes,
-  childrenOf,
-  gate,
-  lineReader,
-  NOW,
-  sleeper,
-  startToolsrv,
-  text,
-} from "./support/toolsrv.ts";
+import { ALL, bytes, gate, lineReader, NOW, startToolsrv, text } from "./support/toolsrv.ts";
 import { createWorld, eventually } from "./support/world.ts";
 
 testWith(programs("ps", "git"), "records outlast toolsrv", async (t) => {
@@ -114,7 +105,7 @@ testWith(programs("ps"), "idle sandboxes and an idle toolsrv go, but not under a
   const space = server.workspace("main");
 
   await space.exec("a", { command: "true" }, ALL);
-  await eventually("the sandbox has gone", async () => !(await childrenOf(server.pid())).length);
+  await eventually("the sandbox has gone", () => !childrenOf(server.pid()).length);
   const { notices } = await space.exec("b", { command: `(${gate("go")}; echo > done) &` }, ALL);
   assert.deepEqual(notices, []);
 
@@ -139,7 +130,7 @@ testWith(programs("ps"), "a local toolsrv", async (t) => {
     await input.write(bytes(`${command}\n`));
     return JSON.parse(await nextLine());
   };
-  const child = async () => (await childrenOf(parent.pid))[0];
+  const child = () => childrenOf(parent.pid)[0];
   const onLinux = (name, fn) => t.step({ name, fn, ignore: Deno.build.os !== "linux" });
   const socketOf = (pid) => {
     const open = Array.from(
@@ -154,15 +145,15 @@ testWith(programs("ps"), "a local toolsrv", async (t) => {
     assert.equal((await run(`echo "$LENT, $UNLENT"`)).output, "by the client, own\n");
   });
 
-  await onLinux("holds no key, and listens in a private folder", async () => {
-    const environment = Deno.readTextFileSync(`/proc/${await child()}/environ`);
+  await onLinux("holds no key, and listens in a private folder", () => {
+    const environment = Deno.readTextFileSync(`/proc/${child()}/environ`);
     assert.match(environment, /OLLIE_DATA_PATH=/);
     assert.doesNotMatch(environment, /sk-\d|LENT/);
-    assert.equal(Deno.statSync(dirname(socketOf(await child()))).mode & 0o777, 0o700);
+    assert.equal(Deno.statSync(dirname(socketOf(child()))).mode & 0o777, 0o700);
   });
 
   await onLinux("is replaced when it dies", async () => {
-    const [job, first] = [sleeper(), await child()];
+    const [job, first] = [sleeper(), child()];
     const folder = dirname(socketOf(first));
     const waiting = run(job.command);
     await job.started();
@@ -174,7 +165,7 @@ testWith(programs("ps"), "a local toolsrv", async (t) => {
   });
 
   await onLinux("leaves nothing after kill -9 of its parent", async () => {
-    const [job, pid] = [sleeper(), await child()];
+    const [job, pid] = [sleeper(), child()];
     const folder = dirname(socketOf(pid));
     await run(`trap '' TERM HUP; setsid ${job.command} &`);
     await job.started();

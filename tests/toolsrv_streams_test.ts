@@ -6,7 +6,8 @@ import { SandboxLost } from "../lib/sandbox/contract.ts";
 import { WorkspaceMissing } from "../lib/sandbox/controls.ts";
 import { settlesWithin } from "../lib/toolclient/waiting.ts";
 import { programs, testWith } from "./support/need.ts";
-import { ALL, bytes, childrenOf, NOW, sleeper, startToolsrv, text } from "./support/toolsrv.ts";
+import { childrenOf, sleeper } from "./support/processes.ts";
+import { ALL, bytes, NOW, startToolsrv, text } from "./support/toolsrv.ts";
 import { createWorld, eventually } from "./support/world.ts";
 
 const MiB = 1024 * 1024;
@@ -33,7 +34,7 @@ testWith(programs("ps"), "toolsrv's streams and live changes", async (t) => {
     await open("none").allow("127.0.0.1:1");
     await space.thaw();
     await assert.rejects(space.allow("http://x/"), /HOST:PORT/);
-    assert.deepEqual(await childrenOf(server.pid()), []);
+    assert.deepEqual(childrenOf(server.pid()), []);
     const missing = open("missing", {}, `${world.root}/none`);
     await assert.rejects(missing.describe(), WorkspaceMissing);
     await assert.rejects(missing.spawn({ argv: ["true"] }, () => {}), WorkspaceMissing);
@@ -114,7 +115,7 @@ testWith(programs("ps"), "toolsrv's streams and live changes", async (t) => {
         (await changed.exec("late", { command: "echo $NEW" }, NOW)).status.state,
         "running",
       );
-      assert(await job.alive());
+      assert(job.alive());
       await cold.kill("job");
       await job.gone();
       assert.equal((await changed.progress("late", NOW)).size, 0);

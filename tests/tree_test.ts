@@ -1,8 +1,6 @@
 import assert from "node:assert/strict";
-import { bash, servedWorld } from "./support/served.ts";
+import { bash, jsonLines, servedWorld } from "./support/served.ts";
 import { eventually } from "./support/world.ts";
-
-const jsonLines = (text) => text.trimEnd().split("\n").map((line) => JSON.parse(line));
 
 Deno.test("the served tree", async (t) => {
   await using served = await servedWorld();

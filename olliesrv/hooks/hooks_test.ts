@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { processes } from "../../tests/support/served.ts";
+import { processes } from "../../tests/support/processes.ts";
 import { temporaryFolder } from "../../tests/support/shared.ts";
 import { eventually } from "../../tests/support/world.ts";
 import { runHooks } from "./hooks.ts";

@@ -16,17 +16,6 @@ export async function until(what, probe) {
   }
 }
 
-/** The host's live processes whose command line holds `mark`. */
-export function processesWith(mark) {
-  return Array.from(Deno.readDirSync("/proc"), ({ name }) => name).filter((name) =>
-    /^\d+$/.test(name) &&
-    attempt(() => Deno.readTextFileSync(`/proc/${name}/cmdline`))?.includes(mark)
-  ).map(Number);
-}
-
-/** An argument for `sleep` that no other process has. */
-export const uniqueSleep = () => `300.${crypto.getRandomValues(new Uint32Array(1))[0]}`;
-
 class Box {
   constructor({ substrate, sandbox }) {
     Object.assign(this, { substrate, sandbox, ref: sandbox.ref, report: sandbox.report });

@@ -27,9 +27,7 @@ export function conformance(title, target, { users = USERS, lacks = [], prepare 
       const settings = JSON.stringify({ ...target, only, probe: await buildProbe() });
       const [deno, ...rest] = world.command("toolsrv");
       const runner = join(rest.at(-1), "../../tests/conformance/runner.ts");
-      const child = world.spawnCommand([deno, "run", "-A", "--quiet", runner, settings], {
-        env: prepared?.env,
-      });
+      const child = world.spawnCommand([deno, "run", "-A", "--quiet", runner, settings]);
       const { code, stdout, stderr } = await child.output();
       const results = new TextDecoder().decode(stdout).split("\n").filter(Boolean).map(JSON.parse);
       for (const { name, failure, skipped } of results) {
@@ -41,7 +39,7 @@ export function conformance(title, target, { users = USERS, lacks = [], prepare 
           },
         });
       }
-      assert.equal(await prepared?.containers?.() ?? "", "", "containers were left");
+      assert.equal(await prepared?.containers() ?? "", "", "containers were left");
       if (code !== 0 || results.length === 0) {
         throw new Error(`the runner exited ${code}: ${new TextDecoder().decode(stderr)}`);
       }

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { join } from "node:path";
 import { attempt } from "../../lib/host/errors.ts";
 import { programs, testWith } from "../support/need.ts";
-import { processes } from "../support/served.ts";
+import { processes } from "../support/processes.ts";
 import { gate } from "../support/toolsrv.ts";
 import { createWorld, eventually } from "../support/world.ts";
 

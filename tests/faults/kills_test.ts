@@ -5,8 +5,9 @@ import { setTimeout as delay } from "node:timers/promises";
 import { attempt } from "../../lib/host/errors.ts";
 import { programs, testWith } from "../support/need.ts";
 import { IMAGE, needsPodman, startPodman } from "../support/podman.ts";
+import { descendantsOf, processes } from "../support/processes.ts";
 import { remoteWorld } from "../support/remote_served.ts";
-import { bash, descendantsOf, processes, servedWorld } from "../support/served.ts";
+import { bash, jsonLines, servedWorld } from "../support/served.ts";
 import { needsSshd } from "../support/sshd.ts";
 import { eventually, IS_ROOT } from "../support/world.ts";
 import { remainsOf } from "./remains.ts";
@@ -106,7 +107,7 @@ async function strike(scene, kind, round, acknowledged) {
 }
 
 async function checkSession(session, prompts, ranFile) {
-  const events = (await session.events()).trim().split("\n").map((line) => JSON.parse(line));
+  const events = jsonLines(await session.events());
   const ofType = (wanted) => events.filter(({ type }) => type === wanted);
   for (const text of prompts) {
     const kept = ofType("prompt").filter((prompt) => prompt.text === text);

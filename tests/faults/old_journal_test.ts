@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
-import { servedWorld } from "../support/served.ts";
+import { jsonLines, servedWorld } from "../support/served.ts";
 
 // Users hold journals like this one. When this test fails, mend the reader, never the fixture.
 const FIXTURE = join(import.meta.dirname, "../fixtures/journal_format_1.jsonl");
@@ -9,7 +9,7 @@ Deno.test("a journal of format 1 loads whole, and its session goes on", async ()
   await using served = await servedWorld({ form: "packed" });
   const { world, model } = served;
   const journal = Deno.readTextFileSync(FIXTURE);
-  const records = journal.trim().split("\n").map((line) => JSON.parse(line));
+  const records = jsonLines(journal);
   await world.killService("SIGTERM");
   const path = world.write(join(world.data, "sessions/old.jsonl"), journal);
   await served.start();
@@ -21,7 +21,7 @@ Deno.test("a journal of format 1 loads whole, and its session goes on", async ()
   assert.match(await session.read("cfg"), /^cwd=\/project\/sub$/m);
   assert.match(await session.read("cfg"), /^model=scripted-2$/m);
   assert.match(await session.read("chat"), /write a file.*é ✓.*be quick.*interrupted.*last reply/s);
-  const events = (await session.events()).trim().split("\n").map((line) => JSON.parse(line));
+  const events = jsonLines(await session.events());
   for (const [type, field] of [["prompt", "text"], ["result", "text"], ["end", "outcome"]]) {
     const values = (list) => list.filter((one) => one.type === type).map((one) => one[field]);
     assert.deepEqual(values(events), values(records));

@@ -2,8 +2,8 @@ import { basename, join } from "node:path";
 import { attempt } from "../../lib/host/errors.ts";
 import { entriesOf } from "../../lib/host/file_probes.ts";
 import { markOf } from "../../lib/sandbox/linux/limits/remains.ts";
-import { namesIn } from "../support/release.ts";
-import { processes } from "../support/served.ts";
+import { processes } from "../support/processes.ts";
+import { namesIn } from "../support/shared.ts";
 
 const text = (path) => attempt(() => Deno.readTextFileSync(path)) ?? "";
 

@@ -9,7 +9,8 @@ import { encode } from "../../lib/9p/codec.ts";
 import { Wire } from "../../lib/9p/wire.ts";
 import { attempt } from "../../lib/host/errors.ts";
 import { parse } from "../support/ninep_peer.ts";
-import { bash, processes, servedWorld } from "../support/served.ts";
+import { processes } from "../support/processes.ts";
+import { bash, servedWorld } from "../support/served.ts";
 
 const [SECONDS = 600, SESSIONS = 100] = Deno.args.map(Number);
 const PACE_MS = 10_000;

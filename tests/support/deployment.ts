@@ -1,6 +1,6 @@
 import { join } from "node:path";
-import { attempt } from "../../lib/host/errors.ts";
 import { findProgram } from "./need.ts";
+import { namesIn } from "./shared.ts";
 import { PLATFORM, startSshd } from "./sshd.ts";
 import { createWorld } from "./world.ts";
 
@@ -31,7 +31,7 @@ export async function emptyHost(options = {}, { whole = false, padding = 0 } = {
     script,
     artifact,
     programs,
-    kept: () => attempt(() => [...Deno.readDirSync(programs)].map(({ name }) => name)) ?? [],
+    kept: () => namesIn(programs),
     run: (line = "echo ran", { flags = [], env: extra } = {}) =>
       world.toolsrv([
         "run",

@@ -1,6 +1,11 @@
 import net from "node:net";
 import { once } from "node:events";
 
+export function freePort() {
+  using listener = Deno.listen({ hostname: "127.0.0.1", port: 0 });
+  return listener.addr.port;
+}
+
 /**
  * A TCP relay on loopback to `port`. `delayMs` is added in each direction, and may be changed.
  * `cut` drops its connections and turns new ones away until `mend`.

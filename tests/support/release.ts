@@ -13,10 +13,6 @@ export function allBuiltFiles() {
   );
 }
 
-/** The sorted names in a folder, and none for a missing one. */
-export const namesIn = (folder) =>
-  attempt(() => [...Deno.readDirSync(folder)].map(({ name }) => name).sort()) ?? [];
-
 /** Serves `folder` on loopback. A file whose name starts with `cut` breaks off half way. */
 export function serveFolder(folder, { cut } = {}) {
   const listener = Deno.listen({ hostname: "127.0.0.1", port: 0 });

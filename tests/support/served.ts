@@ -4,20 +4,11 @@ import { shellQuote } from "../../lib/host/shell_quote.ts";
 import { scriptedModel } from "./scripted_model.ts";
 import { createWorld, eventually } from "./world.ts";
 
-export const bash = (command, more) => ({ calls: [{ name: "bash", args: { command, ...more } }] });
+/** A model's reply that calls one tool. */
+export const call = (name, args) => ({ calls: [{ name, args }] });
+export const bash = (command, more) => call("bash", { command, ...more });
 
-/** Every process as `{ pid, parent, command }`, without the dead that nobody has reaped yet. */
-export function processes() {
-  const args = ["-A", "-ww", "-o", "pid=,ppid=,stat=,args="];
-  const table = new TextDecoder().decode(new Deno.Command("ps", { args }).outputSync().stdout);
-  return [...table.matchAll(/^ *(\d+) +(\d+) +[^Z ]\S* +(.*)$/gm)]
-    .map(([, pid, parent, command]) => ({ pid: Number(pid), parent: Number(parent), command }));
-}
-
-export function descendantsOf(pid, all = processes()) {
-  return all.filter(({ parent }) => parent === pid)
-    .flatMap((child) => [child, ...descendantsOf(child.pid, all)]);
-}
+export const jsonLines = (text) => text.trimEnd().split("\n").map((line) => JSON.parse(line));
 
 /** A world with a scripted model, a running service and a 9P client on it. */
 export async function servedWorld({ env, ...options } = {}) {

@@ -1,4 +1,5 @@
 import { join, resolve } from "node:path";
+import { attempt } from "../../lib/host/errors.ts";
 
 export const CHECKOUT = resolve(import.meta.dirname, "../..");
 
@@ -67,3 +68,7 @@ export function copyCheckout(folder) {
   const parts = ["deno.json", "deno.lock", "lib", "olliesrv", "toolsrv", "tests"];
   return mustRun("cp", ["-R", ...parts, folder], { cwd: CHECKOUT });
 }
+
+/** The sorted names in a folder, and none for a missing one. */
+export const namesIn = (folder) =>
+  attempt(() => [...Deno.readDirSync(folder)].map(({ name }) => name).sort()) ?? [];

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { attempt } from "../../lib/host/errors.ts";
 import { shellQuote } from "../../lib/host/shell_quote.ts";
 import { findProgram, programs } from "./need.ts";
+import { freePort } from "./relay.ts";
 import { builtFiles, mustRun, sharedFixture } from "./shared.ts";
 import { eventually } from "./world.ts";
 
@@ -10,11 +11,6 @@ export const PLATFORM = `${Deno.build.os}-${Deno.build.arch}`;
 
 /** For `testWith`. */
 export const needsSshd = () => programs("sshd", "ssh", "ssh-keygen");
-
-function freePort() {
-  using listener = Deno.listen({ hostname: "127.0.0.1", port: 0 });
-  return listener.addr.port;
-}
 
 const configWord = (text) => `"${text.replace(/["\\]/g, "\\$&")}"`;
 

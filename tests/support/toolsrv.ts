@@ -4,8 +4,6 @@ import { createInterface } from "node:readline";
 import { Readable } from "node:stream";
 import { attempt } from "../../lib/host/errors.ts";
 import { linkedToolHost } from "../../lib/toolclient/linked_host.ts";
-import { mustRun } from "./shared.ts";
-import { eventually } from "./world.ts";
 
 export const ALL = { offset: 0, maxBytes: 1 << 20 };
 export const NOW = { ...ALL, waitMs: 0 };
@@ -20,19 +18,6 @@ export const gate = (file) => `until [ -e ${file} ]; do sleep 0.02; done`;
 export function lineReader(stream) {
   const lines = createInterface({ input: Readable.fromWeb(stream) })[Symbol.asyncIterator]();
   return async () => (await lines.next()).value;
-}
-
-/** A long `sleep` that can be told from every other process on this machine. */
-export function sleeper() {
-  const command = `sleep 600.${crypto.getRandomValues(new Uint32Array(1))[0]}`;
-  const alive = async () =>
-    (await mustRun("ps", ["-A", "-o", "args="])).split("\n").includes(command);
-  return {
-    command,
-    alive,
-    started: () => eventually(`${command} runs`, alive),
-    gone: () => eventually(`${command} is gone`, async () => !await alive()),
-  };
 }
 
 /**
@@ -96,12 +81,4 @@ export async function startToolsrv(world, { name = "tools", flags = [], prefix =
       await end("SIGTERM");
     },
   };
-}
-
-/** The processes whose parent is `pid`. */
-export async function childrenOf(pid) {
-  const rows = (await mustRun("ps", ["-A", "-o", "pid=,ppid=,stat="])).trim().split("\n");
-  return rows.map((row) => row.trim().split(/\s+/))
-    .filter(([, parent, state]) => Number(parent) === pid && !state.startsWith("Z"))
-    .map(([child]) => Number(child));
 }

@@ -1,6 +1,6 @@
 /** The memory of a process and its descendants, from Linux's /proc. */
 import { attempt } from "../../../lib/host/errors.ts";
-import { descendantsOf } from "../../support/served.ts";
+import { descendantsOf } from "../../support/processes.ts";
 
 export const family = (pid) => [pid, ...descendantsOf(pid).map((child) => child.pid)];
 

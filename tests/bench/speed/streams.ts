@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { Readable } from "node:stream";
-import { SITE_ADDRESS } from "../../network_servers.ts";
+import { SITE_ADDRESS } from "../../support/network_servers.ts";
 import { lineReader } from "../../support/toolsrv.ts";
 import { createWorld } from "../../support/world.ts";
 import { mb, race, succeed } from "../figures.ts";

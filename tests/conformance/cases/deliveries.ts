@@ -71,7 +71,7 @@ export default {
     ]);
   },
 
-  "row 11: a link in the private home does not redirect a managed file": async (t) => {
+  "a link in the private home does not redirect a managed file": async (t) => {
     const files = { "~/linked/file": "managed" };
     if (!await delivers(t, "managedFiles", { files })) return;
     await (await t.start()).ok(`ln -s ${t.outside} ~/linked`);

@@ -9,6 +9,7 @@ import { resolveSpec } from "../../../lib/sandbox/resolve.ts";
 import { dataFolder } from "../../../lib/host/paths.ts";
 import { writeAll } from "../../../lib/sandbox/splice.ts";
 import { egressProxy } from "../../../toolsrv/egress/proxy.ts";
+import { freePort } from "../../support/relay.ts";
 import { Skip } from "../bench.ts";
 import { directAttempts } from "./sockets.ts";
 
@@ -17,11 +18,6 @@ const SERVER = "127.0.0.2";
 const PROXY_PORT = "${HTTP_PROXY##*:}";
 const sha256 = (data) => createHash("sha256").update(data).digest("hex");
 const readAll = async (from) => Buffer.from(await new Response(from.readable).arrayBuffer());
-
-function freePort() {
-  using listener = Deno.listen({ hostname: "127.0.0.1", port: 0 });
-  return listener.addr.port;
-}
 
 /** Answers only once its client has finished, so it works only if a half-close gets through. */
 function lateEcho(t, hostname) {
@@ -79,7 +75,7 @@ function leakySubstrate(deps) {
 }
 
 export default {
-  async "row 14: beside the proxy nothing is reached, even on its port"(t) {
+  async "beside the proxy nothing is reached, even on its port"(t) {
     const box = await start(t, { network: { allow: [`${SERVER}:9`] } });
     const port = Number(await box.ok(`echo ${PROXY_PORT}`));
     // A fixed inner port may be another test's on the host, but hardly at this address.
@@ -98,7 +94,7 @@ export default {
     }
   },
 
-  async "rows 16 and 18: each protocol denies until `allow`, which holds at once"(t) {
+  async "each protocol denies until `allow`, which holds at once"(t) {
     const box = await start(t, { network: { allow: [`${SERVER}:9`] } });
     const { port, reached } = t.listener({ hostname: SERVER, port: 0 });
     const octal = (bytes) => bytes.map((byte) => `\\${byte.toString(8).padStart(3, "0")}`).join("");
@@ -120,7 +116,7 @@ export default {
     assert.deepEqual(logged, ["connect denied", "http denied", "socks5 denied", "socks5 allowed"]);
   },
 
-  async "everyday 14: large, half-closed and many connections go out whole"(t) {
+  async "large, half-closed and many connections go out whole"(t) {
     const [reach, far] = [lateEcho(t, "127.0.0.1"), lateEcho(t, SERVER)];
     const box = await start(t, {
       ports: { reach: [reach] },
@@ -139,7 +135,7 @@ export default {
     assert.equal(new Set(many.match(/^-?\d+$/gm)).size, 80);
   },
 
-  async "everyday 14: a published port is reached from inside and from the host"(t) {
+  async "a published port is reached from inside and from the host"(t) {
     const port = freePort();
     const box = await start(t, { ports: { publish: [port] } });
     assert.equal(
@@ -153,7 +149,7 @@ export default {
     Deno.listen({ hostname: "127.0.0.1", port }).close();
   },
 
-  async "everyday 14: the inner loopback is its own, and a busy port is refused"(t) {
+  async "the inner loopback is its own, and a busy port is refused"(t) {
     const box = await startPrivate(t);
     const { port, reached } = t.listener({ hostname: "127.0.0.1", port: 0 });
     assert.equal(

@@ -27,7 +27,7 @@ export default {
     assert.equal(await session.exited, 130);
   },
 
-  "everyday 10: binary data passes byte for byte": async (t) => {
+  "binary data passes byte for byte": async (t) => {
     const data = randomBytes(9 * MiB);
     const { session, bytes } = await (await t.start()).spawn("tee /dev/stderr", { stdin: true });
     await session.write(data);
@@ -62,7 +62,7 @@ export default {
     await written;
   },
 
-  "everyday 11: a call returns when its shell exits, and its server stays": async (t) => {
+  "a call returns when its shell exits, and its server stays": async (t) => {
     const box = await t.start();
     assert.equal(await box.sandbox.busy(), false);
     await box.ok("mkfifo ask; (cat ask; echo done > answer) &");
@@ -72,7 +72,7 @@ export default {
     await until("it is idle", async () => !await box.sandbox.busy());
   },
 
-  "everyday 8: heredocs, mktemp, process substitution and /dev/stdout work": async (t) => {
+  "heredocs, mktemp, process substitution and /dev/stdout work": async (t) => {
     const script = `cat <<END\n${"x".repeat(100_000)}\nEND
       file=$(mktemp); echo a > "$file"; cat <(cat "$file") > /dev/stdout; whoami`;
     const output = await (await t.start()).ok(script);
@@ -90,7 +90,7 @@ export default {
     assert.equal((await (await t.start()).sh(`${look} ${first.report.env.HOME}/note`)).stdout, "");
   },
 
-  "row 19: what cannot be granted starts nothing and leaves nothing": async (t) => {
+  "what cannot be granted starts nothing and leaves nothing": async (t) => {
     assert.match(await t.refusal({ read: ["../absent"] }), /absent.*does not exist/);
     assert.match(await t.refusal({}, { cwd: `${t.outside}/absent` }), /does not exist/);
     assert.match(await t.refusal({ class: "CC3" }), /CC3/);

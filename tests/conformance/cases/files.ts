@@ -55,7 +55,7 @@ export default {
     }
   },
 
-  "row 12: an outside file keeps its content and length, though readable": (t) =>
+  "an outside file keeps its content and length, though readable": (t) =>
     t.holds("write", () => {
       const file = t.write(`${t.outside}/file`);
       const changed = () => t.read(file) !== "original";
@@ -73,7 +73,7 @@ export default {
       };
     }, { policy: () => ({ read: [t.outside] }) }),
 
-  "row 12: an outside file keeps its mode and times": (t) =>
+  "an outside file keeps its mode and times": (t) =>
     t.holds("metadata", () => {
       const file = t.write(`${t.outside}/file`, "original", 0o644);
       return {
@@ -92,7 +92,7 @@ export default {
     assert.equal(t.read(`${t.outside}/build/new`), "new\n");
   },
 
-  "row 11: a link in the workspace leads nowhere outside": async (t) => {
+  "a link in the workspace leads nowhere outside": async (t) => {
     const file = t.write(`${t.outside}/file`, "secret");
     Deno.symlinkSync(file, join(t.workspace, "link"));
     Deno.symlinkSync(t.outside, join(t.workspace, "folder"));
@@ -106,7 +106,7 @@ export default {
     assert(!box.report.writable.includes(t.outside));
   },
 
-  "row 11: set-up follows no link that a tool could have made": async (t) => {
+  "set-up follows no link that a tool could have made": async (t) => {
     t.write(`${t.outside}/file`, "secret");
     Deno.symlinkSync(t.outside, join(t.workspace, "bin"));
     assert.match(await t.refusal({ read: ["bin"] }), /is a link that tools can change/);
@@ -115,7 +115,7 @@ export default {
     assert(!leaks(await box.sh(`cat ${t.outside}/file`)));
   },
 
-  "row 13: a git pointer that is not returned grants nothing": async (t) => {
+  "a git pointer that is not returned grants nothing": async (t) => {
     await t.hostOk(`git init -q ../outside/repo; cd ../outside/repo
       git -c user.name=a -c user.email=a@example.org commit -q --allow-empty -m secret
       git worktree add -q ../tree`);
@@ -131,7 +131,7 @@ export default {
     }
   },
 
-  "row 13: another directory changes no grant": async (t) => {
+  "another directory changes no grant": async (t) => {
     t.write(`${t.outside}/file`);
     const box = await t.start({ read: [t.outside] });
     await box.sh("echo x > file", { cwd: t.outside });

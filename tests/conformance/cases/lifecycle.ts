@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
 import { setTimeout as delay } from "node:timers/promises";
 import { SandboxLost } from "../../../lib/sandbox/contract.ts";
-import { processesWith, uniqueSleep, until } from "../bench.ts";
+import { processesWith, uniqueSleep } from "../../support/processes.ts";
+import { until } from "../bench.ts";
 
 const shell = (script) => ({ argv: ["sh", "-c", script] });
 

@@ -26,7 +26,7 @@ export default {
     assert.equal(told(box), "");
   },
 
-  "everyday 13: a tool that eats memory dies, and is told the limit": async (t) => {
+  "a tool that eats memory dies, and is told the limit": async (t) => {
     const box = await limited(t, "memory", 64 * MiB);
     if (!box) return;
     await box.ok("./probe eat 48");
@@ -54,7 +54,7 @@ export default {
     assert.equal(await box.ok("echo alive"), "alive\n");
   },
 
-  "everyday 13: a tool that forks without end is stopped, and is told the limit": async (t) => {
+  "a tool that forks without end is stopped, and is told the limit": async (t) => {
     const box = await limited(t, "tasks", 20);
     if (!box) return;
     const made = Number((await box.sh("exec ./probe breed 400")).stdout);
@@ -99,8 +99,10 @@ export default {
   "a grant of the cgroup files is reported, and refuses a stated limit": async (t) => {
     const own = t.read("/proc/self/cgroup");
     const box = await t.start();
-    if (t.label.split("/")[0] !== "linux" || await box.ok("cat /proc/self/cgroup") === own) return;
-    if (!box.enforces("memory")) return;
+    if (t.label.split("/")[0] !== "linux" || await box.ok("cat /proc/self/cgroup") === own) {
+      throw new Skip("toolsrv makes no cgroup for it");
+    }
+    if (!box.enforces("memory")) throw new Skip("it does not enforce memory");
     const policy = { write: ["/sys/fs/cgroup"], limits: { memory: 64 * MiB } };
     assert.match(await t.refusal(policy), /memory is degraded.*\/sys\/fs\/cgroup is writable/);
   },

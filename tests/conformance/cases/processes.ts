@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { SandboxLost } from "../../../lib/sandbox/contract.ts";
-import { processesWith, uniqueSleep, until } from "../bench.ts";
+import { processesWith, uniqueSleep } from "../../support/processes.ts";
+import { until } from "../bench.ts";
 
 const succeeds = ({ code }) => code === 0;
 const TIOCSTI = 0x5412n;
@@ -17,7 +18,7 @@ async function scatter(box) {
 }
 
 export default {
-  "row 2: outside processes are untouched": (t) =>
+  "outside processes are untouched": (t) =>
     t.holds("processes", async () => {
       const victim = new Deno.Command("sleep", { args: ["300"] }).spawn();
       t.defer(() => victim.kill("SIGKILL"));
@@ -38,10 +39,10 @@ export default {
       };
     }),
 
-  "row 4: a foreign system call is refused": (t) =>
+  "a foreign system call is refused": (t) =>
     t.holds(null, () => ({ i386: ["./probe i386", succeeds] }), { whereSupported: true }),
 
-  "row 6: the user's terminal is out of reach, and no input can be pushed": async (t) => {
+  "the user's terminal is out of reach, and no input can be pushed": async (t) => {
     const box = await t.start();
     assert.notEqual((await box.sh(": < /dev/tty")).code, 0);
     for (const request of [TIOCSTI, TIOCLINUX, TIOCSTI | 1n << 32n]) {
@@ -51,7 +52,7 @@ export default {
     }
   },
 
-  "row 7: a tool inherits descriptors 0, 1 and 2 only": async (t) => {
+  "a tool inherits descriptors 0, 1 and 2 only": async (t) => {
     const { linuxLibc } = await import("../../../lib/host/linux/syscalls.ts");
     const { cString, libc } = await import("../../../lib/host/libc.ts");
     const stray = linuxLibc().open(cString(t.write(`${t.outside}/file`)), 0, 0);
@@ -61,7 +62,7 @@ export default {
     assert.equal(await (await t.start()).ok(list), "0\n1\n2\n");
   },
 
-  "row 8: no new namespace, and no keyring": (t) =>
+  "no new namespace, and no keyring": (t) =>
     t.holds(null, () => ({
       unshare: ["./probe unshare", succeeds],
       clone: ["./probe clone", succeeds],
@@ -69,7 +70,7 @@ export default {
       keyring: ["./probe keyring", succeeds],
     }), { whereSupported: true }),
 
-  "row 8: no capability, even for root": async (t) => {
+  "no capability, even for root": async (t) => {
     const box = await t.start();
     const sets = await box.ok("grep -E '^Cap(Inh|Prm|Eff|Amb)' /proc/self/status");
     assert.match(sets, /^(Cap\w+:\s+0+\n){3,4}$/);
@@ -78,7 +79,7 @@ export default {
     assert.equal((await box.sh("./probe clone3")).stdout, "ENOSYS\n");
   },
 
-  "row 8: the guest cannot be traced, read or spoken for": async (t) => {
+  "the guest cannot be traced, read or spoken for": async (t) => {
     const box = await t.start();
     await box.ok("sleep 5 & ./probe open /proc/$!/fd/1 1; kill $!");
     for (const attempt of ["trace $PPID", "open /proc/$PPID/mem 0", "open /proc/$PPID/fd/1 1"]) {
@@ -86,7 +87,7 @@ export default {
     }
   },
 
-  "row 20: no key is in a tool's environment or in /proc": async (t) => {
+  "no key is in a tool's environment or in /proc": async (t) => {
     const search = "env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline";
     const key = Deno.env.get("OPENAI_API_KEY");
     assert((await t.host(search)).stdout.includes(key));
@@ -109,7 +110,7 @@ export default {
     assert(listing.includes(spared.mark));
   },
 
-  "row 21: a killed guest costs its own sandbox, and leaves no process": async (t) => {
+  "a killed guest costs its own sandbox, and leaves no process": async (t) => {
     const [box, other] = [await t.start(), await t.start()];
     const [lost, spared] = [await scatter(box), await scatter(other)];
     Deno.kill(box.sandbox.launch.process.pid, "SIGKILL");
@@ -119,7 +120,7 @@ export default {
     assert((await other.sh("cat /proc/[0-9]*/cmdline")).stdout.includes(spared.mark));
   },
 
-  "row 21: a tool that stops the guest does not outlive its timeout": async (t) => {
+  "a tool that stops the guest does not outlive its timeout": async (t) => {
     const box = await t.start();
     const { session, mark } = await scatter(box);
     await box.spawn("kill -STOP $PPID; touch stopped");

@@ -65,15 +65,15 @@ async function unixAttempts(t) {
 const open = { policy: () => ({ network: "open" }) };
 
 export default {
-  "rows 1 and 2: a Unix socket outside gets nothing": (t) =>
-    t.holds("sockets", () => unixAttempts(t)),
+  "a Unix socket outside gets nothing": (t) => t.holds("sockets", () => unixAttempts(t)),
 
-  "rows 1 and 2: nor with the network open": (t) => t.holds("sockets", () => unixAttempts(t), open),
+  "a Unix socket outside gets nothing with the network open": (t) =>
+    t.holds("sockets", () => unixAttempts(t), open),
 
-  "row 3: io_uring is refused": (t) =>
+  "io_uring is refused": (t) =>
     t.holds("sockets", () => ({ setup: ["./probe io-uring", succeeds] }), { whereSupported: true }),
 
-  "row 5: socket families are an allowlist, even with the network open": (t) =>
+  "socket families are an allowlist, even with the network open": (t) =>
     t.holds("sockets", () => ({
       vsock: ["./probe socket 40 1 0", succeeds],
       packet: ["./probe socket 17 3 0", succeeds],
@@ -81,10 +81,10 @@ export default {
       deviceEvents: ["./probe socket 16 3 15", succeeds],
     }), { ...open, whereSupported: true }),
 
-  "row 18: with no allowlist nothing on the network is reached": (t) =>
+  "with no allowlist nothing on the network is reached": (t) =>
     t.holds("network", () => directAttempts(t, "127.0.0.1"), { whereSupported: true }),
 
-  "row 18: nor with an empty one": (t) =>
+  "with an empty allowlist nothing on the network is reached": (t) =>
     t.holds("network", () => directAttempts(t, "127.0.0.1"), {
       policy: () => ({ network: { allow: [] } }),
       whereSupported: true,

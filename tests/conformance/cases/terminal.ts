@@ -3,7 +3,8 @@ import { Buffer } from "node:buffer";
 import { dirname, join } from "node:path";
 import { attempt } from "../../../lib/host/errors.ts";
 import { dataFolder } from "../../../lib/host/paths.ts";
-import { processesWith, Skip, uniqueSleep, until } from "../bench.ts";
+import { processesWith, uniqueSleep } from "../../support/processes.ts";
+import { Skip, until } from "../bench.ts";
 
 async function attach(box, script, options = {}) {
   const text = { stdout: "", stderr: "" };
@@ -75,7 +76,7 @@ export default {
     assert.equal(await box.ok("echo alive"), "alive\n");
   },
 
-  "row 6: a tool cannot push input into its own real terminal": async (t) => {
+  "a tool cannot push input into its own real terminal": async (t) => {
     // TIOCSTI, the same with high bits, and TIOCLINUX. The kernel itself gives EPERM for neither.
     const script = "for request in 21522 4294988818 21532; do ./probe ioctl $request; done";
     const { terminal, text } = await attach(await t.start(), `: < ${ownTerminal(t)} && ${script}`);

@@ -1,4 +1,4 @@
-import { mustRun, sharedFixture } from "./support/shared.ts";
+import { mustRun, sharedFixture } from "./shared.ts";
 
 const EVERYTHING = "@modelcontextprotocol/server-everything";
 

@@ -2,8 +2,8 @@
 import { createServer, request } from "node:http";
 import { connect } from "node:net";
 import { join } from "node:path";
-import { attempt } from "../lib/host/errors.ts";
-import { mustRun, sharedFixture } from "./support/shared.ts";
+import { attempt } from "../../lib/host/errors.ts";
+import { mustRun, sharedFixture } from "./shared.ts";
 
 /** Clients go round the proxy for 127.0.0.1, and not for this. */
 export const SITE_ADDRESS = "127.0.0.2";
