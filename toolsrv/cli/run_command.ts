@@ -17,7 +17,7 @@ export async function runCommand(
   };
   try {
     const code = await (onTerminal ? runOnTerminal : runPiped)(streams, argv, watch);
-    return { code, failure: code === 0 ? undefined : tail.text };
+    return { code, failure: tail.complaints(code) };
   } catch (error) {
     if (!(error instanceof SandboxLost)) throw error;
     throw new UserError(`the sandbox was lost before the command ended: ${error.message}`, 125);

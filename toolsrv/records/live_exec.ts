@@ -97,7 +97,7 @@ export class LiveExec {
       const release = (): void => this.release();
       const drained = outputEnded.catch(() => {});
       const code = await exited;
-      this.#denials = resident.sandbox.denials(code === 0 ? undefined : this.#tail.text);
+      this.#denials = resident.sandbox.denials(this.#tail.complaints(code));
       this.#finish({ state: "exited", code, killedBy: this.#killedBy });
       drained.then(release);
     } catch (error) {
