@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { UserError } from "../lib/host/errors.ts";
 import { exists } from "../lib/host/file_probes.ts";
@@ -157,6 +158,36 @@ b é"'; echo p > __proto__; echo h > h1; ln h1 h2`);
       await user("printf '%s\\n' 1 ./d/data ./link ./mine only edited ../nowhere"),
     );
     assert.equal(Deno.statSync(`${kept}/d/data`).mode & 0o700, 0o700);
+  });
+
+  await t.step("a nested repository's new or changed hooks and config are reported", async () => {
+    const { cwd, workspace, turn, take } = await project(
+      `git init -q; echo ignored > .gitignore; mkdir ../beside
+      for r in a/b ignored idle ../beside/app; do git init -q $r; done`,
+      (cwd) => ({ write: [`${cwd}/../beside`] }),
+    );
+    await turn("cd a/b; touch f; git add f; git -c user.name=a -c user.email=a@b commit -qm a");
+    assert.deepEqual(await workspace.audit(), []);
+    for (
+      const [command, expected] of [
+        ["git -C a/b config x.y z", "a/b/.git/config (changed)"],
+        [": > ignored/.git/hooks/pre-commit", "ignored/.git/hooks/pre-commit (new)"],
+        ["git init -q c/d", "c/d/.git/config (new)"],
+        ["git init -q --bare bare", "bare/config (new)"],
+        ["mkdir p; echo gitdir: ../idle/.git > p/.git", "p/.git (new)"],
+        ["git -C ../beside/app config x.y z", "../beside/app/.git/config (changed)"],
+        ["git init -q ../beside", "../beside/.git/config (new)"],
+        ["echo . > .git/commondir", ".git/commondir (new)"],
+      ]
+    ) {
+      await turn(command);
+      const named = (await workspace.audit()).map((notice) => notice.split("first: ")[1]);
+      assert.deepEqual(named, [join(cwd, expected)]);
+    }
+    Deno.writeTextFileSync(`${cwd}/idle/.git/hooks/post-merge`, "");
+    await workspace.stop();
+    await take();
+    assert.match((await workspace.audit()).join(), /idle\/.git\/hooks\/post-merge \(new\)/);
   });
 
   await t.step("the policy holds, and the store is out of reach", async () => {

@@ -34,6 +34,31 @@ testWith(NEEDS, "a workspace that is not the root of a repository", async (t) =>
     assert.match(stderr, /pre-commit \(new\)/);
   });
 
+  await t.step("keeps the hooks of a nested repository that write names", async () => {
+    await world.runCommand(["git", "init", "-q", "sub/inner"]);
+    const { stderr } = await run(sub, "write: [inner]", "touch inner/.git/hooks/pre-push");
+    assert.equal(exists(`${sub}/inner/.git/hooks/pre-push`), false);
+    assert.match(stderr, /git later runs/);
+  });
+
+  await t.step("has a change to the repository in a drive reported", async () => {
+    const source = `${world.root}/drives/app`;
+    await world.runCommand(["git", "init", "-q", source]);
+    const { stderr } = await world.toolsrv(
+      ["run", "--drive", `${source}:/app:rw`, "--", "touch", "/app/.git/hooks/pre-push"],
+      { env: { OLLIE_DRIVE_ROOTS: source } },
+    );
+    assert.match(stderr, /drives\/app\/.git\/hooks\/pre-push \(new\)/);
+  });
+
+  await t.step("has a refused write of git's config explained, also at exit 0", async () => {
+    const { code, stderr } = await run(world.workspace, "{}", "git config a.b c; true");
+    assert.equal(code, 0);
+    assert.match(stderr, /denies writing \S+\/.git\/config:/);
+    const quiet = await run(world.workspace, "{}", "touch /usr/x; true");
+    assert.doesNotMatch(quiet.stderr, /a guess/);
+  });
+
   await t.step("is told when it opens the home directory", async () => {
     assert.match((await run(world.home, "{}", "true")).stderr, /takes in your home directory/);
   });

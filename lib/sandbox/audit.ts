@@ -3,18 +3,18 @@ import { attempt } from "../host/errors.ts";
 import { entriesOf } from "../host/file_probes.ts";
 import { canonicalPath, isWithin } from "../host/paths.ts";
 import { gitControlPaths, grantedCheckouts, linkedRepository } from "./grants/git.ts";
-import { policyPath } from "./grants/named_paths.ts";
+import { grantedTrees, policyPath } from "./grants/named_paths.ts";
 import type { SandboxSpec } from "./spec.ts";
 
 const MAX_NAMED = 8;
 
-type Fingerprints = Map<string, string>;
+export type Fingerprints = Map<string, string>;
 
-// A tool can set a file's mtime back, but not its ctime.
+// A tool can set a file's mtime back, but not its ctime, which Deno gives in whole seconds only.
 function fingerprintFile(path: string, into: Fingerprints): void {
   const stamps = [Deno.lstatSync, Deno.statSync].flatMap((stat) => {
     const info = attempt(() => stat(path));
-    return info ? [info.ino, info.size, info.ctime?.getTime()] : [];
+    return info ? [info.ino, info.size, info.mtime?.getTime(), info.ctime?.getTime()] : [];
   });
   if (stamps.length > 0) into.set(path, stamps.join());
 }
@@ -28,7 +28,32 @@ function fingerprint(path: string, into: Fingerprints): void {
   }
 }
 
-/** Watches git's hooks and config, and the policy's `protect`, wherever no mount covers them. */
+export function fingerprints(paths: readonly string[]): Fingerprints {
+  const found: Fingerprints = new Map();
+  for (const path of paths) fingerprint(path, found);
+  return found;
+}
+
+/** Names what is new or changed, but for what lies in the `covered` trees. */
+export function changeNotices(
+  before: Fingerprints,
+  now: Fingerprints,
+  covered: readonly string[] = [],
+): string[] {
+  const isCovered = (path: string): boolean =>
+    covered.some((tree) => isWithin(canonicalPath(path), tree));
+  const changes = [...now]
+    .filter(([path, stamp]) => stamp !== before.get(path) && !isCovered(path))
+    .map(([path]) => `${path} (${before.has(path) ? "changed" : "new"})`);
+  if (changes.length === 0) return [];
+  const more = changes.length > MAX_NAMED ? ` and ${changes.length - MAX_NAMED} more` : "";
+  return [
+    "the sandbox could not protect these files, which git or your own tools obey outside it; " +
+    `read them first: ${changes.slice(0, MAX_NAMED).join(", ")}${more}`,
+  ];
+}
+
+/** Watches git's hooks and config, Ollie's programs and `protect`, where no mount covers them. */
 export class Audit {
   readonly #linked: string | undefined;
   readonly #checkouts: readonly string[];
@@ -38,10 +63,9 @@ export class Audit {
 
   constructor(private readonly spec: SandboxSpec) {
     this.#linked = linkedRepository(spec.workspace);
-    const granted = (spec.policy.write ?? []).map((path) =>
-      canonicalPath(policyPath(path, spec.workspace))
-    );
-    this.#checkouts = grantedCheckouts(spec.workspace, granted);
+    const granted = grantedTrees(spec.policy, spec.workspace);
+    // Each granted tree too, since a tool may make a repository of it.
+    this.#checkouts = [...new Set([...grantedCheckouts(spec.workspace, granted), ...granted])];
     this.#before = this.#snapshot();
   }
 
@@ -49,26 +73,15 @@ export class Audit {
   notices(): string[] {
     const before = this.#before;
     this.#before = this.#snapshot();
-    const isCovered = (path: string): boolean =>
-      this.covered.some((tree) => isWithin(canonicalPath(path), tree));
-    const changes = [...this.#before]
-      .filter(([path, now]) => now !== before.get(path) && !isCovered(path))
-      .map(([path]) => `${path} (${before.has(path) ? "changed" : "new"})`);
-    if (changes.length === 0) return [];
-    const more = changes.length > MAX_NAMED ? ` and ${changes.length - MAX_NAMED} more` : "";
-    return [
-      "the sandbox could not protect these files, which git or your own tools obey outside it; " +
-      `read them first: ${changes.slice(0, MAX_NAMED).join(", ")}${more}`,
-    ];
+    return changeNotices(before, this.#before, this.covered);
   }
 
   #snapshot(): Fingerprints {
-    const { workspace, policy } = this.spec;
-    const stated = (policy.protect ?? []).map((path) => policyPath(path, workspace));
-    const found: Fingerprints = new Map();
-    for (const path of [...gitControlPaths(workspace, this.#linked, this.#checkouts), ...stated]) {
-      fingerprint(path, found);
-    }
-    return found;
+    const { workspace, policy, programs } = this.spec;
+    return fingerprints([
+      ...gitControlPaths(workspace, this.#linked, this.#checkouts),
+      ...(policy.protect ?? []).map((path) => policyPath(path, workspace)),
+      ...programs,
+    ]);
   }
 }

@@ -17,6 +17,8 @@ export interface Deps {
   readonly driveRoots: readonly string[];
   /** Whether to record a sandbox whose policy does not say. */
   readonly record: boolean | undefined;
+  /** The folder of the toolsrv files that go to other hosts, if one is named. */
+  readonly artifacts?: string;
   /** The operator accepts a failed network canary. */
   readonly acknowledgesNetworkPolicy: boolean;
 }
@@ -75,6 +77,7 @@ export function readDeps(egress: EgressProxy, variables: Variables = ownVariable
     pins: parsePins(variables("OLLIE_CONFINEMENT_MAP") ?? ""),
     probeImage: variables("OLLIE_PROBE_IMAGE") ?? DEFAULT_PROBE_IMAGE,
     driveRoots: parseRoots(variables("OLLIE_DRIVE_ROOTS") ?? ""),
+    artifacts: variables("OLLIE_ARTIFACTS"),
     record: parseSwitch("OLLIE_RECORD", variables),
     acknowledgesNetworkPolicy: parseSwitch("OLLIE_ACK_NETWORK_POLICY", variables) ?? false,
   };

@@ -11,6 +11,7 @@ import type { Connection } from "./egress.ts";
 import type { Confinement, FileAction } from "./explain/explanation.ts";
 import { explainFile, guessFileDenials, guessNetworkDenials } from "./explain/guesses.ts";
 import { gitIdentity } from "./git_identity.ts";
+import { programNotes } from "./grants/programs.ts";
 import { accessTo, writableTrees } from "./grants/rules.ts";
 import type { Launch, Launcher } from "./launcher.ts";
 import { guestFiles } from "./link/guest_files.ts";
@@ -120,6 +121,7 @@ export class ResidentSandbox implements Sandbox {
       notes: [
         ...this.launch.notes,
         ...spec.notes,
+        ...programNotes(spec, this.#controls),
         ...this.launch.guardsByMount ? spec.mountNotes : [],
         ...recordings ? [`recording to ${recordings}-*.cast`] : [],
       ],

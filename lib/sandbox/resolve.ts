@@ -26,6 +26,7 @@ import {
   linkedRepository,
 } from "./grants/git.ts";
 import { checkGrant, checkWorkspace, plantedLink, policyPath } from "./grants/named_paths.ts";
+import { isBuildOutput, programsIn } from "./grants/programs.ts";
 import { type Access, accessTo, mergeRules, type Origin, type PathRule } from "./grants/rules.ts";
 import { SETTINGS_FOLDERS, SYSTEM_PATHS, unreadableByOthers } from "./grants/system.ts";
 import { toolchainsOn } from "./grants/toolchains.ts";
@@ -78,7 +79,7 @@ function refuseInMount(path: string, mounts: readonly string[]): void {
 export async function resolveSpec(
   { cwd, policy, remote }: SandboxRequest,
   context: ClientContext,
-  deps: Pick<Deps, "host" | "driveRoots" | "record">,
+  deps: Pick<Deps, "host" | "driveRoots" | "record" | "artifacts">,
 ): Promise<SandboxSpec> {
   const mounts = treeMounts().map(({ path }) => path);
   refuseInMount(policyPath(cwd, homedir()), mounts);
@@ -150,11 +151,14 @@ export async function resolveSpec(
     ...isWithin(bridgedFolder(), dataFolder()) ? [] : [bridgedFolder()],
     ...context.privatePaths,
   ];
+  const programs = programsIn(writable, deps.artifacts);
+  const keptPrograms = programs.filter((path) => !isBuildOutput(path));
   const limits = [
     ...rules(grantsHome || SYSTEM_PATHS.includes(userHome) ? [] : [userHome], "none", "home"),
     ...rules(rootOnly, "none", "root-only"),
     ...rules(wsl.closed.filter(exists), "none", "interop"),
     ...rules(gitControlPaths(workspace, linked, checkouts), "read", "git"),
+    ...rules(keptPrograms, "read", "program"),
     ...rules(stated("protect"), "read", "policy"),
     ...rules(stated("hide"), "none", "policy"),
     ...rules(code, "read", "ollie"),
@@ -168,7 +172,7 @@ export async function resolveSpec(
   const inGrant = (path: string): boolean =>
     grants.some((grant) => isWithin(path, grant.path) || isWithin(real(path), grant.path));
   const fixed = [
-    ...[...stated("protect"), ...stated("hide"), ...rootOnly],
+    ...[...stated("protect"), ...stated("hide"), ...rootOnly, ...keptPrograms],
     ...[...own, ...code].filter(inGrant),
     ...delivered.deliveries.map(({ target }) => target).filter((path) => isWithin(path, workspace)),
   ];
@@ -182,6 +186,7 @@ export async function resolveSpec(
     links: linksOf([...system, ...onPath, ...tools, named, ...stated("read"), ...stated("write")]),
     pinned: linksOf(guarded()),
     guarded,
+    programs,
     ...delivered,
     remote: remote !== undefined,
     caveats: driveCaveats(wsl, grants.map(({ path }) => path)),

@@ -23,6 +23,8 @@ export interface SandboxSpec {
   readonly pinned: readonly string[];
   /** What is protected or hidden, as written and present or not. It is asked anew at each call. */
   guarded(): string[];
+  /** Ollie's program files in writable trees, as written and present or not. */
+  readonly programs: readonly string[];
   readonly deliveries: readonly Delivery[];
   /** The content of each managed file, by its delivery's source. */
   readonly managedFiles: Readonly<Record<string, string>>;

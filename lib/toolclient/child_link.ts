@@ -1,4 +1,4 @@
-import { dirname } from "node:path";
+import { dirname, resolve } from "node:path";
 import { warn } from "../cli/output.ts";
 import { attempt } from "../host/errors.ts";
 import { cacheFolder, configFolder, dataFolder } from "../host/paths.ts";
@@ -33,6 +33,7 @@ async function firstLine(stream: ReadableStream<Uint8Array>): Promise<string | u
 
 async function spawnToolsrv(): Promise<Deno.ChildProcess> {
   const { path, args, env } = await selfCommand("toolsrv", ["serve", "--token-file", "-"]);
+  const artifacts = Deno.env.get("OLLIE_ARTIFACTS");
   return new Deno.Command(path, {
     args,
     // Resolved here, since a relative name would mean another folder to the child.
@@ -42,6 +43,7 @@ async function spawnToolsrv(): Promise<Deno.ChildProcess> {
       OLLIE_DATA_PATH: dataFolder(),
       OLLIE_CACHE_PATH: cacheFolder(),
       NAMESPACE: namespaceFolder(),
+      ...artifacts && { OLLIE_ARTIFACTS: resolve(artifacts) },
       ...env,
     },
     ...PIPED_CHILD,

@@ -1,7 +1,9 @@
 import { UserError } from "../../lib/host/errors.ts";
 import type { Result, WantedSandbox } from "../../lib/toolclient/operations.ts";
+import type { AuditNotices } from "../records/audit_notices.ts";
 import type { SandboxSlot } from "../records/sandbox_slot.ts";
 import { type Changes, changesBetween } from "./changes.ts";
+import { checkNestedRepositories } from "./nested_repositories.ts";
 import { restore } from "./restore.ts";
 import { Scanner } from "./scanner.ts";
 import { Store } from "./store.ts";
@@ -13,7 +15,11 @@ export class Checkpoints {
   #turn: Promise<unknown> = Promise.resolve();
   #closed = false;
 
-  constructor(folder: string, private readonly slot: SandboxSlot) {
+  constructor(
+    folder: string,
+    private readonly slot: SandboxSlot,
+    private readonly audits: AuditNotices,
+  ) {
     this.#store = new Store(folder);
   }
 
@@ -24,8 +30,10 @@ export class Checkpoints {
         ? this.#scanner
         : new Scanner(this.#store, workspace);
       this.#scanner = undefined;
-      const taken = await scanner.scan(files, signal);
+      const { repositories, ...taken } = await scanner.scan(files, signal);
       this.#scanner = scanner;
+      const { policy } = wanted.request;
+      this.audits.add(checkNestedRepositories(this.#store, { workspace, policy }, repositories));
       return taken;
     });
   }

@@ -25,6 +25,8 @@ interface Survey {
   readonly tree: Tree;
   readonly folders: { name: string; mode: number; ignored: boolean }[];
   readonly omitted: [string, Omission][];
+  /** Paths that may be git repositories: its own, and those of the ignored folders in it. */
+  readonly repositories: Set<string>;
   bytes: number;
   /** Absent while `tree` is not stored as it stands. */
   hash?: string;
@@ -39,6 +41,13 @@ interface Visit {
   readonly earlier?: string;
   readonly place?: { readonly parent: Survey; readonly name: string; readonly mode: number };
   result?: Survey | Omission;
+}
+
+export interface Scanned {
+  readonly id: string;
+  readonly notices: string[];
+  /** The folders that may be git repositories, shallow ones first. */
+  readonly repositories: string[];
 }
 
 /** One scan's running state. */
@@ -65,7 +74,7 @@ export class Scanner {
   }
 
   /** After a failure, this scanner must not be used again. */
-  async scan(files: GuestFiles, signal: AbortSignal): Promise<{ id: string; notices: string[] }> {
+  async scan(files: GuestFiles, signal: AbortSignal): Promise<Scanned> {
     const pass: Pass = { unread: [], entries: 0, bytes: 0 };
     const visits = await this.#walk(files, pass, signal);
     await this.#read(files, pass, signal);
@@ -93,7 +102,10 @@ export class Scanner {
     }
     const id = this.store.commit({ workspace: this.workspace, tree });
     if (this.#unsaved >= WORTH_SAVING) this.#saveStats();
-    return { id, notices: omissionNotices(omitted) };
+    const repositories = visits
+      .flatMap(({ result }) => typeof result === "object" ? [...result.repositories] : [])
+      .map((path) => path ? `${this.workspace}/${path}` : this.workspace);
+    return { id, notices: omissionNotices(omitted), repositories };
   }
 
   async #walk(files: GuestFiles, pass: Pass, signal: AbortSignal): Promise<Visit[]> {
@@ -133,6 +145,7 @@ export class Scanner {
             tree: new Map(),
             folders: [],
             omitted: [],
+            repositories: new Set(),
             bytes: 0,
           };
           this.#sort(survey, { ...visit, rules }, before, pass);
@@ -164,12 +177,16 @@ export class Scanner {
       const was = before?.get(name);
       const ignored = visit.ignored || isIgnored(visit.rules, path, kind === "folder");
       const wasCovered = was !== undefined && was.kind !== "omitted";
+      const lowered = name.toLowerCase();
+      if (lowered === ".git" || lowered === "head") survey.repositories.add(visit.path);
       if (
-        name.toLowerCase() === ".git" || kind === "special" ||
-        `${this.workspace}/${path}` === this.#ownData ||
-        (ignored && !wasCovered && !isTracked(visit.rules, path))
-      ) omit(survey, name, path, "ignored", origin);
-      else if (kind === "folder") survey.folders.push({ name, mode, ignored });
+        lowered === ".git" || kind === "special" || `${this.workspace}/${path}` === this.#ownData
+      ) {
+        omit(survey, name, path, "ignored", origin);
+      } else if (ignored && !wasCovered && !isTracked(visit.rules, path)) {
+        omit(survey, name, path, "ignored", origin);
+        if (kind === "folder") survey.repositories.add(path);
+      } else if (kind === "folder") survey.folders.push({ name, mode, ignored });
       else if (kind === "large" || kind === "unreadable") omit(survey, name, path, kind, origin);
       else if (pass.bytes + size > MAX_BYTES) omit(survey, name, path, "full", origin);
       else {

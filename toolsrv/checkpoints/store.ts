@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import { attempt, UserError } from "../../lib/host/errors.ts";
 import { entriesOf } from "../../lib/host/file_probes.ts";
+import type { Fingerprints } from "../../lib/sandbox/audit.ts";
 
 /** Two for each turn. */
 const KEPT = 100;
@@ -107,6 +108,14 @@ export class Store {
 
   saveStatCache(cache: StatCache): void {
     this.#write("stats", encode([...cache]));
+  }
+
+  /** Stores those of the nested repositories, and gives the last that were stored for `workspace`. */
+  swapFingerprints(workspace: string, now: Fingerprints): Fingerprints | undefined {
+    const last = attempt(() => this.#read<[string, [string, string][]]>("repositories"));
+    const next = [workspace, [...now]];
+    if (JSON.stringify(last) !== JSON.stringify(next)) this.#write("repositories", encode(next));
+    return last?.[0] === workspace ? new Map(last[1]) : undefined;
   }
 
   #log(): { id: string; added: number }[] {

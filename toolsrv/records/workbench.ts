@@ -143,7 +143,9 @@ export class Workbench {
 
   checkpoints(): Promise<Checkpoints> {
     return this.#checkpoints ??= import("../checkpoints/checkpoints.ts")
-      .then(({ Checkpoints }) => new Checkpoints(`${this.#folder.path}/checkpoints`, this.slot));
+      .then(({ Checkpoints }) =>
+        new Checkpoints(`${this.#folder.path}/checkpoints`, this.slot, this.#audits)
+      );
   }
 
   /** Resolves once every result is stored. */

@@ -41,6 +41,7 @@ function describeGrant({ path, access, origin }: PathRule, label: string): strin
 function describeLimit(limit: PathRule): string {
   const reasons: Partial<Record<Origin, string>> = {
     git: "is protected, since it decides what git later runs on the host",
+    program: "is protected, since Ollie later runs it outside the sandbox",
     home: "is the user's home directory, which is closed",
     "root-only": "is for root alone",
     interop: "belongs to WSL's link with Windows",

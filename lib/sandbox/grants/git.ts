@@ -75,6 +75,18 @@ export function gitControlPaths(
   return [...controlPathsOf(workspace, linked), ...others.flatMap((each) => controlPathsOf(each))];
 }
 
+/** Git takes such a folder for a repository, whatever its name, when it is run there. */
+const isBare = (folder: string): boolean =>
+  exists(join(folder, "HEAD")) && ["refs", "commondir"].some((name) => exists(join(folder, name)));
+
+export const isRepository = (folder: string): boolean =>
+  exists(join(folder, ".git")) || isBare(folder);
+
+/** The same for one repository, which may be a bare one. */
+export function repositoryPaths(folder: string): string[] {
+  return [...controlPathsOf(folder), ...isBare(folder) ? controlPathsOf(folder, folder) : []];
+}
+
 function controlPathsOf(workspace: string, linked?: string): string[] {
   const dotGit = join(workspace, ".git");
   const info = attempt(() => Deno.lstatSync(dotGit));

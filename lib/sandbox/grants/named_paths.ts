@@ -3,13 +3,20 @@ import { homedir } from "node:os";
 import { isAbsolute } from "node:path";
 import { attempt, messageOf } from "../../host/errors.ts";
 import { type Follow, followingOnce, followLinks } from "../../host/links.ts";
-import { isWithin } from "../../host/paths.ts";
+import { canonicalPath, isWithin } from "../../host/paths.ts";
 import { SandboxRefused, WorkspaceMissing } from "../controls.ts";
+import type { Policy } from "../policy.ts";
 
 /** A path of a policy, made absolute but not normalised, so that its links can be judged. */
 export function policyPath(path: string, workspace: string, home: string = homedir()): string {
   if (path === "~" || path.startsWith("~/")) return home + path.slice(1);
   return isAbsolute(path) ? path : `${workspace}/${path}`;
+}
+
+/** The host's trees that a policy makes writable, by `write` or as drives. */
+export function grantedTrees({ write = [], drives = [] }: Policy, workspace: string): string[] {
+  const sources = drives.filter(({ mode }) => mode === "rw").map(({ source }) => source);
+  return [...write, ...sources].map((path) => canonicalPath(policyPath(path, workspace)));
 }
 
 /** The link, if any, by which a tool could have chosen where `path` leads outside its own trees. */

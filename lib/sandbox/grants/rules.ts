@@ -17,6 +17,8 @@ export type Origin =
   | "interop"
   /** Ollie's sockets, tokens, config, data and code. */
   | "ollie"
+  /** A file that Ollie is started from, or sends to other hosts. */
+  | "program"
   /** What the sandbox itself is made of: the guest's code, the private home, temp space. */
   | "sandbox";
 

@@ -1,0 +1,45 @@
+/** The files that Ollie is started from or sends to other hosts. They run unconfined, later. */
+import { basename, dirname, join, resolve } from "node:path";
+import { exists } from "../../host/file_probes.ts";
+import { canonicalPath, isWithin } from "../../host/paths.ts";
+import { besideProgram, programFile, SOURCE_ENTRIES } from "../../host/self.ts";
+import type { Verdicts } from "../controls.ts";
+import type { SandboxSpec } from "../spec.ts";
+import { accessTo } from "./rules.ts";
+
+const ARTIFACT_NAMES = ["linux", "darwin"]
+  .flatMap((os) => ["x86_64", "aarch64"].map((arch) => `toolsrv-${os}-${arch}`));
+
+/** Those, present or not, that lie in a `writable` tree. `named` is OLLIE_ARTIFACTS. */
+export function programsIn(writable: readonly string[], named: string | undefined): string[] {
+  const folder = named ? resolve(named) : besideProgram();
+  // The folder too, since a mount cannot cover an absent file, unless that would close a grant.
+  const isApart = named && !writable.some((tree) => isWithin(tree, canonicalPath(folder)));
+  const paths = [
+    ...isApart ? [folder] : [],
+    ...ARTIFACT_NAMES.map((name) => join(folder, name)),
+    programFile() ?? [],
+  ].flat();
+  return [...new Set(paths)].filter((path) =>
+    writable.some((tree) => isWithin(path, tree) || isWithin(canonicalPath(path), tree))
+  );
+}
+
+/** Whether `path` is in the `dist` of Ollie's own checkout, where a build must be able to write. */
+export function isBuildOutput(path: string): boolean {
+  return [path, dirname(path)].some((folder) =>
+    basename(folder) === "dist" && exists(join(folder, "..", SOURCE_ENTRIES.toolsrv))
+  );
+}
+
+/** Tells of those that tools can change all the same. */
+export function programNotes({ programs, rules }: SandboxSpec, { protect }: Verdicts): string[] {
+  const open = programs.filter((path) =>
+    exists(path) &&
+    (protect.level !== "enforced" || accessTo(rules, canonicalPath(path)) === "write")
+  );
+  return open.length === 0 ? [] : [
+    `tools can change ${open.join(", ")}, which Ollie later runs outside the sandbox; a change ` +
+    "is reported. To prevent it, use a copy outside every writable folder",
+  ];
+}
