@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { programs, testWith } from "./support/need.ts";
 import { remoteWorld } from "./support/remote_served.ts";
 import { bash, servedWorld } from "./support/served.ts";
+import { eventually } from "./support/world.ts";
 
 testWith(programs("sshd", "ssh"), "diff shows a turn, and undo takes it back", async (t) => {
   await using far = await remoteWorld();
@@ -43,6 +44,26 @@ testWith(programs("sshd", "ssh"), "diff shows a turn, and undo takes it back", a
       assert.doesNotMatch(JSON.stringify(served.model.requests.at(-1).body), /change things/);
     });
   }
+});
+
+Deno.test("a turn that a crash cut short has a diff, and undo passes it when asked twice", async () => {
+  await using served = await servedWorld();
+  const { world } = served;
+  const session = await served.session("crashed");
+  await session.turn("!echo one > code");
+  await session.write("prompt", "!echo two > code; sleep 600");
+  await eventually("the command has written", () => world.read("code") === "two\n");
+  await world.killService();
+  await served.start();
+  await session.read("wait");
+
+  assert.match(await session.read("diff"), /^# turn 2 was cut short.*-one\n\+two\n/s);
+  await assert.rejects(session.write("ctl", "undo"), /nothing was undone yet.*yours too/);
+  assert.equal(world.read("code"), "two\n");
+  await session.write("ctl", "undo");
+  assert.equal(world.read("code"), "one\n");
+  await session.write("ctl", "undo");
+  assert.equal(world.read("code"), undefined);
 });
 
 Deno.test("undo also takes back steering that a stopped turn never got", async () => {

@@ -7,6 +7,8 @@ import type { TurnSetting } from "./turn_setting.ts";
 
 /** A stop must not wait long for a dead link or a frozen sandbox. */
 const AFTER_STOP_MS = 2000;
+/** Nor must `undo`, for the checkpoint that a turn was cut short of. */
+const LATE_CHECKPOINT_MS = 30_000;
 
 export class TurnCheckpoints {
   #opened: Promise<boolean> | undefined;
@@ -36,7 +38,8 @@ export class TurnCheckpoints {
     const { workspace, recorder } = this.setting;
     const taken = await workspace.checkpoint(signal).catch((error) => {
       if (error instanceof SandboxRefused && edge === "before") throw error;
-      const text = `no checkpoint was taken, so this turn has no diff or undo: ${messageOf(error)}`;
+      const loss = edge === "before" ? "has no diff or undo" : "counts as cut short";
+      const text = `no checkpoint was taken, so this turn ${loss}: ${messageOf(error)}`;
       return { id: undefined, notices: [text] };
     });
     // A turn that is stopped this early runs nothing.
@@ -53,10 +56,11 @@ export class TurnCheckpoints {
 function spanOf({ turn, acted, before, after }: PastTurn): [string, string] | undefined {
   if (!acted) return undefined;
   if (before && after) return before === after ? undefined : [before, after];
-  throw new UserError(
-    `turn ${turn} was cut short of its checkpoint, so what it changed is not known`,
-  );
+  throw new UserError(`turn ${turn} has no checkpoint, so what it changed is not known`);
 }
+
+const cutShort = (turn: number): string =>
+  `turn ${turn} was cut short, so every change since it began counts as its own, yours too`;
 
 export async function lastDiff(
   history: History,
@@ -64,16 +68,33 @@ export async function lastDiff(
   signal: AbortSignal,
 ): Promise<string> {
   const last = history.past.findLast(({ turn }) => turn !== history.openTurn);
+  if (last?.before && !last.after) {
+    const { id } = await workspace.checkpoint(signal);
+    return `# ${cutShort(last.turn)}\n${await workspace.diff(last.before, id, signal)}`;
+  }
   const span = last && spanOf(last);
   return span ? await workspace.diff(...span, signal) : "";
 }
 
 /** The files come first: restoring can be repeated, so a crash in between loses nothing. */
-export async function undo({ recorder, workspace }: TurnSetting): Promise<void> {
+export async function undo({ recorder, workspace, stop }: TurnSetting): Promise<void> {
   const last = recorder.history.past.at(-1);
   if (!last) throw new UserError("there is no turn to undo");
   if (recorder.history.lineage.length > 0) {
     throw new UserError("undo a subagent's work in its parent");
+  }
+  if (last.before && !last.after) {
+    const { id } = await workspace.checkpoint(
+      AbortSignal.any([stop, AbortSignal.timeout(LATE_CHECKPOINT_MS)]),
+    );
+    recorder.record({ type: "checkpoint", edge: "after", id });
+    if (id !== last.before) {
+      throw new UserError(
+        `nothing was undone yet: ${
+          cutShort(last.turn)
+        }. Read diff, and undo again to take it all back`,
+      );
+    }
   }
   const span = spanOf(last);
   const { files, kept } = span ? await workspace.restore(...span) : { files: 0 };
