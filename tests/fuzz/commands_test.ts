@@ -5,7 +5,7 @@ import { NinepError } from "../../lib/9p/errors.ts";
 import { UserError } from "../../lib/host/errors.ts";
 import { splitPairs } from "../../olliesrv/tree/pairs.ts";
 import { servedWorld } from "../support/served.ts";
-import { damaged, fuzz, someOf } from "./fuzzing.ts";
+import { damaged, fuzz, quickFolder, someOf } from "./fuzzing.ts";
 
 // None of these names a host or starts a turn.
 const SETTINGS = [
@@ -23,6 +23,7 @@ const PAIRS = [
 ];
 const VERBS = ["stop", "cancel 12", "model m", "agent default", "clear", "thaw", "undo", "rn s/"];
 const SLIP = /is not (a function|iterable|defined)|Cannot (read|convert|destructure)|\n +at |^$/;
+const INPUTS_PER_CLEARING = 2000;
 
 const textOf = (samples, joint) => damaged(someOf(samples, 3).map((some) => some.join(joint)));
 
@@ -44,9 +45,22 @@ Deno.test("fuzz: pairs read the same however their text is split", async () => {
   });
 });
 
+/** Also checks that each has a sound line in the index. */
+async function sessionNames(client) {
+  const lines = (await client.readText("s/idx")).slice(0, -1).split("\n");
+  for (const line of lines) assert.match(line, /^[^\t]+\tidle(\t[^\t]*){3}$/);
+  return lines.map((line) => line.split("\t")[0]).sort();
+}
+
 Deno.test("fuzz: ctl, cfg and s/new take a text or say why not, and the session lives", async () => {
+  using journals = quickFolder();
   await using served = await servedWorld({ form: "packed" });
-  const { client, world } = served;
+  const { world } = served;
+  await world.killService("SIGTERM");
+  Deno.removeSync(`${world.data}/sessions`);
+  Deno.symlinkSync(journals.path, `${world.data}/sessions`);
+  await served.start();
+  const { client } = served;
   const session = await served.session("s");
   // The fid follows the session through a rename.
   using control = await client.open("s/s/ctl", "write");
@@ -55,7 +69,14 @@ Deno.test("fuzz: ctl, cfg and s/new take a text or say why not, and the session 
     fc.tuple(fc.constant("s/s/cfg"), textOf(SETTINGS, "\n")),
     fc.tuple(fc.constant("s/new"), textOf(PAIRS, " ")),
   );
+  let inputs = 0;
   await fuzz(150, write, async ([path, bytes]) => {
+    // Or a long run would fill the memory with sessions.
+    if (++inputs % INPUTS_PER_CLEARING === 0) {
+      const made = (await sessionNames(client)).filter((name) => name !== "s");
+      await Promise.all(made.map((name) => client.remove(["s", name])));
+      Deno.removeSync(`${journals.path}/ended`, { recursive: true });
+    }
     const start = path === "s/new" ? `cwd=${world.workspace} ` : "";
     await client.writeFile(path, new Uint8Array([...new TextEncoder().encode(start), ...bytes]))
       .catch((error) => {
@@ -65,9 +86,9 @@ Deno.test("fuzz: ctl, cfg and s/new take a text or say why not, and the session 
     await control.write("rn s\n");
     assert.match(await session.read("cfg"), /^state=idle\n(\w+=.*\n)+$/);
   });
+  const before = await sessionNames(client);
+  await world.killService("SIGTERM");
   await served.start();
-  for (const line of (await served.client.readText("s/idx")).slice(0, -1).split("\n")) {
-    assert.equal(line.split("\t").length, 5, line);
-  }
+  assert.deepEqual(await sessionNames(served.client), before);
   assert.equal(await session.turn("!echo alive"), "idle\n");
 });

@@ -1,6 +1,7 @@
 /** The fuzz tests are seeded and quick. OLLIE_FUZZ_SECONDS=N runs each for that long on a new seed. */
 import { Buffer } from "node:buffer";
 import * as fc from "fast-check";
+import { attempt } from "../../lib/host/errors.ts";
 
 const SECONDS = Number(Deno.env.get("OLLIE_FUZZ_SECONDS") ?? 0);
 const SEED = Number(Deno.env.get("OLLIE_FUZZ_SEED") ?? (SECONDS ? Date.now() % 2 ** 31 : 8));
@@ -14,6 +15,13 @@ export async function fuzz(runs, input, holds) {
     Date.now() < end
   );
   if (SECONDS) console.log(`${(seed - SEED) * runs} inputs, from seed ${SEED}`);
+}
+
+/** A temporary folder, in memory where the host has that: on a disk, each input waits for a flush. */
+export function quickFolder() {
+  const path = attempt(() => Deno.makeTempDirSync({ dir: "/dev/shm", prefix: "ollie-fuzz-" })) ??
+    Deno.makeTempDirSync();
+  return { path, [Symbol.dispose]: () => Deno.removeSync(path, { recursive: true }) };
 }
 
 const telling = fc.constantFrom(0, 1, 0x7f, 0x80, 0xff, ...Buffer.from("\r\n\t \"'\\#=:/-.09"));

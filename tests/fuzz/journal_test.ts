@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import * as fc from "fast-check";
 import { Journal, JournalError } from "../../olliesrv/session/journal.ts";
 import { Recorder } from "../../olliesrv/session/recorder.ts";
-import { damaged, fuzz, someOf } from "./fuzzing.ts";
+import { damaged, fuzz, quickFolder, someOf } from "./fuzzing.ts";
 
 const request = { cwd: "/work", policy: {} };
 const HEADER = { type: "session", format: 1, name: "one", request, settings: {}, at: 1 };
@@ -40,7 +40,8 @@ const whole = someOf(RECORDS, 16)
 const content = fc.oneof(damaged(whole), whole.map((text) => new TextEncoder().encode(text)));
 
 Deno.test("fuzz: a journal is refused untouched, or loads and takes more", async () => {
-  const path = Deno.makeTempFileSync();
+  using folder = quickFolder();
+  const path = `${folder.path}/journal`;
   const load = () => new Recorder(new Journal(path), OWNER);
   await fuzz(250, content, (bytes) => {
     Deno.writeFileSync(path, bytes);
@@ -58,5 +59,5 @@ Deno.test("fuzz: a journal is refused untouched, or loads and takes more", async
     assert.deepEqual(history.conversation.messages, live.history.conversation.messages);
     const kept = bytes.subarray(0, bytes.lastIndexOf(0x0a) + 1);
     assert.deepEqual(Deno.readFileSync(path).subarray(0, kept.length), kept);
-  }).finally(() => Deno.removeSync(path));
+  });
 });
