@@ -1,10 +1,10 @@
 import { join } from "node:path";
+import { envFilePath } from "../lib/host/env_file.ts";
 import { attempt, UsageError, UserError } from "../lib/host/errors.ts";
 import { removeTree } from "../lib/host/remove_tree.ts";
 import { selfCommand } from "../lib/host/self.ts";
 import { shellQuote } from "../lib/host/shell_quote.ts";
 import { inert } from "../lib/host/terminal_text.ts";
-import { envFilePath } from "../lib/host/env_file.ts";
 import { readUserFile } from "../lib/host/user_file.ts";
 import { type Mode, pickModel } from "./pick_model.ts";
 import { TEST, writeProject } from "./project.ts";
@@ -30,9 +30,7 @@ function parseMode(args: readonly string[]): Mode {
 /** Points every folder of Ollie's at `root`, so that the demo leaves nothing behind. */
 function isolate(root: string, mode: Mode): void {
   const settings = mode === "live" ? readUserFile(envFilePath()) : undefined;
-  for (const name of Object.keys(Deno.env.toObject())) {
-    if (/^OLLIE_(LISTEN|ADDR|TOKEN)/.test(name)) Deno.env.delete(name);
-  }
+  Deno.env.delete("OLLIE_LISTEN");
   Deno.env.set("OLLIE_NOTIFY", "off");
   Deno.env.set("OLLIE_OCI_ENGINE", "off");
   Deno.env.set("NAMESPACE", join(root, "ns"));
