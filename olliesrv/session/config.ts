@@ -111,7 +111,7 @@ export async function configure(session: Session, key: string, value: string): P
   if (key === "cwd") {
     if (value === request.cwd) return;
     checkCwdForm({ ...request, cwd: value });
-    await session.host.checkFolder(value);
+    await session.workplace.host.checkFolder(value);
     return await session.moveTo(value);
   }
   // Written back, the server's figure must not become a setting that outlives its model.

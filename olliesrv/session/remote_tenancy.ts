@@ -54,7 +54,7 @@ export class RemoteTenancy implements Tenant {
     for (const id of session.history.owedStops) {
       if (this.#killing.has(id)) continue;
       this.#killing.add(id);
-      session.workspace.kill(id).then(
+      session.workplace.workspace.kill(id).then(
         () => {
           this.#tell(`the stop has reached ${host}, and the command is no longer running`);
           return session.record({ type: "stopDelivered", id });

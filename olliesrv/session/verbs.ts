@@ -37,22 +37,22 @@ export const VERBS: ReadonlyMap<string, Verb> = new Map(Object.entries<Verb>({
     async run(session, host) {
       checkHostPattern(host);
       // A live sandbox must take it first: an entry that its tier refuses would end every later turn.
-      await session.workspace.describe();
-      await session.workspace.allow(host);
+      await session.workplace.workspace.describe();
+      await session.workplace.workspace.allow(host);
       await session.record({ type: "allow", host });
     },
   },
   freeze: {
     help: "pause every tool; new commands wait",
     async run(session) {
-      await session.workspace.freeze();
+      await session.workplace.workspace.freeze();
       await session.record({ type: "notice", text: "frozen, until thaw is written to ctl" });
     },
   },
   thaw: {
     help: "let frozen tools go on",
     async run(session) {
-      if (!await session.workspace.thaw()) return;
+      if (!await session.workplace.workspace.thaw()) return;
       await session.record({ type: "notice", text: "thawed" });
     },
   },

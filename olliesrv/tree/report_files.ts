@@ -53,7 +53,7 @@ async function describeContextSize(session: Session, signal: AbortSignal): Promi
 
 /** The files that tell of a session. */
 export function reportFiles(session: Session): FileNode[] {
-  const describe = (signal: AbortSignal) => session.workspace.describe(signal);
+  const describe = (signal: AbortSignal) => session.workplace.workspace.describe(signal);
   return [
     textFile({ name: "wait", read: (signal) => waitUntilIdle(session, signal) }),
     textFile({ name: "statewait", read: (signal) => waitForState(session, signal) }),
@@ -84,7 +84,7 @@ export function reportFiles(session: Session): FileNode[] {
     }),
     textFile({
       name: "diff",
-      read: (signal) => lastDiff(session.history, session.workspace, signal),
+      read: (signal) => lastDiff(session.history, session.workplace.workspace, signal),
     }),
     textFile({ name: "usage", read: () => session.history.meter.describeUsage() }),
     textFile({ name: "cost", read: () => session.history.meter.describeCost() }),
@@ -103,7 +103,7 @@ export function reportFiles(session: Session): FileNode[] {
     }),
     textFile({
       name: "host",
-      read: async (signal) => prettyJson((await session.host.facts(signal)).host),
+      read: async (signal) => prettyJson((await session.workplace.host.facts(signal)).host),
     }),
     textFile({
       name: "sandbox",

@@ -11,7 +11,11 @@ export function ttyFile(session: Session): FileNode {
     name: "tty",
     open: () =>
       new ServedStream((args, sink, closed) =>
-        session.workspace.attach(checked(terminalSchema, args, "the terminal"), sink, closed)
+        session.workplace.workspace.attach(
+          checked(terminalSchema, args, "the terminal"),
+          sink,
+          closed,
+        )
       ),
   });
 }
