@@ -140,6 +140,10 @@ Deno.test("a session can be steered, compacted, forked and bounded", async (t) =
     await session.write("cfg", "maxSteps=2\n");
     model.push(bash("true"), bash("true"));
     assert.match(await session.turn("loop"), /limit of 2 steps/);
+    const ends = (await session.events()).match(/^\{"type":"end".*/gm).map((end) =>
+      JSON.parse(end)
+    );
+    assert.deepEqual(ends.map(({ limit }) => limit), [undefined, "maxSteps"]);
   });
 });
 

@@ -99,5 +99,6 @@ Deno.test("subagents", async (t) => {
     const before = model.requests.length;
     assert.match(await parent.turn(say({ calls: [task(say(bash("true")))] })), /cap of \$2/);
     assert.equal(model.requests.length - before, 2);
+    assert.match(await parent.events(), /"type":"end".*"limit":"maxCost"/);
   });
 });

@@ -9,6 +9,7 @@ import { ignore } from "../../lib/9p/errors.ts";
 import { warn } from "../../lib/cli/output.ts";
 import { UsageError, UserError } from "../../lib/host/errors.ts";
 import type { SandboxRequest } from "../../lib/sandbox/policy.ts";
+import type { Limit } from "../agent/limit_reached.ts";
 import { prepareSession } from "../cli/ask_session.ts";
 import { type ClientFlags, connect } from "../cli/connect.ts";
 import type { TurnResult } from "../session/records.ts";
@@ -25,11 +26,11 @@ export interface ThreadOptions {
   readonly flags: ClientFlags;
 }
 
-/** The failures that the protocol counts as ways to stop. */
-const LIMITS: readonly [RegExp, StopReason][] = [
-  [/^the reply was cut off at the token limit/, "max_tokens"],
-  [/^stopped at the limit of \d+ steps/, "max_turn_requests"],
-];
+/** The limits that the protocol counts as ways to stop. */
+const STOP_REASONS: Partial<Record<Limit, StopReason>> = {
+  maxTokens: "max_tokens",
+  maxSteps: "max_turn_requests",
+};
 
 /** A session as one editor sees it. */
 export class Thread {
@@ -140,9 +141,9 @@ export class Thread {
     return stop.aborted ? "cancelled" : await this.#stopReason(result);
   }
 
-  async #stopReason({ outcome, error = `the turn was ${outcome}` }: TurnResult) {
+  async #stopReason({ outcome, limit, error = `the turn was ${outcome}` }: TurnResult) {
     if (outcome === "done") return "end_turn";
-    const [, reason] = LIMITS.find(([pattern]) => pattern.test(error)) ?? [];
+    const reason = limit && STOP_REASONS[limit];
     if (!reason) throw new UserError(error);
     await this.#sendAll(notice(error));
     return reason;

@@ -1,6 +1,7 @@
 import { UserError } from "../../lib/host/errors.ts";
 import { type Completion, type Message, type Model, ModelError } from "../providers/model.ts";
 import { FailureStreak, STOP_AT, WARN_AT } from "./failure_streak.ts";
+import { LimitReached } from "./limit_reached.ts";
 import { nudgeFor } from "./nudges.ts";
 import { runCalls, type Toolbox } from "./tool_calls.ts";
 
@@ -62,8 +63,8 @@ function heedStreak(count: number, { emit }: Agent): void {
 }
 
 /**
- * Asks the model and runs its calls until it answers. Throws `ModelError`, `SandboxRefused`, a
- * `UserError` at a limit, or the signal's reason, and leaves no call without a result.
+ * Asks the model and runs its calls until it answers. Throws `ModelError`, `SandboxRefused`,
+ * `LimitReached`, a `UserError` or the signal's reason, and leaves no call without a result.
  */
 export async function runAgent(agent: Agent): Promise<Answer> {
   const { signal, emit, maxSteps = DEFAULT_MAX_STEPS } = agent;
@@ -97,7 +98,8 @@ export async function runAgent(agent: Agent): Promise<Answer> {
     }
     emit({ type: "note", text: nudge.text });
   }
-  throw new UserError(
+  throw new LimitReached(
+    "maxSteps",
     `stopped at the limit of ${maxSteps} steps a turn. Send a prompt to go on, or raise maxSteps in cfg`,
   );
 }

@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { sandboxRequestSchema } from "../../lib/sandbox/policy_schema.ts";
+import { LIMITS } from "../agent/limit_reached.ts";
 
 /**
  * The journal's format. A record keeps its meaning for good. New types and optional fields may be
@@ -137,6 +138,8 @@ const RECORDS = [
     outcome: z.enum(["done", "stopped", "failed", "refused", "interrupted"]),
     reply: text.optional(),
     error: text.optional(),
+    // What a failed turn ran into.
+    limit: z.enum(LIMITS).optional(),
     exitCode: z.number().optional(),
     // It had no sandbox or no model to begin with.
     unstarted: z.literal(true).optional(),

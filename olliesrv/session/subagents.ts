@@ -5,6 +5,7 @@ import { narrowPolicy } from "../../lib/sandbox/combine_policies.ts";
 import { mendArguments } from "../../lib/tools/arguments.ts";
 import type { Tool, ToolContext, ToolResult } from "../../lib/tools/tool.ts";
 import { shorten } from "../agent/compaction.ts";
+import { LimitReached } from "../agent/limit_reached.ts";
 import { agentNames, agentPolicy, loadAgent } from "../kit/agents.ts";
 import type { Usage } from "../providers/model.ts";
 import { withAgent } from "./agents.ts";
@@ -69,7 +70,8 @@ export class Relatives implements Family {
       );
     }
     if (maxCost !== undefined && sessionCost! >= maxCost) {
-      throw new UserError(
+      throw new LimitReached(
+        "maxCost",
         `${name} has spent its cap of $${maxCost}. Raise maxCost in its cfg to go on`,
       );
     }

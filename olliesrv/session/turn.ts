@@ -5,6 +5,7 @@ import { settlesWithin, unlessAborted } from "../../lib/toolclient/waiting.ts";
 import type { Tool } from "../../lib/tools/tool.ts";
 import { onlyReads, TOOLS } from "../../lib/tools/tools.ts";
 import type { AgentEvent } from "../agent/events.ts";
+import { LimitReached } from "../agent/limit_reached.ts";
 import { describeEnvironment } from "../agent/system_prompt.ts";
 import { recoverCalls, runCalls, type Toolbox } from "../agent/tool_calls.ts";
 import { kitTools } from "../kit/tools.ts";
@@ -107,7 +108,7 @@ export class Turn {
     if (!cutOff) return { outcome: "done", reply: text };
     const error = "the reply was cut off at the token limit. Ask the model to go on, or raise " +
       "maxTokens in the session's cfg";
-    return { outcome: "failed", reply: text, error };
+    return { outcome: "failed", reply: text, error, limit: "maxTokens" };
   }
 
   /** Starts the sandbox, so that a refusal comes before any token is spent. */
@@ -193,6 +194,7 @@ export class Turn {
     return {
       outcome: "failed",
       error: this.#setting.access.explain(error, this.#recorder.history),
+      ...error instanceof LimitReached && { limit: error.limit },
     };
   }
 

@@ -1,0 +1,11 @@
+import { UserError } from "../../lib/host/errors.ts";
+
+/** Each is named after the key of `cfg` that raises it. */
+export const LIMITS = ["maxTokens", "maxSteps", "maxCost"] as const;
+export type Limit = typeof LIMITS[number];
+
+export class LimitReached extends UserError {
+  constructor(readonly limit: Limit, message: string) {
+    super(message);
+  }
+}
