@@ -43,6 +43,21 @@ Deno.test("subagents", async (t) => {
     assert.match(await parent.read("diff"), /b\/a\b/);
   });
 
+  await t.step("name their parent, through a rename and a restart", async () => {
+    await served.session("p__mine");
+    await served.client.rename("s/p", "q");
+    await world.killService("SIGTERM");
+    await served.start();
+    const listed = (await served.client.readText("s/ps")).trim().split("\n")
+      .map((line) => JSON.parse(line)).map(({ name, parent }) => [name.split("-")[0], parent]);
+    assert.deepEqual(Object.fromEntries(listed), {
+      q: undefined,
+      p__a: "q",
+      p__b: "q",
+      p__mine: undefined,
+    });
+  });
+
   await t.step("never get a wider policy, more tools or fewer guards", async () => {
     const secret = world.write(`${world.home}/secret`, "secret");
     world.write(".env", "secret");

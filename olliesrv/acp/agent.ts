@@ -3,7 +3,7 @@ import * as acp from "@agentclientprotocol/sdk";
 import { ConnectionLost, ignore } from "../../lib/9p/errors.ts";
 import { UsageError } from "../../lib/host/errors.ts";
 import { VERSION } from "../../lib/host/version.ts";
-import { prepareSession, type SessionFlags, targetOf } from "../cli/ask_session.ts";
+import { prepareSession, type SessionFlags, targetOf } from "../cli/prepare_session.ts";
 import { type ClientFlags, connect } from "../cli/connect.ts";
 import { loadNotices, offerNotices } from "./notices.ts";
 import { COMMANDS } from "./prompt_text.ts";

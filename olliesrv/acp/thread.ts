@@ -10,7 +10,7 @@ import { warn } from "../../lib/cli/output.ts";
 import { UsageError, UserError } from "../../lib/host/errors.ts";
 import type { SandboxRequest } from "../../lib/sandbox/policy.ts";
 import type { Limit } from "../agent/limit_reached.ts";
-import { prepareSession } from "../cli/ask_session.ts";
+import { prepareSession } from "../cli/prepare_session.ts";
 import { type ClientFlags, connect } from "../cli/connect.ts";
 import type { TurnResult } from "../session/records.ts";
 import type { SessionEvent } from "../session/session_event.ts";

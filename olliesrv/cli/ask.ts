@@ -4,17 +4,17 @@ import { defineCommand } from "../../lib/cli/command.ts";
 import { parseDuration } from "../../lib/cli/duration.ts";
 import { print, warn, writeAllSync } from "../../lib/cli/output.ts";
 import { attempt, UsageError, UserError } from "../../lib/host/errors.ts";
-import { shellQuote } from "../../lib/host/shell_quote.ts";
 import { inert } from "../../lib/host/terminal_text.ts";
 import { SandboxRefused } from "../../lib/sandbox/controls.ts";
 import { MAX_PROMPT_BYTES } from "../session/limits.ts";
 import type { TurnResult } from "../session/records.ts";
 import { SESSION_FLAGS } from "../session/session_flags.ts";
 import { Progress } from "./ask_progress.ts";
-import { abandonSession, prepareSession, targetOf } from "./ask_session.ts";
+import { abandonSession, prepareSession, targetOf } from "./prepare_session.ts";
 import { runTurn } from "./ask_turn.ts";
-import { CLIENT_FLAGS, type ClientFlags, connect } from "./connect.ts";
+import { CLIENT_FLAGS, connect } from "./connect.ts";
 import { plainMessage } from "./refusals.ts";
+import { wayBack } from "./way_back.ts";
 
 const EXIT_TIMEOUT = 124;
 const SIGNAL_EXITS = [["SIGHUP", 129], ["SIGINT", 130], ["SIGTERM", 143]] as const;
@@ -91,17 +91,6 @@ function exitCodeOf({ outcome, error, exitCode }: TurnResult, stop: AbortSignal)
   throw new UserError(error ?? "another client stopped the turn");
 }
 
-function continuation(session: string, hosts: readonly string[], flags: ClientFlags): string {
-  const options = [
-    ["addr", flags.addr],
-    ["token-file", flags["token-file"]],
-    ["session", session],
-    ...hosts.map((host) => ["allow", host]),
-  ].flatMap(([name, value]) => value === undefined ? [] : `--${name} ${shellQuote(value)}`);
-  const lead = hosts.length > 0 ? "to allow that and continue" : "to continue";
-  return `:: ${lead}: olliesrv ask ${options.join(" ")} PROMPT`;
-}
-
 function inPlainWords(error: unknown): unknown {
   if (error instanceof NinepError) {
     return new UserError(plainMessage(error));
@@ -153,7 +142,9 @@ export default defineCommand({
       if (!flags.json) printReply(result.reply ?? "", isCommand);
       if (isNew && result.unstarted && !progress.shared) await abandonSession(client, session);
       else if (progress.wantedHosts.size > 0 || (isNew && (flags.keep || !isCommand))) {
-        warn(continuation(session, [...progress.wantedHosts], flags));
+        const hosts = [...progress.wantedHosts];
+        const lead = hosts.length > 0 ? "to allow that and continue" : "to continue";
+        warn(`:: ${lead}: ${wayBack("ask", session, flags, hosts)} PROMPT`);
       }
       return exitCodeOf(result, stop);
     } catch (error) {

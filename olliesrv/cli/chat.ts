@@ -5,17 +5,14 @@ import { defineCommand } from "../../lib/cli/command.ts";
 import { warn } from "../../lib/cli/output.ts";
 import { messageOf, UsageError, UserError } from "../../lib/host/errors.ts";
 import { canonicalPath } from "../../lib/host/paths.ts";
-import { shellQuote } from "../../lib/host/shell_quote.ts";
 import { Chat } from "../chat/chat.ts";
 import { ServedSession } from "../chat/served_session.ts";
 import { SESSION_FLAGS } from "../session/session_flags.ts";
 import type { ListedSession } from "../tree/session_list.ts";
-import { abandonSession, prepareSession, type SessionFlags, targetOf } from "./ask_session.ts";
-import { CLIENT_FLAGS, type ClientFlags, connect } from "./connect.ts";
-
-/** A subagent is named after its parent. */
-const isSubagent = ({ name }: ListedSession, all: ListedSession[]): boolean =>
-  all.some((parent) => name.startsWith(`${parent.name}__`));
+import { abandonSession, prepareSession, type SessionFlags, targetOf } from "./prepare_session.ts";
+import { CLIENT_FLAGS, connect } from "./connect.ts";
+import { listedSessions } from "./listed_sessions.ts";
+import { wayBack } from "./way_back.ts";
 
 /** The flags with `--continue` turned into `--session`. `--cwd` and `--host` say where to look. */
 async function continued(client: Client, flags: SessionFlags): Promise<SessionFlags> {
@@ -23,18 +20,10 @@ async function continued(client: Client, flags: SessionFlags): Promise<SessionFl
   const here = canonicalPath(resolve(cwd ?? "."));
   const isHere = (one: ListedSession) =>
     host === undefined ? canonicalPath(one.cwd) === here : cwd === undefined || one.cwd === cwd;
-  const [latest] = (await client.readText("s/ps")).split("\n").filter(Boolean)
-    .map((line): ListedSession => JSON.parse(line))
-    .filter((one, _, all) => one.host === host && isHere(one) && !isSubagent(one, all))
-    .sort((a, b) => b.updated - a.updated);
+  const latest = (await listedSessions(client))
+    .findLast((one) => one.host === host && isHere(one) && one.parent === undefined);
   if (latest) return { ...others, session: latest.name };
   throw new UserError(`no session to continue in ${host ?? here}; olliesrv ps lists them all`);
-}
-
-function wayBack(session: string, flags: ClientFlags): string {
-  const options = Object.entries({ addr: flags.addr, "token-file": flags["token-file"], session })
-    .flatMap(([name, value]) => value === undefined ? [] : `--${name} ${shellQuote(value)}`);
-  return `olliesrv chat ${options.join(" ")}`;
 }
 
 export default defineCommand({
@@ -67,17 +56,18 @@ export default defineCommand({
     });
     const session = new ServedSession(client, name);
     const chat = new Chat(session);
+    const comeBack = () => `to come back: ${wayBack("chat", session.name, flags)}`;
     const code = await chat.run(operands.join(" ")).catch((error) => {
       // A service that is stopping interrupts blocked reads before it hangs up.
       const isLost = error instanceof ConnectionLost ||
         (error instanceof NinepError && error.message === ERRORS.interrupted);
       if (!(isLost || error instanceof NinepError || error instanceof UserError)) throw error;
       const cause = isLost ? "lost the connection to olliesrv" : messageOf(error);
-      throw new UserError(`${cause}\nto come back: ${wayBack(session.name, flags)}`);
+      throw new UserError(`${cause}\n${comeBack()}`);
     });
     const { used, busy } = chat.activity;
     if (used) {
-      warn(`:: ${busy ? "the turn goes on; " : ""}to come back: ${wayBack(session.name, flags)}`);
+      warn(`:: ${busy ? "the turn goes on; " : ""}${comeBack()}`);
     } else if (typeof target !== "string") await abandonSession(client, session.name);
     return code;
   },

@@ -3,6 +3,7 @@ import { print } from "../../lib/cli/output.ts";
 import { inert } from "../../lib/host/terminal_text.ts";
 import type { ListedSession } from "../tree/session_list.ts";
 import { CLIENT_FLAGS, withServedPath } from "./connect.ts";
+import { listedSessions } from "./listed_sessions.ts";
 import { noOperands } from "./operands.ts";
 
 const UNITS = [["d", 86_400], ["h", 3600], ["m", 60], ["s", 1]] as const;
@@ -33,8 +34,7 @@ export default defineCommand({
   run(flags, operands) {
     noOperands(operands);
     return withServedPath(flags, "s/ps", async (client) => {
-      const sessions = (await client.readText("s/ps")).split("\n").filter(Boolean)
-        .map((line): ListedSession => JSON.parse(line)).sort((a, b) => a.updated - b.updated);
+      const sessions = await listedSessions(client);
       if (flags.json) sessions.forEach((session) => print(JSON.stringify(session)));
       else print(table(sessions));
     });

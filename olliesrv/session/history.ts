@@ -7,7 +7,13 @@ import { Chat } from "./chat.ts";
 import { Conversation, type Mark } from "./conversation.ts";
 import { GrowingText } from "./growing_text.ts";
 import { Meter } from "./meter.ts";
-import type { JournalRecord, RecordOf, Settings, Summary } from "./records.ts";
+import {
+  type JournalRecord,
+  type RecordOf,
+  type Settings,
+  type Summary,
+  summaryOf,
+} from "./records.ts";
 import { eventOf } from "./session_event.ts";
 
 const UNDOABLE_TURNS = 50;
@@ -49,6 +55,7 @@ export class History {
   briefing: string | undefined;
   tools: readonly ToolDeclaration[] | undefined;
   readonly lineage: readonly string[];
+  readonly parent: string | undefined;
   /** Oldest first, with the open turn at the end. */
   readonly past: PastTurn[] = [];
   /** The open turn's prompt, and what the user has added to it. */
@@ -75,6 +82,7 @@ export class History {
     this.request = header.request;
     this.settings = header.settings;
     this.lineage = header.lineage ?? [];
+    this.parent = header.parent;
   }
 
   /** The server's count where there is one, with an estimate for what came after. */
@@ -91,8 +99,7 @@ export class History {
   }
 
   get summary(): Summary {
-    const { cwd, remote } = this.request;
-    return { name: this.name, cwd, settings: this.settings, ...remote && { remote } };
+    return summaryOf(this);
   }
 
   apply(record: JournalRecord): void {

@@ -14,6 +14,8 @@ const text = z.string();
 const turn = z.number().int().positive();
 /** Milliseconds since 1970. */
 const at = z.number();
+/** For a subagent, the permanent id of the session that started it. */
+const parent = text.optional();
 
 const settings = z.object({
   backend: text.optional(),
@@ -65,6 +67,7 @@ const RECORDS = [
     settings,
     // For a subagent, the agents of the sessions above it.
     lineage: z.array(text).readonly().optional(),
+    parent,
     at,
   }),
   // Repeats what a listing needs. As the last line, it also says that no work is left.
@@ -73,6 +76,7 @@ const RECORDS = [
     cwd: text,
     settings,
     remote: z.object({ host: text, toolsrv: text.optional() }).optional(),
+    parent,
   }),
   record("rename", { name: text }),
   record("settings", { settings }),
@@ -156,3 +160,10 @@ export type JournalRecord = z.infer<typeof recordSchema>;
 export type RecordOf<Type extends JournalRecord["type"]> = Extract<JournalRecord, { type: Type }>;
 export type Summary = Omit<RecordOf<"summary">, "type">;
 export type TurnResult = Omit<RecordOf<"end">, "type" | "turn" | "at">;
+
+export function summaryOf(
+  session: Pick<RecordOf<"session">, "name" | "request" | "settings" | "parent">,
+): Summary {
+  const { name, request: { cwd, remote }, settings, parent } = session;
+  return { name, cwd, settings, ...remote && { remote }, ...parent && { parent } };
+}

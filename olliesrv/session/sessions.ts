@@ -3,7 +3,7 @@ import { warn } from "../../lib/cli/output.ts";
 import { attempt, messageOf, UserError } from "../../lib/host/errors.ts";
 import type { SandboxRequest } from "../../lib/sandbox/policy.ts";
 import { DRAFT_SUFFIX, Journal, JournalError, MAKE_WRITABLE, syncFolder } from "./journal.ts";
-import { FORMAT, type JournalRecord, type Settings } from "./records.ts";
+import { FORMAT, type JournalRecord, type Settings, summaryOf } from "./records.ts";
 import { Session, type Surroundings } from "./session.ts";
 
 export interface SessionPlan {
@@ -11,6 +11,7 @@ export interface SessionPlan {
   readonly request: SandboxRequest;
   readonly settings: Settings;
   readonly lineage?: readonly string[];
+  readonly parent?: string;
   /** What it begins with. */
   readonly records?: readonly JournalRecord[];
 }
@@ -73,18 +74,15 @@ export class Sessions {
     }
   }
 
-  async create(
-    { request, settings, lineage, records = [], ...plan }: SessionPlan,
-  ): Promise<Session> {
+  async create({ records = [], ...plan }: SessionPlan): Promise<Session> {
     const id = mintId();
     const name = plan.name ?? id;
     const journal = new Journal(join(this.folder, `${id}.jsonl`));
-    const { cwd, remote } = request;
-    const summary = { name, cwd, settings, ...remote && { remote } };
+    const summary = summaryOf({ ...plan, name });
     const session = new Session(id, journal, summary, this);
     await this.#claim(name, () =>
       journal.create([
-        { type: "session", format: FORMAT, name, request, settings, lineage, at: Date.now() },
+        { type: "session", format: FORMAT, ...plan, name, at: Date.now() },
         ...records,
         { type: "summary", ...summary },
       ])).catch((error) => {

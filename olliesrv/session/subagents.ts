@@ -95,6 +95,7 @@ export class Relatives implements Family {
       request: { ...request, policy: narrowPolicy(request.policy, await agentPolicy(agent) ?? {}) },
       settings: { ...inherited, agent: task.agent || own },
       lineage: [...lineage, own],
+      parent: this.session.id,
     });
   }
 

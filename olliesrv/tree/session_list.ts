@@ -13,6 +13,8 @@ export interface ListedSession {
   readonly backend?: string;
   readonly model?: string;
   readonly agent: string;
+  /** For a subagent, the name of the session that started it, or its id once that has ended. */
+  readonly parent?: string;
   /** When its journal last grew, in milliseconds since 1970. */
   readonly updated: number;
 }
@@ -20,6 +22,7 @@ export interface ListedSession {
 /** Loads no journal. */
 export function listSessions(sessions: Sessions): ListedSession[] {
   const defaults = defaultModel();
+  const names = new Map(Array.from(sessions.entries(), ([name, { id }]) => [id, name]));
   return Array.from(sessions.entries(), ([name, { state, summary, journal }]) => ({
     name,
     state,
@@ -27,6 +30,7 @@ export function listSessions(sessions: Sessions): ListedSession[] {
     host: summary.remote?.host,
     ...withDefaults(summary.settings, defaults),
     agent: summary.settings.agent ?? DEFAULT_AGENT,
+    parent: summary.parent && (names.get(summary.parent) ?? summary.parent),
     updated: attempt(() => Deno.statSync(journal.path).mtime?.getTime()) ?? 0,
   }));
 }
