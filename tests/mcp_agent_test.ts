@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { httpServer, installEverything } from "./support/mcp_servers.ts";
 import { programs, testWith } from "./support/need.ts";
 import { bash, servedWorld } from "./support/served.ts";
+import { eventually } from "./support/world.ts";
 
 const KEY = "key-0123456789";
 
@@ -44,6 +45,43 @@ testWith(programs("node", "npm"), "a packed agent uses MCP servers and hooks", a
     assert.equal(world.read("seen"), "");
     assert.match(await session.read("chat"), /MCP server crash: .*no database/);
     assert.ok(!world.read(served.journal("mcp")).includes(KEY));
+  });
+
+  await t.step("a server that was broken is listed once it works, after the others", async () => {
+    const start = `test -e mended && exec node ${await installEverything(world)}`;
+    define("late", {
+      mcpServers: {
+        late: { command: "sh", args: ["-c", start] },
+        web: { url: web.url, headers: { Authorization: "Bearer ${WEB_KEY}" } },
+      },
+    });
+    const session = await served.session("late", "agent=late");
+    const toolsOfTurn = async () => {
+      model.push("done");
+      assert.equal(await session.turn("go"), "idle\n");
+      return model.requests.at(-1).body.tools.map((tool) => tool.function.name);
+    };
+    const before = await toolsOfTurn();
+    assert.deepEqual(await toolsOfTurn(), before);
+    assert.ok(before.includes("mcp__web__say") && !before.includes("mcp__late__get-sum"));
+    const listings = web.count("tools/list");
+    await session.write("ctl", "endjobs\n");
+    world.write("mended", "");
+    await eventually(
+      "it is listed",
+      async () => (await toolsOfTurn()).includes("mcp__late__get-sum"),
+    );
+    assert.deepEqual((await toolsOfTurn()).slice(0, before.length), before);
+    assert.equal(web.count("tools/list"), listings);
+  });
+
+  await t.step("a server that hangs does not hold a later turn up", async () => {
+    define("late", {
+      mcpServers: { mute: { command: "sleep", args: ["999"], startTimeout: 999 } },
+    });
+    model.push("done");
+    assert.equal(await served.at("late").turn("go"), "idle\n");
+    assert.match(await served.at("late").read("chat"), /MCP server mute: it is still starting/);
   });
 
   await t.step("hooks add, block, and are named when broken", async () => {

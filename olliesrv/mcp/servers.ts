@@ -1,6 +1,6 @@
 import { messageOf } from "../../lib/host/errors.ts";
 import { SandboxRefused } from "../../lib/sandbox/controls.ts";
-import { unlessAborted } from "../../lib/toolclient/waiting.ts";
+import { settlesWithin, unlessAborted } from "../../lib/toolclient/waiting.ts";
 import type { Workspace } from "../../lib/toolclient/workspace.ts";
 import { isRecord } from "../../lib/tools/arguments.ts";
 import { failure, outcomeUnknown } from "../../lib/tools/define_tool.ts";
@@ -12,6 +12,8 @@ import { toolPrefix } from "./declarations.ts";
 
 /** OpenAI takes 128 tools, and the built-in ones and scripts need room. */
 const MOST_TOOLS = 100;
+/** A server that hangs must not hold up every later turn for its whole `startTimeout`. */
+const LATER_WAIT_MS = 3000;
 
 /** A session's MCP servers. Each starts when first needed, and again after it has ended. */
 export class McpServers {
@@ -27,11 +29,23 @@ export class McpServers {
     this.#config = readServers(config);
   }
 
-  /** Starts every server. Throws only for a stop, or a refused sandbox. */
-  async list(signal: AbortSignal): Promise<{ tools: Tool[]; problems: string[] }> {
-    const listings = await Promise.all([...this.#config.servers].map(async ([server, config]) => {
+  /**
+   * Starts each server that has no tool among those `declared` at an earlier turn, and gives its
+   * tools. Throws only for a stop, or a refused sandbox.
+   */
+  async list(
+    signal: AbortSignal,
+    declared?: readonly ToolDeclaration[],
+  ): Promise<{ tools: Tool[]; problems: string[] }> {
+    const listed = (declared ?? []).flatMap(({ name }) => this.#serverOf(name)?.[0] ?? []);
+    const missing = [...this.#config.servers].filter(([server]) => !listed.includes(server));
+    const listings = await Promise.all(missing.map(async ([server, config]) => {
       try {
-        const { offers, problems } = await this.#connect(server, config, signal);
+        const connecting = this.#connect(server, config, signal);
+        if (declared && !await settlesWithin(connecting, LATER_WAIT_MS)) {
+          throw new Error("it is still starting, so this turn goes on without it");
+        }
+        const { offers, problems } = await connecting;
         return { server, offers: [...offers.values()], faults: [...problems] };
       } catch (error) {
         if (signal.aborted || error instanceof SandboxRefused) throw error;
@@ -41,7 +55,7 @@ export class McpServers {
     const tools: Tool[] = [];
     const problems = [...this.#config.problems];
     for (const { server, offers, faults } of listings) {
-      const over = offers.splice(MOST_TOOLS - tools.length).length;
+      const over = offers.splice(MOST_TOOLS - listed.length - tools.length).length;
       if (over > 0) faults.push(`${over} tools are left out, since a session takes ${MOST_TOOLS}`);
       tools.push(...offers.flatMap(({ declaration }) => this.tool(declaration) ?? []));
       problems.push(...faults.map((fault) => `MCP server ${server}: ${fault}`));
@@ -51,7 +65,7 @@ export class McpServers {
 
   /** The tool for a declaration that `list` once gave, unless its server is no longer configured. */
   tool({ name, description, parameters }: ToolDeclaration): Tool | undefined {
-    const found = [...this.#config.servers].find(([server]) => name.startsWith(toolPrefix(server)));
+    const found = this.#serverOf(name);
     if (!found) return undefined;
     const [server, config] = found;
     const run: Tool["run"] = async (args, { signal }): Promise<ToolResult> => {
@@ -79,6 +93,10 @@ export class McpServers {
     this.#closing.abort();
     this.#closing = new AbortController();
     await Promise.allSettled(connections.map(async (pending) => (await pending).close()));
+  }
+
+  #serverOf(tool: string): [string, ServerConfig] | undefined {
+    return [...this.#config.servers].find(([server]) => tool.startsWith(toolPrefix(server)));
   }
 
   async #connect(server: string, config: ServerConfig, signal: AbortSignal): Promise<Connection> {

@@ -82,10 +82,10 @@ export class Equipment {
       this.#binding.every((agent) => allowsTool(agent, name));
     const own = [...TOOLS, ...more, ...kit.tools].filter(isAllowed);
     const { tools: declared } = recorder.history;
-    const served = declared ? undefined : await servers.list(signal);
-    this.report(served?.problems ?? []);
+    const served = await servers.list(signal, declared);
+    this.report(served.problems);
     // The user's own additions count at once. They are rare, and cost one cache miss.
-    const fresh = [...own, ...served?.tools.filter(isAllowed) ?? []]
+    const fresh = [...own, ...served.tools.filter(isAllowed)]
       .filter(({ name }, at, all) => all.findIndex((each) => each.name === name) === at)
       .map(({ name, description, parameters }) => ({ name, description, parameters }));
     const kept = (declared ?? []).filter(isAllowed);
