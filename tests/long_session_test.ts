@@ -98,6 +98,29 @@ Deno.test("a session can be steered, compacted, forked and bounded", async (t) =
     await assert.rejects(session.write("ctl", "undo\n"), /no turn to undo/);
   });
 
+  await t.step("wait outlasts a prompt that is queued behind a compaction", async () => {
+    const session = served.at("steered-2");
+    const summary = Promise.withResolvers();
+    model.push(() => summary.promise, "after the gist");
+    const compacted = session.write("ctl", "compact\n");
+    await session.reaches("compacting");
+    await session.write("prompt", "go on");
+    using wait = await served.client.open("s/steered-2/wait");
+    const waited = wait.read(0);
+    await session.read("cfg");
+    summary.resolve("the gist");
+    await Promise.all([compacted, waited]);
+    assert.equal(await session.read("reply"), "after the gist\n");
+  });
+
+  await t.step("ask's --model overrides that of the agent it switches to", async () => {
+    world.write(`${world.config}/agents/opinionated.json`, '{"model": "its-own"}');
+    model.push("done");
+    const flags = ["--session=steered-2", "--agent=opinionated", "--model=given"];
+    assert.equal((await world.olliesrv(["ask", ...flags, "go"])).code, 0);
+    assert.equal(model.requests.at(-1).body.model, "given");
+  });
+
   await t.step("an overflow compacts once, with no model if need be", async () => {
     const overflow = { status: 400, error: "prompt is too long" };
     model.push(overflow, overflow, "fits now");

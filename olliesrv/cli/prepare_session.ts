@@ -71,7 +71,8 @@ export async function prepareSession(
     return made;
   }
   await lend(client, target, await requestOf(client, target));
-  const changes = pairsOf({ backend, model, agent }, (value) => {
+  // The agent comes first, since it brings a backend and a model that the flags override.
+  const changes = pairsOf({ agent, backend, model }, (value) => {
     if (value.includes("\n")) throw new UsageError("a flag's value cannot hold a line break");
     return value;
   });

@@ -121,8 +121,9 @@ export class Session {
       await chore(this.#begin(recorder));
       await recorder.sync();
     } finally {
-      this.#finish();
-      if (!this.#closed) this.resume();
+      // Never idle in between, or `wait` would answer ahead of a queued prompt.
+      if (!this.#closed && recorder.history.hasWork) this.#work();
+      else this.#finish();
     }
   }
 
