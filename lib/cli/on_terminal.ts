@@ -2,11 +2,11 @@ import { attempt } from "../host/errors.ts";
 import { inBackground, makeRaw, untilForeground } from "../host/own_terminal.ts";
 import type { OutputSink, TerminalSize } from "../sandbox/contract.ts";
 import type { Streams } from "../toolclient/workspace.ts";
+import { ENDING_SIGNALS, SIGNAL_EXITS } from "./exit_codes.ts";
 import { writeAllSync } from "./output.ts";
 import { feed, listenFor, ownOutput } from "./relay.ts";
 import { ScreenModes } from "./screen_modes.ts";
 
-const ENDING_SIGNALS = { SIGHUP: 129, SIGINT: 130, SIGQUIT: 131, SIGTERM: 143 } as const;
 /** How long a command has to act on a signal that was sent to this process. */
 const SIGNAL_GRACE_MS = 2000;
 
@@ -62,10 +62,10 @@ export async function runOnTerminal(
   const listeners = [
     listenFor("SIGWINCH", () => terminal.resize(ownSize())),
     listenFor("SIGCONT", () => attempt(takeOver)),
-    ...(Object.keys(ENDING_SIGNALS) as (keyof typeof ENDING_SIGNALS)[]).map((signal) =>
+    ...ENDING_SIGNALS.map((signal) =>
       listenFor(signal, () => {
         terminal.signal(signal);
-        setTimeout(() => abandoned.resolve(ENDING_SIGNALS[signal]), SIGNAL_GRACE_MS);
+        setTimeout(() => abandoned.resolve(SIGNAL_EXITS[signal]), SIGNAL_GRACE_MS);
       })
     ),
   ];

@@ -1,6 +1,7 @@
 import { messageOf, UsageError, UserError } from "../host/errors.ts";
 import { VERSION } from "../host/version.ts";
 import { type Command, parseInvocation } from "./command.ts";
+import { EXIT_BROKEN_PIPE } from "./exit_codes.ts";
 import { print, warn } from "./output.ts";
 
 export interface Program {
@@ -12,8 +13,6 @@ export interface Program {
   >;
   readonly examples: readonly string[];
 }
-
-const EXIT_BROKEN_PIPE = 141;
 
 function table(rows: [string, string][]): string {
   const width = Math.max(...rows.map(([left]) => left.length));

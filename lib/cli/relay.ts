@@ -3,9 +3,7 @@ import { attempt } from "../host/errors.ts";
 import { untilForeground } from "../host/own_terminal.ts";
 import type { ExecSession, OutputSink } from "../sandbox/contract.ts";
 import { CHUNK_BYTES } from "../sandbox/link/messages.ts";
-
-const FORWARDED_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"] as const;
-const EXIT_BROKEN_PIPE = 141;
+import { ENDING_SIGNALS, EXIT_BROKEN_PIPE } from "./exit_codes.ts";
 
 /** `readerGone` settles when the output can no longer be written. `watch` sees it all. */
 export function ownOutput(watch: OutputSink): { sink: OutputSink; readerGone: Promise<number> } {
@@ -49,7 +47,7 @@ export function listenFor(signal: Deno.Signal, listener: () => void): Disposable
 /** The command may ignore the first signal, and nobody else can reach it, so a second kills it. */
 export function forwardSignals(session: ExecSession): void {
   let signalled = false;
-  for (const signal of FORWARDED_SIGNALS) {
+  for (const signal of ENDING_SIGNALS) {
     listenFor(signal, () => {
       if (signalled) session.killTree().catch(() => {});
       else session.signal(signal);

@@ -1,7 +1,7 @@
 /** The kernel's FUSE messages at protocol 7.31, as in linux/fuse.h. Little-endian hosts only. */
 import { concat, toBytes } from "../9p/bytes.ts";
 
-export const MAX_WRITE = 128 << 10;
+const MAX_WRITE = 128 << 10;
 /** The kernel refuses a read into less than the largest write and its headers. */
 export const MAX_REQUEST = MAX_WRITE + 4096;
 export const ROOT = 1n;

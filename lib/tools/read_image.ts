@@ -14,14 +14,19 @@ const SIGNATURES: readonly (readonly [string, RegExp])[] = [
   ["image/webp", /^52494646.{8}57454250/],
 ];
 
+/** The media type of the image that begins with `data`, if it is one. */
+export function imageType(data: Uint8Array): string | undefined {
+  const start = Buffer.from(data.subarray(0, 12)).toString("hex");
+  return SIGNATURES.find(([, signature]) => signature.test(start))?.[0];
+}
+
 /** The result for a file that begins with `data`, or undefined when it is no image. */
 export async function readImage(
   path: string,
   { data, size }: { data: Uint8Array; size: number },
   { workspace, signal }: ToolContext,
 ): Promise<ToolResult | undefined> {
-  const start = Buffer.from(data.subarray(0, 12)).toString("hex");
-  const [mediaType] = SIGNATURES.find(([, signature]) => signature.test(start)) ?? [];
+  const mediaType = imageType(data);
   // Text may begin with "GIF89a" too, but holds no zero byte.
   if (!mediaType || !data.includes(0)) return undefined;
   if (size > MAX_IMAGE_BYTES) {

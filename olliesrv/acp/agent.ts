@@ -3,12 +3,12 @@ import * as acp from "@agentclientprotocol/sdk";
 import { ConnectionLost, ignore } from "../../lib/9p/errors.ts";
 import { UsageError } from "../../lib/host/errors.ts";
 import { VERSION } from "../../lib/host/version.ts";
-import { prepareSession, type SessionFlags, targetOf } from "../cli/prepare_session.ts";
 import { type ClientFlags, connect } from "../cli/connect.ts";
+import { prepareSession, type SessionFlags, targetOf } from "../cli/prepare_session.ts";
+import { plainMessage } from "../cli/refusals.ts";
 import { loadNotices, offerNotices } from "./notices.ts";
 import { COMMANDS } from "./prompt_text.ts";
 import { Thread } from "./thread.ts";
-import { plainMessage } from "../cli/refusals.ts";
 
 const INVALID_PARAMS = -32602;
 const INTERNAL_ERROR = -32603;

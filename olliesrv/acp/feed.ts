@@ -1,9 +1,8 @@
-import { ByteBuffer, toText } from "../../lib/9p/bytes.ts";
 import type { Client } from "../../lib/9p/client.ts";
 import { ignore } from "../../lib/9p/errors.ts";
 import type { RemoteFile } from "../../lib/9p/remote_file.ts";
 import { UserError } from "../../lib/host/errors.ts";
-import { eventsFrom } from "../cli/events.ts";
+import { eventsBefore, eventsFrom } from "../cli/events.ts";
 import type { TurnResult } from "../session/records.ts";
 import type { SessionEvent } from "../session/session_event.ts";
 
@@ -42,14 +41,8 @@ export class Feed {
   }
 
   /** The events from before this feed was opened. */
-  async history(): Promise<SessionEvent[]> {
-    const bytes = new ByteBuffer();
-    while (bytes.length < this.start) {
-      const data = await this.events.read(bytes.length, { count: this.start - bytes.length });
-      if (data.length === 0) break;
-      bytes.write(data);
-    }
-    return toText(bytes.bytes).split("\n").slice(0, -1).map((line) => JSON.parse(line));
+  history(): Promise<SessionEvent[]> {
+    return eventsBefore(this.events, this.start);
   }
 
   /** Resolves once the whole turn has been shown. A verb has no turn, and so no result. */

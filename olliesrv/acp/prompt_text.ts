@@ -1,9 +1,9 @@
 import { isAbsolute, relative } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { AvailableCommand, ContentBlock } from "@agentclientprotocol/sdk";
-import { describeSize, toBytes } from "../../lib/9p/bytes.ts";
+import { toBytes } from "../../lib/9p/bytes.ts";
 import { attempt, UsageError } from "../../lib/host/errors.ts";
-import { MAX_PROMPT_BYTES } from "../session/limits.ts";
+import { MAX_PROMPT_BYTES, PROMPT_TOO_LONG } from "../session/limits.ts";
 import { fenced } from "./markdown.ts";
 
 /** The `ctl` verbs that make sense in an editor. */
@@ -46,7 +46,5 @@ export function promptText(blocks: readonly ContentBlock[], project: string | un
   }
   const text = [typed.startsWith("/") && !isVerb ? ` ${typed}` : typed, ...attached].join("\n\n");
   if (toBytes(text).length <= MAX_PROMPT_BYTES) return text;
-  throw new UsageError(
-    `a prompt has at most ${describeSize(MAX_PROMPT_BYTES)}; name a file for the agent to read`,
-  );
+  throw new UsageError(PROMPT_TOO_LONG);
 }

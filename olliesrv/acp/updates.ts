@@ -2,10 +2,15 @@ import { isAbsolute, join } from "node:path";
 import type { SessionUpdate, ToolCallContent, ToolKind } from "@agentclientprotocol/sdk";
 import * as z from "zod";
 import { attempt } from "../../lib/host/errors.ts";
-import { clip, describeRetry, type SessionEvent } from "../session/session_event.ts";
+import {
+  clip,
+  describeRetry,
+  type EventOf,
+  sandboxNews,
+  type SessionEvent,
+} from "../session/session_event.ts";
 import { fenced } from "./markdown.ts";
 
-type EventOf<Type> = Extract<SessionEvent, { type: Type }>;
 type Speaker = "user_message_chunk" | "agent_message_chunk" | "agent_thought_chunk";
 
 const KINDS = new Map<string, ToolKind>([
@@ -67,9 +72,9 @@ export class Updates {
       case "result":
         return this.#openCalls.delete(event.id) ? [this.#result(event)] : [];
       case "sandbox": {
-        const isNews = event.shortfalls.length > 0 && event.summary !== this.#sandbox;
+        const news = sandboxNews(event, this.#sandbox);
         this.#sandbox = event.summary;
-        return [...isNews ? [event.summary] : [], ...event.notes ?? []].flatMap(notice);
+        return news.flatMap(notice);
       }
       case "denial":
       case "notice":

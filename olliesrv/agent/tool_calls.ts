@@ -1,6 +1,7 @@
 import { messageOf } from "../../lib/host/errors.ts";
 import { SandboxRefused } from "../../lib/sandbox/controls.ts";
 import type { Workspace } from "../../lib/toolclient/workspace.ts";
+import { failure } from "../../lib/tools/define_tool.ts";
 import type { Tool, ToolResult } from "../../lib/tools/tool.ts";
 import { onlyReads } from "../../lib/tools/tools.ts";
 import type { AgentEvent, PlannedCall } from "./events.ts";
@@ -11,8 +12,6 @@ export interface Toolbox {
   readonly signal: AbortSignal;
   emit(event: AgentEvent): void;
 }
-
-const failure = (text: string): ToolResult => ({ text, isError: true });
 
 async function resultOf(
   call: PlannedCall,

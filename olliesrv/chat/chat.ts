@@ -1,5 +1,7 @@
 import { ignore } from "../../lib/9p/errors.ts";
+import { ENDING_SIGNALS, SIGNAL_EXITS } from "../../lib/cli/exit_codes.ts";
 import { messageOf, UserError } from "../../lib/host/errors.ts";
+import { plainMessage } from "../cli/refusals.ts";
 import type { SessionEvent } from "../session/session_event.ts";
 import { Activity } from "./activity.ts";
 import { diffLine } from "./diffs.ts";
@@ -12,14 +14,9 @@ import type { ServedSession } from "./served_session.ts";
 import { Status } from "./status.ts";
 import { bold, red } from "./style.ts";
 import { remark, Transcript } from "./transcript.ts";
-import { plainMessage } from "../cli/refusals.ts";
 
 const RECENT_TURNS = 3;
 const RECENT_ROWS = 200;
-const SIGNAL_EXITS = [["SIGHUP", 129], ["SIGINT", 130], ["SIGQUIT", 131], [
-  "SIGTERM",
-  143,
-]] as const;
 const CHANGE_STATUS = ["assistant", "end", "compacted", "clear", "undone"];
 
 /** Joins a terminal to a session. */
@@ -49,8 +46,8 @@ export class Chat {
   /** Runs until the user leaves, and gives the exit code. */
   async run(prompt: string): Promise<number> {
     const { past, coming } = await this.session.follow();
-    for (const [signal, code] of SIGNAL_EXITS) {
-      Deno.addSignalListener(signal, () => this.#left.resolve(code));
+    for (const signal of ENDING_SIGNALS) {
+      Deno.addSignalListener(signal, () => this.#left.resolve(SIGNAL_EXITS[signal]));
     }
     Deno.addSignalListener("SIGWINCH", () => this.screen.refresh());
     // A crash skips `finally`.

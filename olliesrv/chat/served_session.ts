@@ -1,7 +1,6 @@
-import { concat, toText } from "../../lib/9p/bytes.ts";
 import type { Client } from "../../lib/9p/client.ts";
 import type { RemoteFile } from "../../lib/9p/remote_file.ts";
-import { eventsFrom } from "../cli/events.ts";
+import { eventsBefore, eventsFrom } from "../cli/events.ts";
 import type { SessionEvent } from "../session/session_event.ts";
 
 /** A session's files, followed through a rename by any client. */
@@ -26,14 +25,7 @@ export class ServedSession {
   /** The events so far, and those to come. */
   async follow(): Promise<{ past: SessionEvent[]; coming: AsyncIterable<SessionEvent> }> {
     const length = Number((await this.#events.stat()).length);
-    const parts: Uint8Array[] = [];
-    for (let offset = 0; offset < length;) {
-      const part = await this.#events.read(offset, { count: length - offset });
-      if (part.length === 0) break;
-      parts.push(part);
-      offset += part.length;
-    }
-    const past = toText(concat(parts)).split("\n").slice(0, -1).map((line) => JSON.parse(line));
+    const past = await eventsBefore(this.#events, length);
     return { past, coming: eventsFrom(this.#events, length) };
   }
 

@@ -1,11 +1,14 @@
 import { attempt } from "../../lib/host/errors.ts";
-import { describeRetry, type SessionEvent } from "../session/session_event.ts";
+import {
+  describeRetry,
+  type EventOf,
+  sandboxNews,
+  type SessionEvent,
+} from "../session/session_event.ts";
 import { changedLines, diffLine } from "./diffs.ts";
 import { fit, oneLine, plain, widthOf, wrap } from "./layout.ts";
 import { Markdown } from "./markdown.ts";
 import { bold, cyan, dim, green, red, yellow } from "./style.ts";
-
-type EventOf<Type> = Extract<SessionEvent, { type: Type }>;
 
 const OUTPUT_LINES = 6;
 const DIFF_LINES = 40;
@@ -74,9 +77,9 @@ export class Transcript {
       case "result":
         return this.#result(event);
       case "sandbox": {
-        const isNews = event.shortfalls.length > 0 && event.summary !== this.#sandbox;
+        const news = sandboxNews(event, this.#sandbox);
         this.#sandbox = event.summary;
-        return [...isNews ? [event.summary] : [], ...event.notes ?? []]
+        return news
           .flatMap((note) => remark(note, columns, yellow));
       }
       case "denial":

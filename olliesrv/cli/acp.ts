@@ -2,8 +2,8 @@ import { defineCommand } from "../../lib/cli/command.ts";
 import { warn } from "../../lib/cli/output.ts";
 import { UsageError } from "../../lib/host/errors.ts";
 import { SESSION_FLAGS } from "../session/session_flags.ts";
-import { targetOf } from "./prepare_session.ts";
 import { CLIENT_FLAGS } from "./connect.ts";
+import { targetOf } from "./prepare_session.ts";
 
 export default defineCommand({
   usage: "[FLAGS]",

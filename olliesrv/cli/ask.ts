@@ -1,23 +1,23 @@
-import { ByteBuffer, describeSize, toBytes, toText } from "../../lib/9p/bytes.ts";
+import { ByteBuffer, toBytes, toText } from "../../lib/9p/bytes.ts";
 import { ConnectionLost, NinepError } from "../../lib/9p/errors.ts";
 import { defineCommand } from "../../lib/cli/command.ts";
 import { parseDuration } from "../../lib/cli/duration.ts";
+import { SIGNAL_EXITS, STOPPING_SIGNALS } from "../../lib/cli/exit_codes.ts";
 import { print, warn, writeAllSync } from "../../lib/cli/output.ts";
 import { attempt, UsageError, UserError } from "../../lib/host/errors.ts";
 import { inert } from "../../lib/host/terminal_text.ts";
 import { SandboxRefused } from "../../lib/sandbox/controls.ts";
-import { MAX_PROMPT_BYTES } from "../session/limits.ts";
+import { MAX_PROMPT_BYTES, PROMPT_TOO_LONG } from "../session/limits.ts";
 import type { TurnResult } from "../session/records.ts";
 import { SESSION_FLAGS } from "../session/session_flags.ts";
 import { Progress } from "./ask_progress.ts";
-import { abandonSession, prepareSession, targetOf } from "./prepare_session.ts";
 import { runTurn } from "./ask_turn.ts";
 import { CLIENT_FLAGS, connect } from "./connect.ts";
+import { abandonSession, prepareSession, targetOf } from "./prepare_session.ts";
 import { plainMessage } from "./refusals.ts";
 import { wayBack } from "./way_back.ts";
 
 const EXIT_TIMEOUT = 124;
-const SIGNAL_EXITS = [["SIGHUP", 129], ["SIGINT", 130], ["SIGTERM", 143]] as const;
 /** How long a stopped turn may take to end before this command leaves without it. */
 const STOP_GRACE_MS = 10_000;
 /** About 24 days. A longer timer would fire at once. */
@@ -46,11 +46,7 @@ async function readPrompt(operands: string[]): Promise<string> {
   const bytes = new ByteBuffer();
   for await (const part of promptParts(operands)) {
     bytes.write(part);
-    if (bytes.length > MAX_PROMPT_BYTES) {
-      throw new UserError(
-        `a prompt has at most ${describeSize(MAX_PROMPT_BYTES)}; name a file for the agent to read`,
-      );
-    }
+    if (bytes.length > MAX_PROMPT_BYTES) throw new UserError(PROMPT_TOO_LONG);
   }
   const prompt = toText(bytes.bytes);
   if (prompt.trim() !== "") return prompt;
@@ -69,7 +65,8 @@ function stopSignal(timeoutMs: number): AbortSignal {
     setTimeout(leave, STOP_GRACE_MS);
     stop.abort(reason);
   };
-  for (const [signal, code] of SIGNAL_EXITS) {
+  for (const signal of STOPPING_SIGNALS) {
+    const code = SIGNAL_EXITS[signal];
     Deno.addSignalListener(signal, () => stopWith(new UserError(`stopped by ${signal}`, code)));
   }
   if (timeoutMs <= LONGEST_TIMER_MS) {

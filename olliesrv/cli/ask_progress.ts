@@ -1,5 +1,11 @@
 import { DENIES } from "../../lib/sandbox/explain/explanation.ts";
-import { clip, describeCall, describeRetry, type SessionEvent } from "../session/session_event.ts";
+import {
+  clip,
+  describeCall,
+  describeRetry,
+  sandboxNews,
+  type SessionEvent,
+} from "../session/session_event.ts";
 
 const DENIAL_NOTE = new RegExp(`^\\[(a guess:|the sandbox refused) |${DENIES} (reading|writing) `);
 
@@ -19,9 +25,9 @@ export class Progress {
   linesFor(event: SessionEvent): string[] {
     switch (event.type) {
       case "sandbox": {
-        const isNews = event.shortfalls.length > 0 && event.summary !== this.#summary;
+        const news = sandboxNews(event, this.#summary);
         this.#summary = event.summary;
-        return [...isNews ? [event.summary] : [], ...event.notes ?? []].map((line) => `:: ${line}`);
+        return news.map((line) => `:: ${line}`);
       }
       case "denial":
         if (event.allow !== undefined) this.wantedHosts.add(event.allow);

@@ -1,7 +1,7 @@
+import { ERRORS, NinepError } from "../../lib/9p/errors.ts";
 import { defineCommand } from "../../lib/cli/command.ts";
 import { hasTerminal, runOnTerminal } from "../../lib/cli/on_terminal.ts";
 import { warn } from "../../lib/cli/output.ts";
-import { ERRORS, NinepError } from "../../lib/9p/errors.ts";
 import { UsageError, UserError } from "../../lib/host/errors.ts";
 import { SandboxLost } from "../../lib/sandbox/contract.ts";
 import { NONE } from "../../lib/sandbox/labels.ts";

@@ -9,9 +9,9 @@ import { Chat } from "../chat/chat.ts";
 import { ServedSession } from "../chat/served_session.ts";
 import { SESSION_FLAGS } from "../session/session_flags.ts";
 import type { ListedSession } from "../tree/session_list.ts";
-import { abandonSession, prepareSession, type SessionFlags, targetOf } from "./prepare_session.ts";
 import { CLIENT_FLAGS, connect } from "./connect.ts";
 import { listedSessions } from "./listed_sessions.ts";
+import { abandonSession, prepareSession, type SessionFlags, targetOf } from "./prepare_session.ts";
 import { wayBack } from "./way_back.ts";
 
 /** The flags with `--continue` turned into `--session`. `--cwd` and `--host` say where to look. */

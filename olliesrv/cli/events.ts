@@ -1,5 +1,17 @@
+import { ByteBuffer, toText } from "../../lib/9p/bytes.ts";
 import type { RemoteFile } from "../../lib/9p/remote_file.ts";
 import type { SessionEvent } from "../session/session_event.ts";
+
+/** The lines in the first `length` bytes of an open `events` file. Never waits for more. */
+export async function eventsBefore(file: RemoteFile, length: number): Promise<SessionEvent[]> {
+  const bytes = new ByteBuffer();
+  while (bytes.length < length) {
+    const data = await file.read(bytes.length, { count: length - bytes.length });
+    if (data.length === 0) break;
+    bytes.write(data);
+  }
+  return toText(bytes.bytes).split("\n").slice(0, -1).map((line) => JSON.parse(line));
+}
 
 /** The lines of an open `events` file, until its session ends. */
 export async function* eventsFrom(file: RemoteFile, offset: number): AsyncGenerator<SessionEvent> {

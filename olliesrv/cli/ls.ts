@@ -1,11 +1,9 @@
-import { MODE_DIRECTORY, type Stat } from "../../lib/9p/messages.ts";
+import { isDirectory, type Stat } from "../../lib/9p/messages.ts";
 import { defineCommand } from "../../lib/cli/command.ts";
 import { print } from "../../lib/cli/output.ts";
 import { inert } from "../../lib/host/terminal_text.ts";
 import { CLIENT_FLAGS, withServedPath } from "./connect.ts";
 import { onePath } from "./operands.ts";
-
-const isDirectory = ({ mode }: Stat): boolean => (mode & MODE_DIRECTORY) !== 0;
 
 function details(stat: Stat): string {
   const rights = [..."rwxrwxrwx"].map((letter, at) => stat.mode & (0o400 >> at) ? letter : "-");

@@ -1,4 +1,5 @@
 import type { Client } from "../../lib/9p/client.ts";
+import { STOPPING_SIGNALS } from "../../lib/cli/exit_codes.ts";
 import { warn } from "../../lib/cli/output.ts";
 import { unconfinedCallers } from "../../lib/fuse/callers.ts";
 import { mountDevice, unmount, unmountAtDeath } from "../../lib/fuse/fusermount.ts";
@@ -33,9 +34,7 @@ export async function serveMount(
   const filesystem = new TreeFilesystem(client, attributesOf(await client.stat([])), mannerOf);
   const admits = unconfinedCallers(service);
   const signalled = new Promise<void>((resolve) => {
-    for (const name of ["SIGTERM", "SIGINT", "SIGHUP"] as const) {
-      Deno.addSignalListener(name, resolve);
-    }
+    for (const signal of STOPPING_SIGNALS) Deno.addSignalListener(signal, resolve);
   });
   Deno.chdir("/");
   const dismissKeeper = unmountAtDeath(fusermount, folder);

@@ -1,6 +1,6 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { ERRORS, NinepError } from "../../lib/9p/errors.ts";
-import { MODE_DIRECTORY } from "../../lib/9p/messages.ts";
+import { isDirectory } from "../../lib/9p/messages.ts";
 import { defineCommand } from "../../lib/cli/command.ts";
 import { writeAllSync } from "../../lib/cli/output.ts";
 import { inert } from "../../lib/host/terminal_text.ts";
@@ -25,7 +25,7 @@ export default defineCommand({
     const path = onePath(operands);
     return withServedPath(flags, path, async (client) => {
       using file = client.file(path);
-      if ((await file.stat()).mode & MODE_DIRECTORY) {
+      if (isDirectory(await file.stat())) {
         throw new NinepError(`${ERRORS.isDirectory}; list it with olliesrv ls`);
       }
       const emit = stdoutSink();

@@ -1,5 +1,5 @@
-import { type Address, formatAddress } from "../../lib/9p/address.ts";
 import { resolve } from "node:path";
+import { type Address, formatAddress } from "../../lib/9p/address.ts";
 import { defineCommand } from "../../lib/cli/command.ts";
 import { print, warn } from "../../lib/cli/output.ts";
 import { UserError } from "../../lib/host/errors.ts";

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { isRecord } from "../../lib/tools/arguments.ts";
 
 export const HOOK_EVENTS = [
   "agentSpawn",
@@ -60,11 +61,11 @@ function matches({ tool: patterns }: Hook, tool: string): boolean {
  */
 export function entriesFor(table: unknown, event: HookEvent, tool: string): Entry[] {
   if (table === undefined) return [];
-  if (typeof table !== "object" || table === null || Array.isArray(table)) {
+  if (!isRecord(table)) {
     const fault = 'must be an object, such as {"preTool": "COMMAND"}';
     return event === "preTurn" || event === "preTool" ? [{ place: "hooks", fault }] : [];
   }
-  return Object.entries(table).flatMap(([key, value]: [string, unknown]): Entry[] => {
+  return Object.entries(table).flatMap(([key, value]): Entry[] => {
     if (!HOOK_EVENTS.some((known) => known === key)) {
       const fault = `there is no such event; use one of ${HOOK_EVENTS.join(", ")}`;
       const told = event === "preTurn" || (event === "preTool" && mayMeanPreTool(key));

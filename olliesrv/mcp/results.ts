@@ -1,27 +1,21 @@
 import { Buffer } from "node:buffer";
 import type { CallToolResult } from "@modelcontextprotocol/client";
 import { decode, headOf, RESULT_BUDGET, withNotes } from "../../lib/tools/clip.ts";
+import { imageType } from "../../lib/tools/read_image.ts";
 import type { Image, ToolResult } from "../../lib/tools/tool.ts";
 
 const MOST_IMAGES = 4;
 const LONGEST_IMAGE = 5_000_000;
-// An image that a provider refuses would fail every later request too, so its label is not trusted.
-const SIGNATURES = {
-  png: /^89504e47/,
-  jpeg: /^ffd8ff/,
-  gif: /^47494638/,
-  webp: /^52494646.{8}57454250/,
-};
 
+/** An image that a provider refuses would fail every later request too, so its label is not trusted. */
 function imageOf(base64: string): Image | undefined {
   if (base64.length > LONGEST_IMAGE) return undefined;
   const bytes = Buffer.from(base64, "base64");
-  const [kind] =
-    Object.entries(SIGNATURES).find(([, start]) => start.test(bytes.toString("hex", 0, 12))) ?? [];
-  return kind ? { mediaType: `image/${kind}`, data: bytes.toString("base64") } : undefined;
+  const mediaType = imageType(bytes);
+  return mediaType ? { mediaType, data: bytes.toString("base64") } : undefined;
 }
 
-export function clipped(text: string): string {
+function clipped(text: string): string {
   const bytes = Buffer.from(text);
   const head = headOf(bytes, RESULT_BUDGET);
   if (head.length === bytes.length) return text;

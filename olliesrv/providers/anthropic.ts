@@ -4,7 +4,6 @@ import { servedBackend } from "./served_backend.ts";
 
 export const anthropicBackend = servedBackend({
   name: "anthropic",
-  summary: "Anthropic, or any Messages server at OLLIE_ANTHROPIC_URL",
   variables: {
     url: "OLLIE_ANTHROPIC_URL",
     key: "OLLIE_ANTHROPIC_KEY",

@@ -1,15 +1,13 @@
-import * as z from "zod";
 import type { ProviderVariables } from "./keys.ts";
 import type { Model } from "./model.ts";
 import type { Sources } from "./settings.ts";
 
 /** Which model a session talks to. It holds no secret, so it can be journaled. */
-export const modelChoiceSchema = z.object({
-  backend: z.string(),
-  model: z.string(),
-  url: z.string().optional(),
-});
-export type ModelChoice = z.infer<typeof modelChoiceSchema>;
+export interface ModelChoice {
+  readonly backend: string;
+  readonly model: string;
+  readonly url?: string;
+}
 
 export interface WantedModel {
   readonly backend?: string;
@@ -27,7 +25,6 @@ export interface ListedModel {
 }
 
 export interface Backend {
-  readonly summary: string;
   /** Absent when it needs no server. */
   readonly variables?: ProviderVariables;
   /** Fills in the URL and the default model. Throws `UserError`. */

@@ -8,8 +8,6 @@ import { openrouterBackend } from "./openrouter.ts";
 import { replayBackend } from "./replay.ts";
 import { settingSources, type Variables } from "./settings.ts";
 
-export { type ModelChoice, modelChoiceSchema } from "./backend.ts";
-
 export const BACKENDS: Readonly<Record<string, Backend>> = {
   openai: openaiBackend,
   anthropic: anthropicBackend,

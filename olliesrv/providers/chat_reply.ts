@@ -1,9 +1,10 @@
 import * as z from "zod";
 import { attempt } from "../../lib/host/errors.ts";
+import { isRecord } from "../../lib/tools/arguments.ts";
 import type { ChatOpaque } from "./chat_request.ts";
 import { Failure } from "./failures.ts";
 import type { AssistantMessage, Completion, ModelEvent, ModelRequest, Usage } from "./model.ts";
-import { argumentText, isRecord, type RawCall, settleCalls } from "./tool_calls.ts";
+import { argumentText, type RawCall, settleCalls } from "./tool_calls.ts";
 import { parseEvent, withheld } from "./transport.ts";
 import { estimateUsage, tokenCount as count } from "./usage.ts";
 

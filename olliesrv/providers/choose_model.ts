@@ -1,8 +1,8 @@
+import { envFilePath, updateEnvFile } from "../../lib/host/env_file.ts";
 import { messageOf, UserError } from "../../lib/host/errors.ts";
 import type { ModelChoice, WantedModel } from "./backend.ts";
 import { BACKENDS, checkBackend } from "./backends.ts";
 import { detectLocalServer } from "./detect.ts";
-import { envFilePath, updateEnvFile } from "../../lib/host/env_file.ts";
 import { credentialFor } from "./keys.ts";
 import { findSetting, settingSources, type Sources, type Variables } from "./settings.ts";
 

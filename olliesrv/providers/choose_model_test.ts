@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
 import { join } from "node:path";
+import { envFilePath, readEnvFile, updateEnvFile } from "../../lib/host/env_file.ts";
 import { scriptedModel } from "../../tests/support/scripted_model.ts";
 import { contextSize, listModels, openModel } from "./backends.ts";
 import { chooseModel } from "./choose_model.ts";
-import { envFilePath, readEnvFile, updateEnvFile } from "../../lib/host/env_file.ts";
 import { credentialFor } from "./keys.ts";
 import { OPENAI } from "./openai.ts";
 import { KEY_VARIABLES, SETTING_VARIABLES } from "./settings.ts";

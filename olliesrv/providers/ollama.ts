@@ -4,7 +4,6 @@ import { servedBackend } from "./served_backend.ts";
 
 export const ollamaBackend = servedBackend({
   name: "ollama",
-  summary: "Ollama, through its own API",
   variables: {
     url: "OLLIE_OLLAMA_URL",
     key: "OLLIE_OLLAMA_KEY",

@@ -32,7 +32,6 @@ export function apiFor(url: string, sources: Sources): "responses" | "chat" {
 
 export const openaiBackend = servedBackend({
   name: "openai",
-  summary: "OpenAI, or any Chat Completions server at OLLIE_OPENAI_URL",
   variables: OPENAI,
   hosted: { title: "OpenAI", defaultModel: "gpt-5.5" },
 

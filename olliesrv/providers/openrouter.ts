@@ -4,7 +4,6 @@ import { servedBackend } from "./served_backend.ts";
 
 export const openrouterBackend = servedBackend({
   name: "openrouter",
-  summary: "OpenRouter",
   variables: {
     url: "OLLIE_OPENROUTER_URL",
     key: "OLLIE_OPENROUTER_KEY",

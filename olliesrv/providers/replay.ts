@@ -1,11 +1,11 @@
 import { resolve } from "node:path";
 import * as z from "zod";
 import { messageOf, UserError } from "../../lib/host/errors.ts";
+import { readUserFile } from "../../lib/host/user_file.ts";
 import type { Backend } from "./backend.ts";
 import { type AssistantMessage, type Completion, ModelError, type ModelRequest } from "./model.ts";
 import { settleCalls } from "./tool_calls.ts";
 import { estimateUsage } from "./usage.ts";
-import { readUserFile } from "../../lib/host/user_file.ts";
 
 const callSchema = z.strictObject({
   name: z.string().min(1),
@@ -20,7 +20,7 @@ const scriptSchema = z.strictObject({
   steps: z.array(stepSchema).min(1),
 });
 
-export async function readScript(path: string): Promise<z.infer<typeof stepSchema>[]> {
+async function readScript(path: string): Promise<z.infer<typeof stepSchema>[]> {
   const text = readUserFile(path);
   if (text === undefined) {
     throw new UserError(`no replay script at ${path}; give a script's path as the model`);
@@ -46,9 +46,8 @@ function played(request: ModelRequest, message: AssistantMessage): Completion {
   return { message, usage: { ...estimateUsage(request, message), cost: 0 }, cutOff: false };
 }
 
+/** Plays a script, with no model. The model's name is the script's path. */
 export const replayBackend: Backend = {
-  summary: "plays a script, with no model; the model's name is the script's path",
-
   async choose({ model, from }) {
     if (!model) throw new UserError("the replay backend needs a script's path as its model");
     const path = resolve(from, model);

@@ -10,7 +10,6 @@ import { baseUrl, findSetting, isLocalUrl, type Sources } from "./settings.ts";
 /** What sets one kind of model server apart. */
 export interface Provider {
   readonly name: string;
-  readonly summary: string;
   readonly variables: ProviderVariables;
   readonly dialect?: Endpoint["dialect"];
   /** The service at the default URL, when that is a hosted one. */
@@ -25,7 +24,7 @@ export interface Provider {
 }
 
 export function servedBackend(provider: Provider): Backend {
-  const { name, summary, variables, dialect, hosted } = provider;
+  const { name, variables, dialect, hosted } = provider;
 
   function endpointAt(chosen: string | undefined, sources: Sources): Endpoint {
     const setting = findSetting(sources, variables.url);
@@ -56,7 +55,6 @@ export function servedBackend(provider: Provider): Backend {
   }
 
   return {
-    summary,
     variables,
 
     async choose(wanted, sources, signal) {

@@ -1,5 +1,5 @@
-import { UserError } from "../../lib/host/errors.ts";
 import { envFilePath, readEnvFile } from "../../lib/host/env_file.ts";
+import { UserError } from "../../lib/host/errors.ts";
 
 export type Variables = Readonly<Record<string, string>>;
 

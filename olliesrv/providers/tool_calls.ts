@@ -1,4 +1,5 @@
 import { messageOf } from "../../lib/host/errors.ts";
+import { isRecord } from "../../lib/tools/arguments.ts";
 import type { Message, ToolCall } from "./model.ts";
 
 /** A call as a model sent it. Any part may be empty or malformed. */
@@ -10,10 +11,6 @@ export interface RawCall {
 
 /** What every provider accepts as an id. */
 export const isPlainId = (id: string): boolean => /^[\w-]{1,40}$/.test(id);
-
-export function isRecord(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
-}
 
 /** Arguments come as JSON text, as an object, or not at all. */
 export function argumentText(sent: unknown): string {

@@ -1,8 +1,8 @@
 import type * as z from "zod";
 import { attempt } from "../../lib/host/errors.ts";
 import { VERSION } from "../../lib/host/version.ts";
+import { isRecord } from "../../lib/tools/arguments.ts";
 import { type Endpoint, Failure, reportedFailure, responseFailure } from "./failures.ts";
-import { isRecord } from "./tool_calls.ts";
 import { wellFormed } from "./wire.ts";
 
 function keyHeaders({ key, dialect }: Endpoint): Record<string, string> {

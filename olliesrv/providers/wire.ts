@@ -1,5 +1,6 @@
+import { isRecord } from "../../lib/tools/arguments.ts";
 import type { AssistantMessage, Message, ToolDeclaration } from "./model.ts";
-import { isPlainId, isRecord } from "./tool_calls.ts";
+import { isPlainId } from "./tool_calls.ts";
 
 /** An odd id is replaced by its FNV-1a hash, which is the same in every request. */
 function wireId(id: string): string {

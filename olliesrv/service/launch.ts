@@ -9,7 +9,7 @@ import { isLocked, lockHolder, type ServiceRecord, writingData } from "./lock.ts
 const START_TIMEOUT_MS = 60_000;
 const POLL_MS = 4;
 
-export const logPath = (data: string): string => join(data, "olliesrv.log");
+const logPath = (data: string): string => join(data, "olliesrv.log");
 
 /** Starts fgstart detached. Returns a check that throws, with the cause, once it has exited. */
 async function spawnService(data: string, flags: string[]): Promise<() => void> {

@@ -44,7 +44,7 @@ export function pidSpace(): string {
 }
 
 /** Checked by hand, because every client reads it and zod would double a client's start-up. */
-function isRecord(value: unknown): value is ServiceRecord {
+function isServiceRecord(value: unknown): value is ServiceRecord {
   const { pid, addresses, tokenFile } = (value ?? {}) as Record<string, unknown>;
   return Number.isInteger(pid) && Number(pid) > 0 &&
     Array.isArray(addresses) && addresses.every((address) => typeof address === "string") &&
@@ -61,7 +61,7 @@ export function isLocked(data: string): boolean {
 export function lockHolder(data: string): ServiceRecord | undefined {
   if (!isLocked(data)) return undefined;
   const record: unknown = attempt(() => JSON.parse(Deno.readTextFileSync(lockPath(data))));
-  return isRecord(record) ? record : undefined;
+  return isServiceRecord(record) ? record : undefined;
 }
 
 /** A crash's record goes first, or a client could take it for the new holder's. */

@@ -73,7 +73,7 @@ export async function runService(addresses: Address[], tokenFile?: string): Prom
     listeners.push(cleanup.adopt(await listen(address), (one) => attempt(() => one.close())));
   }
   const sockets = addresses.flatMap((address) => "path" in address ? [address.path] : []);
-  const service = await openService({ privatePaths: [...sockets, ...tcp ? [tcp.file] : []] });
+  const service = openService({ privatePaths: [...sockets, ...tcp ? [tcp.file] : []] });
   cleanup.defer(() => service.close());
 
   const bound = listeners.map((listener) => {

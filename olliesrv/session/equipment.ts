@@ -1,19 +1,15 @@
 /** What an agent brings to one turn: its definition, its hooks and its tools. */
 import { isDeepStrictEqual } from "node:util";
+import { failure } from "../../lib/tools/define_tool.ts";
 import type { Tool, ToolResult } from "../../lib/tools/tool.ts";
 import { TOOLS } from "../../lib/tools/tools.ts";
-import { type HookEvent, runHooks } from "../hooks/hooks.ts";
+import { type HookEvent, type HookOutcome, runHooks } from "../hooks/hooks.ts";
 import { type AgentDefinition, allowsTool, loadAgent } from "../kit/agents.ts";
 import { kitTools } from "../kit/tools.ts";
 import type { McpServers } from "../mcp/servers.ts";
 import type { ToolDeclaration } from "../providers/model.ts";
 import type { Recorder } from "./recorder.ts";
 import { DEFAULT_AGENT } from "./records.ts";
-
-export interface HookOutcome {
-  readonly added: string;
-  readonly blocked?: string;
-}
 
 export interface Outfitting {
   readonly recorder: Recorder;
@@ -27,7 +23,7 @@ const paragraphs = (...texts: (string | undefined)[]): string => texts.filter(Bo
 /** A tool that was declared to the model, and has gone from the config since. */
 function vanished(declaration: ToolDeclaration): Tool {
   const fail = (): Promise<ToolResult> =>
-    Promise.resolve({ text: `The tool ${declaration.name} is no longer set up.`, isError: true });
+    Promise.resolve(failure(`The tool ${declaration.name} is no longer set up.`));
   return { ...declaration, run: fail, recover: fail };
 }
 
@@ -55,7 +51,10 @@ export class Equipment {
     }
   }
 
-  async hook(event: HookEvent, details: Record<string, unknown> = {}): Promise<HookOutcome> {
+  async hook(
+    event: HookEvent,
+    details: Record<string, unknown> = {},
+  ): Promise<Omit<HookOutcome, "problems">> {
     const { recorder, signal, writable } = this.outfitting;
     const { name: session, request: { cwd, remote } } = recorder.history;
     const agents = event === "preTool" || event === "postTool" ? this.#binding : [this.agent];
@@ -112,7 +111,7 @@ export class Equipment {
         const call = { tool: tool.name, arguments: tool.mend?.(args) ?? args };
         const before = await this.hook("preTool", call);
         if (before.blocked !== undefined) {
-          return { text: `Not run: a hook blocked it. ${before.blocked}`, isError: true };
+          return failure(`Not run: a hook blocked it. ${before.blocked}`);
         }
         const result = await tool.run(args, context);
         const after = await this.hook("postTool", {

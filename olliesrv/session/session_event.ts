@@ -27,6 +27,8 @@ export type SessionEvent =
   | { type: "assistant"; text: string; usage: Usage }
   | { type: "call"; id: string; name: string; arguments: string };
 
+export type EventOf<Type> = Extract<SessionEvent, { type: Type }>;
+
 /** What readers see of a record. Ask before the record takes a prompt off the queue. */
 export function eventOf(
   record: JournalRecord,
@@ -84,4 +86,10 @@ export function describeCall(call: { name: string; arguments: string }): string 
 
 export function describeRetry({ reason, delayMs }: RecordOf<"retry">): string {
   return `${reason}; trying again in ${Math.ceil(delayMs / 1000)} s`;
+}
+
+/** What a client shows of a sandbox: its summary when that is new and falls short, and its notes. */
+export function sandboxNews(event: EventOf<"sandbox">, lastSummary: string): string[] {
+  const isNews = event.shortfalls.length > 0 && event.summary !== lastSummary;
+  return [...isNews ? [event.summary] : [], ...event.notes ?? []];
 }

@@ -3,6 +3,7 @@ import * as z from "zod";
 import { attempt, messageOf, UserError } from "../../lib/host/errors.ts";
 import { narrowPolicy } from "../../lib/sandbox/combine_policies.ts";
 import { mendArguments } from "../../lib/tools/arguments.ts";
+import { failure, success } from "../../lib/tools/define_tool.ts";
 import type { Tool, ToolContext, ToolResult } from "../../lib/tools/tool.ts";
 import { shorten } from "../agent/compaction.ts";
 import { LimitReached } from "../agent/limit_reached.ts";
@@ -32,10 +33,10 @@ const suffixOf = (id: string): string => `-${id.slice(0, 6)}`;
 function resultOf(child: Session): ToolResult {
   const { name, lastTurn } = child.history;
   if (lastTurn?.outcome === "done") {
-    return { text: shorten(lastTurn.reply ?? "", MAX_REPLY_CHARACTERS), isError: false };
+    return success(shorten(lastTurn.reply ?? "", MAX_REPLY_CHARACTERS));
   }
   const cause = lastTurn?.error ?? child.fault ?? "it was stopped";
-  return { text: `The subagent ${name} did not finish: ${cause}`, isError: true };
+  return failure(`The subagent ${name} did not finish: ${cause}`);
 }
 
 export class Relatives implements Family {
@@ -57,7 +58,7 @@ export class Relatives implements Family {
       parameters: PARAMETERS,
       run: (args, context) =>
         this.#delegate(args, context)
-          .catch((error) => ({ text: `The task failed: ${messageOf(error)}`, isError: true })),
+          .catch((error) => failure(`The task failed: ${messageOf(error)}`)),
       recover: (_args, context) => this.#recover(context),
     }];
   }
@@ -127,7 +128,7 @@ export class Relatives implements Family {
     await Promise.resolve();
     const [, child] = [...this.sessions.entries()]
       .find(([name]) => name.includes("__") && name.endsWith(suffixOf(id))) ?? [];
-    if (!child) return { text: "outcome unknown: its subagent is not there", isError: true };
+    if (!child) return failure("outcome unknown: its subagent is not there");
     await child.changes.until(() => child.closed || !child.busy, signal);
     return resultOf(child);
   }

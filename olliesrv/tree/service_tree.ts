@@ -55,7 +55,7 @@ async function describeHealth(toolHosts: ToolHosts, signal: AbortSignal): Promis
 }
 
 /** Loads the sessions and takes up their work. The caller holds the data folder's lock. */
-export function openService({ privatePaths }: { privatePaths: string[] }): Promise<Service> {
+export function openService({ privatePaths }: { privatePaths: string[] }): Service {
   const { command, afterMs } = notifySettings(Deno.env.toObject());
   const notifier = new ProgramNotifier(command);
   const notifications = new Notifications(notifier, afterMs);
@@ -65,7 +65,7 @@ export function openService({ privatePaths }: { privatePaths: string[] }): Promi
     notifications,
     privatePaths,
   });
-  return Promise.resolve({
+  return {
     root: directory({
       name: "/",
       children: [
@@ -81,5 +81,5 @@ export function openService({ privatePaths }: { privatePaths: string[] }): Promi
       notifier.close();
       await hosts.close();
     },
-  });
+  };
 }

@@ -1,5 +1,6 @@
 /** The life of `toolsrv mcp`: one sandbox, from before the first message until stdin ends. */
 import { serveStdio, StdioServerTransport } from "@modelcontextprotocol/server/stdio";
+import { SIGNAL_EXITS, STOPPING_SIGNALS } from "../../lib/cli/exit_codes.ts";
 import { warn } from "../../lib/cli/output.ts";
 import { messageOf } from "../../lib/host/errors.ts";
 import { MAX_FILE_BYTES } from "../../lib/sandbox/contract.ts";
@@ -14,7 +15,6 @@ import { onRemoteHost } from "../cli/remote_host.ts";
 import { Calls } from "./calls.ts";
 import { toolServer } from "./server.ts";
 
-const SIGNALS = { SIGHUP: 129, SIGINT: 130, SIGTERM: 143 } as const;
 /** Room for the largest write, with JSON's escapes. */
 const MAX_MESSAGE_BYTES = 4 * MAX_FILE_BYTES;
 /** A host that is out of reach must not keep this process for ever. */
@@ -33,8 +33,8 @@ class EndingTransport extends StdioServerTransport {
 async function serveUntilEnd(calls: Calls, instructions: string): Promise<number> {
   const transport = new EndingTransport(undefined, undefined, { maxBufferSize: MAX_MESSAGE_BYTES });
   // Never removed: a client that tires of waiting sends one while the sandbox is being ended.
-  for (const [signal, code] of Object.entries(SIGNALS)) {
-    Deno.addSignalListener(signal as Deno.Signal, () => transport.ended.resolve(code));
+  for (const signal of STOPPING_SIGNALS) {
+    Deno.addSignalListener(signal, () => transport.ended.resolve(SIGNAL_EXITS[signal]));
   }
   const server = serveStdio(() => toolServer(calls, instructions), {
     transport,
