@@ -27,7 +27,8 @@ export const bridgedFolder = (): string => join(homedir(), ".local/share/ollie/b
 
 /** Whether `path` is `tree` or lies below it. Both are absolute and normalised. */
 export function isWithin(path: string, tree: string): boolean {
-  return path === tree || path.startsWith(tree === "/" ? "/" : `${tree}/`);
+  return path.startsWith(tree) &&
+    (path.length === tree.length || path[tree.length] === "/" || tree === "/");
 }
 
 /** `path` with its links resolved as far as it exists. */

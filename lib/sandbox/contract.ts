@@ -2,6 +2,7 @@ import type { HostFacts } from "../host/facts.ts";
 import type { ConfinementClass, Verdicts } from "./controls.ts";
 import type { Connection } from "./egress.ts";
 import type { GuestTree } from "./link/tree_messages.ts";
+import type { Policy } from "./policy.ts";
 import type { SandboxSpec } from "./spec.ts";
 
 /** Names one sandbox to the substrate that made it. */
@@ -199,6 +200,8 @@ export interface Substrate {
   classes(): Promise<ClassSupport>;
   /** The part of `classes` that needs no canary, to route by. It never sets `networkPolicy`. */
   offer(want?: Want): Promise<ClassSupport>;
+  /** Begins work that such a sandbox will need. It grants nothing; disposal undoes what is unused. */
+  headStart?(policy: Policy): AsyncDisposable | undefined;
   /** Ends what a crashed toolsrv left of the sandbox with this folder. Throws if some is left. */
   sweep(stateFolder: string): Promise<void>;
   /** Fails closed with `SandboxRefused`, and leaves nothing behind. */

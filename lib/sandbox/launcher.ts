@@ -1,6 +1,7 @@
 import type { ClassSupport, Want } from "./contract.ts";
 import type { ConfinementClass, Verdicts } from "./controls.ts";
 import type { SandboxNetwork } from "./network.ts";
+import type { Policy } from "./policy.ts";
 import type { SandboxSpec } from "./spec.ts";
 
 /** Each resolves once it holds for every process of the sandbox. */
@@ -45,6 +46,8 @@ export interface Launcher {
   readonly name: string;
   /** What its probes show. The network canary is not its job. */
   offer(want?: Want): Promise<ClassSupport>;
+  /** As `Substrate.headStart`. */
+  headStart?(policy: Policy): AsyncDisposable;
   /** Ends what a crashed toolsrv left of the sandbox with this folder. Throws if some is left. */
   sweep?(stateFolder: string): Promise<void>;
   /** Refuses a policy that `label` cannot enforce before it starts anything. */

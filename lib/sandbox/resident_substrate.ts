@@ -17,7 +17,8 @@ import {
 } from "./contract.ts";
 import type { Deps } from "./deps.ts";
 import type { Launcher } from "./launcher.ts";
-import { storedStatus, storeMain } from "./main_status.ts";
+import { storeMain } from "./main_status.ts";
+import type { Policy } from "./policy.ts";
 import { ResidentSandbox } from "./resident_sandbox.ts";
 import type { SandboxSpec } from "./spec.ts";
 
@@ -38,6 +39,10 @@ export class ResidentSubstrate implements Substrate {
 
   offer(want?: Want): Promise<ClassSupport> {
     return this.launcher.offer(want);
+  }
+
+  headStart(policy: Policy): AsyncDisposable | undefined {
+    return this.launcher.headStart?.(policy);
   }
 
   async sweep(stateFolder: string): Promise<void> {
@@ -100,11 +105,12 @@ export class ResidentSubstrate implements Substrate {
     return this.agentStatus(ref);
   }
 
-  agentStatus(ref: Ref, exec?: ExecId): Promise<Status> {
+  async agentStatus(ref: Ref, exec?: ExecId): Promise<Status> {
+    const { storedStatus } = await import("./stored_status.ts");
     const main = this.#unstored.get(ref);
     const stored = main && (exec ?? main.id) === main.id ? main.status : storedStatus(ref, exec);
     const frozen = stored.state === "running" && this.#live.get(ref)?.processes.frozen;
-    return Promise.resolve(frozen ? { state: "frozen" } : stored);
+    return frozen ? { state: "frozen" } : stored;
   }
 
   async freeze(ref: Ref): Promise<void> {

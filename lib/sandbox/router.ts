@@ -79,6 +79,14 @@ function pinnedElsewhere(pinned: ConfinementClass, pin: string): Error {
   return new SandboxRefused(`OLLIE_CONFINEMENT_MAP pins ${pinned} to ${pin}; drop --substrate`);
 }
 
+/** Whether nothing asks for other than the best that the host's own substrate has. */
+export function isPlain(
+  { policy, substrate }: SandboxRequest,
+  { pins }: Pick<Deps, "pins">,
+): boolean {
+  return !substrate && !policy.image && (policy.class ?? "CC1") <= "CC1" && !pins.CC1;
+}
+
 export async function route(
   request: SandboxRequest,
   deps: Pick<Deps, "host" | "pins" | "record">,

@@ -13,7 +13,7 @@ import { sweepStatuses } from "./main_status.ts";
 import type { ClientContext, SandboxRequest } from "./policy.ts";
 import { REGISTRY } from "./registry.ts";
 import { resolveSpec } from "./resolve.ts";
-import { type Route, route } from "./router.ts";
+import { isPlain, type Route, route } from "./router.ts";
 import { refuseShortfalls } from "./shortfalls.ts";
 import type { SandboxSpec } from "./spec.ts";
 import { ownerOf, sweepStateFolders } from "./state_folder.ts";
@@ -93,6 +93,8 @@ export function openSandboxes(
 
   async function create(request: SandboxRequest, context: ClientContext): Promise<Started> {
     ensureOwnFolder(dataFolder(), "data folder");
+    const likely = isPlain(request, deps) ? await substrateNamed(host.os) : undefined;
+    await using _begun = likely?.headStart?.(request.policy);
     const { label, spec } = await plan(request, context);
     const substrate = await substrateNamed(substrateOf(label))!;
     const sandbox = await substrate.createSandbox(spec, label);

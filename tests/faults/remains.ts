@@ -1,7 +1,7 @@
 import { basename, join } from "node:path";
 import { attempt } from "../../lib/host/errors.ts";
 import { entriesOf } from "../../lib/host/file_probes.ts";
-import { markOf } from "../../lib/sandbox/linux/limits/remains.ts";
+import { markOf } from "../../lib/sandbox/linux/limits/traces.ts";
 import { processes } from "../support/processes.ts";
 import { namesIn } from "../support/shared.ts";
 

@@ -1,7 +1,7 @@
 import { NO_BYTES } from "../../9p/bytes.ts";
 import { messageOf } from "../../host/errors.ts";
 import { FileError, type OutputSink, SandboxLost } from "../contract.ts";
-import { type Answer, answerSchema, VALUE_SCHEMAS, type ValueOf } from "./answers.ts";
+import type { Answer, ValueOf } from "./answers.ts";
 import { encodeHead, FrameDecoder } from "./frames.ts";
 import { GuestStream } from "./guest_stream.ts";
 import { GuestSocket } from "./guest_socket.ts";
@@ -19,6 +19,7 @@ export interface Duplex {
 }
 
 interface Pending {
+  readonly op: Request["op"];
   settle(answer: Extract<Answer, { op: "done" | "failed" }>, body: Uint8Array): void;
   fail(error: Error): void;
 }
@@ -88,12 +89,10 @@ export class GuestLink {
         this.#pending.delete(id);
       };
       this.#pending.set(id, {
+        op: request.op,
         settle(answer, body) {
           if (answer.op === "failed") reject(new FileError(answer.code, answer.message));
-          else {
-            const value = VALUE_SCHEMAS[request.op].parse(answer.value) as ValueOf<R["op"]>;
-            resolve({ value, body });
-          }
+          else resolve({ value: answer.value as ValueOf<R["op"]>, body });
           finish();
         },
         fail(error) {
@@ -151,12 +150,16 @@ export class GuestLink {
   }
 
   async #hear(readable: ReadableStream<Uint8Array>): Promise<void> {
+    // Loaded while the guest starts, and not before.
+    const { answerSchema, VALUE_SCHEMAS } = await import("./answers.ts");
     const decoder = new FrameDecoder();
     for await (const chunk of largeChunks(readable)) {
       try {
         for (const { header, body } of decoder.push(chunk)) {
           const answer = answerSchema.parse(header);
           if (answer.op === "refused") return this.#broken.resolve(answer.message);
+          const asked = answer.op === "done" && this.#pending.get(answer.id);
+          if (asked) answer.value = VALUE_SCHEMAS[asked.op].parse(answer.value);
           this.#dispatch(answer, body);
         }
       } catch (error) {

@@ -1,4 +1,3 @@
-import { listingsSchema } from "./answers.ts";
 import type { GuestLink } from "./guest_link.ts";
 import { type GuestTree, MAX_COVERED_BYTES } from "./tree_messages.ts";
 
@@ -25,6 +24,7 @@ export function guestTree(link: GuestLink): GuestTree {
       inBatches(all, async (batch) => {
         const folders = batch.map(({ path, known }) => ({ path, known }));
         const { body } = await link.request({ op: "list", folders }, { signal });
+        const { listingsSchema } = await import("./answers.ts");
         return listingsSchema.parse(JSON.parse(new TextDecoder().decode(body)));
       }),
     fetch: (all, { probe = false, signal }) =>

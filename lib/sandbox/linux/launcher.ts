@@ -1,25 +1,22 @@
-import { attempt } from "../../host/errors.ts";
 import type { HostFacts } from "../../host/facts.ts";
-import { linux } from "../../host/linux/os.ts";
-import { selfCommand } from "../../host/self.ts";
-import { PIPED_CHILD } from "../../host/piped_child.ts";
+import { type SelfCommand, selfCommand } from "../../host/self.ts";
 import { NO_SUPPORT } from "../class_support.ts";
 import type { ClassSupport } from "../contract.ts";
 import type { Deps } from "../deps.ts";
 import { writableTrees } from "../grants/rules.ts";
 import type { Launch, Launcher } from "../launcher.ts";
 import type { SandboxNetwork } from "../network.ts";
+import type { Policy } from "../policy.ts";
 import { refuseShortfalls } from "../shortfalls.ts";
 import type { SandboxSpec } from "../spec.ts";
 import { assemble } from "./bpf.ts";
 import type { HelperPlan } from "./helper_plan.ts";
+import { behind, HelperProcess } from "./helper_process.ts";
 import { LANDLOCK_LABEL, landlockLimitations, landlockVerdicts } from "./landlock_tier.ts";
 import { decideLimits, verdictsOf } from "./limits/decide.ts";
 import { canFreeze, type CgroupHost, limitHost, probeCgroups } from "./limits/host.ts";
-import { clearRemains } from "./limits/remains.ts";
 import { SandboxLimits } from "./limits/sandbox_limits.ts";
 import { NAMESPACE_VERDICTS, NAMESPACES_LABEL } from "./namespace_tier.ts";
-import { killOrphans, liveGuests } from "./orphans.ts";
 import { fitScratch, prepareLandlock, prepareNamespaces } from "./prepare.ts";
 import { seccompRefusals } from "./seccomp.ts";
 import type { TierPlan } from "./tier.ts";
@@ -37,6 +34,8 @@ function whyNoLandlock({ landlockAbi, landlockDisabled }: HostFacts): string | u
 export class LinuxLauncher implements Launcher {
   readonly name = "linux";
   readonly #abi: number;
+  /** Helpers that were started early, and have no plan yet. */
+  readonly #waiting = new Set<HelperProcess>();
   #offer: Promise<ClassSupport> | undefined;
   #cgroups: Promise<CgroupHost> | undefined;
 
@@ -48,7 +47,28 @@ export class LinuxLauncher implements Launcher {
     return this.#offer ??= this.#probe();
   }
 
+  /** Deno takes as long to start as a sandbox takes to plan, so the two run side by side. */
+  headStart({ network }: Policy): AsyncDisposable {
+    const starting = this.#startEarly(network !== "open").catch(() => undefined);
+    return {
+      [Symbol.asyncDispose]: async () => {
+        const helper = await starting;
+        if (helper && this.#waiting.delete(helper)) await helper.discard();
+      },
+    };
+  }
+
+  async #startEarly(privateNetwork: boolean): Promise<HelperProcess | undefined> {
+    // A scope is named after its sandbox, which is not known yet.
+    if ((await (this.#cgroups ??= probeCgroups())).systemd) return undefined;
+    const prefix = unsharePrefix(privateNetwork, []);
+    const helper = new HelperProcess(behind(prefix, await selfCommand("helper")));
+    this.#waiting.add(helper);
+    return helper;
+  }
+
   async sweep(stateFolder: string): Promise<void> {
+    const { clearRemains } = await import("./limits/remains.ts");
     if (!await clearRemains(stateFolder)) throw new Error("some of its processes are left");
   }
 
@@ -126,18 +146,11 @@ export class LinuxLauncher implements Launcher {
     const prefix = inNamespaces
       ? unsharePrefix(tier.privateNetwork, writableTrees(spec.rules))
       : [];
-    const [path, ...args] = [...limits.launchPrefix, ...prefix, helper.path, ...helper.args] as [
-      string,
-      ...string[],
-    ];
     const { toolPrefix, freezer, hits } = limits;
-    linux.adoptOrphans();
-    const process = new Deno.Command(path, {
-      args,
-      env: { ...limits.launchEnv, ...helper.env },
-      ...PIPED_CHILD,
-    }).spawn();
-    liveGuests.add(process.pid);
+    const started = this.#helperFor(
+      behind([...limits.launchPrefix, ...prefix], helper, limits.launchEnv),
+    );
+    const { process } = started;
     const obstacle = (await this.offer()).unavailable[NAMESPACES_LABEL];
     return {
       class: "CC1",
@@ -162,13 +175,12 @@ export class LinuxLauncher implements Launcher {
           hits.scratch = plan.root && { path, bytes: plan.root.scratchBytes };
         }),
       limitsHit: (failure) => hits.take(failure),
-      async destroy() {
-        attempt(() => process.kill("SIGKILL"));
-        await limits.release();
-        await process.status;
-        liveGuests.delete(process.pid);
-        await killOrphans(process.pid);
-      },
+      destroy: () => started.kill(() => limits.release()),
     };
+  }
+
+  #helperFor(command: SelfCommand): HelperProcess {
+    const early = this.#waiting.values().find((helper) => helper.standsFor(command));
+    return early && this.#waiting.delete(early) ? early : new HelperProcess(command);
   }
 }

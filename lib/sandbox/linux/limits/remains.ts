@@ -1,32 +1,20 @@
-/** How the next toolsrv finds the cgroups and processes of a sandbox whose own has crashed. */
-import { basename, join } from "node:path";
+/** Ends what a crashed toolsrv left of a sandbox. */
+import { basename } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import * as z from "zod/mini";
 import { attempt } from "../../../host/errors.ts";
 import { smallText } from "../../../host/file_probes.ts";
 import { libc, SIGKILL } from "../../../host/libc.ts";
 import { linux } from "../../../host/linux/os.ts";
-import { type Cgroup, removeCgroups, SANDBOX_CGROUP } from "./cgroup.ts";
+import { removeCgroups, SANDBOX_CGROUP } from "./cgroup.ts";
+import { cgroupRecord, markOf } from "./traces.ts";
 
-const RECORD = "cgroups.json";
-const FIRST_MARK = 1n << 62n;
 const PATIENCE_MS = 5000;
 
 const recordSchema = z.object({
   format: z.literal(1),
   cgroups: z.array(z.object({ version: z.literal([1, 2]), path: z.string() })),
 });
-
-/** Call it before they are made. */
-export function recordCgroups(stateFolder: string, cgroups: readonly Cgroup[]): void {
-  Deno.writeTextFileSync(join(stateFolder, RECORD), JSON.stringify({ format: 1, cgroups }));
-}
-
-/** The hard RLIMIT_LOCKS of a sandbox's processes, which the kernel passes on and never uses. */
-export function markOf(stateFolder: string): string | undefined {
-  const ref = basename(stateFolder);
-  return /^[0-9a-f]{10}$/.test(ref) ? String(FIRST_MARK + BigInt(`0x${ref}`)) : undefined;
-}
 
 async function killMarked(mark: string): Promise<boolean> {
   const line = new RegExp(`^Max file locks +\\S+ +${mark} `, "m");
@@ -44,7 +32,7 @@ export async function clearRemains(stateFolder: string): Promise<boolean> {
   const mark = markOf(stateFolder);
   if (mark === undefined || Deno.build.os !== "linux") return true;
   const record = attempt(() =>
-    recordSchema.parse(JSON.parse(smallText(join(stateFolder, RECORD))))
+    recordSchema.parse(JSON.parse(smallText(cgroupRecord(stateFolder))))
   );
   // Whatever the record says, only this sandbox's own cgroups are emptied.
   const own = (record?.cgroups ?? []).filter(({ path }) =>

@@ -13,9 +13,9 @@ import { CgroupFreezer } from "./freezer.ts";
 import { distinct, JOBS, locate, type Placement } from "./hierarchies.ts";
 import { LimitHits } from "./hits.ts";
 import { canFreeze, type CgroupHost, limitHost } from "./host.ts";
-import { markOf, recordCgroups } from "./remains.ts";
 import { dataLimitPrefix, limitTasks } from "./rlimits.ts";
 import { scopePrefix } from "./systemd.ts";
+import { markOf, recordCgroups } from "./traces.ts";
 
 /** Room for the guest to start in. Once it answers, this shrinks to what it uses. */
 const START_ROOM = { memory: 256 * 1024 ** 2, tasks: 256, cpu: 1 };

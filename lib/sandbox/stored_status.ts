@@ -1,0 +1,22 @@
+import * as z from "zod/mini";
+import { attempt } from "../host/errors.ts";
+import { smallText } from "../host/file_probes.ts";
+import type { ExecId, Ref, Status } from "./contract.ts";
+import { isHeld, statusFile } from "./main_status.ts";
+
+const storedSchema = z.object({
+  format: z.literal(1),
+  exec: z.string(),
+  code: z.optional(z.int()),
+});
+
+/** Never a guess: with no stored code, it runs only while some toolsrv holds the sandbox. */
+export function storedStatus(ref: Ref, exec?: ExecId): Status {
+  if (!/^\w+$/.test(ref)) return { state: "lost" };
+  // The code is stored before the sandbox is let go, so this order misses neither.
+  const alive = isHeld(ref);
+  const stored = attempt(() => storedSchema.parse(JSON.parse(smallText(statusFile(ref)))));
+  if (exec !== undefined && exec !== stored?.exec) return { state: "lost" };
+  if (stored?.code !== undefined) return { state: "exited", code: stored.code };
+  return { state: alive ? "running" : "lost" };
+}
