@@ -17,6 +17,8 @@ export const SIGHUP = 1;
 export const SIGKILL = 9;
 export const SIGTERM = 15;
 export const WNOHANG = 1;
+export const POLLIN = 1;
+export const POLLOUT = 4;
 
 /**
  * Binds each libc function at its first use: a binding costs a fifth of a millisecond, most are

@@ -1,5 +1,5 @@
 /** The portable calls on a PTY's master. Opening and resizing one are in `os.ts`. */
-import { bindLibc, errno, libc, SystemError } from "./libc.ts";
+import { bindLibc, errno, libc, POLLIN, SystemError } from "./libc.ts";
 
 const terminals = bindLibc({
   ptsname: { parameters: ["i32"], result: "pointer" },
@@ -8,7 +8,6 @@ const terminals = bindLibc({
 });
 
 const TCSAFLUSH = 2;
-const POLLIN = 0x01;
 const POLLHUP = 0x10;
 
 export function terminalPath(master: number): string {

@@ -29,7 +29,10 @@ export interface ExecSpec {
   readonly mergeOutput?: boolean;
 }
 
-/** Takes output as it comes. While a returned promise is pending, the writer is held back. */
+/**
+ * Takes output as it comes. While a returned promise is pending, the writer is held back. `data` is
+ * lent until then, so copy what must last.
+ */
 export type OutputSink = (data: Uint8Array, stream: "stdout" | "stderr") => void | Promise<void>;
 
 export interface ExecSession {
@@ -40,7 +43,10 @@ export interface ExecSession {
   readonly exited: Promise<number>;
   /** Settles when no process holds the output open any more, or the sandbox is gone. */
   readonly outputEnded: Promise<void>;
-  /** Resolves once there is room for more. Input for a process that closed stdin is dropped. */
+  /**
+   * Resolves once there is room for more, and `data` may change. Input for a process that closed
+   * stdin is dropped.
+   */
   write(data: Uint8Array): Promise<void>;
   endInput(): void;
   /** With `countInput`, once it has exited: how many bytes it read. */

@@ -29,7 +29,7 @@ class Box {
   async spawn(script, spec = {}) {
     const chunks = { stdout: [], stderr: [] };
     const argv = [this.report.shell, "-c", script];
-    const sink = (data, stream) => void chunks[stream].push(data);
+    const sink = (data, stream) => void chunks[stream].push(data.slice());
     const session = await this.substrate.execStream(this.ref, { argv, ...spec }, sink);
     const bytes = (stream = "stdout") => Buffer.concat(chunks[stream]);
     return { session, bytes, text: (stream) => bytes(stream).toString() };

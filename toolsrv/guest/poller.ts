@@ -1,7 +1,4 @@
-import { checked, EINTR, errno, libc } from "../../lib/host/libc.ts";
-
-const POLLIN = 1;
-const POLLOUT = 4;
+import { checked, EINTR, errno, libc, POLLIN, POLLOUT } from "../../lib/host/libc.ts";
 
 type Handler = () => void;
 

@@ -2,7 +2,8 @@ import { EAGAIN, EINTR, errno, libc } from "../../lib/host/libc.ts";
 import { currentOs } from "../../lib/host/os.ts";
 import type { TerminalSize } from "../../lib/sandbox/contract.ts";
 import { CHUNK_BYTES, MIN_FRAME_COST, WINDOW_BYTES } from "../../lib/sandbox/link/messages.ts";
-import { send } from "../../lib/sandbox/link/stdio.ts";
+import { receiveBytes, send } from "../../lib/sandbox/link/stdio.ts";
+import { Backlog } from "./backlog.ts";
 import type { Poller } from "./poller.ts";
 
 const DEFAULT_PIPE_BYTES = 64 * 1024;
@@ -28,7 +29,7 @@ export class Stream {
   readonly #grown = new Set<number>();
   #credit = WINDOW_BYTES;
   #input: number | undefined;
-  #queued: Uint8Array[] = [];
+  readonly #backlog = new Backlog();
   #counted?: { reader: number; fed: number };
   #inputEnded = false;
   #exited = false;
@@ -62,14 +63,18 @@ export class Stream {
     this.#watchOutputs();
   }
 
-  input(data: Uint8Array): void {
-    // A socket takes a download without ever blocking, and the link would stay narrow.
-    if (data.length >= DEFAULT_PIPE_BYTES && this.#input !== undefined) this.#grow(this.#input, 0);
-    this.#queued.push(data);
+  /** Takes `length` bytes from the link. */
+  input(length: number): void {
+    const fd = this.#input;
+    let left = length;
+    if (length >= DEFAULT_PIPE_BYTES && fd !== undefined) {
+      // A socket takes a download without ever blocking, and the link would stay narrow.
+      this.#grow(fd, 0);
+      if (this.#backlog.length === 0) left -= currentOs().splice?.(0, fd, length) ?? 0;
+      if (left < length) this.#taken(length - left);
+    }
+    this.#backlog.add(receiveBytes(left));
     this.#feed();
-    // `data` is only lent, so what is left of it must be copied.
-    const left = this.#queued.pop();
-    if (left) this.#queued.push(left.slice());
   }
 
   endInput(): void {
@@ -148,25 +153,26 @@ export class Stream {
   }
 
   #feed(): void {
-    for (let next = this.#queued[0]; next && !this.#ended; next = this.#queued[0]) {
-      const fd = this.#input;
-      const count = fd === undefined
-        ? next.length
-        : libc().write(fd, next as Uint8Array<ArrayBuffer>, BigInt(next.length));
+    while (this.#backlog.length > 0 && !this.#ended) {
+      const [fd, { bytes }] = [this.#input, this.#backlog];
+      const count = fd === undefined ? bytes.length : libc().write(fd, bytes, BigInt(bytes.length));
       if (count < 0 && wouldBlock()) {
         this.#grow(fd!, 0);
         return this.poller.whenWritable(fd!, () => this.#feed());
       }
       if (count < 0) this.#closeInput();
       else {
-        if (count < next.length) this.#queued[0] = next.subarray(count);
-        else this.#queued.shift();
-        if (this.#counted && fd !== undefined) this.#counted.fed += count;
-        send({ op: "credit", id: this.id, bytes: count });
+        this.#backlog.drop(count);
+        this.#taken(count);
       }
     }
     if (this.#inputEnded) this.#closeInput();
     else if (this.#input !== undefined) this.poller.whenWritable(this.#input, undefined);
+  }
+
+  #taken(bytes: number): void {
+    if (this.#counted && this.#input !== undefined) this.#counted.fed += bytes;
+    send({ op: "credit", id: this.id, bytes });
   }
 
   #closeInput(): void {

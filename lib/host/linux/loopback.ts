@@ -1,5 +1,5 @@
 /** Non-blocking TCP on the loopback, for a guest, which has no event loop. */
-import { bindLibc, checked, errno, libc } from "../libc.ts";
+import { bindLibc, checked, errno, libc, POLLOUT } from "../libc.ts";
 import { O_CLOEXEC, O_NONBLOCK } from "./syscalls.ts";
 
 const sockets = bindLibc({
@@ -16,7 +16,6 @@ export const FAMILIES = { ipv4: 2, ipv6: 10 };
 const SOCK_STREAM = 1;
 const FLAGS = O_CLOEXEC | O_NONBLOCK;
 const TCP = { LEVEL: 6, NODELAY: 1 };
-const POLLOUT = 4;
 const SHUT_WR = 1;
 const BACKLOG = 1024;
 const [EISCONN, EALREADY, EINPROGRESS] = [106, 114, 115];

@@ -30,48 +30,42 @@ function checkLengths(headerBytes: number, bodyBytes: number): void {
   }
 }
 
+export function decodePrefix(prefix: Uint8Array): { headerBytes: number; bodyBytes: number } {
+  const view = new DataView(prefix.buffer, prefix.byteOffset);
+  const [headerBytes, bodyBytes] = [view.getUint32(0, true), view.getUint32(4, true)];
+  checkLengths(headerBytes, bodyBytes);
+  return { headerBytes, bodyBytes };
+}
+
+export const decodeHeader = (json: Uint8Array): unknown => JSON.parse(decoder.decode(json));
+
 /** Turns chunks, split anywhere, into frames. Throws on anything that is not one. */
 export class FrameDecoder {
-  #part: Uint8Array = new Uint8Array(PREFIX_BYTES);
+  readonly #prefix = new Uint8Array(PREFIX_BYTES);
+  #part: Uint8Array = this.#prefix;
   #filled = 0;
-  /** Undefined while the prefix is being read. */
-  #headerBytes: number | undefined;
+  #headerBytes = 0;
 
   constructor(private readonly allocate = (length: number): Uint8Array => new Uint8Array(length)) {}
 
-  /** The bytes to fill next, for a reader that must not read past a frame. */
-  get wanted(): Uint8Array {
-    return this.#part.subarray(this.#filled);
-  }
-
-  /** Notes that `count` bytes of `wanted` were filled, and returns the frame that they complete. */
-  advance(count: number): Frame | undefined {
-    this.#filled += count;
-    if (this.#filled < this.#part.length) return undefined;
-    const part = this.#part;
-    const headerBytes = this.#headerBytes;
-    this.#filled = 0;
-    if (headerBytes === undefined) {
-      const view = new DataView(part.buffer);
-      this.#headerBytes = view.getUint32(0, true);
-      checkLengths(this.#headerBytes, view.getUint32(4, true));
-      this.#part = this.allocate(this.#headerBytes + view.getUint32(4, true));
-      return undefined;
-    }
-    this.#headerBytes = undefined;
-    this.#part = new Uint8Array(PREFIX_BYTES);
-    const header: unknown = JSON.parse(decoder.decode(part.subarray(0, headerBytes)));
-    return { header, body: part.subarray(headerBytes) };
-  }
-
   *push(chunk: Uint8Array): Generator<Frame> {
     for (let offset = 0; offset < chunk.length;) {
-      const { wanted } = this;
-      const piece = chunk.subarray(offset, offset + wanted.length);
-      wanted.set(piece);
+      const part = this.#part;
+      const piece = chunk.subarray(offset, offset + part.length - this.#filled);
+      part.set(piece, this.#filled);
       offset += piece.length;
-      const frame = this.advance(piece.length);
-      if (frame) yield frame;
+      this.#filled += piece.length;
+      if (this.#filled < part.length) return;
+      this.#filled = 0;
+      if (part === this.#prefix) {
+        const { headerBytes, bodyBytes } = decodePrefix(part);
+        this.#headerBytes = headerBytes;
+        this.#part = this.allocate(headerBytes + bodyBytes);
+        continue;
+      }
+      this.#part = this.#prefix;
+      const header = decodeHeader(part.subarray(0, this.#headerBytes));
+      yield { header, body: part.subarray(this.#headerBytes) };
     }
   }
 }

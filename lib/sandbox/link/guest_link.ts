@@ -2,15 +2,14 @@ import { NO_BYTES } from "../../9p/bytes.ts";
 import { messageOf } from "../../host/errors.ts";
 import { FileError, type OutputSink, SandboxLost } from "../contract.ts";
 import type { Answer, ValueOf } from "./answers.ts";
+import { BufferPool } from "./buffer_pool.ts";
 import { encodeHead, FrameDecoder } from "./frames.ts";
 import { GuestStream } from "./guest_stream.ts";
 import { GuestSocket } from "./guest_socket.ts";
 import { largeChunks } from "./large_chunks.ts";
-import { CHUNK_BYTES, MAX_ACCEPTED, type Request, type StreamOrder } from "./messages.ts";
+import { MAX_ACCEPTED, type Request, type StreamOrder } from "./messages.ts";
 
 const ANSWER_PATIENCE_MS = 30_000;
-const BULK_BYTES = 128 * 1024;
-const MAX_SPARE_BUFFERS = 8;
 const KILL_PATIENCE_MS = 4_000;
 
 export interface Duplex {
@@ -33,7 +32,7 @@ export class GuestLink {
   readonly #pending = new Map<number, Pending>();
   readonly #streams = new Map<number, GuestStream>();
   readonly #listeners = new Map<number, (socket: GuestSocket) => void>();
-  readonly #spare: Uint8Array[] = [];
+  readonly #buffers = new BufferPool();
   #accepted = 0;
   #lastId = 0;
   /** While the guest is frozen, its silence is no fault. */
@@ -48,22 +47,12 @@ export class GuestLink {
     );
   }
 
-  send(header: object, body: Uint8Array = NO_BYTES): void {
-    if (this.#cause !== undefined) return;
+  /** Resolves once `body` may change again. */
+  send(header: object, body: Uint8Array = NO_BYTES): Promise<void> {
+    if (this.#cause !== undefined) return Promise.resolve();
     // A failed write means that the guest is gone, which the reading side reports.
-    this.#writer.write(encodeHead(header, body.length)).catch(() => {});
-    if (body.length > 0) this.#sendCopy(body).catch(() => {});
-  }
-
-  /** Bulk data goes through recycled buffers: fresh memory costs more than the copy. */
-  async #sendCopy(body: Uint8Array): Promise<void> {
-    if (body.length < BULK_BYTES || body.length > CHUNK_BYTES) {
-      return this.#writer.write(body.slice());
-    }
-    const buffer = this.#spare.pop() ?? new Uint8Array(CHUNK_BYTES);
-    buffer.set(body);
-    await this.#writer.write(buffer.subarray(0, body.length));
-    if (this.#spare.length < MAX_SPARE_BUFFERS) this.#spare.push(buffer);
+    const head = this.#writer.write(encodeHead(header, body.length)).catch(() => {});
+    return body.length > 0 ? this.#writer.write(body).catch(() => {}) : head;
   }
 
   request<R extends Request>(
@@ -132,6 +121,7 @@ export class GuestLink {
   #adopt(id: number, sink: OutputSink): GuestStream {
     const stream = new GuestStream({
       send: (order, body) => this.send({ ...order, id }, body),
+      release: (body) => this.#buffers.give(body),
       // If the guest does not answer, the sandbox is torn down, and the tree with it.
       killTree: () =>
         this.request({ op: "killTree", stream: id }, { patienceMs: KILL_PATIENCE_MS })
@@ -152,7 +142,7 @@ export class GuestLink {
   async #hear(readable: ReadableStream<Uint8Array>): Promise<void> {
     // Loaded while the guest starts, and not before.
     const { answerSchema, VALUE_SCHEMAS } = await import("./answers.ts");
-    const decoder = new FrameDecoder();
+    const decoder = new FrameDecoder((length) => this.#buffers.take(length));
     for await (const chunk of largeChunks(readable)) {
       try {
         for (const { header, body } of decoder.push(chunk)) {
@@ -180,6 +170,7 @@ export class GuestLink {
     stream.receive(answer, body);
     if (answer.op !== "end") return;
     this.#streams.delete(answer.id);
+    if (this.#streams.size === 0) stream.outputEnded.then(() => this.#buffers.clear());
     if (answer.id < 0) this.#accepted--;
   }
 }

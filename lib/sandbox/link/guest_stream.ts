@@ -6,7 +6,10 @@ import { CHUNK_BYTES, MIN_FRAME_COST, type StreamOrder, WINDOW_BYTES } from "./m
 const MAX_UNCREDITED_BYTES = WINDOW_BYTES + 5 * CHUNK_BYTES;
 
 interface Carrier {
-  send(order: StreamOrder, body?: Uint8Array): void;
+  /** `body` may change once what it returns has resolved. */
+  send(order: StreamOrder, body?: Uint8Array): void | Promise<void>;
+  /** The sink is done with this output. */
+  release?(body: Uint8Array): void;
   killTree(): Promise<void>;
 }
 
@@ -31,11 +34,13 @@ export class GuestStream implements ExecSession {
 
   async write(data: Uint8Array): Promise<void> {
     if (this.#over) return;
+    let sent: void | Promise<void> = undefined;
     for (let offset = 0; offset < data.length; offset += CHUNK_BYTES) {
       const chunk = data.subarray(offset, offset + CHUNK_BYTES);
       this.#inputCredit -= chunk.length;
-      this.carrier.send({ op: "input" }, chunk);
+      sent = this.carrier.send({ op: "input" }, chunk);
     }
+    await sent;
     while (this.#inputCredit <= 0 && !this.#over) await this.#inputRoom.promise;
   }
 
@@ -97,7 +102,10 @@ export class GuestStream implements ExecSession {
     if (this.#uncredited > MAX_UNCREDITED_BYTES) throw new Error("it sent more than it may");
     // A sink that fails has its own way to say so; the stream must go on.
     this.#delivered = this.#delivered.then(() => this.sink(body, stream)).catch(() => {})
-      .then(() => this.#credit(cost));
+      .then(() => {
+        this.carrier.release?.(body);
+        this.#credit(cost);
+      });
   }
 
   #credit(cost: number): void {
