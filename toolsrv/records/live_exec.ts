@@ -1,10 +1,11 @@
 import { messageOf } from "../../lib/host/errors.ts";
 import type { Denial, ExecSession } from "../../lib/sandbox/contract.ts";
 import { OutputTail } from "../../lib/sandbox/output_tail.ts";
+import type { Args } from "../../lib/toolclient/operations.ts";
 import { settlesWithin } from "../../lib/toolclient/waiting.ts";
 import type { ExecRequest, ExecState } from "../../lib/toolclient/workspace.ts";
 import type { ExecHeader, RecordWriter } from "./record_file.ts";
-import type { Resident } from "./sandbox_slot.ts";
+import type { Resident, SandboxSlot, UntilThawed } from "./sandbox_slot.ts";
 
 const SPOOL_BYTES = 256 * 1024 * 1024;
 /** A tool can freeze its guest. One that has not killed a command by now goes with its sandbox. */
@@ -32,12 +33,15 @@ export class LiveExec {
 
   constructor(
     private readonly record: RecordWriter,
-    request: ExecRequest,
-    acquired: Promise<unknown>,
-    running: (signal: AbortSignal) => Promise<Resident>,
+    request: Args<"exec">,
+    private readonly slot: SandboxSlot,
   ) {
-    this.started = acquired.then(() => {});
-    this.ended = acquired.then(() => this.#run(running, request), () => this.release());
+    const reserved = slot.reserve(request.sandbox);
+    this.started = reserved.then(() => {});
+    this.ended = reserved.then(
+      (untilThawed) => this.#run(untilThawed, request),
+      () => this.release(),
+    );
   }
 
   get header(): ExecHeader {
@@ -81,14 +85,15 @@ export class LiveExec {
   }
 
   async #run(
-    running: (signal: AbortSignal) => Promise<Resident>,
+    untilThawed: UntilThawed,
     { command, timeoutMs }: ExecRequest,
   ): Promise<void> {
     const timer = timeoutMs && setTimeout(() => this.kill("timeout").catch(() => {}), timeoutMs);
     try {
       const { signal } = this.#blamed;
       signal.throwIfAborted();
-      const resident = await running(signal);
+      const resident = await untilThawed(signal);
+      this.notices.push(...this.slot.notices.splice(0));
       signal.throwIfAborted();
       const argv = [resident.sandbox.report.shell, "-c", command];
       const session = resident.exec({ argv, mergeOutput: true }, (data) => this.#spool(data));

@@ -28,6 +28,8 @@ export interface Resident {
   kill(cause: string): Promise<void>;
 }
 
+export type UntilThawed = (signal?: AbortSignal) => Promise<Resident>;
+
 interface Tenancy {
   readonly resident: Resident;
   readonly substrate: Substrate;
@@ -68,13 +70,19 @@ export class SandboxSlot {
 
   /** A sandbox to act in: not frozen, not stale, and never built for a request that is weaker. */
   async running(wanted: WantedSandbox, signal?: AbortSignal): Promise<Resident> {
-    for (;;) {
-      const { resident, thawed } = await this.#turns.take(async () => ({
-        ...await this.#fill(wanted),
-      }));
+    return (await this.reserve(wanted))(signal);
+  }
+
+  /** `running` in two steps, for a caller that must know of a sandbox even while it is frozen. */
+  async reserve(wanted: WantedSandbox): Promise<UntilThawed> {
+    const { resident, thawed } = await this.#turns.take(async () => ({
+      ...await this.#fill(wanted),
+    }));
+    return async (signal) => {
       if (!thawed) return resident;
       await unlessAborted(thawed.promise, signal);
-    }
+      return await this.running(wanted, signal);
+    };
   }
 
   allow(pattern: string): Promise<void> {

@@ -55,17 +55,7 @@ export class Workbench {
     const { id } = args;
     const record = !this.execs.has(id) && RecordWriter.create(this.#folder.pathOf(id), STARTING);
     if (record) {
-      const { slot } = this;
-      const exec: LiveExec = new LiveExec(
-        record,
-        args,
-        slot.acquire(args.sandbox),
-        async (signal) => {
-          const resident = await slot.running(args.sandbox, signal);
-          exec.notices.push(...slot.notices.splice(0));
-          return resident;
-        },
-      );
+      const exec = new LiveExec(record, args, this.slot);
       this.execs.set(id, exec);
       exec.started.catch(() => this.#drop(id));
     }

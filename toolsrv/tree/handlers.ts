@@ -1,4 +1,5 @@
 import { homedir } from "node:os";
+import { setImmediate } from "node:timers";
 import { NO_BYTES } from "../../lib/9p/bytes.ts";
 import { messageOf, UserError } from "../../lib/host/errors.ts";
 import { type HostFacts, probeHost } from "../../lib/host/facts.ts";
@@ -126,7 +127,12 @@ export async function answer(
   signal: AbortSignal,
 ): Promise<Message> {
   const { op, args, acks = [] } = checked(requestSchema, header, "the request");
-  for (const { key, id } of acks) services.benches.use(key, (bench) => bench.acknowledge(id));
+  const acknowledge = (): void => {
+    for (const { key, id } of acks) services.benches.use(key, (bench) => bench.acknowledge(id));
+  };
+  // Old records are removed while a new command starts, and not before.
+  if (op === "exec" && acks.length > 0) setImmediate(acknowledge);
+  else acknowledge();
   if (!isOperation(op)) {
     throw new Error(`toolsrv ${VERSION} has no operation ${JSON.stringify(op)}; update it`);
   }

@@ -2,7 +2,7 @@
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { attempt, messageOf } from "../../../host/errors.ts";
-import { exists, smallText } from "../../../host/file_probes.ts";
+import { exists } from "../../../host/file_probes.ts";
 import { libc, SIGKILL } from "../../../host/libc.ts";
 import type { Resource } from "./decide.ts";
 
@@ -19,7 +19,8 @@ const LARGEST_PAGE = 65536;
 const MOST_PIDS = 4 * 1024 ** 2;
 const PATIENCE_MS = 5000;
 
-export const read = ({ path }: Cgroup, file: string): string => smallText(join(path, file));
+export const read = ({ path }: Cgroup, file: string): string =>
+  attempt(() => Deno.readTextFileSync(`${path}/${file}`)) ?? "";
 
 export function write({ path }: Cgroup, file: string, value: string | number): void {
   try {
