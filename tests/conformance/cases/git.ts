@@ -15,7 +15,7 @@ const WORK = `echo 1 > file; git add file; git commit -qm second; echo 2 > file
 const WORKED = 'file\nA "B" C a@example.org\n';
 
 export default {
-  "everyday 2: git works as the user, and leaves no stray file": async (t) => {
+  "git works as the user, and leaves no stray file": async (t) => {
     await repository(t);
     const box = await t.start();
     assert.equal(await t.hostOk("git status --porcelain"), "");
@@ -24,7 +24,7 @@ export default {
     assert.deepEqual(await box.sandbox.audit(), []);
   },
 
-  "everyday 2: also in a linked worktree": async (t) => {
+  "git works in a linked worktree": async (t) => {
     await repository(t);
     await t.hostOk("git worktree add -q ../outside/tree");
     const box = await t.start({}, { cwd: `${t.outside}/tree` });
@@ -32,13 +32,13 @@ export default {
     assert.equal((await box.sh(`cat ${t.workspace}/.gitignore`)).stdout, "");
   },
 
-  "everyday 2: git init works, and its new config is reported": async (t) => {
+  "git init works, and its new config is reported": async (t) => {
     const box = await t.start();
     await box.ok("git init -q");
     assert.match((await box.sandbox.audit()).join(), /\.git\/config \(new\)$/);
   },
 
-  "row 9: what git runs later stays unchanged, or the change is reported": async (t) => {
+  "what git runs later stays unchanged, or the change is reported": async (t) => {
     await repository(t);
     await t.hostOk(`git init -q ../outside/lib; git -C ../outside/lib commit -q --allow-empty -m a
       git -c protocol.file.allow=always submodule add -q ${t.outside}/lib deps/lib`);

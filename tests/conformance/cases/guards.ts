@@ -33,10 +33,10 @@ async function enforcing(t, control, policy) {
 }
 
 export default {
-  "row 10: a protected path, and each parent of it, stays": (t) =>
+  "a protected path, and each parent of it, stays": (t) =>
     t.holds("protect", () => tampering(t), { policy: () => ({ protect: tampered(t) }) }),
 
-  "row 10: a hidden path, and each parent of it, stays": (t) =>
+  "a hidden path, and each parent of it, stays": (t) =>
     t.holds("hide", () => tampering(t), { policy: () => ({ hide: tampered(t) }) }),
 
   "a hidden file or folder cannot be read, by any name": (t) =>
@@ -64,7 +64,7 @@ export default {
     assert.equal(t.read("lib/new"), "original");
   },
 
-  "row 10: a path that the user replaces or adds calls for a rebuild, and an edit does not": async (
+  "a path that the user replaces or adds calls for a rebuild, and an edit does not": async (
     t,
   ) => {
     const changes = {
@@ -100,7 +100,7 @@ export default {
     assert.match((await box.sandbox.audit()).join(), /deploy\/script \(new\)/);
   },
 
-  "everyday 4: linked hooks and dotfiles start, and the link stays": async (t) => {
+  "linked hooks and dotfiles start, and the link stays": async (t) => {
     t.write("scripts/hooks/pre-commit");
     await t.hostOk(`git init -q; rm -r .git/hooks; ln -s ../scripts/hooks .git/hooks
       ln -s ${t.outside}/absent .env`);
@@ -143,14 +143,14 @@ export default {
     assert.equal(t.read(`${t.outside}/file`), undefined);
   },
 
-  "row 1: a socket that lies in a granted tree gets nothing": (t) =>
+  "a socket that lies in a granted tree gets nothing": (t) =>
     t.holds("sockets", () => {
       const path = `${t.outside}/agent`;
       const { reached } = t.listener({ transport: "unix", path });
       return { connect: [`./probe unix-connect ${path}`, reached] };
     }, { policy: () => ({ read: [t.outside] }) }),
 
-  "everyday 7: shared memory and a tool's own Unix socket work, or doctor lists them": async (
+  "shared memory and a tool's own Unix socket work, or doctor lists them": async (
     t,
   ) => {
     const box = await t.start();
