@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
-import { toText } from "../../lib/9p/bytes.ts";
+import { concat, toBytes, toText } from "../../lib/9p/bytes.ts";
 import { NinepError } from "../../lib/9p/errors.ts";
 import { UserError } from "../../lib/host/errors.ts";
 import { splitPairs } from "../../olliesrv/tree/pairs.ts";
@@ -23,7 +23,9 @@ const PAIRS = [
 ];
 const VERBS = ["stop", "cancel 12", "model m", "agent default", "clear", "thaw", "undo", "rn s/"];
 const SLIP = /is not (a function|iterable|defined)|Cannot (read|convert|destructure)|\n +at |^$/;
-const INPUTS_PER_CLEARING = 2000;
+/** Sessions that each take an input at once, since one alone mostly waits for round trips. */
+const LANES = Array.from({ length: 32 }, (_, at) => `lane-${at}`);
+const ROUNDS_PER_CLEARING = 100;
 
 const textOf = (samples, joint) => damaged(someOf(samples, 3).map((some) => some.join(joint)));
 
@@ -61,34 +63,41 @@ Deno.test("fuzz: ctl, cfg and s/new take a text or say why not, and the session 
   Deno.symlinkSync(journals.path, `${world.data}/sessions`);
   await served.start();
   const { client } = served;
-  const session = await served.session("s");
-  // The fid follows the session through a rename.
-  using control = await client.open("s/s/ctl", "write");
-  const write = fc.oneof(
-    fc.tuple(fc.constant("s/s/ctl"), textOf(VERBS, "\n")),
-    fc.tuple(fc.constant("s/s/cfg"), textOf(SETTINGS, "\n")),
-    fc.tuple(fc.constant("s/new"), textOf(PAIRS, " ")),
-  );
-  let inputs = 0;
-  await fuzz(150, write, async ([path, bytes]) => {
-    // Or a long run would fill the memory with sessions.
-    if (++inputs % INPUTS_PER_CLEARING === 0) {
-      const made = (await sessionNames(client)).filter((name) => name !== "s");
-      await Promise.all(made.map((name) => client.remove(["s", name])));
-      Deno.removeSync(`${journals.path}/ended`, { recursive: true });
-    }
-    const start = path === "s/new" ? `cwd=${world.workspace} ` : "";
-    await client.writeFile(path, new Uint8Array([...new TextEncoder().encode(start), ...bytes]))
-      .catch((error) => {
+  await using stack = new AsyncDisposableStack();
+  const lanes = await Promise.all(LANES.map(async (name) => {
+    const session = await served.session(name);
+    // The fid follows the session through a rename.
+    const control = stack.use(await client.open(["s", name, "ctl"], "write"));
+    return async ([file, bytes]) => {
+      const written = file === "new"
+        ? client.writeFile("s/new", concat([toBytes(`cwd=${world.workspace} `), bytes]))
+        : session.write(file, bytes);
+      await written.catch((error) => {
         assert.ok(error instanceof NinepError, error);
         assert.doesNotMatch(error.message, SLIP);
       });
-    await control.write("rn s\n");
-    assert.match(await session.read("cfg"), /^state=idle\n(\w+=.*\n)+$/);
-  });
+      await control.write(`rn ${name}\n`);
+      assert.match(await session.read("cfg"), /^state=idle\n(\w+=.*\n)+$/);
+    };
+  }));
+  const write = fc.oneof(
+    fc.tuple(fc.constant("ctl"), textOf(VERBS, "\n")),
+    fc.tuple(fc.constant("cfg"), textOf(SETTINGS, "\n")),
+    fc.tuple(fc.constant("new"), textOf(PAIRS, " ")),
+  );
+  let rounds = 0;
+  await fuzz(10, fc.tuple(...lanes.map(() => write)), async (writes) => {
+    // Or a long run would fill the memory with sessions.
+    if (++rounds % ROUNDS_PER_CLEARING === 0) {
+      const made = (await sessionNames(client)).filter((name) => !LANES.includes(name));
+      await Promise.all(made.map((name) => client.remove(["s", name])));
+      Deno.removeSync(`${journals.path}/ended`, { recursive: true });
+    }
+    await Promise.all(lanes.map((take, at) => take(writes[at])));
+  }, { inputsEach: lanes.length });
   const before = await sessionNames(client);
   await world.killService("SIGTERM");
   await served.start();
   assert.deepEqual(await sessionNames(served.client), before);
-  assert.equal(await session.turn("!echo alive"), "idle\n");
+  assert.equal(await served.at(LANES[0]).turn("!echo alive"), "idle\n");
 });

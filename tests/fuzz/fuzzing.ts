@@ -7,14 +7,14 @@ const SECONDS = Number(Deno.env.get("OLLIE_FUZZ_SECONDS") ?? 0);
 const SEED = Number(Deno.env.get("OLLIE_FUZZ_SEED") ?? (SECONDS ? Date.now() % 2 ** 31 : 8));
 
 /** Checks `holds` on `runs` inputs. A failure names its seed, for OLLIE_FUZZ_SEED. */
-export async function fuzz(runs, input, holds) {
+export async function fuzz(runs, input, holds, { inputsEach = 1 } = {}) {
   const property = fc.asyncProperty(input, async (value) => void await holds(value));
   const end = Date.now() + SECONDS * 1000;
   let seed = SEED;
   do await fc.assert(property, { seed: seed++, numRuns: runs, endOnFailure: true }); while (
     Date.now() < end
   );
-  if (SECONDS) console.log(`${(seed - SEED) * runs} inputs, from seed ${SEED}`);
+  if (SECONDS) console.log(`${(seed - SEED) * runs * inputsEach} inputs, from seed ${SEED}`);
 }
 
 /** A temporary folder, in memory where the host has that: on a disk, each input waits for a flush. */
