@@ -22,7 +22,7 @@ type Part = Record<string, unknown>;
 type WireMessage = Part & { role: string; content: string | Part[] | null };
 
 function assistantMessage(message: AssistantMessage): WireMessage {
-  const opaque = opaqueSchema.safeParse(message.opaque?.data).data;
+  const opaque = message.opaque && opaqueSchema.safeParse(message.opaque.data).data;
   const calls = message.calls.map((call, index) => ({
     ...opaque?.calls[index],
     id: call.id,

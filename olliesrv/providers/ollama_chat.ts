@@ -8,7 +8,7 @@ import { bodyLines } from "./server_events.ts";
 import { argumentText, type RawCall, settleCalls } from "./tool_calls.ts";
 import { isWebPage, parseEvent, send, unfinished } from "./transport.ts";
 import { estimateUsage, tokenCount } from "./usage.ts";
-import { functionTools, tidyMessages, wellFormed } from "./wire.ts";
+import { functionTools, tidyMessages, wireJson } from "./wire.ts";
 
 const text = z.string().nullish();
 const lineSchema = z.object({
@@ -70,7 +70,7 @@ export function ollamaChat(endpoint: Endpoint, model: string): Adapter {
   let shown: OllamaModel | undefined;
   return async (request, { signal, emit, progressed }) => {
     shown ??= await showModel(endpoint, model, signal);
-    const body = JSON.stringify(wellFormed(chatBody(request, model, shown, origin)));
+    const body = wireJson(chatBody(request, model, shown, origin));
     const url = `${endpoint.url}/api/chat`;
     const response = await send(endpoint, url, { method: "POST", body, signal });
     const said = { text: "", reasoning: "" };

@@ -1,9 +1,11 @@
+import type { Anthropic } from "@anthropic-ai/sdk";
+import type { OpenAI } from "openai";
 import type * as z from "zod";
 import { attempt } from "../../lib/host/errors.ts";
 import { VERSION } from "../../lib/host/version.ts";
 import { isRecord } from "../../lib/tools/arguments.ts";
 import { type Endpoint, Failure, reportedFailure, responseFailure } from "./failures.ts";
-import { wellFormed } from "./wire.ts";
+import { wireJson } from "./wire.ts";
 
 function keyHeaders({ key, dialect }: Endpoint): Record<string, string> {
   if (dialect !== "anthropic") return key ? { authorization: `Bearer ${key.value}` } : {};
@@ -26,23 +28,31 @@ export async function send(
   throw await responseFailure(response);
 }
 
-async function sdkClient({ dialect, url }: Endpoint, fetch: typeof globalThis.fetch) {
+type SdkFetch = (url: string | URL | Request, init?: RequestInit) => Promise<Response>;
+
+/** Each request brings its own way out, so that one client serves every session and key. */
+const sdkFetch: SdkFetch = (url, init) => (init as { via: SdkFetch }).via(url, init);
+
+async function newSdkClient(dialect: Endpoint["dialect"]): Promise<Anthropic | OpenAI> {
   // The SDKs have no option against reading these, and throw when they are malformed.
   Deno.env.delete("OPENAI_CUSTOM_HEADERS");
   Deno.env.delete("ANTHROPIC_CUSTOM_HEADERS");
   const options = {
-    baseURL: url,
     apiKey: "replaced by send",
+    // Every request gives its whole URL.
+    baseURL: "http://unused.invalid",
     maxRetries: 0,
     // The longest that a timer can be: `retrying` has the real timeouts.
     timeout: 2 ** 31 - 1,
     logLevel: "off",
-    fetch,
+    fetch: sdkFetch,
   } as const;
   return dialect === "anthropic"
     ? new (await import("@anthropic-ai/sdk")).Anthropic(options)
     : new (await import("openai")).OpenAI(options);
 }
+
+const sdkClients = new Map<Endpoint["dialect"], ReturnType<typeof newSdkClient>>();
 
 /** Posts through the provider's SDK, and gives the raw stream. */
 export async function post(
@@ -51,15 +61,21 @@ export async function post(
   body: unknown,
   signal: AbortSignal,
 ): Promise<Response> {
+  const { dialect } = endpoint;
+  if (!sdkClients.has(dialect)) sdkClients.set(dialect, newSdkClient(dialect));
+  const client = await sdkClients.get(dialect)!;
   // An SDK fills its headers from variables that were meant for other programs, and keeps only
   // part of an error's body.
   let refusal: unknown;
-  const client = await sdkClient(
-    endpoint,
-    (url, init) =>
-      send(endpoint, url, { ...init, signal }).catch((error) => Promise.reject(refusal = error)),
-  );
-  return await client.post(path, { body: wellFormed(body), stream: true }).asResponse()
+  const via: SdkFetch = (url, { method, body } = {}) =>
+    send(endpoint, url, { method, body, signal }).catch((error) => Promise.reject(refusal = error));
+  const options = {
+    body: wireJson(body),
+    headers: { "content-type": "application/json" },
+    stream: true,
+    fetchOptions: { via } as object,
+  };
+  return await client.post(endpoint.url + path, options).asResponse()
     .catch((error: unknown) => Promise.reject(refusal ?? error));
 }
 

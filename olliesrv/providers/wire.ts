@@ -61,8 +61,14 @@ export function functionTools(tools: readonly ToolDeclaration[]): { tools?: unkn
   };
 }
 
-/** Replaces lone surrogates, which servers reject. */
-export function wellFormed(value: unknown): unknown {
+/** A request's body, with lone surrogates replaced, since servers reject them. */
+export function wireJson(body: unknown): string {
+  const json = JSON.stringify(body);
+  // JSON.stringify escapes a surrogate only when it is alone.
+  return json.includes("\\ud") ? JSON.stringify(wellFormed(body)) : json;
+}
+
+function wellFormed(value: unknown): unknown {
   if (typeof value === "string") return value.toWellFormed();
   if (Array.isArray(value)) return value.map(wellFormed);
   if (!isRecord(value)) return value;
