@@ -62,6 +62,11 @@ export class LiveExec {
     this.#blamed.abort();
   }
 
+  /** Keeps it from starting, if it has yet to. */
+  withhold(): void {
+    if (!this.#running) this.blame("stop");
+  }
+
   takeDenials(): Denial[] {
     return this.running ? this.#running?.resident.sandbox.denials() ?? [] : this.#denials.splice(0);
   }

@@ -138,10 +138,16 @@ export class Workbench {
       );
   }
 
-  /** Resolves once every result is stored. */
-  async stop(): Promise<void> {
+  /** As `close`, on a client's word, so that each command reads as stopped. */
+  stop(): Promise<void> {
+    for (const exec of this.execs.values()) exec.blame("stop");
+    return this.close();
+  }
+
+  /** Ends the sandbox, and resolves once every result is stored. */
+  async close(): Promise<void> {
     const execs = [...this.execs.values()];
-    for (const exec of execs) exec.blame("stop");
+    for (const exec of execs) exec.withhold();
     await this.slot.stop();
     await Promise.allSettled([...execs.map((exec) => exec.ended), ...this.#writes.values()]);
   }

@@ -36,7 +36,7 @@ export class Workbenches {
 
   async close(): Promise<void> {
     for (const { idle } of this.#entries.values()) idle.cancel();
-    await Promise.allSettled(this.all().map(([, bench]) => bench.stop()));
+    await Promise.allSettled(this.all().map(([, bench]) => bench.close()));
   }
 
   #open(key: string): Entry {
