@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises";
 import { Challenge, isToken } from "./auth.ts";
 import { describeSize } from "./bytes.ts";
 import { ERRORS, ignore, invalidArgument, NinepError } from "./errors.ts";
@@ -15,6 +16,8 @@ import {
 } from "./messages.ts";
 import type { DirectoryNode } from "./node.ts";
 import { Place } from "./place.ts";
+
+const DROP_BATCH = 1024;
 
 export interface Auth {
   /** Clients must prove, through Tauth, that they hold it. */
@@ -89,7 +92,15 @@ export class FidTable {
   async dropAll(onError: (error: unknown) => void): Promise<void> {
     const fids = [...this.#fids.values()];
     this.#fids.clear();
-    await Promise.all(fids.map((fid) => fid.exclusive(() => fid.end("drop")).catch(onError)));
+    const batches: Promise<unknown>[] = [];
+    while (fids.length > 0) {
+      // All at once, a full table would need more memory to end than it took to hold.
+      if (batches.length > 0) await setImmediate();
+      const ends = fids.splice(0, DROP_BATCH)
+        .map((fid) => fid.exclusive(() => fid.end("drop")).catch(onError));
+      batches.push(Promise.all(ends).then(ignore));
+    }
+    await Promise.all(batches);
   }
 
   #startAuth({ afid, aname }: Message<"Tauth">): Promise<Reply> {

@@ -3,7 +3,7 @@ import * as fc from "fast-check";
 import { directory } from "./directories.ts";
 import { customFile } from "./files.ts";
 import { NO_FID } from "./messages.ts";
-import { peerOf } from "../../tests/support/ninep_peer.ts";
+import { peerOf, until } from "../../tests/support/ninep_peer.ts";
 
 const fid = fc.nat(2);
 const names = fc.array(fc.constantFrom("d", "f", "f", "..", "nope"), { maxLength: 2 });
@@ -91,4 +91,18 @@ Deno.test("fids: in any pipelined burst each tag is answered once, and nothing l
     }),
     { seed: 9, numRuns: 150 },
   );
+});
+
+Deno.test("a lost connection releases every fid, also behind one that is slow to end", async () => {
+  const slow = Promise.withResolvers();
+  let released = 0;
+  const release = () => released++ === 0 && slow.promise;
+  const file = customFile({ name: "f", open: () => ({ release }) });
+  const peer = await peerOf(directory({ name: "/", children: [file] }));
+  for (let fid = 1; fid <= 2500; fid++) await peer.open(fid, "f", 0);
+  const closed = peer.hangUp();
+  await until(() => released === 2500);
+  slow.resolve();
+  await closed;
+  assert.deepEqual(peer.errors, []);
 });

@@ -7,7 +7,7 @@ import { servedWorld } from "../support/served.ts";
 
 const MIB = 1 << 20;
 /** Deno maps about 600 MiB of this before it has used any. */
-const CAP_MIB = 1536;
+const CAP_MIB = 1024;
 
 Deno.test("each limit refuses by name, in a service whose memory is capped", async (t) => {
   await using served = await servedWorld({ form: "packed" });
