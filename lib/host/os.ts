@@ -25,11 +25,6 @@ export interface OperatingSystem {
   terminalPrefix?(path: string): [string, ...string[]];
   /** Best effort: a larger pipe moves bulk data with fewer wake-ups. */
   growPipe(fd: number, bytes: number): void;
-  /**
-   * Moves up to `length` bytes from a pipe without copying them, and says how many. It waits for
-   * the pipe, and stops as soon as `to`, which must not block, takes no more.
-   */
-  splice?(pipe: number, to: number, length: number): number;
   /** A descriptor that is readable after a child has ended, and the way to reset it. */
   watchChildren(): { fd: number; drain(): void };
   /** Makes orphaned descendants this process's children, where the system can. */

@@ -66,7 +66,7 @@ export class SandboxNetwork {
     return this.#proxyPort = listener.addr.port;
   }
 
-  /** Whether the guest can reach a listener of toolsrv's directly. Ask before `serveInside`. */
+  /** Whether the guest can reach a listener of toolsrv's directly. Ask ahead of `serveInside`. */
   async leaks(link: GuestLink): Promise<boolean> {
     using listener = Deno.listen({ hostname: LOOPBACK, port: 0 });
     return (await link.request({ op: "canary", port: listener.addr.port })).value;

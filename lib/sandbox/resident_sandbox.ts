@@ -197,13 +197,12 @@ export class ResidentSandbox implements Sandbox {
   async #joinNetwork({ acknowledgesNetworkPolicy }: Deps): Promise<void> {
     const { spec, network } = this.ground;
     if (!this.launch.privateNetwork) return;
-    if (await network.leaks(this.#link)) {
-      this.#controls = { ...this.#controls, network: LEAKING };
-      if (!acknowledgesNetworkPolicy) {
-        refuseShortfalls(this.launch.label, this.#controls, spec.policy);
-      }
+    const [leaks] = await Promise.all([network.leaks(this.#link), network.serveInside(this.#link)]);
+    if (!leaks) return;
+    this.#controls = { ...this.#controls, network: LEAKING };
+    if (!acknowledgesNetworkPolicy) {
+      refuseShortfalls(this.launch.label, this.#controls, spec.policy);
     }
-    await network.serveInside(this.#link);
   }
 
   async #startGuest(deps: Deps): Promise<void> {
@@ -215,20 +214,24 @@ export class ResidentSandbox implements Sandbox {
       );
     }
     if (spec.record) this.processes.record(this.ref);
-    const [identity] = await Promise.all([
-      gitIdentity(workspace, writableTrees(rules)),
-      this.#joinNetwork(deps),
-    ]);
-    const { value } = await this.#link.request({
-      op: "start",
-      settings: {
-        workspace,
-        env: this.#environment({ ...policy.network === "open" && spec.proxyVariables, ...passed }),
-        // Git's second place to look, which leaves ~/.gitconfig to the tools.
-        seedFiles: { [join(home, ".config/git/config")]: identity },
-        mustRead: spec.deliveries.map(({ target }) => target),
-      },
-    });
+    // Every request is in the pipe by the time that the guest is up. No tool runs before the answers.
+    const joined = this.#joinNetwork(deps);
+    const started = gitIdentity(workspace, writableTrees(rules)).then((identity) =>
+      this.#link.request({
+        op: "start",
+        settings: {
+          workspace,
+          env: this.#environment({
+            ...policy.network === "open" && spec.proxyVariables,
+            ...passed,
+          }),
+          // Git's second place to look, which leaves ~/.gitconfig to the tools.
+          seedFiles: { [join(home, ".config/git/config")]: identity },
+          mustRead: spec.deliveries.map(({ target }) => target),
+        },
+      })
+    );
+    const [{ value }] = await Promise.all([started, joined]);
     this.#shell = value.shell;
     await this.launch.guestStarted?.();
   }

@@ -2,7 +2,7 @@ import { attempt, messageOf } from "../../lib/host/errors.ts";
 import { ENOENT, SystemError } from "../../lib/host/libc.ts";
 import { FileError } from "../../lib/sandbox/contract.ts";
 import type { GuestSettings, Order, Request } from "../../lib/sandbox/link/messages.ts";
-import { LinkClosed, receiveBytes, send } from "../../lib/sandbox/link/stdio.ts";
+import { LinkClosed, send } from "../../lib/sandbox/link/stdio.ts";
 import { Children } from "./children.ts";
 import { asFileError, checkReadable, readSlice, writeWhole } from "./files.ts";
 import { CommandNotFound, findOnPath, launch } from "./launch.ts";
@@ -29,12 +29,9 @@ export class Guest {
     this.#sockets = new Sockets(poller, (id, onEnd) => this.#newStream(id, onEnd));
   }
 
-  /** Takes the order's body from the link. */
-  obey(order: Order, bodyBytes: number): void {
+  obey(order: Order, body: Uint8Array): void {
     // An order may cross the end of its stream.
     const stream = this.#streams.get(order.id);
-    if (order.op === "input" && stream) return stream.input(bodyBytes);
-    const body = receiveBytes(bodyBytes);
     switch (order.op) {
       case "spawn":
         return this.#spawn(order);
@@ -47,7 +44,7 @@ export class Guest {
         this.children.signalGroup(order.id, SIGNALS.SIGHUP);
         return stream?.close();
       case "input":
-        return;
+        return stream?.input(body);
       case "endInput":
         return stream?.endInput();
       case "credit":

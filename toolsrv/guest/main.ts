@@ -7,7 +7,7 @@
  */
 import { currentOs } from "../../lib/host/os.ts";
 import type { Order } from "../../lib/sandbox/link/messages.ts";
-import { LinkClosed, receiveHead } from "../../lib/sandbox/link/stdio.ts";
+import { LinkClosed, receive } from "../../lib/sandbox/link/stdio.ts";
 import { Guest } from "./guest.ts";
 import { Poller } from "./poller.ts";
 
@@ -18,8 +18,8 @@ os.adoptOrphans();
 const poller = new Poller();
 const guest = new Guest(poller);
 poller.whenReadable(0, () => {
-  const { header, bodyBytes } = receiveHead();
-  guest.obey(header as Order, bodyBytes);
+  const { header, body } = receive();
+  guest.obey(header as Order, body);
 });
 
 try {

@@ -2,7 +2,7 @@ import { EAGAIN, EINTR, errno, libc } from "../../lib/host/libc.ts";
 import { currentOs } from "../../lib/host/os.ts";
 import type { TerminalSize } from "../../lib/sandbox/contract.ts";
 import { CHUNK_BYTES, MIN_FRAME_COST, WINDOW_BYTES } from "../../lib/sandbox/link/messages.ts";
-import { receiveBytes, send } from "../../lib/sandbox/link/stdio.ts";
+import { send } from "../../lib/sandbox/link/stdio.ts";
 import { Backlog } from "./backlog.ts";
 import type { Poller } from "./poller.ts";
 
@@ -63,18 +63,12 @@ export class Stream {
     this.#watchOutputs();
   }
 
-  /** Takes `length` bytes from the link. */
-  input(length: number): void {
-    const fd = this.#input;
-    let left = length;
-    if (length >= DEFAULT_PIPE_BYTES && fd !== undefined) {
-      // A socket takes a download without ever blocking, and the link would stay narrow.
-      this.#grow(fd, 0);
-      if (this.#backlog.length === 0) left -= currentOs().splice?.(0, fd, length) ?? 0;
-      if (left < length) this.#taken(length - left);
-    }
-    this.#backlog.add(receiveBytes(left));
-    this.#feed();
+  input(data: Uint8Array): void {
+    // A socket takes a download without ever blocking, and the link would stay narrow.
+    if (data.length >= DEFAULT_PIPE_BYTES && this.#input !== undefined) this.#grow(this.#input, 0);
+    const taken = this.#backlog.length === 0 ? this.#write(data) : 0;
+    this.#backlog.add(data.subarray(taken));
+    this.#watchInput();
   }
 
   endInput(): void {
@@ -153,26 +147,34 @@ export class Stream {
   }
 
   #feed(): void {
-    while (this.#backlog.length > 0 && !this.#ended) {
-      const [fd, { bytes }] = [this.#input, this.#backlog];
-      const count = fd === undefined ? bytes.length : libc().write(fd, bytes, BigInt(bytes.length));
-      if (count < 0 && wouldBlock()) {
-        this.#grow(fd!, 0);
-        return this.poller.whenWritable(fd!, () => this.#feed());
-      }
-      if (count < 0) this.#closeInput();
-      else {
-        this.#backlog.drop(count);
-        this.#taken(count);
-      }
-    }
-    if (this.#inputEnded) this.#closeInput();
-    else if (this.#input !== undefined) this.poller.whenWritable(this.#input, undefined);
+    this.#backlog.drop(this.#write(this.#backlog.bytes));
+    this.#watchInput();
   }
 
-  #taken(bytes: number): void {
-    if (this.#counted && this.#input !== undefined) this.#counted.fed += bytes;
-    send({ op: "credit", id: this.id, bytes });
+  /** Returns how much was taken. Input that nobody reads any more is dropped, which counts. */
+  #write(data: Uint8Array): number {
+    const fd = this.#input;
+    if (data.length === 0) return 0;
+    let bytes = data.length;
+    if (fd !== undefined) {
+      const count = libc().write(fd, data as Uint8Array<ArrayBuffer>, BigInt(data.length));
+      if (count < 0 && wouldBlock()) return 0;
+      if (count < 0) this.#closeInput();
+      else bytes = count;
+      if (count > 0 && this.#counted) this.#counted.fed += count;
+    }
+    if (!this.#ended) send({ op: "credit", id: this.id, bytes });
+    return bytes;
+  }
+
+  #watchInput(): void {
+    const fd = this.#input;
+    if (fd === undefined) return;
+    if (this.#backlog.length > 0) {
+      this.#grow(fd, 0);
+      this.poller.whenWritable(fd, () => this.#feed());
+    } else if (this.#inputEnded) this.#closeInput();
+    else this.poller.whenWritable(fd, undefined);
   }
 
   #closeInput(): void {

@@ -1,5 +1,5 @@
 import { attempt } from "../errors.ts";
-import { checked, cString, libc, POLLIN } from "../libc.ts";
+import { checked, cString, libc } from "../libc.ts";
 import type { OperatingSystem, ProcessEntry } from "../os.ts";
 import {
   childSignalSet,
@@ -15,7 +15,6 @@ import {
 const F_SETFD = 2;
 const F_SETFL = 4;
 const F_SETPIPE_SZ = 1031;
-const SPLICE_F_NONBLOCK = 2;
 const TIOCSWINSZ = 0x5414n;
 const TIOCSPTLCK = 0x40045431n;
 const PR_SET_DUMPABLE = 4;
@@ -72,24 +71,6 @@ export const linux: OperatingSystem = {
 
   growPipe(fd, bytes) {
     linuxLibc().fcntl(fd, F_SETPIPE_SZ, bytes);
-  },
-
-  splice(pipe, to, length) {
-    const readable = new Int32Array([pipe, POLLIN]);
-    let moved = 0;
-    while (moved < length && libc().poll(readable, 1, -1) > 0) {
-      const count = linuxLibc().splice(
-        pipe,
-        null,
-        to,
-        null,
-        BigInt(length - moved),
-        SPLICE_F_NONBLOCK,
-      );
-      if (count <= 0) break;
-      moved += count;
-    }
-    return moved;
   },
 
   /** Every thread must have SIGCHLD blocked, so whoever execs this process blocks it first. */

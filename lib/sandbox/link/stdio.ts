@@ -2,7 +2,7 @@
 import { concat, NO_BYTES } from "../../9p/bytes.ts";
 import { EAGAIN, EINTR, errno, libc, pause } from "../../host/libc.ts";
 import type { Answer } from "./answers.ts";
-import { decodeHeader, decodePrefix, encodeHead, PREFIX_BYTES } from "./frames.ts";
+import { decodeHeader, decodePrefix, encodeHead, type Frame, PREFIX_BYTES } from "./frames.ts";
 import { CHUNK_BYTES } from "./messages.ts";
 
 /** toolsrv has gone. */
@@ -19,20 +19,19 @@ function transfer(call: "read" | "write", fd: number, bytes: Uint8Array): number
 
 const recycled = new Uint8Array(CHUNK_BYTES);
 
-/**
- * Reads no byte more, so the helper leaves the guest's own in the pipe. The next call overwrites
- * what it returns.
- */
-export function receiveBytes(length: number): Uint8Array {
+function receiveBytes(length: number): Uint8Array {
   const bytes = length <= recycled.length ? recycled.subarray(0, length) : new Uint8Array(length);
   for (let done = 0; done < length;) done += transfer("read", 0, bytes.subarray(done));
   return bytes;
 }
 
-/** The caller must then take all of the body. */
-export function receiveHead(): { header: unknown; bodyBytes: number } {
+/**
+ * Reads no byte past the frame, so the helper leaves the guest's own in the pipe. The next call
+ * overwrites the body.
+ */
+export function receive(): Frame {
   const { headerBytes, bodyBytes } = decodePrefix(receiveBytes(PREFIX_BYTES));
-  return { header: decodeHeader(receiveBytes(headerBytes)), bodyBytes };
+  return { header: decodeHeader(receiveBytes(headerBytes)), body: receiveBytes(bodyBytes) };
 }
 
 const JOINED_BYTES = 16 * 1024;

@@ -7,7 +7,7 @@ import { cEnvironment, checked, cString, cStringArray, SIGKILL } from "../../hos
 import { linux } from "../../host/linux/os.ts";
 import { childSignalSet, linuxLibc, prctl, SIG_BLOCK } from "../../host/linux/syscalls.ts";
 import { OOM_SCORE_VARIABLE, TERMINALS_VARIABLE } from "../link/messages.ts";
-import { LinkClosed, receiveHead, send } from "../link/stdio.ts";
+import { LinkClosed, receive, send } from "../link/stdio.ts";
 import type { HelperPlan } from "./helper_plan.ts";
 import { RIGHTS } from "./landlock_abi.ts";
 import { checkMounts } from "./steps/check_mounts.ts";
@@ -65,7 +65,7 @@ function confineAndExec(
 }
 
 try {
-  confineAndExec(receiveHead().header as HelperPlan);
+  confineAndExec(receive().header as HelperPlan);
 } catch (error) {
   if (!(error instanceof LinkClosed)) send({ op: "refused", message: messageOf(error) });
 }
