@@ -1,11 +1,12 @@
 import assert from "node:assert/strict";
+import { streamPair } from "../../tests/support/stream_pair.ts";
 import { AuthenticationFailed } from "./auth.ts";
 import { concat, toText } from "./bytes.ts";
 import { Client } from "./client.ts";
 import { decode, encode, tagOf } from "./codec.ts";
 import { ConnectionLost } from "./errors.ts";
 import { serve } from "./server.ts";
-import { joinStreams, streamPair } from "./stream.ts";
+import { joinStreams } from "./stream.ts";
 import { parse, peerOf, until } from "../../tests/support/ninep_peer.ts";
 import { sampleTree } from "../../tests/support/ninep_tree.ts";
 import { Wire } from "./wire.ts";

@@ -5,7 +5,7 @@ import { growingFile, textFile } from "./files.ts";
 import { LIMITS } from "./limits.ts";
 import { MAX_MESSAGE } from "./messages.ts";
 import { serve } from "./server.ts";
-import { streamPair } from "./stream.ts";
+import { streamPair } from "../../tests/support/stream_pair.ts";
 import { peerOf, until } from "../../tests/support/ninep_peer.ts";
 import { sampleTree } from "../../tests/support/ninep_tree.ts";
 

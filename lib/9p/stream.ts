@@ -38,10 +38,3 @@ export function joinStreams(
     },
   };
 }
-
-/** Two ends of a connection within this process. */
-export function streamPair(): [ByteStream, ByteStream] {
-  const there = new TransformStream<Uint8Array, Uint8Array>();
-  const back = new TransformStream<Uint8Array, Uint8Array>();
-  return [joinStreams(back.readable, there.writable), joinStreams(there.readable, back.writable)];
-}

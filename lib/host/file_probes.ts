@@ -1,17 +1,18 @@
 import { attempt } from "./errors.ts";
+import { lstat, stat } from "./stat.ts";
 
 /** A link counts, even a dangling one. */
 export function exists(path: string): boolean {
-  return attempt(() => Deno.lstatSync(path)) !== undefined;
+  return lstat(path) !== undefined;
 }
 
 export function isFolder(path: string): boolean {
-  return attempt(() => Deno.statSync(path))?.isDirectory ?? false;
+  return stat(path)?.type === "folder";
 }
 
 export function isExecutable(path: string): boolean {
-  const info = attempt(() => Deno.statSync(path));
-  return info !== undefined && info.isFile && ((info.mode ?? 0) & 0o111) !== 0;
+  const info = stat(path);
+  return info?.type === "file" && (info.mode & 0o111) !== 0;
 }
 
 /** Empty when the folder cannot be listed. */
@@ -21,8 +22,8 @@ export function entriesOf(folder: string): Deno.DirEntry[] {
 
 /** Empty unless it is a readable regular file of a sane size: a FIFO would block for good. */
 export function smallText(path: string): string {
-  const info = attempt(() => Deno.statSync(path));
-  if (!info?.isFile || info.size > 1024 * 1024) return "";
+  const info = stat(path);
+  if (info?.type !== "file" || info.size > 1024 * 1024) return "";
   return attempt(() => Deno.readTextFileSync(path)) ?? "";
 }
 

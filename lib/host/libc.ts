@@ -82,8 +82,12 @@ export function checked(result: number, action: string): number {
 
 const encoder = new TextEncoder();
 
-export function cString(text: string): Uint8Array<ArrayBuffer> {
+function refuseNul(text: string): void {
   if (text.includes("\0")) throw new Error(`${JSON.stringify(text)} holds a NUL character`);
+}
+
+export function cString(text: string): Uint8Array<ArrayBuffer> {
+  refuseNul(text);
   return encoder.encode(`${text}\0`);
 }
 
@@ -93,16 +97,16 @@ export function addressOf(buffer: BufferSource): bigint {
 
 /** A `char *[]`. The strings share its buffer, so that they live exactly as long as it does. */
 export function cStringArray(texts: readonly string[]): Uint8Array<ArrayBuffer> {
-  const strings = texts.map(cString);
-  let offset = (strings.length + 1) * 8;
-  const block = new Uint8Array(new ArrayBuffer(strings.reduce((sum, s) => sum + s.length, offset)));
-  const pointers = new BigUint64Array(block.buffer, 0, strings.length);
+  texts.forEach(refuseNul);
+  const strings = encoder.encode(`${texts.join("\0")}\0`);
+  const start = (texts.length + 1) * 8;
+  const block = new Uint8Array(new ArrayBuffer(start + strings.length));
+  block.set(strings, start);
+  const pointers = new BigUint64Array(block.buffer, 0, texts.length);
   const base = addressOf(block);
-  strings.forEach((string, index) => {
-    pointers[index] = base + BigInt(offset);
-    block.set(string, offset);
-    offset += string.length;
-  });
+  for (let index = 0, at = start; index < texts.length; at = block.indexOf(0, at) + 1) {
+    pointers[index++] = base + BigInt(at);
+  }
   return block;
 }
 

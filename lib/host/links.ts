@@ -1,5 +1,6 @@
 import { dirname, isAbsolute, join } from "node:path";
 import { attempt } from "./errors.ts";
+import { lstat } from "./stat.ts";
 
 const MAX_LINKS = 40;
 
@@ -18,7 +19,8 @@ export function followLinks(path: string, follows?: (link: string) => boolean): 
   let real = "/";
   for (let name = pending.shift(); name !== undefined; name = pending.shift()) {
     const next = name === ".." ? dirname(real) : join(real, name);
-    const target = links.length < MAX_LINKS ? attempt(() => Deno.readLinkSync(next)) : undefined;
+    const isLink = links.length < MAX_LINKS && lstat(next)?.type === "link";
+    const target = isLink ? attempt(() => Deno.readLinkSync(next)) : undefined;
     if (target === undefined || follows?.(next) === false) {
       real = next;
       continue;
@@ -40,12 +42,12 @@ export function followingOnce(): Follow {
     known.set(path, followed);
     return followed;
   };
-  // Paths share their folders, and a look that fails costs Deno ten times one that does not.
+  // Most paths share their folders.
   function fromParent(path: string): Followed {
     const cut = path.lastIndexOf("/");
     const parent = follow(path.slice(0, Math.max(cut, 0)));
     const next = join(parent.real, path.slice(cut + 1));
-    if (!attempt(() => Deno.lstatSync(next))?.isSymlink) return { real: next, links: parent.links };
+    if (lstat(next)?.type !== "link") return { real: next, links: parent.links };
     const { real, links } = followLinks(next);
     return { real, links: [...parent.links, ...links] };
   }

@@ -2,6 +2,7 @@ import { join } from "node:path";
 import { attempt } from "../host/errors.ts";
 import { entriesOf } from "../host/file_probes.ts";
 import { canonicalPath, isWithin } from "../host/paths.ts";
+import { lstat, stat } from "../host/stat.ts";
 import { gitControlPaths, grantedCheckouts, linkedRepository } from "./grants/git.ts";
 import { grantedTrees, policyPath } from "./grants/named_paths.ts";
 import type { SandboxSpec } from "./spec.ts";
@@ -10,17 +11,15 @@ const MAX_NAMED = 8;
 
 export type Fingerprints = Map<string, string>;
 
-// A tool can set a file's mtime back, but not its ctime, which Deno gives in whole seconds only.
+// A tool can set a file's mtime back, but not its ctime, which may be in whole seconds only.
 function fingerprintFile(path: string, into: Fingerprints): void {
-  const stamps = [Deno.lstatSync, Deno.statSync].flatMap((stat) => {
-    const info = attempt(() => stat(path));
-    return info ? [info.ino, info.size, info.mtime?.getTime(), info.ctime?.getTime()] : [];
-  });
+  const stamps = [lstat(path), stat(path)]
+    .flatMap((info) => info ? [info.inode, info.size, info.modifiedAt, info.changedAt] : []);
   if (stamps.length > 0) into.set(path, stamps.join());
 }
 
 function fingerprint(path: string, into: Fingerprints): void {
-  if (!attempt(() => Deno.statSync(path))?.isDirectory) return fingerprintFile(path, into);
+  if (stat(path)?.type !== "folder") return fingerprintFile(path, into);
   const link = attempt(() => Deno.readLinkSync(path));
   if (link !== undefined) into.set(path, link);
   for (const { name } of entriesOf(path)) {

@@ -1,19 +1,20 @@
 import { dirname } from "node:path";
 import { attempt } from "../host/errors.ts";
 import { exists } from "../host/file_probes.ts";
+import { lstat, type Stat, stat } from "../host/stat.ts";
 import { SandboxRefused } from "./controls.ts";
 import { limitsInWritable, type PathRule } from "./grants/rules.ts";
 
 /** Which file a name stands for. An inode's number alone is soon used again. */
-function identity(info: Deno.FileInfo): string {
-  const born = info.birthtime?.getTime() || (info.isFile ? info.ctime?.getTime() : 0);
-  return `${info.dev}:${info.ino}:${born}`;
+function identity({ device, inode, type, bornAt, changedAt }: Stat): string {
+  return `${device}:${inode}:${bornAt || (type === "file" ? changedAt : 0)}`;
 }
 
 function fingerprint(path: string): string | undefined {
-  const info = attempt(() => Deno.lstatSync(path));
-  if (!info?.isSymlink) return info && identity(info);
-  return `${identity(info)} ${attempt(() => identity(Deno.statSync(path)))}`;
+  const info = lstat(path);
+  if (info?.type !== "link") return info && identity(info);
+  const target = stat(path);
+  return `${identity(info)} ${target && identity(target)}`;
 }
 
 /** A mount cannot cover what is absent, and a tool must not be the one to make Ollie's config. */

@@ -117,7 +117,7 @@ export class ResidentSandbox implements Sandbox {
       writable: [...writableTrees(spec.rules), ...drives, this.launch.temp],
       network: network.summary,
       shell: this.#shell,
-      env: this.#environment({}),
+      env: { SHELL: this.#shell, ...this.#environment({}) },
       notes: [
         ...this.launch.notes,
         ...spec.notes,

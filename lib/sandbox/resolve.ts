@@ -1,7 +1,6 @@
 /** Turns a request into a spec, by looking at the tool host. It creates and changes nothing. */
 import { homedir } from "node:os";
 import { basename, isAbsolute, join, resolve } from "node:path";
-import { attempt } from "../host/errors.ts";
 import { exists } from "../host/file_probes.ts";
 import { followingOnce } from "../host/links.ts";
 import { ownMountinfo } from "../host/linux/mount_table.ts";
@@ -15,6 +14,7 @@ import {
   isWithin,
 } from "../host/paths.ts";
 import { codePaths, guestCodePaths } from "../host/self.ts";
+import { stat } from "../host/stat.ts";
 import { treeMounts } from "../host/tree_mounts.ts";
 import { SandboxRefused } from "./controls.ts";
 import type { Deps } from "./deps.ts";
@@ -115,9 +115,7 @@ export async function resolveSpec(
     stated(key).forEach((p) => checkGrant(key, p, writable, follow));
   }
   const trusted = (paths: readonly string[]): string[] =>
-    paths.filter((path) =>
-      isAbsolute(path) && attempt(() => Deno.statSync(path)) && !plantedLink(path, writable, follow)
-    );
+    paths.filter((path) => isAbsolute(path) && stat(path) && !plantedLink(path, writable, follow));
   const belowHome = (paths: string[]): string[] =>
     paths.filter((p) => !isWithin(userHome, real(p)));
 

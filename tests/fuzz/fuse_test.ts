@@ -3,7 +3,7 @@ import { Buffer } from "node:buffer";
 import * as fc from "fast-check";
 import { Client } from "../../lib/9p/client.ts";
 import { serve } from "../../lib/9p/server.ts";
-import { streamPair } from "../../lib/9p/stream.ts";
+import { streamPair } from "../support/stream_pair.ts";
 import { decodeOperation, ROOT } from "../../lib/fuse/codec.ts";
 import { attributesOf } from "../../lib/fuse/nodes.ts";
 import { TreeFilesystem } from "../../lib/fuse/tree_filesystem.ts";

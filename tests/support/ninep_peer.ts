@@ -4,7 +4,7 @@ import { toBytes, toText } from "../../lib/9p/bytes.ts";
 import { decode, encode, tagOf } from "../../lib/9p/codec.ts";
 import { LAYOUTS, NO_FID } from "../../lib/9p/messages.ts";
 import { serve } from "../../lib/9p/server.ts";
-import { streamPair } from "../../lib/9p/stream.ts";
+import { streamPair } from "./stream_pair.ts";
 import { Wire } from "../../lib/9p/wire.ts";
 
 const PARSE = {

@@ -1,4 +1,5 @@
 import { UserError } from "../../lib/host/errors.ts";
+import { Turns } from "../../lib/host/turns.ts";
 import type { Result, WantedSandbox } from "../../lib/toolclient/operations.ts";
 import type { AuditNotices } from "../records/audit_notices.ts";
 import type { SandboxSlot } from "../records/sandbox_slot.ts";
@@ -12,7 +13,7 @@ import { Store } from "./store.ts";
 export class Checkpoints {
   readonly #store: Store;
   #scanner?: Scanner;
-  #turn: Promise<unknown> = Promise.resolve();
+  readonly #turns = new Turns();
   #closed = false;
 
   constructor(
@@ -55,7 +56,7 @@ export class Checkpoints {
   /** Resolves once nothing will write to the store again. */
   async close(): Promise<void> {
     this.#closed = true;
-    await this.#turn;
+    await this.#turns.take(() => {});
   }
 
   #changes(before: string, after: string, workspace?: string): Changes {
@@ -71,11 +72,9 @@ export class Checkpoints {
   }
 
   #inTurn<T>(action: () => Promise<T>): Promise<T> {
-    const result = this.#turn.then(() => {
+    return this.#turns.take(() => {
       if (this.#closed) throw new UserError("the checkpoints were discarded");
       return action();
     });
-    this.#turn = result.catch(() => {});
-    return result;
   }
 }

@@ -1,5 +1,5 @@
+import { look, type Stat } from "../../lib/host/stat.ts";
 import { MAX_COVERED_BYTES, type Status } from "../../lib/sandbox/link/tree_messages.ts";
-import { asFileError } from "./files.ts";
 
 /** How long one request may keep the guest's loop from the tools' output. */
 export const SLICE_MS = 25;
@@ -25,27 +25,17 @@ export const ABSENT: FileStatus = {
 };
 export const UNREADABLE: FileStatus = { ...ABSENT, kind: "unreadable" };
 
-function kindOf(info: Deno.FileInfo): Status["kind"] {
-  if (info.isFile) return info.size > MAX_COVERED_BYTES ? "large" : "file";
-  if (info.isDirectory) return "folder";
-  return info.isSymlink ? "link" : "special";
+function kindOf({ type, size }: Stat): Status["kind"] {
+  if (type === "file") return size > MAX_COVERED_BYTES ? "large" : "file";
+  return type === "other" ? "special" : type;
 }
 
 export function statusOf(path: string): FileStatus {
-  try {
-    const info = Deno.lstatSync(path);
-    return {
-      kind: kindOf(info),
-      mode: info.isSymlink ? 0 : info.mode! & 0o7777,
-      size: info.size,
-      inode: info.ino ?? 0,
-      bornAt: info.birthtime?.getTime() ?? 0,
-      modifiedAt: info.mtime?.getTime() ?? 0,
-      changedAt: info.ctime?.getTime() ?? Infinity,
-    };
-  } catch (error) {
-    return ["ENOENT", "ENOTDIR"].includes(asFileError(error).code) ? ABSENT : UNREADABLE;
-  }
+  const info = look(path);
+  if (typeof info === "string") return info === "absent" ? ABSENT : UNREADABLE;
+  const { type, mode, size, inode, bornAt, modifiedAt, changedAt } = info;
+  const kind = kindOf(info);
+  return { kind, mode: type === "link" ? 0 : mode, size, inode, bornAt, modifiedAt, changedAt };
 }
 
 /** Without ctime, which moves when another name of the same file is removed. */

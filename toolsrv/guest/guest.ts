@@ -103,7 +103,6 @@ export class Guest {
   }
 
   #start(settings: GuestSettings): { shell: string } {
-    this.#settings = settings;
     for (const path of [settings.workspace, ...settings.mustRead]) {
       try {
         checkReadable(path);
@@ -120,9 +119,11 @@ export class Guest {
       if (present !== text) attempt(() => writeWhole(path, encoder.encode(text)));
     }
     const path = `/bin:/usr/bin:${settings.env.PATH}`;
-    return {
-      shell: findOnPath("bash", `${settings.env.PATH}:${path}`) ?? findOnPath("sh", path) ?? "sh",
-    };
+    const shell = findOnPath("bash", `${settings.env.PATH}:${path}`) ?? findOnPath("sh", path) ??
+      "sh";
+    // Without SHELL, bash asks the password database at every start.
+    this.#settings = { ...settings, env: { SHELL: shell, ...settings.env } };
+    return { shell };
   }
 
   #newStream(id: number, onEnd?: () => void): Stream {

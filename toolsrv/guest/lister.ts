@@ -1,3 +1,4 @@
+import { attempt } from "../../lib/host/errors.ts";
 import { smallText } from "../../lib/host/file_probes.ts";
 import {
   type Folder,
@@ -17,7 +18,7 @@ import {
   UNREADABLE,
 } from "./file_status.ts";
 
-/** Deno gives ctime in whole seconds, and some file systems keep only every other second. */
+/** A ctime may be in whole seconds, and some file systems keep only every other second. */
 const SETTLING_MS = 2100;
 const BATCH_LENGTH = 1_000_000;
 const MAX_LISTING_LENGTH = 4_000_000;
@@ -38,6 +39,17 @@ function namesIn(folder: string): string[] {
     if (names.push(name) > MAX_FOLDER_ENTRIES) break;
   }
   return names.sort();
+}
+
+function statusesIn(folder: string, names: readonly string[]): FileStatus[] {
+  // From inside, since most of an `lstat` is the kernel's walk down the path.
+  const way = attempt(() => (Deno.chdir(folder), "")) ?? `${folder}/`;
+  const statuses = names.map((name) => {
+    const status = statusOf(way + name);
+    return status.kind === "absent" && name.includes(NOT_UTF8) ? UNREADABLE : status;
+  });
+  Deno.chdir("/");
+  return statuses;
 }
 
 function sourcesIn(folder: string, names: readonly string[]): Omit<Source, "stamp">[] {
@@ -96,10 +108,7 @@ export class Lister {
     }
     if (names.length > MAX_FOLDER_ENTRIES) return "crowded";
 
-    const statuses = names.map((name) => {
-      const status = statusOf(`${folder}/${name}`);
-      return status.kind === "absent" && name.includes(NOT_UTF8) ? UNREADABLE : status;
-    });
+    const statuses = statusesIn(folder, names);
     const sources = sourcesIn(folder, names).flatMap((source) => {
       const status = statusOf(source.path);
       return ["file", "large"].includes(status.kind) ? [{ ...source, stamp: settled(status) }] : [];

@@ -1,7 +1,7 @@
 import { basename, dirname, join, resolve } from "node:path";
-import { attempt } from "../../host/errors.ts";
 import { entriesOf, exists, smallText } from "../../host/file_probes.ts";
 import { canonicalPath, isWithin } from "../../host/paths.ts";
+import { lstat } from "../../host/stat.ts";
 
 /** In a git directory, what decides which programs git runs later, on the host. */
 const RUNS_LATER = ["hooks", "config", "config.worktree", "commondir"];
@@ -22,7 +22,7 @@ const checkoutOf = (gitFolder: string): string | undefined =>
  */
 export function linkedRepository(workspace: string): string | undefined {
   const pointer = join(workspace, ".git");
-  if (!attempt(() => Deno.lstatSync(pointer))?.isFile) return undefined;
+  if (lstat(pointer)?.type !== "file") return undefined;
   const target = pathIn(pointer, /^gitdir: (.+)/);
   if (!target || isWithin(target, workspace) || !exists(join(target, "HEAD"))) return undefined;
   if (basename(dirname(target)) !== "worktrees") {
@@ -42,7 +42,11 @@ function gitFoldersIn(folder: string): string[] {
     // A submodule's name may hold slashes, so a plain folder may lie between two git directories.
     const isGit = depth === 0 || exists(join(path, "HEAD"));
     if (isGit) found.push(path);
-    for (const parent of isGit ? [join(path, "modules"), join(path, "worktrees")] : [path]) {
+    for (
+      const parent of isGit
+        ? ["modules", "worktrees"].map((name) => join(path, name)).filter(exists)
+        : [path]
+    ) {
       for (const entry of entriesOf(parent)) {
         if (entry.isDirectory) visit(join(parent, entry.name), depth + 1);
       }
@@ -89,15 +93,17 @@ export function repositoryPaths(folder: string): string[] {
 
 function controlPathsOf(workspace: string, linked?: string): string[] {
   const dotGit = join(workspace, ".git");
-  const info = attempt(() => Deno.lstatSync(dotGit));
-  const inside = info?.isFile ? pathIn(dotGit, /^gitdir: (.+)/) : canonicalPath(dotGit);
+  const info = lstat(dotGit);
+  const inside = info?.type === "file"
+    ? pathIn(dotGit, /^gitdir: (.+)/)
+    : info && canonicalPath(dotGit);
   const repository = linked ?? (inside && isWithin(inside, workspace) ? inside : dotGit);
   const folders = gitFoldersIn(repository);
   const submodulePointers = folders.slice(1).flatMap((folder) => checkoutOf(folder) ?? [])
     .map((checkout) => join(checkout, ".git"));
   return [
-    ...info && !info.isDirectory ? [dotGit] : [],
+    ...info && info.type !== "folder" ? [dotGit] : [],
     ...folders.flatMap((folder) => RUNS_LATER.map((name) => join(folder, name))),
-    ...submodulePointers.filter((path) => attempt(() => Deno.lstatSync(path))?.isFile),
+    ...submodulePointers.filter((path) => lstat(path)?.type === "file"),
   ];
 }

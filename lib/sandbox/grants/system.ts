@@ -1,5 +1,5 @@
-import { attempt } from "../../host/errors.ts";
 import { entriesOf } from "../../host/file_probes.ts";
+import { lstat } from "../../host/stat.ts";
 
 const LINUX_PATHS = [
   "/bin",
@@ -54,7 +54,7 @@ export function unreadableByOthers(folder: string): string[] {
     if (entry.isSymlink) return [];
     const path = `${folder}/${entry.name}`;
     const needed = entry.isDirectory ? 0o005 : 0o004;
-    const mode = attempt(() => Deno.lstatSync(path))?.mode ?? 0;
+    const mode = lstat(path)?.mode ?? 0;
     if ((mode & needed) !== needed) return [path];
     return entry.isDirectory && !LINK_FARMS.includes(path) ? unreadableByOthers(path) : [];
   });

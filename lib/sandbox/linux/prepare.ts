@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { attempt } from "../../host/errors.ts";
 import { entriesOf, smallText } from "../../host/file_probes.ts";
 import { canonicalPath } from "../../host/paths.ts";
+import { lstat } from "../../host/stat.ts";
 import type { SandboxNetwork } from "../network.ts";
 import type { SandboxSpec } from "../spec.ts";
 import type { RootPlan } from "./helper_plan.ts";
@@ -33,8 +34,8 @@ export function prepareLandlock(spec: SandboxSpec, abi: number, network: Sandbox
 }
 
 function kind(path: string): "folder" | "file" | "link" | undefined {
-  const info = attempt(() => Deno.lstatSync(path));
-  return info && (info.isSymlink ? "link" : info.isDirectory ? "folder" : "file");
+  const type = lstat(path)?.type;
+  return type === "other" ? "file" : type;
 }
 
 function boundSockets(): string[] {
