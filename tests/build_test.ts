@@ -68,9 +68,9 @@ for (const [form, lacks] of [["packed", false], ["compiled", compiledForm()]]) {
   testWith(lacks, `${form} toolsrv, alone, can have its own folder as the workspace`, async () => {
     using dist = await builtAlone(form, "toolsrv");
     await using world = await createWorld({ form, dist: dist.path });
-    const script = "rm toolsrv && echo removed; exit 3";
+    const script = "rm toolsrv 2>/dev/null; touch beside && ls beside toolsrv; exit 3";
     const result = await world.toolsrv(["run", "--", "sh", "-c", script], { cwd: dist.path });
-    assert.deepEqual([result.code, result.stdout], [3, "removed\n"], result.stderr);
+    assert.deepEqual([result.code, result.stdout], [3, "beside\ntoolsrv\n"], result.stderr);
   });
 }
 
