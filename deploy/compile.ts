@@ -1,6 +1,6 @@
 import { join, resolve } from "node:path";
 import { attempt, messageOf, UserError } from "../lib/host/errors.ts";
-import { type Build, STANDALONE_FLAGS } from "../lib/host/self.ts";
+import { type Build, HEAP_FLAG, STANDALONE_FLAGS } from "../lib/host/self.ts";
 import { type Bundle, withMain } from "./bundle.ts";
 import { executableTarget } from "./executable_target.ts";
 import { runDeno, type Toolchain } from "./run_deno.ts";
@@ -43,7 +43,7 @@ export async function compile({ program, bundle, target, work, output }: Job): P
     await Deno.writeTextFile(join(folder, name), text);
   }
   // With a code cache, the program would load it from TMPDIR, which a sandbox may write.
-  const flags = ["-A", "--no-check", "--no-code-cache", ...STANDALONE_FLAGS];
+  const flags = ["-A", "--no-check", "--no-code-cache", HEAP_FLAG, ...STANDALONE_FLAGS];
   await runDeno(
     ["compile", ...flags, "--target", target.triple, "--output", output, "main.js"],
     folder,

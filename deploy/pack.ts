@@ -2,7 +2,7 @@ import { Buffer } from "node:buffer";
 import { dirname, join } from "node:path";
 import * as z from "zod";
 import { UserError } from "../lib/host/errors.ts";
-import { LAZY_IMPORTS_FLAG, QUIET_DENO, STANDALONE_FLAGS } from "../lib/host/self.ts";
+import { HEAP_FLAG, LAZY_IMPORTS_FLAG, QUIET_DENO, STANDALONE_FLAGS } from "../lib/host/self.ts";
 import { shellQuote } from "../lib/host/shell_quote.ts";
 import { withMain } from "./bundle.ts";
 import type { Job } from "./compile.ts";
@@ -55,7 +55,7 @@ export async function pack({ program, bundle, target, work, output }: Job): Prom
     DENO_START: block * BLOCK,
     SIZE: block * BLOCK + deno.length,
     ENV: Object.entries(QUIET_DENO).map((pair) => pair.join("=")).join(" "),
-    FLAGS: [LAZY_IMPORTS_FLAG, ...STANDALONE_FLAGS].join(" "),
+    FLAGS: [LAZY_IMPORTS_FLAG, HEAP_FLAG, ...STANDALONE_FLAGS].join(" "),
   };
   const template = await Deno.readTextFile(new URL("packed_header.sh", import.meta.url));
   const header = template.replace(/@([A-Z_]+)@/g, (_, name: string) => String(values[name]));

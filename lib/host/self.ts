@@ -38,6 +38,8 @@ export const STANDALONE_FLAGS = ["--no-config", "--no-lock", "--no-npm", "--no-r
 /** Without it, Deno reads every module that a command might import before it runs any. */
 export const LAZY_IMPORTS_FLAG = "--unstable-lazy-dynamic-imports";
 
+/** Left to itself, V8 lets a busy service's garbage grow by 100 MB between collections. */
+export const HEAP_FLAG = "--v8-flags=--max-semi-space-size=8,--heap-growing-percent=50";
 export const QUIET_DENO = { DENO_NO_UPDATE_CHECK: "1", DENO_NO_PACKAGE_JSON: "1" };
 
 const build = (globalThis as { ollieBuild?: Build }).ollieBuild;
@@ -171,7 +173,7 @@ async function serviceCommand(entry: "olliesrv" | "toolsrv", args: string[]): Pr
     : ["--config", join(folder, "deno.json"), join(folder, SOURCE_ENTRIES[entry])];
   return {
     path,
-    args: ["run", "-A", "--quiet", LAZY_IMPORTS_FLAG, ...project, ...words],
+    args: ["run", "-A", "--quiet", LAZY_IMPORTS_FLAG, HEAP_FLAG, ...project, ...words],
     env: { ...env, DENO_DIR: build ? join(folder, "cache") : userDenoDir() },
   };
 }
