@@ -7,7 +7,7 @@ import type { TurnSetting } from "./turn_setting.ts";
 
 /** A stop must not wait long for a dead link or a frozen sandbox. */
 const AFTER_STOP_MS = 2000;
-/** Nor must `undo`, for the checkpoint that a turn was cut short of. */
+/** Nor must recovery or `undo`, for the checkpoint that a turn was cut short of. */
 const LATE_CHECKPOINT_MS = 30_000;
 
 export class TurnCheckpoints {
@@ -60,43 +60,53 @@ function spanOf({ turn, acted, before, after }: PastTurn): [string, string] | un
 }
 
 const cutShort = (turn: number): string =>
-  `turn ${turn} was cut short, so every change since it began counts as its own, yours too`;
+  `turn ${turn} was cut short and closed later, so all that changed in between counts as its own, ` +
+  "yours too";
 
+const isUnclosed = (turn: PastTurn | undefined): boolean => !!turn?.before && !turn.after;
+
+/** Gives the last turn the checkpoint that it was cut short of, if it was. */
+export async function closeLate({ recorder, workspace, stop }: TurnSetting): Promise<void> {
+  if (!isUnclosed(recorder.history.past.at(-1))) return;
+  const { id } = await workspace.checkpoint(
+    AbortSignal.any([stop, AbortSignal.timeout(LATE_CHECKPOINT_MS)]),
+  );
+  recorder.record({ type: "checkpoint", edge: "after", id, late: true });
+}
+
+/** It takes no checkpoint, since each one pushes an older out of the store. */
 export async function lastDiff(
   history: History,
   workspace: Workspace,
   signal: AbortSignal,
 ): Promise<string> {
   const last = history.past.findLast(({ turn }) => turn !== history.openTurn);
-  if (last?.before && !last.after) {
-    const { id } = await workspace.checkpoint(signal);
-    return `# ${cutShort(last.turn)}\n${await workspace.diff(last.before, id, signal)}`;
+  if (!last) return "";
+  if (isUnclosed(last)) {
+    throw new UserError(
+      `turn ${last.turn} has no closing checkpoint. The first undo takes one, and changes no file`,
+    );
   }
-  const span = last && spanOf(last);
-  return span ? await workspace.diff(...span, signal) : "";
+  const span = spanOf(last);
+  if (!span) return "";
+  return (last.late ? `# ${cutShort(last.turn)}\n` : "") + await workspace.diff(...span, signal);
 }
 
 /** The files come first: restoring can be repeated, so a crash in between loses nothing. */
-export async function undo({ recorder, workspace, stop }: TurnSetting): Promise<void> {
+export async function undo(setting: TurnSetting): Promise<void> {
+  const { recorder, workspace } = setting;
   const last = recorder.history.past.at(-1);
   if (!last) throw new UserError("there is no turn to undo");
   if (recorder.history.lineage.length > 0) {
     throw new UserError("undo a subagent's work in its parent");
   }
-  if (last.before && !last.after) {
-    const { id } = await workspace.checkpoint(
-      AbortSignal.any([stop, AbortSignal.timeout(LATE_CHECKPOINT_MS)]),
-    );
-    recorder.record({ type: "checkpoint", edge: "after", id });
-    if (id !== last.before) {
-      throw new UserError(
-        `nothing was undone yet: ${
-          cutShort(last.turn)
-        }. Read diff, and undo again to take it all back`,
-      );
-    }
-  }
+  await closeLate(setting);
   const span = spanOf(last);
+  if (span && last.late && !last.warned) {
+    last.warned = true;
+    const cause = cutShort(last.turn);
+    throw new UserError(`nothing was undone yet: ${cause}. Read diff, and undo again to go ahead`);
+  }
   const { files, kept } = span ? await workspace.restore(...span) : { files: 0 };
   recorder.record({ type: "undone", turn: last.turn, files });
   if (kept === undefined) return;

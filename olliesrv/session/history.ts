@@ -27,6 +27,10 @@ export interface PastTurn {
   acted?: true;
   before?: string;
   after?: string;
+  /** `after` was taken only once the turn had been cut short. */
+  late?: true;
+  /** The user has been told so by `undo`. It is not journaled. */
+  warned?: true;
 }
 
 /** All that derives from a journal. The same `apply` serves a live session and a restart. */
@@ -156,7 +160,7 @@ export class History {
         break;
       case "checkpoint": {
         const open = this.past.at(-1);
-        if (open) Object.assign(open, { acted: true, [record.edge]: record.id });
+        if (open) Object.assign(open, { acted: true, [record.edge]: record.id, late: record.late });
         break;
       }
       case "retracted":

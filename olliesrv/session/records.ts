@@ -134,7 +134,12 @@ const RECORDS = [
   // A request that was not this conversation's: a summary, or a subagent's.
   record("spent", { usage }),
   // Without an id, none could be taken.
-  record("checkpoint", { edge: z.enum(["before", "after"]), id: text.optional() }),
+  record("checkpoint", {
+    edge: z.enum(["before", "after"]),
+    id: text.optional(),
+    // It closes a turn that was cut short.
+    late: z.literal(true).optional(),
+  }),
   record("undone", { turn, files: z.int() }),
   record("clear", {}),
   record("end", {

@@ -10,7 +10,7 @@ import { describeEnvironment } from "../agent/system_prompt.ts";
 import { recoverCalls, runCalls, type Toolbox } from "../agent/tool_calls.ts";
 import { kitTools } from "../kit/tools.ts";
 import { AgentTurn, type Described } from "./agent_turn.ts";
-import { TurnCheckpoints } from "./checkpoints.ts";
+import { closeLate, TurnCheckpoints } from "./checkpoints.ts";
 import { JournalError } from "./journal.ts";
 import type { Recorder } from "./recorder.ts";
 import type { TurnResult } from "./records.ts";
@@ -68,6 +68,7 @@ export class Turn {
       known.find((tool) => tool.name === name) ?? { ...TOOLS[0]!, name, recover: unknown }
     );
     const [result] = await recoverCalls(calls, { ...this.#toolbox, tools });
+    await this.#closeCheckpoint();
     // A user's own command is the whole turn, so its result completes it.
     if (calls[0]?.callId === undefined && result?.exitCode !== undefined) {
       const { output, text, exitCode } = result;
@@ -77,6 +78,17 @@ export class Turn {
       outcome: "interrupted",
       error: "the turn was interrupted, because olliesrv ended or could not write its journal. " +
         "Nothing was run again; send a prompt to go on",
+    });
+  }
+
+  /** A checkpoint also finds what the tools changed in nested repositories. */
+  async #closeCheckpoint(): Promise<void> {
+    await closeLate(this.#setting).catch((error) => {
+      if (error instanceof JournalError) throw error;
+      const text = `could not see what the turn changed, in nested repositories too: ${
+        messageOf(error)
+      }`;
+      this.#recorder.record({ type: "notice", text });
     });
   }
 
