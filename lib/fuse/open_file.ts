@@ -1,7 +1,7 @@
 import { concat, NO_BYTES } from "../9p/bytes.ts";
-import { ignore } from "../9p/errors.ts";
 import type { Stat } from "../9p/messages.ts";
 import type { RemoteFile } from "../9p/remote_file.ts";
+import { Turns } from "../host/turns.ts";
 
 /**
  * What commits a write: a `text` is closed, a `request` has its answer read, which is kept for the
@@ -15,7 +15,7 @@ export class OpenFile {
   #written = false;
   #end = 0;
   #answer: Uint8Array | undefined;
-  #turn: Promise<unknown> = Promise.resolve();
+  readonly #turns = new Turns();
 
   constructor(
     readonly node: bigint,
@@ -38,14 +38,14 @@ export class OpenFile {
       return part;
     }
     // Only sent in turn: a read may block for good, and must hold up no write or close.
-    const { data } = await this.#inTurn(async () => ({
+    const { data } = await this.#turns.take(async () => ({
       data: (await this.#opened()).read(offset, { count, signal }),
     }));
     return data;
   }
 
   write(offset: number, data: Uint8Array): Promise<void> {
-    return this.#inTurn(async () => {
+    return this.#turns.take(async () => {
       const file = await this.#opened();
       if (this.how.appends) {
         // The kernel's idea of the length misses what other clients have added.
@@ -59,7 +59,7 @@ export class OpenFile {
 
   /** Does nothing unless something was written: a shell closes a copy before it writes at all. */
   commit(): Promise<void> {
-    return this.#inTurn(async () => {
+    return this.#turns.take(async () => {
       const file = this.#file;
       if (!file || !this.#written || this.how.manner === "stream") return;
       this.#written = false;
@@ -74,16 +74,10 @@ export class OpenFile {
   }
 
   release(): Promise<void> {
-    return this.#inTurn(async () => await this.#file?.close());
+    return this.#turns.take(async () => await this.#file?.close());
   }
 
   async #opened(): Promise<RemoteFile> {
     return this.#file ??= await this.how.reopen();
-  }
-
-  #inTurn<Result>(action: () => Promise<Result>): Promise<Result> {
-    const result = this.#turn.then(action);
-    this.#turn = result.catch(ignore);
-    return result;
   }
 }

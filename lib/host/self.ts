@@ -128,15 +128,20 @@ export function userDenoDir(): string {
   return join(Deno.env.get("XDG_CACHE_HOME") || join(homedir(), caches), "deno");
 }
 
-/** Runs it once with nothing to do, since a guest cannot write Deno's cache of compiled code. */
+/** What the helper and the guest exit with at the end of their input. */
+const IDLE_EXITS = [125, 0];
+const WARM_PATIENCE_MS = 30_000;
+
+/**
+ * Runs it once with nothing to do, since a guest cannot write Deno's cache of compiled code. If it
+ * fails, so will the real start, which says why.
+ */
 async function warm({ path, args, env }: SelfCommand, mark: string): Promise<void> {
   if (attempt(() => Deno.statSync(mark))) return;
-  const options = { args, env, clearEnv: true, cwd: "/", stdin: "null" } as const;
-  const { stderr } = await new Deno.Command(path, options).output();
-  if (stderr.length > 0) {
-    throw new Error(`cannot load ${args.at(-1)}: ${new TextDecoder().decode(stderr)}`);
-  }
-  attempt(() => Deno.writeTextFileSync(mark, ""));
+  const signal = AbortSignal.timeout(WARM_PATIENCE_MS);
+  const options = { args, env, clearEnv: true, cwd: "/", stdin: "null", signal } as const;
+  const { code } = await new Deno.Command(path, options).output();
+  if (IDLE_EXITS.includes(code)) attempt(() => Deno.writeTextFileSync(mark, ""));
 }
 
 async function sandboxCommand(entry: "helper" | "guest"): Promise<SelfCommand> {

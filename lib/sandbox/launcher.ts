@@ -30,6 +30,8 @@ export interface Launch {
   readonly env?: Readonly<Record<string, string>>;
   /** The cause and remedy of a failed start, from what its process said. */
   explainStart?(said: string): string | undefined;
+  /** Likewise for its end. */
+  explainEnd?(said: string): string | undefined;
   readonly freezer?: Freezer;
   /** Words put before every tool's own, for limits that must not bind the guest. */
   readonly toolPrefix?: readonly string[];

@@ -24,7 +24,7 @@ const absolutePath = path.refine((name) => name.startsWith("/"), "expected an ab
 const list = <T extends z.ZodType>(item: T): z.ZodArray<T> =>
   z.array(item, { error: "expected a list, as [a, b]" });
 
-export const HOST_PATTERN_HELP =
+const HOST_PATTERN_HELP =
   "expected HOST, HOST:PORT or *.DOMAIN, with no scheme or path; for every host, use network: open";
 
 const hostPattern = z.string({ error: HOST_PATTERN_HELP })

@@ -179,7 +179,7 @@ export class ResidentSandbox implements Sandbox {
   }
 
   async kill(): Promise<void> {
-    this.#killed.resolve("it was stopped");
+    this.#killed.resolve("toolsrv ended its sandbox");
     await this.ended;
   }
 
@@ -237,8 +237,8 @@ export class ResidentSandbox implements Sandbox {
   }
 
   async #tearDownAtEnd(): Promise<string> {
-    const { process, destroy } = this.launch;
-    const stderr = firstWords(process.stderr).catch(() => "");
+    const { process, destroy, explainEnd } = this.launch;
+    const stderr = firstWords(process.stderr).then((said) => explainEnd?.(said) ?? said, () => "");
     const fault = await Promise.race([this.#link.broken, this.#killed.promise]);
     this.ground.network.close();
     await destroy();

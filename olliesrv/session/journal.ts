@@ -1,6 +1,7 @@
 import { dirname } from "node:path";
 import { writeAllSync } from "../../lib/cli/output.ts";
 import { attempt, messageOf, UserError } from "../../lib/host/errors.ts";
+import { syncFolder } from "../../lib/host/sync_folder.ts";
 import { FORMAT, type JournalRecord, RECORD_TYPES, recordSchema, type Summary } from "./records.ts";
 
 export class JournalError extends UserError {}
@@ -15,11 +16,6 @@ const decoder = new TextDecoder("utf-8", { fatal: true });
 
 function encode(records: readonly JournalRecord[]): Uint8Array {
   return encoder.encode(records.map((record) => `${JSON.stringify(record)}\n`).join(""));
-}
-
-export async function syncFolder(path: string): Promise<void> {
-  using folder = Deno.openSync(path);
-  await folder.sync();
 }
 
 /** One session's append-only file. It holds no descriptor between calls. */

@@ -1,8 +1,9 @@
 import { basename, join } from "node:path";
 import { warn } from "../../lib/cli/output.ts";
 import { attempt, messageOf, UserError } from "../../lib/host/errors.ts";
+import { syncFolder } from "../../lib/host/sync_folder.ts";
 import type { SandboxRequest } from "../../lib/sandbox/policy.ts";
-import { DRAFT_SUFFIX, Journal, JournalError, MAKE_WRITABLE, syncFolder } from "./journal.ts";
+import { DRAFT_SUFFIX, Journal, JournalError, MAKE_WRITABLE } from "./journal.ts";
 import { FORMAT, type JournalRecord, type Settings, summaryOf } from "./records.ts";
 import { Session, type Surroundings } from "./session.ts";
 

@@ -2,6 +2,7 @@
 import { basename, dirname, join } from "node:path";
 import { messageOf, UserError } from "../../lib/host/errors.ts";
 import { dataFolder } from "../../lib/host/paths.ts";
+import { syncFolder } from "../../lib/host/sync_folder.ts";
 import type { Covered, Store } from "./store.ts";
 
 /** Syncs that wait together share one flush of the disk. */
@@ -18,9 +19,11 @@ async function writeDurably(path: string, data: Uint8Array, mode: number): Promi
 }
 
 async function fill(folder: string, store: Store, doomed: readonly Doomed[]): Promise<void> {
-  for (const parent of new Set(doomed.map(({ path }) => dirname(join(folder, path))))) {
-    await Deno.mkdir(parent, { recursive: true });
+  const folders = new Set([folder]);
+  for (const { path } of doomed) {
+    for (let at = dirname(join(folder, path)); !folders.has(at); at = dirname(at)) folders.add(at);
   }
+  for (const each of folders) await Deno.mkdir(each, { recursive: true });
   const files = doomed.filter(({ kind }) => kind === "file");
   while (files.length > 0) {
     await Promise.all(
@@ -35,6 +38,7 @@ async function fill(folder: string, store: Store, doomed: readonly Doomed[]): Pr
     const target = new TextDecoder("utf-8", { ignoreBOM: true }).decode(store.get(hash));
     await Deno.symlink(target, join(folder, path));
   }
+  for (const each of [...folders, dirname(folder), dataFolder()]) await syncFolder(each);
 }
 
 /** Copies files and links to a new folder, which outlasts the session, and gives its path. */

@@ -1,6 +1,6 @@
 /** What each version of Landlock can restrict. */
 
-export const FS = {
+const FS = {
   EXECUTE: 1 << 0,
   WRITE_FILE: 1 << 1,
   READ_FILE: 1 << 2,
@@ -13,7 +13,7 @@ export const FS = {
   RESOLVE_UNIX: 1 << 16,
 };
 export const NET = { CONNECT_TCP: 1 << 1 };
-export const SCOPE = { ABSTRACT_UNIX_SOCKET: 1 << 0, SIGNAL: 1 << 1 };
+const SCOPE = { ABSTRACT_UNIX_SOCKET: 1 << 0, SIGNAL: 1 << 1 };
 
 /** The first ABI with each feature. */
 export const SINCE = { files: 1, refer: 2, truncate: 3, tcp: 4, ioctl: 5, scopes: 6, unix: 9 };

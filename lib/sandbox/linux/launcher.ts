@@ -20,7 +20,7 @@ import { NAMESPACE_VERDICTS, NAMESPACES_LABEL } from "./namespace_tier.ts";
 import { fitScratch, prepareLandlock, prepareNamespaces } from "./prepare.ts";
 import { seccompRefusals } from "./seccomp.ts";
 import type { TierPlan } from "./tier.ts";
-import { unsharePrefix, whyNoNamespaces } from "./unshare.ts";
+import { childSignal, unsharePrefix, whyNoNamespaces } from "./unshare.ts";
 
 function whyNoLandlock({ landlockAbi, landlockDisabled }: HostFacts): string | undefined {
   if (landlockAbi) return undefined;
@@ -165,6 +165,7 @@ export class LinuxLauncher implements Launcher {
       guardsByMount: inNamespaces,
       process,
       preamble: plan,
+      explainEnd: childSignal,
       freezer,
       toolPrefix,
       guestStarted: () =>

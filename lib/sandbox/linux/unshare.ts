@@ -24,6 +24,11 @@ export function unsharePrefix(privateNetwork: boolean, writable: readonly string
   ];
 }
 
+/** `unshare` passes on the signal that ended its child, and complains when that is SIGKILL. */
+export function childSignal(said: string): string | undefined {
+  return /^unshare: sigprocmask unblock failed/.test(said) ? "SIGKILL" : undefined;
+}
+
 /** Tries the real thing. Resolves with why it cannot be had and the remedy, or with nothing. */
 export async function whyNoNamespaces(): Promise<string | undefined> {
   if (!kernelIsAtLeast(5, 12)) return "its mounts need Linux 5.12 or later";
