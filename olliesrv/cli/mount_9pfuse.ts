@@ -1,13 +1,20 @@
 /** The mount on systems other than Linux. */
 import { print, warn } from "../../lib/cli/output.ts";
 import { UsageError, UserError } from "../../lib/host/errors.ts";
+import { isExecutable } from "../../lib/host/file_probes.ts";
 import { namespaceFolder } from "../../lib/host/namespace.ts";
 import { canonicalPath, dataFolder, isWithin } from "../../lib/host/paths.ts";
 import { findInstalledProgram } from "../../lib/host/programs.ts";
 import { type ClientFlags, connect, findService } from "./connect.ts";
 
+/** plan9port is often built in a folder of the user's, which PLAN9 then names. */
+function inPlan9(name: string): string | undefined {
+  const path = `${Deno.env.get("PLAN9")}/bin/${name}`;
+  return path.startsWith("/") && isExecutable(path) ? path : undefined;
+}
+
 async function run(name: string, args: string[], remedy: string): Promise<void> {
-  const program = findInstalledProgram(name);
+  const program = findInstalledProgram(name) ?? inPlan9(name);
   if (!program) throw new UserError(`a mount on this system needs ${name}; ${remedy}`);
   const { success } = await new Deno.Command(program, { args, stdin: "null" }).spawn().status;
   if (!success) throw new UserError(`${name} failed; ${remedy}`);
@@ -34,7 +41,8 @@ export async function mountWith9pfuse(
   if (found?.address.transport !== "unix") {
     throw new UserError("9pfuse cannot prove a token; give the service a Unix socket");
   }
-  const install = "install plan9port, with macFUSE on macOS or the fusefs module on FreeBSD";
+  const install =
+    "install plan9port and set PLAN9, with macFUSE on macOS or the fusefs module on FreeBSD";
   await run("9pfuse", [found.address.path, folder], install);
   warn("9pfuse serves this mount. Unmount it with olliesrv mount --unmount.");
   print(folder);
