@@ -38,6 +38,14 @@ testWith(NEEDS, "OLLIE_ARTIFACTS in the workspace", async (t) => {
     assert.match(stderr, /aarch64 \(changed\)/);
   });
 
+  await t.step("is not opened by a writable drive", async () => {
+    const env = { OLLIE_ARTIFACTS: "out", OLLIE_DRIVE_ROOTS: world.workspace };
+    const words = ["run", "--drive", "out:/data:rw", "--", "sh", "-c", `: > /data/${ARTIFACT}`];
+    const { code, stderr } = await world.toolsrv(words, { env });
+    assert.equal(code, 125, stderr);
+    assert.match(stderr, /would expose \S+\/out\S*, which is protected/);
+  });
+
   await t.step("can be built again when it is the dist of Ollie's checkout", async () => {
     world.write("toolsrv/main.ts", "");
     const file = world.write(`dist/${ARTIFACT}`, "old");
