@@ -1,5 +1,5 @@
 /** The descriptor of /dev/fuse, which none of Deno's own streams accept. */
-import { bindLibc, checked, EAGAIN, EINTR, ENOENT, errno, libc } from "../host/libc.ts";
+import { bindLibc, checked, EAGAIN, EINTR, ENOENT, errno, libc, POLLIN } from "../host/libc.ts";
 import { linuxLibc, O_NONBLOCK } from "../host/linux/syscalls.ts";
 import { MAX_REQUEST } from "./codec.ts";
 
@@ -7,7 +7,7 @@ const waiting = bindLibc({
   poll: { parameters: ["buffer", "u32", "i32"], result: "i32", nonblocking: true },
 });
 
-const [F_SETFL, POLLIN, ENODEV] = [4, 1, 19];
+const [F_SETFL, ENODEV] = [4, 19];
 /** A stream of requests must leave the event loop its turns. */
 const BATCH = 64;
 

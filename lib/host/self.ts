@@ -2,6 +2,7 @@
 import { homedir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
 import { attempt } from "./errors.ts";
+import { exists } from "./file_probes.ts";
 import { canonicalPath, isWithin } from "./paths.ts";
 import { copiesFolder, copyProgram, holdCopy, privateCopy } from "./self_cache.ts";
 
@@ -137,7 +138,7 @@ const WARM_PATIENCE_MS = 30_000;
  * fails, so will the real start, which says why.
  */
 async function warm({ path, args, env }: SelfCommand, mark: string): Promise<void> {
-  if (attempt(() => Deno.statSync(mark))) return;
+  if (exists(mark)) return;
   const signal = AbortSignal.timeout(WARM_PATIENCE_MS);
   const options = { args, env, clearEnv: true, cwd: "/", stdin: "null", signal } as const;
   const { code } = await new Deno.Command(path, options).output();

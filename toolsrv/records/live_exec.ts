@@ -100,7 +100,7 @@ export class LiveExec {
       const resident = await untilThawed(signal);
       this.notices.push(...this.slot.notices.splice(0));
       signal.throwIfAborted();
-      const argv = [resident.sandbox.report.shell, "-c", command];
+      const argv = [resident.shell, "-c", command];
       const session = resident.exec({ argv, mergeOutput: true }, (data) => this.#spool(data));
       this.#running = { resident, session };
       const { exited, outputEnded } = await session;

@@ -23,6 +23,8 @@ export type StartSandbox = (
 /** A sandbox that is up. */
 export interface Resident {
   readonly sandbox: Sandbox;
+  /** From its report, which is too much work to build for every command. */
+  readonly shell: string;
   exec(spec: ExecSpec, sink: OutputSink): Promise<ExecSession>;
   attach(options: AttachOptions, sink: OutputSink): Promise<Terminal>;
   kill(cause: string): Promise<void>;
@@ -175,6 +177,7 @@ export class SandboxSlot {
       leaving: false,
       resident: {
         sandbox,
+        shell: sandbox.report.shell,
         exec: (spec, sink) => substrate.execStream(sandbox.ref, spec, sink),
         attach: (options, sink) => substrate.attach(sandbox.ref, options, sink),
         kill(cause) {

@@ -59,6 +59,7 @@ export class LinuxLauncher implements Launcher {
   }
 
   async #startEarly(privateNetwork: boolean): Promise<HelperProcess | undefined> {
+    if (this.#offer && (await this.#offer).unavailable[NAMESPACES_LABEL]) return undefined;
     // A scope is named after its sandbox, which is not known yet.
     if ((await (this.#cgroups ??= probeCgroups())).systemd) return undefined;
     const prefix = unsharePrefix(privateNetwork, []);
