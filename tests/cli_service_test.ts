@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { join } from "node:path";
 import { dial, parseAddress } from "../lib/9p/address.ts";
 import { Client } from "../lib/9p/client.ts";
+import { lockHolder } from "../olliesrv/service/lock.ts";
 import { createWorld, eventually } from "./support/world.ts";
 
 const exists = (path) => Deno.lstat(path).then(() => true, () => false);
@@ -71,7 +72,8 @@ Deno.test("racing clients start one service, also after a crash", async () => {
 Deno.test("fgstart keeps its process id, and leaves a namespace that others use", async () => {
   await using world = await createWorld();
   const service = world.spawn("olliesrv", ["fgstart"]);
-  await eventually("it is announced", () => world.servicePid() !== undefined);
+  // The lock names the process before it listens, and its addresses after.
+  await eventually("it is announced", () => lockHolder(world.data)?.addresses.length);
   assert.ok(await exists(world.socket));
   assert.equal(world.servicePid(), service.pid);
   const neighbour = world.write(join(world.namespace, "acme"), "");
