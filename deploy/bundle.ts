@@ -27,7 +27,7 @@ function entrySource(program: Build["program"]): string {
   const url = (path: string) => JSON.stringify(pathToFileURL(join(CHECKOUT, path)).href);
   return program === "olliesrv" ? `import ${url(SOURCE_ENTRIES.olliesrv)};` : `
     import { runProgram } from ${url("lib/cli/program.ts")};
-    import { toolsrvProgram } from ${url("toolsrv/program.ts")};
+    import { toolsrvProgram } from ${url("toolsrv/cli/program.ts")};
     Deno.exit(await runProgram(toolsrvProgram, Deno.args));`;
 }
 

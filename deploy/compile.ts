@@ -1,5 +1,5 @@
 import { join, resolve } from "node:path";
-import { attempt, messageOf, UserError } from "../lib/host/errors.ts";
+import { attempt, messageOf, UserError } from "../lib/base/errors.ts";
 import { type Build, HEAP_FLAG, STANDALONE_FLAGS } from "../lib/host/self.ts";
 import { type Bundle, withMain } from "./bundle.ts";
 import { executableTarget } from "./executable_target.ts";

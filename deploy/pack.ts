@@ -1,9 +1,9 @@
 import { Buffer } from "node:buffer";
 import { dirname, join } from "node:path";
 import * as z from "zod";
-import { UserError } from "../lib/host/errors.ts";
+import { UserError } from "../lib/base/errors.ts";
 import { HEAP_FLAG, LAZY_IMPORTS_FLAG, QUIET_DENO, STANDALONE_FLAGS } from "../lib/host/self.ts";
-import { shellQuote } from "../lib/host/shell_quote.ts";
+import { shellQuote } from "../lib/base/shell_quote.ts";
 import { withMain } from "./bundle.ts";
 import type { Job } from "./compile.ts";
 import { runDeno } from "./run_deno.ts";

@@ -1,4 +1,4 @@
-import { UserError } from "../lib/host/errors.ts";
+import { UserError } from "../lib/base/errors.ts";
 
 export interface Toolchain {
   /** Another Deno than the running one. */

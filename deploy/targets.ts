@@ -1,4 +1,4 @@
-import { UsageError } from "../lib/host/errors.ts";
+import { UsageError } from "../lib/base/errors.ts";
 
 export interface Target {
   readonly name: string;

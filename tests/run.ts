@@ -1,6 +1,6 @@
 /** `deno task test [PATH...] [--filter TEXT]`: the tests, in parallel, with one shared folder. */
 import { join, resolve } from "node:path";
-import { attempt } from "../lib/host/errors.ts";
+import { attempt } from "../lib/base/errors.ts";
 import { CHECKOUT, temporaryFolder } from "./support/shared.ts";
 
 const OTHER_HOSTS = ["darwin", "freebsd"].filter((os) => os !== Deno.build.os)

@@ -1,4 +1,4 @@
-import { toBytes } from "./bytes.ts";
+import { toBytes } from "../base/bytes.ts";
 
 /** The shortest limit among the systems, less the closing NUL, so that a path works on them all. */
 const MAX_SOCKET_PATH = 103;

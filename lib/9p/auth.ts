@@ -1,4 +1,4 @@
-import { concat, NO_BYTES, toBytes } from "./bytes.ts";
+import { concat, NO_BYTES, toBytes } from "../base/bytes.ts";
 import { ERRORS, NinepError } from "./errors.ts";
 import type { OpenFile } from "./node.ts";
 

@@ -1,4 +1,4 @@
-import { toBytes } from "./bytes.ts";
+import { toBytes } from "../base/bytes.ts";
 import { ProtocolError } from "./errors.ts";
 import { type FieldTypes, LAYOUTS, type Message, type MessageType, type Stat } from "./messages.ts";
 

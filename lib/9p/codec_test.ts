@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
-import { concat } from "./bytes.ts";
+import { concat } from "../base/bytes.ts";
 import { decode, decodeEntries, encode, encodeEntry, tagOf } from "./codec.ts";
 import { ProtocolError } from "./errors.ts";
 import { LAYOUTS } from "./messages.ts";

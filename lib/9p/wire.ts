@@ -1,9 +1,9 @@
 import process from "node:process";
-import { concat, describeSize, NO_BYTES } from "./bytes.ts";
+import { concat, describeSize, NO_BYTES } from "../base/bytes.ts";
 import { FRAME_HEADER } from "./codec.ts";
 import { ProtocolError } from "./errors.ts";
 import { MAX_MESSAGE } from "./messages.ts";
-import type { ByteStream } from "./stream.ts";
+import type { ByteStream } from "../base/streams.ts";
 
 const READ_SIZE = 64 * 1024;
 

@@ -1,5 +1,5 @@
 import { parseArgs } from "node:util";
-import { messageOf, UsageError } from "../host/errors.ts";
+import { messageOf, UsageError } from "../base/errors.ts";
 
 export interface Flag {
   /** The placeholder for its value in help, as `DIR`. A flag without one is a switch. */

@@ -1,5 +1,5 @@
 /** Each shell's script only asks the program, so completions never fall behind its flags. */
-import { UsageError } from "../host/errors.ts";
+import { UsageError } from "../base/errors.ts";
 import { type Command, defineCommand } from "./command.ts";
 import { print } from "./output.ts";
 import type { Program } from "./program.ts";

@@ -1,4 +1,4 @@
-import { UsageError } from "../host/errors.ts";
+import { UsageError } from "../base/errors.ts";
 
 const UNIT_MS: Readonly<Record<string, number>> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
 

@@ -1,4 +1,4 @@
-import { inert } from "../host/terminal_text.ts";
+import { inert } from "../base/terminal_text.ts";
 
 const encoder = new TextEncoder();
 

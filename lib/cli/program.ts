@@ -1,5 +1,5 @@
-import { messageOf, UsageError, UserError } from "../host/errors.ts";
-import { VERSION } from "../host/version.ts";
+import { messageOf, UsageError, UserError } from "../base/errors.ts";
+import { VERSION } from "../base/version.ts";
 import { type Command, parseInvocation } from "./command.ts";
 import { EXIT_BROKEN_PIPE } from "./exit_codes.ts";
 import { print, warn } from "./output.ts";

@@ -1,5 +1,5 @@
 /** Who may use the mount. A sandbox runs as the same user, so the kernel's own check lets it in. */
-import { attempt } from "../host/errors.ts";
+import { attempt } from "../base/errors.ts";
 
 function traitsOf(pid: number | "self") {
   const status = Deno.readTextFileSync(`/proc/${pid}/status`);

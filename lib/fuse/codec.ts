@@ -1,5 +1,5 @@
 /** The kernel's FUSE messages at protocol 7.31, as in linux/fuse.h. Little-endian hosts only. */
-import { concat, toBytes } from "../9p/bytes.ts";
+import { concat, toBytes } from "../base/bytes.ts";
 
 const MAX_WRITE = 128 << 10;
 /** The kernel refuses a read into less than the largest write and its headers. */

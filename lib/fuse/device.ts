@@ -1,6 +1,6 @@
 /** The descriptor of /dev/fuse, which none of Deno's own streams accept. */
-import { bindLibc, checked, EAGAIN, EINTR, ENOENT, errno, libc, POLLIN } from "../host/libc.ts";
-import { linuxLibc, O_NONBLOCK } from "../host/linux/syscalls.ts";
+import { bindLibc, checked, EAGAIN, EINTR, ENOENT, errno, libc, POLLIN } from "../host/ffi/libc.ts";
+import { linuxLibc, O_NONBLOCK } from "../host/ffi/libc_linux.ts";
 import { MAX_REQUEST } from "./codec.ts";
 
 const waiting = bindLibc({

@@ -1,4 +1,4 @@
-import type { Client } from "../9p/client.ts";
+import type { Client } from "../9p/client/client.ts";
 import { isDirectory, type Stat } from "../9p/messages.ts";
 import { type Attributes, Refusal, ROOT } from "./codec.ts";
 

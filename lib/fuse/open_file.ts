@@ -1,7 +1,7 @@
-import { concat, NO_BYTES } from "../9p/bytes.ts";
+import { concat, NO_BYTES } from "../base/bytes.ts";
 import type { Stat } from "../9p/messages.ts";
-import type { RemoteFile } from "../9p/remote_file.ts";
-import { Turns } from "../host/turns.ts";
+import type { RemoteFile } from "../9p/client/remote_file.ts";
+import { Turns } from "../base/mutex.ts";
 
 /**
  * What commits a write: a `text` is closed, a `request` has its answer read, which is kept for the

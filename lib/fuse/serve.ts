@@ -1,6 +1,6 @@
 /** Takes the kernel's requests, decides who may ask, and sends every reply. */
 import { ERRORS, NinepError } from "../9p/errors.ts";
-import { attempt } from "../host/errors.ts";
+import { attempt } from "../base/errors.ts";
 import {
   decodeHeader,
   decodeOperation,

@@ -1,9 +1,9 @@
 /** Carries out FUSE operations on a 9P tree. */
-import { concat, NO_BYTES } from "../9p/bytes.ts";
-import type { Client, OpenMode } from "../9p/client.ts";
+import { concat, NO_BYTES } from "../base/bytes.ts";
+import type { Client, OpenMode } from "../9p/client/client.ts";
 import { ERRORS } from "../9p/errors.ts";
 import { UNCHANGED } from "../9p/messages.ts";
-import type { RemoteFile } from "../9p/remote_file.ts";
+import type { RemoteFile } from "../9p/client/remote_file.ts";
 import {
   type Attributes,
   encodeAttributes,

@@ -1,4 +1,4 @@
-import { attempt } from "./errors.ts";
+import { attempt } from "../base/errors.ts";
 import type { SelfCommand } from "./self.ts";
 
 const LOG_LIMIT = 8 * 2 ** 20;

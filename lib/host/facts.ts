@@ -1,4 +1,4 @@
-import { linuxFacts } from "./linux/facts.ts";
+import { linuxFacts } from "./facts_linux.ts";
 
 /** What a host is, as one flat record. An absent field is unknown. */
 export interface HostFacts {

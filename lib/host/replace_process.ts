@@ -1,4 +1,4 @@
-import { bindLibc, cEnvironment, cString, cStringArray, errno, SystemError } from "./libc.ts";
+import { bindLibc, cEnvironment, cString, cStringArray, errno, SystemError } from "./ffi/libc.ts";
 import type { SelfCommand } from "./self.ts";
 
 const libc = bindLibc({ execve: { parameters: ["buffer", "buffer", "buffer"], result: "i32" } });

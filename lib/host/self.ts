@@ -1,16 +1,16 @@
 /** How this program starts itself again, always from code that no sandbox can write. */
 import { homedir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
-import { attempt } from "./errors.ts";
-import { exists } from "./file_probes.ts";
-import { canonicalPath, isWithin } from "./paths.ts";
+import { attempt } from "../base/errors.ts";
+import { exists } from "./files/probes.ts";
+import { canonicalPath, isWithin } from "./files/paths.ts";
 import { copiesFolder, copyProgram, holdCopy, privateCopy } from "./self_cache.ts";
 
 export const SOURCE_ENTRIES = {
   olliesrv: "olliesrv/main.ts",
   toolsrv: "toolsrv/main.ts",
-  helper: "lib/sandbox/linux/helper.ts",
-  guest: "toolsrv/guest/main.ts",
+  helper: "lib/sandbox/linux_kernel/helper/main.ts",
+  guest: "lib/sandbox/guest/program/main.ts",
 } as const;
 
 export type Entry = keyof typeof SOURCE_ENTRIES;

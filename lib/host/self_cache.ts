@@ -1,7 +1,7 @@
 import { join } from "node:path";
-import { attempt } from "./errors.ts";
-import { cacheFolder } from "./paths.ts";
-import { ensureOwnFolder } from "./private_folder.ts";
+import { attempt } from "../base/errors.ts";
+import { cacheFolder } from "./files/paths.ts";
+import { ensureOwnFolder } from "./files/private_folder.ts";
 
 /** In each copy: its users hold a shared lock on it, and its time is that of the last start. */
 const USE_MARK = "used";

@@ -1,10 +1,10 @@
-import { messageOf } from "../host/errors.ts";
-import { removeTree } from "../host/remove_tree.ts";
-import { NO_SUPPORT } from "./class_support.ts";
-import type { ClassSupport, Substrate } from "./contract.ts";
-import { CONTROLS, type Verdict } from "./controls.ts";
-import type { Deps } from "./deps.ts";
-import { resolveSpec } from "./resolve.ts";
+import { messageOf } from "../base/errors.ts";
+import { removeTree } from "../host/files/remove_tree.ts";
+import { NO_SUPPORT } from "./contract/class_support.ts";
+import type { ClassSupport, Substrate } from "./contract/sandbox.ts";
+import { CONTROLS, type Verdict } from "../policy/controls.ts";
+import type { Deps } from "./contract/deps.ts";
+import { resolveSpec } from "./grants/resolve.ts";
 
 /** Starts a real sandbox on an empty workspace, and gives its verdict on the network. */
 async function trial(substrate: Substrate, label: string, deps: Deps): Promise<Verdict> {

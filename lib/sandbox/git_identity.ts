@@ -1,4 +1,4 @@
-import { findHostProgram } from "../host/programs.ts";
+import { findHostProgram } from "../host/processes/programs.ts";
 
 const PATIENCE_MS = 2000;
 

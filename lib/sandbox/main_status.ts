@@ -1,10 +1,10 @@
 /** The status of each sandbox's main process, stored so that it outlives toolsrv. */
 import { dirname, join } from "node:path";
-import { attempt } from "../host/errors.ts";
-import { entriesOf } from "../host/file_probes.ts";
-import { dataFolder } from "../host/paths.ts";
-import { ensurePrivateFolder } from "../host/private_folder.ts";
-import type { ExecId, Ref } from "./contract.ts";
+import { attempt } from "../base/errors.ts";
+import { entriesOf } from "../host/files/probes.ts";
+import { dataFolder } from "../host/files/paths.ts";
+import { ensurePrivateFolder } from "../host/files/private_folder.ts";
+import type { ExecId, Ref } from "./contract/sandbox.ts";
 import { isClaimed } from "./state_folder.ts";
 
 const KEPT_MS = 7 * 24 * 60 * 60 * 1000;

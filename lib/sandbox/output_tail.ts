@@ -1,4 +1,4 @@
-import { concat, NO_BYTES } from "../9p/bytes.ts";
+import { concat, NO_BYTES } from "../base/bytes.ts";
 
 const KEPT_BYTES = 8192;
 /** `git push -u` and `git branch -d` say this, and still exit 0. */

@@ -1,11 +1,11 @@
 /** Asciicast v2 files, in the data folder and so outside every grant. Keystrokes are not kept. */
 import { dirname, join } from "node:path";
 import { writeAllSync } from "../cli/output.ts";
-import { messageOf } from "../host/errors.ts";
-import { dataFolder } from "../host/paths.ts";
-import { ensurePrivateFolder } from "../host/private_folder.ts";
-import type { OutputSink, TerminalSize } from "./contract.ts";
-import { SandboxRefused } from "./controls.ts";
+import { messageOf } from "../base/errors.ts";
+import { dataFolder } from "../host/files/paths.ts";
+import { ensurePrivateFolder } from "../host/files/private_folder.ts";
+import type { OutputSink, TerminalSize } from "./contract/sandbox.ts";
+import { SandboxRefused } from "../policy/controls.ts";
 
 const PIPED_SIZE: TerminalSize = { columns: 120, rows: 40 };
 

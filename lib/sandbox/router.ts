@@ -1,9 +1,9 @@
 /** Picks the label that serves a request. What is named or pinned never falls back. */
-import type { ClassSupport, Want } from "./contract.ts";
-import { CLASSES, type ConfinementClass, SandboxRefused } from "./controls.ts";
-import type { Deps } from "./deps.ts";
-import { classOf, LABELS, NONE, substrateOf } from "./labels.ts";
-import type { Policy, SandboxRequest } from "./policy.ts";
+import type { ClassSupport, Want } from "./contract/sandbox.ts";
+import { CLASSES, type ConfinementClass, SandboxRefused } from "../policy/controls.ts";
+import type { Deps } from "./contract/deps.ts";
+import { classOf, LABELS, NONE, substrateOf } from "../policy/labels.ts";
+import type { Policy, SandboxRequest } from "../policy/policy.ts";
 
 /** What a substrate offers on this host. One that the host lacks offers nothing. */
 export type Offers = (substrate: string, want: Want) => Promise<ClassSupport>;

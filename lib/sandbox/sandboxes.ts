@@ -1,21 +1,21 @@
 /** This host's sandboxes: the way from a request to a running guest. */
 import { join } from "node:path";
-import { messageOf } from "../host/errors.ts";
-import { dataFolder } from "../host/paths.ts";
-import { ensureOwnFolder } from "../host/private_folder.ts";
-import { mergeSupport, NO_SUPPORT } from "./class_support.ts";
-import type { Sandbox, SandboxReport, Substrate, TargetFacts } from "./contract.ts";
-import { SandboxRefused, withCaveats } from "./controls.ts";
-import type { Deps } from "./deps.ts";
+import { messageOf } from "../base/errors.ts";
+import { dataFolder } from "../host/files/paths.ts";
+import { ensureOwnFolder } from "../host/files/private_folder.ts";
+import { mergeSupport, NO_SUPPORT } from "./contract/class_support.ts";
+import type { Sandbox, SandboxReport, Substrate, TargetFacts } from "./contract/sandbox.ts";
+import { SandboxRefused, withCaveats } from "../policy/controls.ts";
+import type { Deps } from "./contract/deps.ts";
 import type { Explanation, Question } from "./explain/explanation.ts";
-import { classOf, NONE, substrateOf } from "./labels.ts";
+import { classOf, NONE, substrateOf } from "../policy/labels.ts";
 import { sweepStatuses } from "./main_status.ts";
-import type { ClientContext, SandboxRequest } from "./policy.ts";
+import type { ClientContext, SandboxRequest } from "../policy/policy.ts";
 import { REGISTRY } from "./registry.ts";
-import { resolveSpec } from "./resolve.ts";
+import { resolveSpec } from "./grants/resolve.ts";
 import { isPlain, type Route, route } from "./router.ts";
-import { refuseShortfalls } from "./shortfalls.ts";
-import type { SandboxSpec } from "./spec.ts";
+import { refuseShortfalls } from "../policy/shortfalls.ts";
+import type { SandboxSpec } from "./grants/spec.ts";
 import { ownerOf, sweepStateFolders } from "./state_folder.ts";
 
 export interface Started {
@@ -88,7 +88,7 @@ export function openSandboxes(
     ]);
     if (chosen.label !== NONE) return { ...chosen, spec };
     refuseShortfalls(NONE, chosen.offer.controls[NONE]!, request.policy);
-    return { ...chosen, spec: (await import("./none.ts")).unconfined(spec) };
+    return { ...chosen, spec: (await import("./substrates/none/launcher.ts")).unconfined(spec) };
   }
 
   async function create(request: SandboxRequest, context: ClientContext): Promise<Started> {

@@ -1,9 +1,9 @@
 /** A sandbox's own folder. A lock on it outlives no toolsrv, so the next can tell what was left. */
 import { dirname, join } from "node:path";
-import { attempt } from "../host/errors.ts";
-import { entriesOf, smallText } from "../host/file_probes.ts";
-import { ensurePrivateFolder } from "../host/private_folder.ts";
-import { removeTree } from "../host/remove_tree.ts";
+import { attempt } from "../base/errors.ts";
+import { entriesOf, smallText } from "../host/files/probes.ts";
+import { ensurePrivateFolder } from "../host/files/private_folder.ts";
+import { removeTree } from "../host/files/remove_tree.ts";
 
 const CLAIM_ATTEMPTS = 5;
 

@@ -1,7 +1,7 @@
 import * as z from "zod/mini";
-import { attempt } from "../host/errors.ts";
-import { smallText } from "../host/file_probes.ts";
-import type { ExecId, Ref, Status } from "./contract.ts";
+import { attempt } from "../base/errors.ts";
+import { smallText } from "../host/files/probes.ts";
+import type { ExecId, Ref, Status } from "./contract/sandbox.ts";
 import { isHeld, statusFile } from "./main_status.ts";
 
 const storedSchema = z.object({

@@ -1,9 +1,9 @@
 import * as z from "zod";
-import { NO_BYTES } from "../9p/bytes.ts";
+import { NO_BYTES } from "../base/bytes.ts";
 import { ConnectionLost, ignore } from "../9p/errors.ts";
-import type { RemoteFile } from "../9p/remote_file.ts";
-import { messageOf } from "../host/errors.ts";
-import { SandboxLost } from "../sandbox/contract.ts";
+import type { RemoteFile } from "../9p/client/remote_file.ts";
+import { messageOf } from "../base/errors.ts";
+import { SandboxLost } from "../sandbox/contract/sandbox.ts";
 import type { Connection } from "./connection.ts";
 import { encodeMessage, type Message } from "./message.ts";
 import {
@@ -15,10 +15,10 @@ import {
   type OperationName,
   OPERATIONS,
   type Result,
-} from "./operations.ts";
-import type { Redialer } from "./redialer.ts";
-import { settlesWithin } from "./waiting.ts";
-import { errorFromWire, wireErrorSchema } from "./wire_error.ts";
+} from "../protocol/operations.ts";
+import type { Redialer } from "./reconnector.ts";
+import { settlesWithin } from "../base/waiting.ts";
+import { errorFromWire, wireErrorSchema } from "../protocol/wire_error.ts";
 
 /** A call that does not wait for its host gives up after this many drops, unless a connection held for a while between them. */
 const MAX_DROPS = 4;

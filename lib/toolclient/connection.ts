@@ -1,13 +1,13 @@
-import { Client } from "../9p/client.ts";
+import { Client } from "../9p/client/client.ts";
 import { ConnectionLost, ERRORS, ignore, NinepError } from "../9p/errors.ts";
-import type { RemoteFile } from "../9p/remote_file.ts";
-import { toText } from "../9p/bytes.ts";
-import { attempt, UserError } from "../host/errors.ts";
-import { VERSION } from "../host/version.ts";
-import type { Link } from "./link.ts";
+import type { RemoteFile } from "../9p/client/remote_file.ts";
+import { toText } from "../base/bytes.ts";
+import { attempt, UserError } from "../base/errors.ts";
+import { VERSION } from "../base/version.ts";
+import type { Link } from "./links/link.ts";
 import { type Message, MessageAssembler } from "./message.ts";
-import { checked, type Identity, identitySchema, PROTOCOL_VERSION } from "./operations.ts";
-import { WatchedStream } from "./watched_stream.ts";
+import { checked, type Identity, identitySchema, PROTOCOL_VERSION } from "../protocol/operations.ts";
+import { WatchedStream } from "./heartbeat.ts";
 
 const GREETING_MS = 30_000;
 const MAX_SPARE_FILES = 16;

@@ -1,9 +1,9 @@
 import { ignore } from "../9p/errors.ts";
-import type { TargetFacts } from "../sandbox/contract.ts";
+import type { TargetFacts } from "../sandbox/contract/sandbox.ts";
 import { Caller } from "./caller.ts";
-import type { Link } from "./link.ts";
-import { type Reconnection, Redialer } from "./redialer.ts";
-import { remoteWorkspace } from "./remote_workspace.ts";
+import type { Link } from "./links/link.ts";
+import { type Reconnection, Redialer } from "./reconnector.ts";
+import { remoteWorkspace } from "./sandbox_calls.ts";
 import type { ToolHost } from "./tool_host.ts";
 
 export interface Advertiser {

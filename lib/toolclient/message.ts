@@ -1,5 +1,5 @@
-import { concat, toBytes, toText } from "../9p/bytes.ts";
-import { MAX_FILE_BYTES } from "../sandbox/contract.ts";
+import { concat, toBytes, toText } from "../base/bytes.ts";
+import { MAX_FILE_BYTES } from "../sandbox/contract/sandbox.ts";
 
 /** A request or an answer of toolsrv's `call` file: JSON, and bytes that JSON would bloat. */
 export interface Message {

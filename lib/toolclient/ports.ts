@@ -1,10 +1,10 @@
 /** Opens a remote sandbox's published ports on this machine's loopback. */
-import { attempt } from "../host/errors.ts";
-import type { Connection } from "../sandbox/egress.ts";
-import { serveLoopback } from "../sandbox/loopback.ts";
-import { writeAll } from "../sandbox/splice.ts";
+import { attempt } from "../base/errors.ts";
+import type { Connection } from "../../toolsrv/egress/egress.ts";
+import { serveLoopback } from "../host/loopback.ts";
+import { writeAll } from "../base/sockets.ts";
 import type { ToolHost } from "./tool_host.ts";
-import type { Workspace } from "./workspace.ts";
+import type { Workspace } from "./sandbox_client.ts";
 
 const READ_BYTES = 64 * 1024;
 

@@ -1,7 +1,7 @@
-import type { TargetFacts } from "../sandbox/contract.ts";
+import type { TargetFacts } from "../sandbox/contract/sandbox.ts";
 import type { Explanation, Question } from "../sandbox/explain/explanation.ts";
-import type { ClientContext, SandboxRequest } from "../sandbox/policy.ts";
-import type { Workspace } from "./workspace.ts";
+import type { ClientContext, SandboxRequest } from "../policy/policy.ts";
+import type { Workspace } from "./sandbox_client.ts";
 
 /** One toolsrv as its client sees it, however it is reached. */
 export interface ToolHost {

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { attempt } from "../host/errors.ts";
+import { attempt } from "../base/errors.ts";
 
 /** Other agents' names for a parameter, by its name here. */
 export type Aliases = Readonly<Record<string, readonly string[]>>;

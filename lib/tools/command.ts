@@ -1,5 +1,5 @@
 import { Buffer } from "node:buffer";
-import type { ExecProgress, ExecRequest, ExecState } from "../toolclient/workspace.ts";
+import type { ExecProgress, ExecRequest, ExecState } from "../toolclient/sandbox_client.ts";
 import {
   type Budget,
   decode,

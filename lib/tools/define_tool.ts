@@ -1,7 +1,7 @@
 import * as z from "zod";
-import { messageOf } from "../host/errors.ts";
-import { FileError, SandboxLost } from "../sandbox/contract.ts";
-import { SandboxRefused } from "../sandbox/controls.ts";
+import { messageOf } from "../base/errors.ts";
+import { FileError, SandboxLost } from "../sandbox/contract/sandbox.ts";
+import { SandboxRefused } from "../policy/controls.ts";
 import { DENIES } from "../sandbox/explain/explanation.ts";
 import { HostLost } from "../toolclient/caller.ts";
 import { type Aliases, mendArguments } from "./arguments.ts";

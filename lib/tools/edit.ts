@@ -1,6 +1,6 @@
 import { Buffer } from "node:buffer";
 import * as z from "zod";
-import { MAX_FILE_BYTES } from "../sandbox/contract.ts";
+import { MAX_FILE_BYTES } from "../sandbox/contract/sandbox.ts";
 import { applyEdits } from "./apply_edits.ts";
 import { PATH_ALIASES, pathText } from "./arguments.ts";
 import { defineTool, failure, success } from "./define_tool.ts";

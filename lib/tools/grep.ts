@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { shellQuote } from "../host/shell_quote.ts";
+import { shellQuote } from "../base/shell_quote.ts";
 import { PATH_ALIASES, pathText } from "./arguments.ts";
 import { defineTool } from "./define_tool.ts";
 import { looksAround, posixPattern } from "./patterns.ts";

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { unlessAborted } from "../toolclient/waiting.ts";
+import { unlessAborted } from "../base/waiting.ts";
 import { decode, FETCH_BYTES, headOf, RESULT_BUDGET, withNotes } from "./clip.ts";
 import { describeStatus, sideNotes } from "./command.ts";
 import { defineTool, failure } from "./define_tool.ts";

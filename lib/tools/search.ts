@@ -1,4 +1,4 @@
-import { shellQuote } from "../host/shell_quote.ts";
+import { shellQuote } from "../base/shell_quote.ts";
 import { lineText } from "./arguments.ts";
 import { runCommand } from "./command.ts";
 import type { ToolContext, ToolResult } from "./tool.ts";

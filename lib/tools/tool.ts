@@ -1,5 +1,5 @@
-import type { Denial } from "../sandbox/contract.ts";
-import type { Workspace } from "../toolclient/workspace.ts";
+import type { Denial } from "../sandbox/contract/sandbox.ts";
+import type { Workspace } from "../toolclient/sandbox_client.ts";
 import type { FileChange } from "./file_change.ts";
 
 export interface ToolContext {

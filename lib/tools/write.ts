@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { FileError, MAX_FILE_BYTES, SandboxLost, type WriteOptions } from "../sandbox/contract.ts";
+import { FileError, MAX_FILE_BYTES, SandboxLost, type WriteOptions } from "../sandbox/contract/sandbox.ts";
 import { PATH_ALIASES, pathText } from "./arguments.ts";
 import { defineTool, failure, outcomeUnknown, success } from "./define_tool.ts";
 import { changeOf, MAX_CHANGE_LENGTH } from "./file_change.ts";

@@ -1,4 +1,4 @@
-import { UserError } from "../../lib/host/errors.ts";
+import { UserError } from "../../lib/base/errors.ts";
 
 /** Each is named after the key of `cfg` that raises it. */
 export const LIMITS = ["maxTokens", "maxSteps", "maxCost"] as const;

@@ -1,4 +1,4 @@
-import { UserError } from "../../lib/host/errors.ts";
+import { UserError } from "../../lib/base/errors.ts";
 import { type Completion, type Message, type Model, ModelError } from "../providers/model.ts";
 import { FailureStreak, STOP_AT, WARN_AT } from "./failure_streak.ts";
 import { LimitReached } from "./limit_reached.ts";

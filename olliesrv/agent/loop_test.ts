@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
-import { SandboxRefused } from "../../lib/sandbox/controls.ts";
-import { Conversation } from "../session/conversation.ts";
+import { SandboxRefused } from "../../lib/policy/controls.ts";
+import { Conversation } from "../session/journal/conversation.ts";
 import { runAgent } from "./loop.ts";
 import { recoverCalls } from "./tool_calls.ts";
 

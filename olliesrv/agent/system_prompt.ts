@@ -1,6 +1,6 @@
 import type { HostFacts } from "../../lib/host/facts.ts";
-import type { SandboxReport } from "../../lib/sandbox/contract.ts";
-import { describeShortfalls, otherNotes } from "../../lib/sandbox/shortfalls.ts";
+import type { SandboxReport } from "../../lib/sandbox/contract/sandbox.ts";
+import { describeShortfalls, otherNotes } from "../../lib/policy/shortfalls.ts";
 
 const CONDUCT = `You are Ollie, a coding agent. You work in the user's project through your tools.
 

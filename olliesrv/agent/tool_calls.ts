@@ -1,6 +1,6 @@
-import { messageOf } from "../../lib/host/errors.ts";
-import { SandboxRefused } from "../../lib/sandbox/controls.ts";
-import type { Workspace } from "../../lib/toolclient/workspace.ts";
+import { messageOf } from "../../lib/base/errors.ts";
+import { SandboxRefused } from "../../lib/policy/controls.ts";
+import type { Workspace } from "../../lib/toolclient/sandbox_client.ts";
 import { failure } from "../../lib/tools/define_tool.ts";
 import type { Tool, ToolResult } from "../../lib/tools/tool.ts";
 import { onlyReads } from "../../lib/tools/tools.ts";

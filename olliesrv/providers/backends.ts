@@ -1,4 +1,4 @@
-import { UserError } from "../../lib/host/errors.ts";
+import { UserError } from "../../lib/base/errors.ts";
 import { anthropicBackend } from "./anthropic.ts";
 import type { Backend, ModelChoice } from "./backend.ts";
 import type { Model } from "./model.ts";

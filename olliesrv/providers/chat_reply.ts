@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { attempt } from "../../lib/host/errors.ts";
+import { attempt } from "../../lib/base/errors.ts";
 import { isRecord } from "../../lib/tools/arguments.ts";
 import type { ChatOpaque } from "./chat_request.ts";
 import { Failure } from "./failures.ts";

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
 import { join } from "node:path";
-import { envFilePath, readEnvFile, updateEnvFile } from "../../lib/host/env_file.ts";
+import { envFilePath, readEnvFile, updateEnvFile } from "../../lib/host/files/env_file.ts";
 import { scriptedModel } from "../../tests/support/scripted_model.ts";
 import { contextSize, listModels, openModel } from "./backends.ts";
 import { chooseModel } from "./choose_model.ts";

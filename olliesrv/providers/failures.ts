@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { attempt, messageOf } from "../../lib/host/errors.ts";
+import { attempt, messageOf } from "../../lib/base/errors.ts";
 import type { Credential } from "./keys.ts";
 import { ModelError } from "./model.ts";
 

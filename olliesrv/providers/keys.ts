@@ -1,4 +1,4 @@
-import { UserError } from "../../lib/host/errors.ts";
+import { UserError } from "../../lib/base/errors.ts";
 import { findSetting, type Setting, type Source, type Sources } from "./settings.ts";
 
 /** The variables through which one provider is reached. */

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { UserError } from "../../lib/host/errors.ts";
+import { UserError } from "../../lib/base/errors.ts";
 import type { ListedModel } from "./backend.ts";
 import { type Endpoint, explain, Failure, failureOf } from "./failures.ts";
 import { send } from "./transport.ts";

@@ -1,4 +1,4 @@
-import { UserError } from "../../lib/host/errors.ts";
+import { UserError } from "../../lib/base/errors.ts";
 import { chatCompletions } from "./chat_completions.ts";
 import type { ProviderVariables } from "./keys.ts";
 import { fetchModels } from "./model_list.ts";

@@ -1,4 +1,4 @@
-import { UserError } from "../../lib/host/errors.ts";
+import { UserError } from "../../lib/base/errors.ts";
 import type { Usage } from "./model.ts";
 import { findSetting, type Sources } from "./settings.ts";
 

@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import * as z from "zod";
-import { messageOf, UserError } from "../../lib/host/errors.ts";
-import { readUserFile } from "../../lib/host/user_file.ts";
+import { messageOf, UserError } from "../../lib/base/errors.ts";
+import { readUserFile } from "../../lib/host/files/user_file.ts";
 import type { Backend } from "./backend.ts";
 import { type AssistantMessage, type Completion, ModelError, type ModelRequest } from "./model.ts";
 import { settleCalls } from "./tool_calls.ts";

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { UserError } from "../../lib/host/errors.ts";
+import { UserError } from "../../lib/base/errors.ts";
 import {
   describeFailure,
   type Endpoint,

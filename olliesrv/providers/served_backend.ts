@@ -1,4 +1,4 @@
-import { UserError } from "../../lib/host/errors.ts";
+import { UserError } from "../../lib/base/errors.ts";
 import type { Backend, ListedModel } from "./backend.ts";
 import type { Endpoint } from "./failures.ts";
 import { withFallbacks } from "./fallbacks.ts";

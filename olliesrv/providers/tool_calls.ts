@@ -1,4 +1,4 @@
-import { messageOf } from "../../lib/host/errors.ts";
+import { messageOf } from "../../lib/base/errors.ts";
 import { isRecord } from "../../lib/tools/arguments.ts";
 import type { Message, ToolCall } from "./model.ts";
 

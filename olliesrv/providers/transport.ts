@@ -1,8 +1,8 @@
 import type { Anthropic } from "@anthropic-ai/sdk";
 import type { OpenAI } from "openai";
 import type * as z from "zod";
-import { attempt } from "../../lib/host/errors.ts";
-import { VERSION } from "../../lib/host/version.ts";
+import { attempt } from "../../lib/base/errors.ts";
+import { VERSION } from "../../lib/base/version.ts";
 import { isRecord } from "../../lib/tools/arguments.ts";
 import { type Endpoint, Failure, reportedFailure, responseFailure } from "./failures.ts";
 import { wireJson } from "./wire.ts";

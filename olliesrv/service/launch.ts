@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { spawnDetached } from "../../lib/host/detached.ts";
-import { attempt, UserError } from "../../lib/host/errors.ts";
-import { ensureOwnFolder } from "../../lib/host/private_folder.ts";
+import { attempt, UserError } from "../../lib/base/errors.ts";
+import { ensureOwnFolder } from "../../lib/host/files/private_folder.ts";
 import { selfCommand } from "../../lib/host/self.ts";
 import { isLocked, lockHolder, type ServiceRecord, writingData } from "./lock.ts";
 

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { writeAllSync } from "../../lib/cli/output.ts";
-import { attempt, messageOf, UserError } from "../../lib/host/errors.ts";
+import { attempt, messageOf, UserError } from "../../lib/base/errors.ts";
 
 /** What the holder of a data folder's lock writes in it. */
 export interface ServiceRecord {

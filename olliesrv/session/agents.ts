@@ -1,10 +1,10 @@
 /** Puts an agent's definition into a session's plan or settings. */
 import { isDeepStrictEqual } from "node:util";
-import { UserError } from "../../lib/host/errors.ts";
-import { combinePolicies, narrowPolicy } from "../../lib/sandbox/combine_policies.ts";
-import type { Policy } from "../../lib/sandbox/policy.ts";
-import { type AgentDefinition, agentPolicy, loadAgent } from "../kit/agents.ts";
-import { DEFAULT_AGENT, type Settings } from "./records.ts";
+import { UserError } from "../../lib/base/errors.ts";
+import { combinePolicies, narrowPolicy } from "../../lib/policy/combine.ts";
+import type { Policy } from "../../lib/policy/policy.ts";
+import { type AgentDefinition, agentPolicy, loadAgent } from "../agent/config/agents.ts";
+import { DEFAULT_AGENT, type Settings } from "./journal/records.ts";
 import type { Session } from "./session.ts";
 import type { SessionPlan } from "./sessions.ts";
 

@@ -1,13 +1,13 @@
 import { isAbsolute } from "node:path";
-import { UserError } from "../../lib/host/errors.ts";
-import type { SandboxRequest } from "../../lib/sandbox/policy.ts";
-import { loadAgent } from "../kit/agents.ts";
+import { UserError } from "../../lib/base/errors.ts";
+import type { SandboxRequest } from "../../lib/policy/policy.ts";
+import { loadAgent } from "../agent/config/agents.ts";
 import { checkBackend } from "../providers/backends.ts";
 import { switchAgent } from "./agents.ts";
-import { defaultModel } from "./model_access.ts";
-import { DEFAULT_AGENT, type Settings } from "./records.ts";
+import { defaultModel } from "./turn/model_access.ts";
+import { DEFAULT_AGENT, type Settings } from "./journal/records.ts";
 import type { Session } from "./session.ts";
-import { clip } from "./session_event.ts";
+import { clip } from "./journal/events.ts";
 
 export const CONFIG_KEYS = [
   "state",

@@ -1,19 +1,19 @@
 import { warn } from "../../lib/cli/output.ts";
-import { messageOf, UserError } from "../../lib/host/errors.ts";
-import type { Notifications } from "../notify/notifications.ts";
+import { messageOf, UserError } from "../../lib/base/errors.ts";
+import type { Notifications } from "./notify/notifications.ts";
 import { Changes } from "./changes.ts";
-import type { History } from "./history.ts";
-import type { Journal } from "./journal.ts";
-import { LazyRecorder } from "./lazy_recorder.ts";
-import { ModelAccess } from "./model_access.ts";
-import type { Recorder } from "./recorder.ts";
-import type { JournalRecord, Summary } from "./records.ts";
+import type { History } from "./journal/history.ts";
+import type { Journal } from "./journal/journal.ts";
+import { LazyRecorder } from "./journal/lazy_writer.ts";
+import { ModelAccess } from "./turn/model_access.ts";
+import type { Recorder } from "./journal/writer.ts";
+import type { JournalRecord, Summary } from "./journal/records.ts";
 import type { Sessions } from "./sessions.ts";
 import { Relatives } from "./subagents.ts";
 import type { ToolHosts } from "./tool_hosts.ts";
-import { Turn } from "./turn.ts";
-import type { State, TurnSetting } from "./turn_setting.ts";
-import { Workplace } from "./workplace.ts";
+import { Turn } from "./turn/turn.ts";
+import type { State, TurnSetting } from "./turn/context.ts";
+import { Workplace } from "./session_sandbox.ts";
 
 /** What all of a service's sessions share. */
 export interface Surroundings {

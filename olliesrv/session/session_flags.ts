@@ -1,5 +1,5 @@
 import type { Flags } from "../../lib/cli/command.ts";
-import { SANDBOX_FLAGS } from "../../lib/sandbox/flags.ts";
+import { SANDBOX_FLAGS } from "../../lib/policy/flags.ts";
 
 /** What may also be changed later. */
 export const AGENT_FLAGS = {

@@ -1,10 +1,10 @@
 import { basename, join } from "node:path";
 import { warn } from "../../lib/cli/output.ts";
-import { attempt, messageOf, UserError } from "../../lib/host/errors.ts";
-import { syncFolder } from "../../lib/host/sync_folder.ts";
-import type { SandboxRequest } from "../../lib/sandbox/policy.ts";
-import { DRAFT_SUFFIX, Journal, JournalError, MAKE_WRITABLE } from "./journal.ts";
-import { FORMAT, type JournalRecord, type Settings, summaryOf } from "./records.ts";
+import { attempt, messageOf, UserError } from "../../lib/base/errors.ts";
+import { syncFolder } from "../../lib/host/files/sync_folder.ts";
+import type { SandboxRequest } from "../../lib/policy/policy.ts";
+import { DRAFT_SUFFIX, Journal, JournalError, MAKE_WRITABLE } from "./journal/journal.ts";
+import { FORMAT, type JournalRecord, type Settings, summaryOf } from "./journal/records.ts";
 import { Session, type Surroundings } from "./session.ts";
 
 export interface SessionPlan {

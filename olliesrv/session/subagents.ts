@@ -1,19 +1,19 @@
 /** The `task` tool, and what passes between a session and those that it starts. */
 import * as z from "zod";
-import { attempt, messageOf, UserError } from "../../lib/host/errors.ts";
-import { narrowPolicy } from "../../lib/sandbox/combine_policies.ts";
+import { attempt, messageOf, UserError } from "../../lib/base/errors.ts";
+import { narrowPolicy } from "../../lib/policy/combine.ts";
 import { mendArguments } from "../../lib/tools/arguments.ts";
 import { failure, success } from "../../lib/tools/define_tool.ts";
 import type { Tool, ToolContext, ToolResult } from "../../lib/tools/tool.ts";
 import { shorten } from "../agent/compaction.ts";
 import { LimitReached } from "../agent/limit_reached.ts";
-import { agentNames, agentPolicy, loadAgent } from "../kit/agents.ts";
+import { agentNames, agentPolicy, loadAgent } from "../agent/config/agents.ts";
 import type { Usage } from "../providers/model.ts";
 import { withAgent } from "./agents.ts";
-import { DEFAULT_AGENT } from "./records.ts";
+import { DEFAULT_AGENT } from "./journal/records.ts";
 import type { Session } from "./session.ts";
 import type { Sessions } from "./sessions.ts";
-import type { Family } from "./turn_setting.ts";
+import type { Family } from "./turn/context.ts";
 
 const MAX_DEPTH = 2;
 const MAX_REPLY_CHARACTERS = 50_000;

@@ -1,7 +1,7 @@
 import { parseDuration } from "../../lib/cli/duration.ts";
-import type { SshTarget } from "../../lib/sandbox/policy.ts";
+import type { SshTarget } from "../../lib/policy/policy.ts";
 import type { LinkedHost } from "../../lib/toolclient/linked_host.ts";
-import { localToolHost } from "../../lib/toolclient/local.ts";
+import { localToolHost } from "../../lib/toolclient/hosts.ts";
 import { withLocalPorts } from "../../lib/toolclient/ports.ts";
 import { sshToolHost } from "../../lib/toolclient/ssh/ssh_host.ts";
 

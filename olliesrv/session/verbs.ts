@@ -1,10 +1,10 @@
-import { UserError } from "../../lib/host/errors.ts";
-import { checkHostPattern } from "../../lib/sandbox/flags.ts";
-import { compactNow } from "./agent_turn.ts";
-import { undo } from "./checkpoints.ts";
+import { UserError } from "../../lib/base/errors.ts";
+import { checkHostPattern } from "../../lib/policy/flags.ts";
+import { compactNow } from "./turn/agent_turn.ts";
+import { undo } from "./turn/checkpoints.ts";
 import { configure } from "./config.ts";
 import type { Session } from "./session.ts";
-import { clip } from "./session_event.ts";
+import { clip } from "./journal/events.ts";
 import type { Sessions } from "./sessions.ts";
 
 interface Verb {

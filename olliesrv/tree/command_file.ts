@@ -1,5 +1,5 @@
-import { toBytes, toText } from "../../lib/9p/bytes.ts";
-import { customFile, type LineFile, lineFile } from "../../lib/9p/files.ts";
+import { toBytes, toText } from "../../lib/base/bytes.ts";
+import { customFile, type LineFile, lineFile } from "../../lib/9p/server/files.ts";
 import type { FileNode } from "../../lib/9p/node.ts";
 
 const NEWLINE = 0x0a;

@@ -1,14 +1,14 @@
 import { Buffer } from "node:buffer";
 import { dirname, join } from "node:path";
-import { dynamicDirectory } from "../../lib/9p/directories.ts";
+import { dynamicDirectory } from "../../lib/9p/server/directories.ts";
 import { ERRORS, invalidArgument, NinepError } from "../../lib/9p/errors.ts";
-import { storedFile } from "../../lib/9p/files.ts";
+import { storedFile } from "../../lib/9p/server/files.ts";
 import type { DirectoryNode, Node } from "../../lib/9p/node.ts";
-import { attempt } from "../../lib/host/errors.ts";
-import { entriesOf, exists } from "../../lib/host/file_probes.ts";
-import { canonicalPath, isWithin } from "../../lib/host/paths.ts";
-import { decodeUserText } from "../../lib/host/user_file.ts";
-import { type KitFolder, kitFolder } from "../kit/folders.ts";
+import { attempt } from "../../lib/base/errors.ts";
+import { entriesOf, exists } from "../../lib/host/files/probes.ts";
+import { canonicalPath, isWithin } from "../../lib/host/files/paths.ts";
+import { decodeUserText } from "../../lib/host/files/user_file.ts";
+import { type KitFolder, kitFolder } from "../agent/config/folders.ts";
 import { Secrets } from "./config_secrets.ts";
 
 const MAX_BYTES = 1024 * 1024;

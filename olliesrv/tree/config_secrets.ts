@@ -1,5 +1,5 @@
 import { createHmac, randomBytes } from "node:crypto";
-import { UserError } from "../../lib/host/errors.ts";
+import { UserError } from "../../lib/base/errors.ts";
 
 const STRING = String.raw`"(?:[^"\\\n]|\\.)*"`;
 const PAIR = new RegExp(String.raw`(${STRING})(\s*:\s*)(${STRING})|${STRING}`, "g");

@@ -1,9 +1,9 @@
 import * as z from "zod";
-import { requestFile, storedFile, textFile } from "../../lib/9p/files.ts";
+import { requestFile, storedFile, textFile } from "../../lib/9p/server/files.ts";
 import type { FileNode } from "../../lib/9p/node.ts";
-import { attempt, messageOf, UserError } from "../../lib/host/errors.ts";
+import { attempt, messageOf, UserError } from "../../lib/base/errors.ts";
 import { CONFIG_KEYS, configure, describeConfig, unknownKey } from "../session/config.ts";
-import { JournalError } from "../session/journal.ts";
+import { JournalError } from "../session/journal/journal.ts";
 import { MAX_PROMPT_BYTES } from "../session/limits.ts";
 import type { Session } from "../session/session.ts";
 import type { Sessions } from "../session/sessions.ts";

@@ -1,5 +1,5 @@
-import { UserError } from "../../lib/host/errors.ts";
-import { clip } from "../session/session_event.ts";
+import { UserError } from "../../lib/base/errors.ts";
+import { clip } from "../session/journal/events.ts";
 
 export type Pair = readonly [key: string, value: string];
 

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { shellQuote } from "../../lib/host/shell_quote.ts";
+import { shellQuote } from "../../lib/base/shell_quote.ts";
 import { splitPairs } from "./pairs.ts";
 
 const TEXT = `# it's a comment\ncwd='/a b' name="say \\"hi\\""\r\nmodel=a=b\\ c empty=`;

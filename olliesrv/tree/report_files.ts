@@ -1,8 +1,8 @@
-import { growingFile, textFile } from "../../lib/9p/files.ts";
+import { growingFile, textFile } from "../../lib/9p/server/files.ts";
 import type { FileNode } from "../../lib/9p/node.ts";
-import { messageOf, UserError } from "../../lib/host/errors.ts";
+import { messageOf, UserError } from "../../lib/base/errors.ts";
 import { describeEnvironment, systemPrompt } from "../agent/system_prompt.ts";
-import { lastDiff } from "../session/checkpoints.ts";
+import { lastDiff } from "../session/turn/checkpoints.ts";
 import type { Session } from "../session/session.ts";
 
 const STATEWAIT_MS = 5000;

@@ -1,17 +1,17 @@
 import type { Flags, FlagValues } from "../../lib/cli/command.ts";
-import { attempt, UserError } from "../../lib/host/errors.ts";
+import { attempt, UserError } from "../../lib/base/errors.ts";
 import {
   HOST_FLAGS,
   requestFromFlags,
   SANDBOX_FLAGS,
   targetFromFlags,
-} from "../../lib/sandbox/flags.ts";
-import type { SandboxRequest } from "../../lib/sandbox/policy.ts";
-import { sandboxRequestSchema } from "../../lib/sandbox/policy_schema.ts";
-import { checkHost } from "../../lib/toolclient/ssh/ssh_command.ts";
+} from "../../lib/policy/flags.ts";
+import type { SandboxRequest } from "../../lib/policy/policy.ts";
+import { sandboxRequestSchema } from "../../lib/policy/schema.ts";
+import { checkHost } from "../../lib/toolclient/links/ssh/ssh_command.ts";
 import { planWithAgent } from "../session/agents.ts";
 import { checkCwdForm, parseSetting, unknownKey } from "../session/config.ts";
-import type { Settings } from "../session/records.ts";
+import type { Settings } from "../session/journal/records.ts";
 import type { Session } from "../session/session.ts";
 import { AGENT_FLAGS, SESSION_FLAGS } from "../session/session_flags.ts";
 import type { Sessions } from "../session/sessions.ts";

@@ -1,7 +1,7 @@
-import { attempt } from "../../lib/host/errors.ts";
+import { attempt } from "../../lib/base/errors.ts";
 import { withDefaults } from "../session/config.ts";
-import { defaultModel } from "../session/model_access.ts";
-import { DEFAULT_AGENT } from "../session/records.ts";
+import { defaultModel } from "../session/turn/model_access.ts";
+import { DEFAULT_AGENT } from "../session/journal/records.ts";
 import type { Sessions } from "../session/sessions.ts";
 
 /** A line of `s/ps`. */

@@ -1,12 +1,12 @@
-import { directory, dynamicDirectory } from "../../lib/9p/directories.ts";
+import { directory, dynamicDirectory } from "../../lib/9p/server/directories.ts";
 import { invalidArgument } from "../../lib/9p/errors.ts";
-import { customFile, requestFile, textFile } from "../../lib/9p/files.ts";
+import { customFile, requestFile, textFile } from "../../lib/9p/server/files.ts";
 import type { DirectoryNode, FileNode } from "../../lib/9p/node.ts";
 import { warn } from "../../lib/cli/output.ts";
-import { messageOf, UserError } from "../../lib/host/errors.ts";
+import { messageOf, UserError } from "../../lib/base/errors.ts";
 import { withDefaults } from "../session/config.ts";
-import { JournalError } from "../session/journal.ts";
-import { defaultModel } from "../session/model_access.ts";
+import { JournalError } from "../session/journal/journal.ts";
+import { defaultModel } from "../session/turn/model_access.ts";
 import type { Session } from "../session/session.ts";
 import type { Sessions } from "../session/sessions.ts";
 import { inputFiles } from "./input_files.ts";

@@ -1,8 +1,8 @@
-import { customFile } from "../../lib/9p/files.ts";
+import { customFile } from "../../lib/9p/server/files.ts";
 import type { FileNode } from "../../lib/9p/node.ts";
-import { checked } from "../../lib/toolclient/operations.ts";
-import { ServedStream } from "../../lib/toolclient/served_stream.ts";
-import { terminalSchema } from "../../lib/toolclient/stream_messages.ts";
+import { checked } from "../../lib/protocol/operations.ts";
+import { ServedStream } from "../../lib/protocol/streams/server.ts";
+import { terminalSchema } from "../../lib/protocol/streams/messages.ts";
 import type { Session } from "../session/session.ts";
 
 /** Each open carries one terminal in the session's sandbox. */

@@ -3,9 +3,9 @@ import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
 import { dirname, join, resolve } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
-import { attempt } from "../../lib/host/errors.ts";
-import { removeTree } from "../../lib/host/remove_tree.ts";
-import { CONTROLS } from "../../lib/sandbox/controls.ts";
+import { attempt } from "../../lib/base/errors.ts";
+import { removeTree } from "../../lib/host/files/remove_tree.ts";
+import { CONTROLS } from "../../lib/policy/controls.ts";
 
 /** The kernel lacks what a case tries, so the case could not fail. */
 export class Skip extends Error {}

@@ -1,6 +1,6 @@
 /** Runs the cases in this process, as its user, and prints a JSON line for each. */
-import { readDeps } from "../../lib/sandbox/deps.ts";
-import { substrateOf } from "../../lib/sandbox/labels.ts";
+import { readDeps } from "../../lib/sandbox/contract/deps.ts";
+import { substrateOf } from "../../lib/policy/labels.ts";
 import { REGISTRY } from "../../lib/sandbox/registry.ts";
 import { openSandboxes } from "../../lib/sandbox/sandboxes.ts";
 import { egressProxy } from "../../toolsrv/egress/proxy.ts";

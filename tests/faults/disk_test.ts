@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
-import { attempt } from "../../lib/host/errors.ts";
+import { attempt } from "../../lib/base/errors.ts";
 import { programs, testWith } from "../support/need.ts";
 import { processes } from "../support/processes.ts";
 import { gate } from "../support/toolsrv.ts";

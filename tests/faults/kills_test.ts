@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
-import { attempt } from "../../lib/host/errors.ts";
+import { attempt } from "../../lib/base/errors.ts";
 import { programs, testWith } from "../support/need.ts";
 import { IMAGE, needsPodman, startPodman } from "../support/podman.ts";
 import { descendantsOf, processes } from "../support/processes.ts";

@@ -1,7 +1,7 @@
 import { basename, join } from "node:path";
-import { attempt } from "../../lib/host/errors.ts";
-import { entriesOf } from "../../lib/host/file_probes.ts";
-import { markOf } from "../../lib/sandbox/linux/limits/traces.ts";
+import { attempt } from "../../lib/base/errors.ts";
+import { entriesOf } from "../../lib/host/files/probes.ts";
+import { markOf } from "../../lib/sandbox/substrates/linux/crash_marks.ts";
 import { processes } from "../support/processes.ts";
 import { namesIn } from "../support/shared.ts";
 

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
-import { concat, toBytes, toText } from "../../lib/9p/bytes.ts";
+import { concat, toBytes, toText } from "../../lib/base/bytes.ts";
 import { NinepError } from "../../lib/9p/errors.ts";
-import { UserError } from "../../lib/host/errors.ts";
+import { UserError } from "../../lib/base/errors.ts";
 import { splitPairs } from "../../olliesrv/tree/pairs.ts";
 import { servedWorld } from "../support/served.ts";
 import { damaged, fuzz, quickFolder, someOf } from "./fuzzing.ts";

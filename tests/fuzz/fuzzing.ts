@@ -1,7 +1,7 @@
 /** The fuzz tests are seeded and quick. OLLIE_FUZZ_SECONDS=N runs each for that long on a new seed. */
 import { Buffer } from "node:buffer";
 import * as fc from "fast-check";
-import { attempt } from "../../lib/host/errors.ts";
+import { attempt } from "../../lib/base/errors.ts";
 
 const SECONDS = Number(Deno.env.get("OLLIE_FUZZ_SECONDS") ?? 0);
 const SEED = Number(Deno.env.get("OLLIE_FUZZ_SEED") ?? (SECONDS ? Date.now() % 2 ** 31 : 8));

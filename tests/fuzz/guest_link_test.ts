@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
 import * as fc from "fast-check";
-import { FileError, SandboxLost } from "../../lib/sandbox/contract.ts";
-import { GuestLink } from "../../lib/sandbox/link/guest_link.ts";
+import { FileError, SandboxLost } from "../../lib/sandbox/contract/sandbox.ts";
+import { GuestLink } from "../../lib/sandbox/guest/client/guest_link.ts";
 import { damaged, fuzz, someOf } from "./fuzzing.ts";
 
 const ANSWERS = [

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
-import { Journal, JournalError } from "../../olliesrv/session/journal.ts";
-import { Recorder } from "../../olliesrv/session/recorder.ts";
+import { Journal, JournalError } from "../../olliesrv/session/journal/journal.ts";
+import { Recorder } from "../../olliesrv/session/journal/writer.ts";
 import { damaged, fuzz, quickFolder, someOf } from "./fuzzing.ts";
 
 const request = { cwd: "/work", policy: {} };

@@ -1,6 +1,6 @@
 /** What each system's own substrate must do, through the real program. */
 import assert from "node:assert/strict";
-import { exists } from "../../lib/host/file_probes.ts";
+import { exists } from "../../lib/host/files/probes.ts";
 import { createWorld } from "../support/world.ts";
 
 export function hostCases(label, accepted = []) {

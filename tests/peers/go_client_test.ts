@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { parseAddress } from "../../lib/9p/address.ts";
-import { listen, serveListener } from "../../lib/9p/listener.ts";
+import { listen, serveListener } from "../../lib/9p/server/listener.ts";
 import { programs, testWith } from "../support/need.ts";
 import { sampleTree } from "../support/ninep_tree.ts";
 import { scriptedModel } from "../support/scripted_model.ts";

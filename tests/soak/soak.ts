@@ -7,7 +7,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import { dial } from "../../lib/9p/address.ts";
 import { encode } from "../../lib/9p/codec.ts";
 import { Wire } from "../../lib/9p/wire.ts";
-import { attempt } from "../../lib/host/errors.ts";
+import { attempt } from "../../lib/base/errors.ts";
 import { parse } from "../support/ninep_peer.ts";
 import { processes } from "../support/processes.ts";
 import { bash, servedWorld } from "../support/served.ts";

@@ -1,4 +1,4 @@
-import { localToolHost } from "../../lib/toolclient/local.ts";
+import { localToolHost } from "../../lib/toolclient/hosts.ts";
 
 /** A real toolsrv whose folders are those of `world`. It borrows this process's environment. */
 export function localHostIn(world) {

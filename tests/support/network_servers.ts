@@ -2,7 +2,7 @@
 import { createServer, request } from "node:http";
 import { connect } from "node:net";
 import { join } from "node:path";
-import { attempt } from "../../lib/host/errors.ts";
+import { attempt } from "../../lib/base/errors.ts";
 import { mustRun, sharedFixture } from "./shared.ts";
 
 /** Clients go round the proxy for 127.0.0.1, and not for this. */

@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import { setImmediate } from "node:timers/promises";
-import { toBytes, toText } from "../../lib/9p/bytes.ts";
+import { toBytes, toText } from "../../lib/base/bytes.ts";
 import { decode, encode, tagOf } from "../../lib/9p/codec.ts";
 import { LAYOUTS, NO_FID } from "../../lib/9p/messages.ts";
-import { serve } from "../../lib/9p/server.ts";
+import { serve } from "../../lib/9p/server/server.ts";
 import { streamPair } from "./stream_pair.ts";
 import { Wire } from "../../lib/9p/wire.ts";
 

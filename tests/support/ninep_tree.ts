@@ -1,6 +1,6 @@
-import { toBytes } from "../../lib/9p/bytes.ts";
-import { directory, dynamicDirectory } from "../../lib/9p/directories.ts";
-import { growingFile, lineFile, requestFile, storedFile, textFile } from "../../lib/9p/files.ts";
+import { toBytes } from "../../lib/base/bytes.ts";
+import { directory, dynamicDirectory } from "../../lib/9p/server/directories.ts";
+import { growingFile, lineFile, requestFile, storedFile, textFile } from "../../lib/9p/server/files.ts";
 
 /** A tree with each kind of file. `seen` lists what its handlers did. */
 export function sampleTree() {

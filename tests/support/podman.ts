@@ -1,6 +1,6 @@
 /** A Podman with storage of its own, and images made from this host's programs. Nothing is pulled. */
 import { join } from "node:path";
-import { attempt } from "../../lib/host/errors.ts";
+import { attempt } from "../../lib/base/errors.ts";
 import { findProgram, programs } from "./need.ts";
 import { mustRun, sharedFixture } from "./shared.ts";
 import { IS_ROOT } from "./world.ts";

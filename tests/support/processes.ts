@@ -1,4 +1,4 @@
-import { attempt } from "../../lib/host/errors.ts";
+import { attempt } from "../../lib/base/errors.ts";
 import { eventually } from "./world.ts";
 
 /** Every process as `{ pid, parent, command }`, without the dead that nobody has reaped yet. */

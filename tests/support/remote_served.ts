@@ -1,4 +1,4 @@
-import { shellQuote } from "../../lib/host/shell_quote.ts";
+import { shellQuote } from "../../lib/base/shell_quote.ts";
 import { startRelay } from "./relay.ts";
 import { servedWorld } from "./served.ts";
 import { startSshd } from "./sshd.ts";

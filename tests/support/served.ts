@@ -1,6 +1,6 @@
 import { dial } from "../../lib/9p/address.ts";
-import { Client } from "../../lib/9p/client.ts";
-import { shellQuote } from "../../lib/host/shell_quote.ts";
+import { Client } from "../../lib/9p/client/client.ts";
+import { shellQuote } from "../../lib/base/shell_quote.ts";
 import { scriptedModel } from "./scripted_model.ts";
 import { createWorld, eventually } from "./world.ts";
 

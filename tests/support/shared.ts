@@ -1,5 +1,5 @@
 import { join, resolve } from "node:path";
-import { attempt } from "../../lib/host/errors.ts";
+import { attempt } from "../../lib/base/errors.ts";
 
 export const CHECKOUT = resolve(import.meta.dirname, "../..");
 

@@ -1,7 +1,7 @@
 import { userInfo } from "node:os";
 import { join } from "node:path";
-import { attempt } from "../../lib/host/errors.ts";
-import { shellQuote } from "../../lib/host/shell_quote.ts";
+import { attempt } from "../../lib/base/errors.ts";
+import { shellQuote } from "../../lib/base/shell_quote.ts";
 import { findProgram, programs } from "./need.ts";
 import { freePort } from "./relay.ts";
 import { builtFiles, mustRun, sharedFixture } from "./shared.ts";

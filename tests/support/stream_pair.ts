@@ -1,4 +1,4 @@
-import { joinStreams } from "../../lib/9p/stream.ts";
+import { joinStreams } from "../../lib/base/streams.ts";
 
 /** Two ends of a connection within this process. */
 export function streamPair() {

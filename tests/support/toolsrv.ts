@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { Readable } from "node:stream";
-import { attempt } from "../../lib/host/errors.ts";
+import { attempt } from "../../lib/base/errors.ts";
 import { linkedToolHost } from "../../lib/toolclient/linked_host.ts";
 
 export const ALL = { offset: 0, maxBytes: 1 << 20 };

@@ -1,6 +1,6 @@
 import { dirname, join, resolve } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
-import { attempt } from "../../lib/host/errors.ts";
+import { attempt } from "../../lib/base/errors.ts";
 import { LAZY_IMPORTS_FLAG, userDenoDir } from "../../lib/host/self.ts";
 import { lockHolder } from "../../olliesrv/service/lock.ts";
 import {

@@ -1,4 +1,4 @@
 import { completionsCommand } from "../../lib/cli/completions.ts";
-import { toolsrvProgram } from "../program.ts";
+import { toolsrvProgram } from "./program.ts";
 
 export default completionsCommand(toolsrvProgram);

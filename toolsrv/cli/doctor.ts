@@ -1,9 +1,9 @@
 import { defineCommand } from "../../lib/cli/command.ts";
 import { print } from "../../lib/cli/output.ts";
-import { UsageError } from "../../lib/host/errors.ts";
-import { inert } from "../../lib/host/terminal_text.ts";
-import { HOST_FLAGS, targetFromFlags } from "../../lib/sandbox/flags.ts";
-import { onThisHost } from "../host_sandboxes.ts";
+import { UsageError } from "../../lib/base/errors.ts";
+import { inert } from "../../lib/base/terminal_text.ts";
+import { HOST_FLAGS, targetFromFlags } from "../../lib/policy/flags.ts";
+import { onThisHost } from "../service/host_sandboxes.ts";
 import { describeTarget } from "./doctor_text.ts";
 import { onRemoteHost } from "./remote_host.ts";
 

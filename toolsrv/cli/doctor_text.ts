@@ -1,6 +1,6 @@
 import type { HostFacts } from "../../lib/host/facts.ts";
-import type { TargetFacts } from "../../lib/sandbox/contract.ts";
-import { CONTROLS, type Verdicts } from "../../lib/sandbox/controls.ts";
+import type { TargetFacts } from "../../lib/sandbox/contract/sandbox.ts";
+import { CONTROLS, type Verdicts } from "../../lib/policy/controls.ts";
 
 function describeHost(host: HostFacts): string {
   return [

@@ -1,7 +1,7 @@
 import { defineCommand } from "../../lib/cli/command.ts";
-import { UsageError } from "../../lib/host/errors.ts";
+import { UsageError } from "../../lib/base/errors.ts";
 import { continueFromPrivateCopy } from "../../lib/host/self.ts";
-import { requestFromFlags, SANDBOX_FLAGS } from "../../lib/sandbox/flags.ts";
+import { requestFromFlags, SANDBOX_FLAGS } from "../../lib/policy/flags.ts";
 
 export default defineCommand({
   usage: "[FLAGS]",

@@ -1,5 +1,5 @@
 import { warn } from "../../lib/cli/output.ts";
-import type { SshTarget } from "../../lib/sandbox/policy.ts";
+import type { SshTarget } from "../../lib/policy/policy.ts";
 import type { ToolHost } from "../../lib/toolclient/tool_host.ts";
 
 /** Runs `action` on the toolsrv at `target`. A local command never pays for loading the client. */

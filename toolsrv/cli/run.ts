@@ -1,11 +1,11 @@
 import { defineCommand } from "../../lib/cli/command.ts";
 import { warn } from "../../lib/cli/output.ts";
-import { UsageError } from "../../lib/host/errors.ts";
+import { UsageError } from "../../lib/base/errors.ts";
 import { continueFromPrivateCopy } from "../../lib/host/self.ts";
-import { requestFromFlags, SANDBOX_FLAGS } from "../../lib/sandbox/flags.ts";
-import { describeShortfalls, otherNotes, summarizeSandbox } from "../../lib/sandbox/shortfalls.ts";
+import { requestFromFlags, SANDBOX_FLAGS } from "../../lib/policy/flags.ts";
+import { describeShortfalls, otherNotes, summarizeSandbox } from "../../lib/policy/shortfalls.ts";
 import { runCommand } from "./run_command.ts";
-import { atSite } from "./run_site.ts";
+import { atSite } from "./run_sandbox.ts";
 
 export default defineCommand({
   usage: "[FLAGS] -- COMMAND…",

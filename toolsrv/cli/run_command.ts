@@ -1,9 +1,9 @@
-import { hasTerminal, runOnTerminal } from "../../lib/cli/on_terminal.ts";
-import { UserError } from "../../lib/host/errors.ts";
-import { type OutputSink, SandboxLost } from "../../lib/sandbox/contract.ts";
+import { hasTerminal, runOnTerminal } from "../../lib/toolclient/stdio/terminal.ts";
+import { UserError } from "../../lib/base/errors.ts";
+import { type OutputSink, SandboxLost } from "../../lib/sandbox/contract/sandbox.ts";
 import { OutputTail } from "../../lib/sandbox/output_tail.ts";
-import type { Streams } from "../../lib/toolclient/workspace.ts";
-import { runPiped } from "./run_piped.ts";
+import type { Streams } from "../../lib/toolclient/sandbox_client.ts";
+import { runPiped } from "../../lib/toolclient/stdio/piped.ts";
 
 /** Runs `argv` on this process's terminal or pipes. `failure` is the end of its complaints. */
 export async function runCommand(

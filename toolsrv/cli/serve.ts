@@ -1,8 +1,8 @@
 import { defineCommand } from "../../lib/cli/command.ts";
 import { parseDuration } from "../../lib/cli/duration.ts";
-import { UsageError } from "../../lib/host/errors.ts";
+import { UsageError } from "../../lib/base/errors.ts";
 import { continueFromPrivateCopy } from "../../lib/host/self.ts";
-import { FROM_PARENT, openEndpoint } from "./serve_endpoint.ts";
+import { FROM_PARENT, openEndpoint } from "../service/socket.ts";
 
 const SANDBOX_IDLE = "OLLIE_SANDBOX_IDLE";
 
@@ -46,9 +46,9 @@ export default defineCommand({
       ? parseDuration(Deno.env.get(SANDBOX_IDLE) || "5m", SANDBOX_IDLE)
       : parseDuration(flags["sandbox-idle"], "--sandbox-idle");
     await continueFromPrivateCopy("toolsrv");
-    const { serveTools } = await import("../tree/service.ts");
+    const { serveTools } = await import("../service/service.ts");
     using endpoint = flags.bridged
-      ? await (await import("./bridge_place.ts")).bridgedEndpoint()
+      ? await (await import("../bridge/folder.ts")).bridgedEndpoint()
       : await openEndpoint(flags.socket, flags["token-file"]);
     await serveTools({
       ...endpoint,

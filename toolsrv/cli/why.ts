@@ -1,10 +1,10 @@
 import { defineCommand } from "../../lib/cli/command.ts";
 import { print } from "../../lib/cli/output.ts";
-import { UsageError } from "../../lib/host/errors.ts";
-import { inert } from "../../lib/host/terminal_text.ts";
+import { UsageError } from "../../lib/base/errors.ts";
+import { inert } from "../../lib/base/terminal_text.ts";
 import { ACTIONS, describeChange } from "../../lib/sandbox/explain/explanation.ts";
-import { requestFromFlags, SANDBOX_FLAGS } from "../../lib/sandbox/flags.ts";
-import { onThisHost } from "../host_sandboxes.ts";
+import { requestFromFlags, SANDBOX_FLAGS } from "../../lib/policy/flags.ts";
+import { onThisHost } from "../service/host_sandboxes.ts";
 import { onRemoteHost } from "./remote_host.ts";
 
 export default defineCommand({

@@ -1,9 +1,9 @@
 /** CONNECT, and plain HTTP at one request a connection, so that none rides on another's decision. */
 import { Buffer } from "node:buffer";
-import { attempt, messageOf } from "../../lib/host/errors.ts";
-import { type Endpoint, formatEndpoint, parseAuthority } from "../../lib/sandbox/hosts.ts";
-import { copy, splice } from "../../lib/sandbox/splice.ts";
-import type { Open } from "./gate.ts";
+import { attempt, messageOf } from "../../lib/base/errors.ts";
+import { type Endpoint, formatEndpoint, parseAuthority } from "../../lib/policy/host_patterns.ts";
+import { copy, splice } from "../../lib/base/sockets.ts";
+import type { Open } from "./dialer.ts";
 import {
   bodyLength,
   copyBody,
@@ -14,8 +14,8 @@ import {
   readHead,
   statusOf,
 } from "./http_message.ts";
-import { Refusal } from "./share.ts";
-import type { Wire } from "./wire.ts";
+import { Refusal } from "./proxy_types.ts";
+import type { Wire } from "./buffered_socket.ts";
 
 const REQUEST_LINE = /^([A-Z][A-Z_-]*) ([!-~\x80-\xff]+) (HTTP\/1\.[01])$/;
 const ABSOLUTE_URL = /^http:\/\/([^/?#]*)([^#]*)$/i;

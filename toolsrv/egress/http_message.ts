@@ -1,6 +1,6 @@
 /** Reads HTTP/1 strictly and writes it afresh, so that the next hop cannot read it otherwise. */
-import { Refusal } from "./share.ts";
-import type { Wire } from "./wire.ts";
+import { Refusal } from "./proxy_types.ts";
+import type { Wire } from "./buffered_socket.ts";
 
 const MAX_HEAD_BYTES = 64 * 1024;
 const MAX_CHUNK_LINE_BYTES = 1024;

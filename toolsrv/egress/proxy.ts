@@ -1,8 +1,8 @@
 /** One sandbox's list, denials and connections. The protocols load at the first connection. */
-import { attempt } from "../../lib/host/errors.ts";
-import type { Connection, EgressDenial, EgressProxy } from "../../lib/sandbox/egress.ts";
-import { matches, parseHostPattern } from "../../lib/sandbox/hosts.ts";
-import type { Outside, Share } from "./share.ts";
+import { attempt } from "../../lib/base/errors.ts";
+import type { Connection, EgressDenial, EgressProxy } from "./egress.ts";
+import { matches, parseHostPattern } from "../../lib/policy/host_patterns.ts";
+import type { Outside, Share } from "./proxy_types.ts";
 
 const MAX_DENIALS = 32;
 const MAX_CONNECTIONS = 4096;

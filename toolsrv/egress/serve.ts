@@ -1,12 +1,12 @@
 import { lookup } from "node:dns/promises";
-import { attempt } from "../../lib/host/errors.ts";
-import type { Connection } from "../../lib/sandbox/egress.ts";
+import { attempt } from "../../lib/base/errors.ts";
+import type { Connection } from "./egress.ts";
 import { logDecision } from "./decision_log.ts";
-import { Gate } from "./gate.ts";
+import { Gate } from "./dialer.ts";
 import { serveHttp } from "./http.ts";
-import type { Outside, Share } from "./share.ts";
+import type { Outside, Share } from "./proxy_types.ts";
 import { serveSocks, SOCKS_VERSION } from "./socks.ts";
-import { Wire } from "./wire.ts";
+import { Wire } from "./buffered_socket.ts";
 
 const REAL: Outside = {
   // The system's resolver, so that /etc/hosts and a VPN's names count.

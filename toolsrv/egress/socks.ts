@@ -1,11 +1,11 @@
 /** SOCKS5's CONNECT (RFC 1928), served to tools and spoken to an upstream proxy. */
 import { Buffer } from "node:buffer";
 import ipaddr from "ipaddr.js";
-import { canonicalHost, type Endpoint } from "../../lib/sandbox/hosts.ts";
-import { splice } from "../../lib/sandbox/splice.ts";
-import type { Open } from "./gate.ts";
-import { Refusal } from "./share.ts";
-import type { Wire } from "./wire.ts";
+import { canonicalHost, type Endpoint } from "../../lib/policy/host_patterns.ts";
+import { splice } from "../../lib/base/sockets.ts";
+import type { Open } from "./dialer.ts";
+import { Refusal } from "./proxy_types.ts";
+import type { Wire } from "./buffered_socket.ts";
 
 export const SOCKS_VERSION = 5;
 const CONNECT = 1;

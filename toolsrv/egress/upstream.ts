@@ -7,12 +7,12 @@ import {
   formatEndpoint,
   isAddress,
   parseAuthority,
-} from "../../lib/sandbox/hosts.ts";
+} from "../../lib/policy/host_patterns.ts";
 import { isInRange, isLoopback } from "./addresses.ts";
 import { type Field, formatHead, readHead, statusOf } from "./http_message.ts";
-import type { Protocol, Share } from "./share.ts";
+import type { Protocol, Share } from "./proxy_types.ts";
 import { askSocksProxy } from "./socks.ts";
-import type { Wire } from "./wire.ts";
+import type { Wire } from "./buffered_socket.ts";
 
 const SCHEMES: Readonly<Record<string, Pick<Upstream, "kind" | "port">>> = {
   "http:": { kind: "http", port: 80 },

@@ -1,12 +1,12 @@
 import { warn } from "../../lib/cli/output.ts";
-import { messageOf } from "../../lib/host/errors.ts";
-import { settlesWithin } from "../../lib/toolclient/waiting.ts";
-import type { Workspace } from "../../lib/toolclient/workspace.ts";
+import { messageOf } from "../../lib/base/errors.ts";
+import { settlesWithin } from "../../lib/base/waiting.ts";
+import type { Workspace } from "../../lib/toolclient/sandbox_client.ts";
 import { withNotes } from "../../lib/tools/clip.ts";
 import { failure } from "../../lib/tools/define_tool.ts";
 import type { Tool, ToolResult } from "../../lib/tools/tool.ts";
 import { onlyReads } from "../../lib/tools/tools.ts";
-import { watchedWorkspace } from "./watched_workspace.ts";
+import { watchedWorkspace } from "./progress.ts";
 
 /** An audit that takes longer reports with a later result. */
 const AUDIT_MS = 10_000;

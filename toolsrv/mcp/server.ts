@@ -7,11 +7,11 @@ import {
   type ServerContext,
   type ToolAnnotations,
 } from "@modelcontextprotocol/server";
-import { VERSION } from "../../lib/host/version.ts";
+import { VERSION } from "../../lib/base/version.ts";
 import type { ToolResult } from "../../lib/tools/tool.ts";
 import { onlyReads, TOOLS } from "../../lib/tools/tools.ts";
 import type { Calls } from "./calls.ts";
-import { PROGRESS_MS } from "./watched_workspace.ts";
+import { PROGRESS_MS } from "./progress.ts";
 
 function annotationsOf(name: string): ToolAnnotations {
   const readOnlyHint = onlyReads(name);

@@ -1,8 +1,8 @@
-import { NO_BYTES } from "../../lib/9p/bytes.ts";
+import { NO_BYTES } from "../../lib/base/bytes.ts";
 import type { OpenFile, Opening } from "../../lib/9p/node.ts";
 import { encodeMessage, type Message, MessageAssembler } from "../../lib/toolclient/message.ts";
-import { unlessAborted } from "../../lib/toolclient/waiting.ts";
-import { errorToWire } from "../../lib/toolclient/wire_error.ts";
+import { unlessAborted } from "../../lib/base/waiting.ts";
+import { errorToWire } from "../../lib/protocol/wire_error.ts";
 
 /** One open `call` file: writes add up to a request, and reads wait for its answer. */
 export class OpenCall implements OpenFile {

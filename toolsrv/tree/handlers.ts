@@ -1,10 +1,10 @@
 import { homedir } from "node:os";
 import { setImmediate } from "node:timers";
-import { NO_BYTES } from "../../lib/9p/bytes.ts";
-import { messageOf, UserError } from "../../lib/host/errors.ts";
+import { NO_BYTES } from "../../lib/base/bytes.ts";
+import { messageOf, UserError } from "../../lib/base/errors.ts";
 import { type HostFacts, probeHost } from "../../lib/host/facts.ts";
-import { VERSION } from "../../lib/host/version.ts";
-import type { TargetFacts } from "../../lib/sandbox/contract.ts";
+import { VERSION } from "../../lib/base/version.ts";
+import type { TargetFacts } from "../../lib/sandbox/contract/sandbox.ts";
 import { policyPath } from "../../lib/sandbox/grants/named_paths.ts";
 import { instructionsAbove } from "../../lib/sandbox/instruction_files.ts";
 import type { Sandboxes } from "../../lib/sandbox/sandboxes.ts";
@@ -17,9 +17,9 @@ import {
   OPERATIONS,
   requestSchema,
   type WithBody,
-} from "../../lib/toolclient/operations.ts";
-import { explained } from "../records/explained.ts";
-import type { Workbenches } from "../records/workbenches.ts";
+} from "../../lib/protocol/operations.ts";
+import { explained } from "../execs/file_errors.ts";
+import type { Workbenches } from "../execs/tool_sessions.ts";
 
 export interface Services {
   readonly benches: Workbenches;

@@ -1,12 +1,12 @@
 import * as z from "zod";
-import { customFile } from "../../lib/9p/files.ts";
+import { customFile } from "../../lib/9p/server/files.ts";
 import type { FileNode } from "../../lib/9p/node.ts";
-import { checked, OPERATIONS } from "../../lib/toolclient/operations.ts";
-import { ServedStream } from "../../lib/toolclient/served_stream.ts";
-import { processSchema, terminalSchema } from "../../lib/toolclient/stream_messages.ts";
-import type { IdleTimer } from "../records/idle_timer.ts";
-import type { Workbenches } from "../records/workbenches.ts";
-import { portSession } from "./port_session.ts";
+import { checked, OPERATIONS } from "../../lib/protocol/operations.ts";
+import { ServedStream } from "../../lib/protocol/streams/server.ts";
+import { processSchema, terminalSchema } from "../../lib/protocol/streams/messages.ts";
+import type { IdleTimer } from "../../lib/base/idle_timer.ts";
+import type { Workbenches } from "../execs/tool_sessions.ts";
+import { portSession } from "./port_process.ts";
 
 const openSchema = z.strictObject({
   ...OPERATIONS.describe.args.shape,

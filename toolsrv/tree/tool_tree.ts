@@ -1,10 +1,10 @@
-import { directory } from "../../lib/9p/directories.ts";
-import { customFile, textFile } from "../../lib/9p/files.ts";
+import { directory } from "../../lib/9p/server/directories.ts";
+import { customFile, textFile } from "../../lib/9p/server/files.ts";
 import type { DirectoryNode, FileNode } from "../../lib/9p/node.ts";
-import { VERSION } from "../../lib/host/version.ts";
-import { type Identity, PROTOCOL_VERSION } from "../../lib/toolclient/operations.ts";
-import type { IdleTimer } from "../records/idle_timer.ts";
-import type { Workbench } from "../records/workbench.ts";
+import { VERSION } from "../../lib/base/version.ts";
+import { type Identity, PROTOCOL_VERSION } from "../../lib/protocol/operations.ts";
+import type { IdleTimer } from "../../lib/base/idle_timer.ts";
+import type { Workbench } from "../execs/tool_session.ts";
 import { OpenCall } from "./call_file.ts";
 import { answer, type Services } from "./handlers.ts";
 import { streamFile } from "./stream_file.ts";

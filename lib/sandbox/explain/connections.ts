@@ -1,5 +1,5 @@
 /** Judges a connection by a sandbox's policy. Pure, so it looks up no name. */
-import { UsageError } from "../../host/errors.ts";
+import { UsageError } from "../../base/errors.ts";
 import {
   type Endpoint,
   formatEndpoint,
@@ -8,8 +8,8 @@ import {
   parseAuthority,
   parseHostPattern,
   patternFor,
-} from "../hosts.ts";
-import { allowlistOf, reachablePorts } from "../network.ts";
+} from "../../policy/host_patterns.ts";
+import { allowlistOf, reachablePorts } from "../../../toolsrv/egress/sandbox_network.ts";
 import type { Confinement, Explanation } from "./explanation.ts";
 
 const LOOPBACK = ["localhost", "127.0.0.1", "::1"];

@@ -1,5 +1,5 @@
-import type { Verdicts } from "../controls.ts";
-import type { SandboxSpec } from "../spec.ts";
+import type { Verdicts } from "../../policy/controls.ts";
+import type { SandboxSpec } from "../grants/spec.ts";
 
 export const ACTIONS = ["read", "write", "connect"] as const;
 export type FileAction = "read" | "write";

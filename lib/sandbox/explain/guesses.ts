@@ -1,7 +1,7 @@
 /** Reads a failed tool's output for signs of the sandbox. The kernel keeps no record to ask. */
 import { dirname } from "node:path";
-import { exists } from "../../host/file_probes.ts";
-import type { Denial } from "../contract.ts";
+import { exists } from "../../host/files/probes.ts";
+import type { Denial } from "../contract/sandbox.ts";
 import {
   type Confinement,
   DENIES,

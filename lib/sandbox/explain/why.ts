@@ -1,11 +1,11 @@
 /** Answers a question about a sandbox without starting it. */
-import { exists } from "../../host/file_probes.ts";
-import type { Verdicts } from "../controls.ts";
+import { exists } from "../../host/files/probes.ts";
+import type { Verdicts } from "../../policy/controls.ts";
 import { policyPath } from "../grants/named_paths.ts";
-import { NONE } from "../labels.ts";
-import { LANDLOCK_LABEL, planLandlock } from "../linux/landlock_tier.ts";
-import { refuseShortfalls } from "../shortfalls.ts";
-import type { SandboxSpec } from "../spec.ts";
+import { NONE } from "../../policy/labels.ts";
+import { LANDLOCK_LABEL, planLandlock } from "../substrates/linux/landlock_plan.ts";
+import { refuseShortfalls } from "../../policy/shortfalls.ts";
+import type { SandboxSpec } from "../grants/spec.ts";
 import { explainConnection } from "./connections.ts";
 import type { Explanation, Question } from "./explanation.ts";
 import { locate } from "./locate.ts";

@@ -1,9 +1,9 @@
 /** Checks a policy's drives and managed files. */
 import { join, resolve } from "node:path";
-import { canonicalPath, isWithin } from "../../host/paths.ts";
-import { SandboxRefused } from "../controls.ts";
-import type { Drive } from "../policy.ts";
-import type { Delivery } from "../spec.ts";
+import { canonicalPath, isWithin } from "../../host/files/paths.ts";
+import { SandboxRefused } from "../../policy/controls.ts";
+import type { Drive } from "../../policy/policy.ts";
+import type { Delivery } from "./spec.ts";
 import { checkGrant, policyPath } from "./named_paths.ts";
 import type { PathRule } from "./rules.ts";
 

@@ -1,7 +1,7 @@
 import { basename, dirname, join, resolve } from "node:path";
-import { entriesOf, exists, smallText } from "../../host/file_probes.ts";
-import { canonicalPath, isWithin } from "../../host/paths.ts";
-import { lstat } from "../../host/stat.ts";
+import { entriesOf, exists, smallText } from "../../host/files/probes.ts";
+import { canonicalPath, isWithin } from "../../host/files/paths.ts";
+import { lstat } from "../../host/files/stat.ts";
 
 /** In a git directory, what decides which programs git runs later, on the host. */
 const RUNS_LATER = ["hooks", "config", "config.worktree", "commondir"];

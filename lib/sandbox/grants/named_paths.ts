@@ -1,11 +1,11 @@
 /** Checks the paths that an operator names. */
 import { homedir } from "node:os";
 import { isAbsolute } from "node:path";
-import { attempt, messageOf } from "../../host/errors.ts";
-import { type Follow, followingOnce, followLinks } from "../../host/links.ts";
-import { canonicalPath, isWithin } from "../../host/paths.ts";
-import { SandboxRefused, WorkspaceMissing } from "../controls.ts";
-import type { Policy } from "../policy.ts";
+import { attempt, messageOf } from "../../base/errors.ts";
+import { type Follow, followingOnce, followLinks } from "../../host/files/links.ts";
+import { canonicalPath, isWithin } from "../../host/files/paths.ts";
+import { SandboxRefused, WorkspaceMissing } from "../../policy/controls.ts";
+import type { Policy } from "../../policy/policy.ts";
 
 /** A path of a policy, made absolute but not normalised, so that its links can be judged. */
 export function policyPath(path: string, workspace: string, home: string = homedir()): string {

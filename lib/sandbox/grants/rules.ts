@@ -1,5 +1,5 @@
-import { isWithin } from "../../host/paths.ts";
-import { SandboxRefused } from "../controls.ts";
+import { isWithin } from "../../host/files/paths.ts";
+import { SandboxRefused } from "../../policy/controls.ts";
 
 export type Access = "write" | "read" | "none";
 

@@ -1,5 +1,5 @@
-import { entriesOf } from "../../host/file_probes.ts";
-import { lstat } from "../../host/stat.ts";
+import { entriesOf } from "../../host/files/probes.ts";
+import { lstat } from "../../host/files/stat.ts";
 
 const LINUX_PATHS = [
   "/bin",

@@ -1,5 +1,5 @@
 import { basename, dirname, join } from "node:path";
-import { isWithin } from "../../host/paths.ts";
+import { isWithin } from "../../host/files/paths.ts";
 
 /** What an installed prefix needs besides its `bin`. Not `etc`, where npm keeps tokens. */
 const PREFIX_PARTS = ["lib", "lib64", "libexec", "include", "share", "pyvenv.cfg"];

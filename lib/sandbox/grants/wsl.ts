@@ -1,7 +1,7 @@
 /** What WSL2 adds to a Linux host: Windows' drives and programs, and second views of the root. */
-import { parseMountinfo } from "../../host/linux/mount_table.ts";
-import { isWithin } from "../../host/paths.ts";
-import { degraded, type Verdicts } from "../controls.ts";
+import { parseMountinfo } from "../../host/files/mount_table.ts";
+import { isWithin } from "../../host/files/paths.ts";
+import { degraded, type Verdicts } from "../../policy/controls.ts";
 
 /** The launcher of Windows programs, its sockets, and WSLg's display and sound. */
 const INTEROP = ["/init", "/run/WSL", "/mnt/wslg"];

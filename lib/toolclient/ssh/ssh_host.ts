@@ -1,8 +1,8 @@
-import type { SshTarget } from "../../sandbox/policy.ts";
+import type { SshTarget } from "../../policy/policy.ts";
 import { type LinkedHost, linkedToolHost } from "../linked_host.ts";
-import type { Reconnection } from "../redialer.ts";
-import { checkHost } from "./ssh_command.ts";
-import { SshLink, type SshOptions } from "./ssh_link.ts";
+import type { Reconnection } from "../reconnector.ts";
+import { checkHost } from "../links/ssh/ssh_command.ts";
+import { SshLink, type SshOptions } from "../links/ssh/ssh_link.ts";
 
 /** The toolsrv of another host, reached at the first call. A malformed host is refused at once. */
 export function sshToolHost(

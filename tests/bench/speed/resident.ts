@@ -1,5 +1,5 @@
 /** The memory of a process and its descendants, from Linux's /proc. */
-import { attempt } from "../../../lib/host/errors.ts";
+import { attempt } from "../../../lib/base/errors.ts";
 import { descendantsOf } from "../../support/processes.ts";
 
 export const family = (pid) => [pid, ...descendantsOf(pid).map((child) => child.pid)];

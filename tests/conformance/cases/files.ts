@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
-import { attempt } from "../../../lib/host/errors.ts";
+import { attempt } from "../../../lib/base/errors.ts";
 import { guestCodePaths } from "../../../lib/host/self.ts";
 
 const HOME = Deno.env.get("HOME");

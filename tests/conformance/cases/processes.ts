@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { SandboxLost } from "../../../lib/sandbox/contract.ts";
+import { SandboxLost } from "../../../lib/sandbox/contract/sandbox.ts";
 import { processesWith, uniqueSleep } from "../../support/processes.ts";
 import { until } from "../bench.ts";
 
@@ -53,8 +53,8 @@ export default {
   },
 
   "a tool inherits descriptors 0, 1 and 2 only": async (t) => {
-    const { linuxLibc } = await import("../../../lib/host/linux/syscalls.ts");
-    const { cString, libc } = await import("../../../lib/host/libc.ts");
+    const { linuxLibc } = await import("../../../lib/host/ffi/libc_linux.ts");
+    const { cString, libc } = await import("../../../lib/host/ffi/libc.ts");
     const stray = linuxLibc().open(cString(t.write(`${t.outside}/file`)), 0, 0);
     t.defer(() => libc().close(stray));
     const list = "ls /proc/$$/fd; :";

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
 import { dirname, join } from "node:path";
-import { attempt } from "../../../lib/host/errors.ts";
-import { dataFolder } from "../../../lib/host/paths.ts";
+import { attempt } from "../../../lib/base/errors.ts";
+import { dataFolder } from "../../../lib/host/files/paths.ts";
 import { processesWith, uniqueSleep } from "../../support/processes.ts";
 import { Skip, until } from "../bench.ts";
 

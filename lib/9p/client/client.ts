@@ -1,0 +1,254 @@
+import { AUTH_UNIT, AuthenticationFailed, newNonce, proof, sameProof } from "../auth.ts";
+import { concat, type Content, toText } from "../../base/bytes.ts";
+import { Channel, NumberPool } from "./channel.ts";
+import { decodeEntries } from "../codec.ts";
+import { ConnectionLost, ERRORS, ignore, NinepError, ProtocolError } from "../errors.ts";
+import {
+  isValidName,
+  MAX_MESSAGE,
+  MAX_WALK,
+  MIN_MESSAGE,
+  MODE_DIRECTORY,
+  NO_FID,
+  OPEN,
+  type Stat,
+  UNCHANGED,
+  VERSION,
+} from "../messages.ts";
+import { type CallOptions, type ReadAllOptions, RemoteFile } from "./remote_file.ts";
+import type { ByteStream } from "../../base/streams.ts";
+
+const UNAME = "none";
+
+export interface AttachOptions extends CallOptions {
+  /** Proved through Tauth and never sent. The server must prove it too, or attaching fails. */
+  token?: string;
+  aname?: string;
+  msize?: number;
+}
+
+/** `replace` is `write` with truncation, as the shell's `>` opens. */
+export type OpenMode = "read" | "write" | "both" | "replace";
+const MODES = { ...OPEN, replace: OPEN.write | OPEN.truncate };
+
+/** Names joined by slashes, or the names themselves. */
+export type Path = string | readonly string[];
+
+/**
+ * A 9P client. A refusal rejects with NinepError, and a lost connection with ConnectionLost. It
+ * uses a fid before its walk is answered, which the server in this folder allows.
+ */
+export class Client {
+  readonly #fids = new NumberPool();
+  readonly #root = this.#fids.take();
+
+  private constructor(readonly channel: Channel) {}
+
+  /** Takes over the stream, and closes it on failure. */
+  static async attach(stream: ByteStream, options: AttachOptions = {}): Promise<Client> {
+    const client = new Client(new Channel(stream));
+    try {
+      await client.#greet(options);
+      return client;
+    } catch (error) {
+      await client.close();
+      throw error;
+    }
+  }
+
+  /** Resolves, with the reason, when the connection has ended. */
+  get closed(): Promise<ConnectionLost> {
+    return this.channel.closed;
+  }
+
+  get connected(): boolean {
+    return this.channel.lost === undefined;
+  }
+
+  /** Hangs up. What was written to a file that is still open is discarded. */
+  async close(): Promise<void> {
+    this.channel.end(new ConnectionLost("the 9P connection is closed"));
+    await this.closed;
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+
+  /** Starts to open a file, and returns it for use in the same round trip. Always close it. */
+  file(path: Path, mode: OpenMode = "read", { signal }: CallOptions = {}): RemoteFile {
+    return this.#reach(
+      namesOf(path),
+      signal,
+      (fid) => this.channel.call({ type: "Topen", fid, mode: MODES[mode] }, signal),
+    );
+  }
+
+  open(path: Path, mode: OpenMode = "read", options?: CallOptions): Promise<RemoteFile> {
+    return whenReady(this.file(path, mode, options));
+  }
+
+  /** Creates a file that is then open to read and write, or a directory, open to read. */
+  create(path: Path, options: CallOptions & { directory?: boolean } = {}): Promise<RemoteFile> {
+    const { directory, signal } = options;
+    const names = namesOf(path);
+    const name = names.pop() ?? "";
+    const [perm, mode] = directory ? [MODE_DIRECTORY + 0o777, OPEN.read] : [0o666, OPEN.both];
+    const send = (fid: number) =>
+      this.channel.call({ type: "Tcreate", fid, name, perm, mode }, signal);
+    return whenReady(this.#reach(names, signal, send));
+  }
+
+  async readFile(path: Path, options?: ReadAllOptions): Promise<Uint8Array> {
+    using file = this.file(path, "read", options);
+    return await file.readAll(options);
+  }
+
+  async readText(path: Path, options?: ReadAllOptions): Promise<string> {
+    return toText(await this.readFile(path, options));
+  }
+
+  /** Opens, writes and closes in one round trip. Resolves once the server has taken the text. */
+  async writeFile(path: Path, content: Content, options: CallOptions = {}): Promise<void> {
+    options.signal?.throwIfAborted();
+    const file = this.file(path, "replace", options);
+    await inOrder([file.write(content, options), file.close()], options.signal);
+  }
+
+  /** Writes a request, and reads the answer from the same fid. */
+  async request(path: Path, content: Content, options?: ReadAllOptions): Promise<string> {
+    using file = this.file(path, "both", options);
+    const written = file.write(content, options);
+    const answer = file.readText(options);
+    await inOrder([written, answer]);
+    return await answer;
+  }
+
+  async list(path: Path, options?: ReadAllOptions): Promise<Stat[]> {
+    const names = namesOf(path);
+    // Only a directory has a `.` to walk to, so no file is ever read by mistake.
+    const entries = decodeEntries(
+      await this.readFile([...names, "."], options).catch(
+        async (error) => {
+          if (!(error instanceof NinepError) || error.message !== ERRORS.notFound) throw error;
+          await this.stat(names, options);
+          throw new NinepError(ERRORS.notDirectory);
+        },
+      ),
+    );
+    if (entries.every(({ name }) => isValidName(name))) return entries;
+    throw new ProtocolError("the 9P server listed a name that no file can have");
+  }
+
+  async stat(path: Path, options: CallOptions = {}): Promise<Stat> {
+    using file = this.#reach(namesOf(path), options.signal);
+    return await file.stat(options);
+  }
+
+  async remove(path: Path, { signal }: CallOptions = {}): Promise<void> {
+    await inOrder([this.#reach(namesOf(path), signal).remove()], signal);
+  }
+
+  /** Gives the file another name in the same directory. */
+  async rename(path: Path, name: string, options: CallOptions = {}): Promise<void> {
+    if (!isValidName(name)) throw new NinepError(ERRORS.invalid);
+    using file = this.#reach(namesOf(path), options.signal);
+    await file.wstat({ ...UNCHANGED, name }, options);
+  }
+
+  /** Walks a new fid to `names`, and sends `next` for it without waiting. */
+  #reach(
+    names: string[],
+    signal: AbortSignal | undefined,
+    next?: (fid: number) => Promise<unknown>,
+  ): RemoteFile {
+    const steps: Promise<unknown>[] = [];
+    let from: RemoteFile | undefined;
+    // A long path takes a new fid for each walk: if one fails, nothing can act on a place halfway.
+    for (let at = 0;; at += MAX_WALK) {
+      const part = names.slice(at, at + MAX_WALK);
+      const newfid = this.#fids.take();
+      const fid = from?.fid ?? this.#root;
+      const walk = this.channel.call({ type: "Twalk", fid, newfid, names: part }, signal);
+      steps.push(walk.then(({ qids }) => {
+        if (qids.length < part.length) throw new NinepError(ERRORS.notFound);
+      }));
+      from?.[Symbol.dispose]();
+      const last = at + MAX_WALK >= names.length;
+      if (last && next) steps.push(next(newfid));
+      from = this.#fileOn(newfid, inOrder([...steps]));
+      if (last) return from;
+    }
+  }
+
+  #fileOn(fid: number, ready: Promise<unknown>): RemoteFile {
+    return new RemoteFile(this.channel, fid, ready, () => this.#fids.give(fid));
+  }
+
+  async #greet({ token, aname = "", msize = MAX_MESSAGE, signal }: AttachOptions): Promise<void> {
+    if (token === "") throw new AuthenticationFailed("the token is empty");
+    const agreed = await this.channel.call({ type: "Tversion", msize, version: VERSION }, signal);
+    if (agreed.version !== VERSION || agreed.msize > msize || agreed.msize < MIN_MESSAGE) {
+      throw new ProtocolError(`the server does not speak ${VERSION} with a usable message size`);
+    }
+    this.channel.wire.maxFrame = agreed.msize;
+    using proved = token === undefined ? undefined : await this.#authenticate(token, signal);
+    const afid = proved?.fid ?? NO_FID;
+    await this.channel.call(
+      { type: "Tattach", fid: this.#root, afid, uname: UNAME, aname },
+      signal,
+    );
+  }
+
+  async #authenticate(token: string, signal?: AbortSignal): Promise<RemoteFile> {
+    const afid = this.#fids.take();
+    const begun = this.channel.call({ type: "Tauth", afid, uname: UNAME, aname: "" }, signal);
+    const file = this.#fileOn(afid, begun);
+    const own = newNonce();
+    try {
+      const theirs = await file.read(0, { count: AUTH_UNIT, signal });
+      if (theirs.length !== AUTH_UNIT) throw new NinepError("its challenge is too short");
+      const [given, expected] = await Promise.all([
+        proof(token, "client", theirs, own),
+        proof(token, "server", theirs, own),
+      ]);
+      const written = file.write(concat([own, given]), { signal });
+      const answer = file.read(AUTH_UNIT, { count: AUTH_UNIT, signal });
+      await inOrder([written, answer]);
+      if (!sameProof(expected, await answer)) throw new NinepError("its own proof is wrong");
+      return file;
+    } catch (cause) {
+      if (!(cause instanceof NinepError)) throw cause;
+      throw new AuthenticationFailed(
+        `the server does not share this token (${cause.message}); check the token and the address`,
+      );
+    }
+  }
+}
+
+function namesOf(path: Path): string[] {
+  return typeof path === "string" ? path.split("/").filter((name) => name !== "") : [...path];
+}
+
+async function whenReady(file: RemoteFile): Promise<RemoteFile> {
+  try {
+    await file.ready;
+    return file;
+  } catch (error) {
+    file[Symbol.dispose]();
+    throw error;
+  }
+}
+
+/** Fails with the first step that fails: those after it only report the consequence. */
+async function inOrder(steps: Promise<unknown>[], signal?: AbortSignal): Promise<void> {
+  const aborted = Promise.withResolvers<never>();
+  const abort = () => aborted.reject(signal?.reason);
+  for (const step of [...steps, aborted.promise]) step.catch(ignore);
+  signal?.addEventListener("abort", abort);
+  try {
+    for (const step of steps) await (signal ? Promise.race([step, aborted.promise]) : step);
+  } finally {
+    signal?.removeEventListener("abort", abort);
+  }
+}

@@ -1,0 +1,143 @@
+import { setTimeout as delay } from "node:timers/promises";
+import {
+  type Address,
+  AddressError,
+  AddressInUse,
+  checkSocketPath,
+  dial,
+  formatAddress,
+  isNobodyListening,
+} from "../address.ts";
+import { ignore, reasonOf } from "../errors.ts";
+import type { DirectoryNode } from "../node.ts";
+import { checkAuth, type Connection, serve, type ServeOptions } from "./server.ts";
+
+const ACCEPT_RETRY_MS = 100;
+const TCP_LIMITS = { connections: 256, attachMs: 10_000 };
+
+export interface ListenOptions extends ServeOptions {
+  /** Told the number of open connections each time it changes. */
+  onConnections?(count: number): void;
+  /** Anyone may reach a TCP port, so its connections are counted, and must attach in time. */
+  tcpLimits?: typeof TCP_LIMITS;
+}
+
+export interface Server {
+  /** With the real port, where port 0 was asked for. */
+  readonly address: Address;
+  /** Stops listening, removes the socket, and closes each connection in an orderly way. */
+  close(): Promise<void>;
+}
+
+/** Listens, replacing a socket that nobody answers. A new socket has mode 0600. */
+export async function listen(address: Address): Promise<Deno.Listener> {
+  const where = formatAddress(address);
+  try {
+    if (address.transport === "tcp") return Deno.listen(address);
+    checkSocketPath(address.path);
+    await removeDeadSocket(address);
+    // A chmod alone would leave a moment in which another user could connect. The mask is the
+    // whole process's, so it spares the owner's bits: another thread may be making a folder.
+    const mask = Deno.umask(0o077);
+    try {
+      const listener = Deno.listen(address);
+      Deno.chmodSync(address.path, 0o600);
+      return listener;
+    } finally {
+      Deno.umask(mask);
+    }
+  } catch (cause) {
+    if (cause instanceof AddressError) throw cause;
+    if (cause instanceof Deno.errors.AddrInUse) {
+      throw new AddressInUse(
+        `a server already answers at ${where}; stop it or use another address`,
+      );
+    }
+    throw new AddressError(`cannot listen on ${where}: ${reasonOf(cause)}`, { cause });
+  }
+}
+
+async function removeDeadSocket(address: Address & { transport: "unix" }): Promise<void> {
+  const found = await Deno.lstat(address.path).catch(ignore);
+  if (!found) return;
+  if (!found.isSocket) {
+    throw new AddressError(
+      `${address.path} exists and is not a socket; move it or use another path`,
+    );
+  }
+  try {
+    (await dial(address)).close();
+  } catch (error) {
+    if (!isNobodyListening(error)) throw error;
+    return await Deno.remove(address.path).catch(ignore);
+  }
+  throw new Deno.errors.AddrInUse();
+}
+
+/** Serves a tree to every connection of a listener, which it takes over. */
+export function serveListener(
+  listener: Deno.Listener,
+  root: DirectoryNode,
+  options: ListenOptions = {},
+): Server {
+  checkAuth(options);
+  const connections = new Set<Connection>();
+  let closing: Promise<void> | undefined;
+
+  const limits = options.tcpLimits ?? TCP_LIMITS;
+
+  /** Drops the oldest that has not attached, so that idle strangers cannot lock users out. */
+  function makeRoom(): boolean {
+    if (connections.size < limits.connections) return true;
+    const stranger = [...connections].find(({ attached }) => !attached);
+    stranger?.close();
+    return stranger !== undefined && connections.delete(stranger);
+  }
+
+  function admit(stream: Deno.Conn): void {
+    const isTcp = stream.localAddr.transport === "tcp";
+    if (isTcp && !makeRoom()) {
+      options.onError?.(new Error(`refused a TCP connection: ${limits.connections} are open`));
+      return stream.close();
+    }
+    const connection = serve(stream, root, options);
+    connections.add(connection);
+    options.onConnections?.(connections.size);
+    connection.closed.then(() => {
+      connections.delete(connection);
+      options.onConnections?.(connections.size);
+    });
+    if (!isTcp) return;
+    const deadline = setTimeout(() => connection.attached || connection.close(), limits.attachMs);
+    connection.closed.then(() => clearTimeout(deadline));
+    (stream as Deno.TcpConn).setNoDelay(true);
+  }
+
+  async function acceptAll(): Promise<void> {
+    do {
+      try {
+        admit(await listener.accept());
+      } catch (error) {
+        if (closing || error instanceof Deno.errors.BadResource) return;
+        // Out of descriptors, most likely; that passes as connections end.
+        options.onError?.(error);
+        await delay(ACCEPT_RETRY_MS);
+      }
+    } while (!closing);
+  }
+
+  async function close(): Promise<void> {
+    listener.close();
+    await accepting;
+    await Promise.all([...connections].map((connection) => connection.close()));
+  }
+
+  const accepting = acceptAll();
+  return { address: addressOf(listener), close: () => closing ??= close() };
+}
+
+function addressOf({ addr }: Deno.Listener): Address {
+  if ("path" in addr) return { transport: "unix", path: addr.path };
+  const { hostname, port } = addr as Deno.NetAddr;
+  return { transport: "tcp", hostname, port };
+}

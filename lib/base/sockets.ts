@@ -1,0 +1,26 @@
+import { attempt } from "./errors.ts";
+import type { Connection } from "../../toolsrv/egress/egress.ts";
+
+const FIRST_BUFFER_BYTES = 16 * 1024;
+const LARGEST_BUFFER_BYTES = 512 * 1024;
+
+export async function writeAll(to: Pick<Connection, "write">, data: Uint8Array): Promise<void> {
+  for (let done = 0; done < data.length;) done += await to.write(data.subarray(done));
+}
+
+/** Copies to the end, and passes the end on. */
+export async function copy(from: Connection, to: Connection): Promise<void> {
+  let buffer = new Uint8Array(FIRST_BUFFER_BYTES);
+  for (let count; (count = await from.read(buffer)) !== null;) {
+    await writeAll(to, buffer.subarray(0, count));
+    // Most connections are small; only a download earns a large buffer.
+    if (count === buffer.length && count < LARGEST_BUFFER_BYTES) buffer = new Uint8Array(count * 2);
+  }
+  await to.closeWrite().catch(() => {});
+}
+
+/** Copies both ways until both have ended or one fails, then closes both. Never throws. */
+export async function splice(a: Connection, b: Connection): Promise<void> {
+  await Promise.all([copy(a, b), copy(b, a)]).catch(() => {});
+  for (const connection of [a, b]) attempt(() => connection.close());
+}

@@ -1,0 +1,40 @@
+import { NO_BYTES } from "./bytes.ts";
+import { ignore } from "../9p/errors.ts";
+
+/** What 9P runs over. A Deno.Conn is one. Closing it ends a pending read. */
+export interface ByteStream {
+  read(into: Uint8Array): Promise<number | null>;
+  write(bytes: Uint8Array): Promise<number>;
+  close(): void;
+}
+
+/** Joins two web streams, such as a child's stdout and stdin. */
+export function joinStreams(
+  readable: ReadableStream<Uint8Array>,
+  writable: WritableStream<Uint8Array>,
+): ByteStream {
+  const reader = readable.getReader();
+  const writer = writable.getWriter();
+  let unread = NO_BYTES;
+  return {
+    async read(into) {
+      while (unread.length === 0) {
+        const { value } = await reader.read();
+        if (!value) return null;
+        unread = value;
+      }
+      const count = Math.min(into.length, unread.length);
+      into.set(unread.subarray(0, count));
+      unread = unread.subarray(count);
+      return count;
+    },
+    async write(bytes) {
+      await writer.write(bytes);
+      return bytes.length;
+    },
+    close() {
+      reader.cancel().catch(ignore);
+      writer.close().catch(ignore);
+    },
+  };
+}

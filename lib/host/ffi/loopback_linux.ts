@@ -1,0 +1,75 @@
+/** Non-blocking TCP on the loopback, for a guest, which has no event loop. */
+import { bindLibc, checked, errno, libc, POLLOUT } from "./libc.ts";
+import { O_CLOEXEC, O_NONBLOCK } from "./libc_linux.ts";
+
+const sockets = bindLibc({
+  socket: { parameters: ["i32", "i32", "i32"], result: "i32" },
+  setsockopt: { parameters: ["i32", "i32", "i32", "buffer", "u32"], result: "i32" },
+  bind: { parameters: ["i32", "buffer", "u32"], result: "i32" },
+  listen: { parameters: ["i32", "i32"], result: "i32" },
+  accept4: { parameters: ["i32", "buffer", "buffer", "i32"], result: "i32" },
+  connect: { parameters: ["i32", "buffer", "u32"], result: "i32" },
+  shutdown: { parameters: ["i32", "i32"], result: "i32" },
+});
+
+export const FAMILIES = { ipv4: 2, ipv6: 10 };
+const SOCK_STREAM = 1;
+const FLAGS = O_CLOEXEC | O_NONBLOCK;
+const TCP = { LEVEL: 6, NODELAY: 1 };
+const SHUT_WR = 1;
+const BACKLOG = 1024;
+const [EISCONN, EALREADY, EINPROGRESS] = [106, 114, 115];
+
+function address(family: number, port: number): Uint8Array<ArrayBuffer> {
+  const bytes = new Uint8Array(family === FAMILIES.ipv4 ? 16 : 28);
+  bytes.set([family, 0, port >> 8, port & 0xff]);
+  if (family === FAMILIES.ipv4) bytes.set([127, 0, 0, 1], 4);
+  else bytes[23] = 1;
+  return bytes;
+}
+
+/** Negative on failure. Accepted sockets inherit the option. */
+export function tcpSocket(family: number): number {
+  const fd = sockets().socket(family, SOCK_STREAM | FLAGS, 0);
+  if (fd >= 0) sockets().setsockopt(fd, TCP.LEVEL, TCP.NODELAY, new Int32Array([1]), 4);
+  return fd;
+}
+
+export function listenOnLoopback(family: number, port: number): number {
+  const fd = checked(tcpSocket(family), "making a socket");
+  try {
+    const at = address(family, port);
+    checked(sockets().bind(fd, at, at.length), `listening on port ${port} in the sandbox`);
+    checked(sockets().listen(fd, BACKLOG), `listening on port ${port} in the sandbox`);
+    return fd;
+  } catch (error) {
+    libc().close(fd);
+    throw error;
+  }
+}
+
+export function accept(listener: number): number | undefined {
+  const fd = sockets().accept4(listener, null, null, FLAGS);
+  return fd < 0 ? undefined : fd;
+}
+
+/** Undefined when it is refused within `patienceMs`. The connection may still be under way. */
+export function dialLoopback(family: number, port: number, patienceMs = 20): number | undefined {
+  const fd = tcpSocket(family);
+  if (fd < 0) return undefined;
+  const to = address(family, port);
+  const connect = (): boolean =>
+    sockets().connect(fd, to, to.length) === 0 ||
+    [EISCONN, EALREADY, EINPROGRESS].includes(errno());
+  if (connect()) {
+    // Linux has its answer at once, and gVisor a moment later.
+    libc().poll(new Int32Array([fd, POLLOUT]), 1, patienceMs);
+    if (connect()) return fd;
+  }
+  libc().close(fd);
+  return undefined;
+}
+
+export function endWriting(fd: number): void {
+  sockets().shutdown(fd, SHUT_WR);
+}

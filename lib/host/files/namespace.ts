@@ -1,0 +1,38 @@
+import { userInfo } from "node:os";
+import { resolve } from "node:path";
+import { attempt } from "../../base/errors.ts";
+import { checkPrivateFolder, ensurePrivateFolder } from "./private_folder.ts";
+
+const ROLE = "namespace directory (NAMESPACE)";
+
+/** The directory that Plan 9 tools use when NAMESPACE is unset. */
+export function defaultNamespace(user: string, display: string | undefined): string {
+  const name = (display || ":0").replace(/(:\d+)\.0$/, "$1").replaceAll("/", "_");
+  return `/tmp/ns.${user}.${name}`;
+}
+
+/** Plan 9 tools ask the password database, not the environment. */
+function userName(): string {
+  const name = attempt(() => userInfo().username);
+  return name && name !== "unknown" ? name : `uid${Deno.uid()}`;
+}
+
+export function namespaceFolder(): string {
+  const named = Deno.env.get("NAMESPACE");
+  return named ? resolve(named) : defaultNamespace(userName(), Deno.env.get("DISPLAY"));
+}
+
+/** Creates the directory when it is missing, and refuses one that others could use. */
+export function ensureNamespace(folder: string): void {
+  ensurePrivateFolder(folder, ROLE);
+}
+
+/** For clients, which hand keys to whatever listens there. A missing directory passes. */
+export function checkNamespace(folder: string): void {
+  if (attempt(() => Deno.lstatSync(folder))) checkPrivateFolder(folder, ROLE);
+}
+
+/** Other programs post their sockets here too, so only an empty directory goes. */
+export function releaseNamespace(folder: string): void {
+  attempt(() => Deno.removeSync(folder));
+}

@@ -1,0 +1,32 @@
+import assert from "node:assert/strict";
+import { statx } from "./stat_linux.ts";
+import { look, portableLook } from "./stat.ts";
+
+/** The two number devices in their own ways, and Deno drops the fraction of a change time. */
+const comparable = (looked) =>
+  typeof looked === "string"
+    ? looked
+    : { ...looked, device: 0, changedAt: Math.floor(looked.changedAt / 1000) };
+
+Deno.test("the system's own stat agrees with Deno's", () => {
+  const root = Deno.makeTempDirSync();
+  try {
+    Deno.writeTextFileSync(`${root}/é`, "abc", { mode: 0o640 });
+    Deno.truncateSync(`${root}/é`, 2 ** 32 + 5);
+    Deno.utimeSync(`${root}/é`, 0, new Date(5_000_000_000_123));
+    for (const [name, to] of [["link", "é"], ["dangling", "no"], ["loop", "loop"]]) {
+      Deno.symlinkSync(to, `${root}/${name}`);
+    }
+    const names = ["", "é", "link", "dangling", "loop", "no", "é/below", "a\0b", "x/".repeat(3000)];
+    for (const path of [...names.map((name) => `${root}/${name}`), "/dev/null"]) {
+      for (const follow of [false, true]) {
+        assert.deepEqual(comparable(look(path, follow)), comparable(portableLook(path, follow)));
+      }
+    }
+    assert.equal(look(`${root}/link`, true).size, 2 ** 32 + 5);
+    assert.notEqual(look(root).device, look("/dev/null").device);
+    if (Deno.build.os === "linux") assert.equal(statx(root, false).type, "folder");
+  } finally {
+    Deno.removeSync(root, { recursive: true });
+  }
+});

@@ -1,0 +1,35 @@
+import { messageOf, UserError } from "../../base/errors.ts";
+
+const MAX_BYTES = 1024 * 1024;
+export const MAX_DEPTH = 32;
+export const TOO_DEEP = `nested past the limit of ${MAX_DEPTH} levels`;
+
+function encodingOf(bytes: Uint8Array): string {
+  if (bytes[0] === 0xff && bytes[1] === 0xfe) return "utf-16le";
+  return bytes[0] === 0xfe && bytes[1] === 0xff ? "utf-16be" : "utf-8";
+}
+
+/** The text of a small file that a person wrote, with `\n` line ends. Undefined if it is absent. */
+export function readUserFile(path: string): string | undefined {
+  let bytes: Uint8Array;
+  try {
+    const info = Deno.statSync(path);
+    if (!info.isFile) throw new Error("it is not a regular file");
+    if (info.size > MAX_BYTES) throw new Error("it is over the limit of 1 MiB");
+    bytes = Deno.readFileSync(path);
+  } catch (error) {
+    if (error instanceof Deno.errors.NotFound) return undefined;
+    throw new UserError(`cannot read ${path}: ${messageOf(error)}`);
+  }
+  return decodeUserText(bytes, path);
+}
+
+/** `cut` says that `bytes` are only the file's start, and so may end inside a character. */
+export function decodeUserText(bytes: Uint8Array, path: string, cut = false): string {
+  try {
+    return new TextDecoder(encodingOf(bytes), { fatal: true }).decode(bytes, { stream: cut })
+      .replace(/\r\n?/g, "\n");
+  } catch {
+    throw new UserError(`${path} is not UTF-8 text; save it as UTF-8`);
+  }
+}

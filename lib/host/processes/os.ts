@@ -1,0 +1,51 @@
+import { darwin } from "./os_darwin.ts";
+import { UserError } from "../../base/errors.ts";
+import { freebsd } from "./os_freebsd.ts";
+import { linux } from "./os_linux.ts";
+
+export interface ProcessEntry {
+  readonly pid: number;
+  readonly parent: number;
+  readonly group: number;
+  readonly zombie: boolean;
+}
+
+/** What a supervisor of processes needs and POSIX leaves out. */
+export interface OperatingSystem {
+  /** The `posix_spawn` flags for a new session with default signals, none of them blocked. */
+  readonly spawnFlags: number;
+  /** Both ends close on exec. */
+  pipe(): [read: number, write: number];
+  setNonblocking(fd: number): void;
+  setCloseOnExec(fd: number, closes: boolean): void;
+  /** A new PTY's master, which closes on exec. */
+  openTerminal(): number;
+  resizeTerminal(master: number, columns: number, rows: number): void;
+  /** Words to put before a command, where the spawn alone gives it no controlling terminal. */
+  terminalPrefix?(path: string): [string, ...string[]];
+  /** Best effort: a larger pipe moves bulk data with fewer wake-ups. */
+  growPipe(fd: number, bytes: number): void;
+  /** A descriptor that is readable after a child has ended, and the way to reset it. */
+  watchChildren(): { fd: number; drain(): void };
+  /** Makes orphaned descendants this process's children, where the system can. */
+  adoptOrphans(): void;
+  /** Keeps processes of the same user from tracing this one or opening its descriptors. */
+  forbidTracing(): void;
+  /** Every process that this one can see. */
+  processes(): ProcessEntry[];
+  /** Tags the children started from now on and all their descendants, where the system can. */
+  tagChildren(tag: number): void;
+  /** Tags a child just started, where a tag cannot be inherited. */
+  tagLeader?(pid: number, tag: number): void;
+  /** Where orphans cannot be adopted: whether any that a tagged child left is alive. */
+  hasStrays?(): boolean;
+  tagOf(pid: number): number | undefined;
+}
+
+const SYSTEMS: Partial<Record<string, OperatingSystem>> = { linux, darwin, freebsd };
+
+export function currentOs(): OperatingSystem {
+  const os = SYSTEMS[Deno.build.os];
+  if (!os) throw new UserError(`tools cannot run on ${Deno.build.os}; use a Linux host`);
+  return os;
+}

@@ -1,0 +1,61 @@
+import { isAbsolute, join } from "node:path";
+import { isExecutable } from "../files/probes.ts";
+import { followLinks } from "../files/links.ts";
+import { canonicalPath, isWithin } from "../files/paths.ts";
+
+const SYSTEM_FOLDERS = ["/usr/local/bin", "/usr/bin", "/bin", "/usr/sbin", "/sbin"];
+/** Where other package managers and installers put programs. */
+const PACKAGE_FOLDERS = [
+  "/usr/local/sbin",
+  "/usr/local/plan9/bin",
+  "/snap/bin",
+  "/opt/homebrew/bin",
+  "/opt/local/bin",
+  "/opt/podman/bin",
+  "/home/linuxbrew/.linuxbrew/bin",
+  "/run/current-system/sw/bin",
+  "/run/current-system/profile/bin",
+];
+const READ_ONLY_STORE = /^\/(nix|gnu)\/store\//;
+
+const foldersOnPath = (): string[] => (Deno.env.get("PATH") ?? "").split(":").filter(isAbsolute);
+
+/** Whether neither `path` nor a link on the way to it lies in a `writable` tree. */
+export function isBeyondReach(path: string, writable: readonly string[]): boolean {
+  const { real, links } = followLinks(path);
+  return ![real, ...links].some((step) => writable.some((tree) => isWithin(step, tree)));
+}
+
+/**
+ * The absolute path of a program that will run unconfined, so never one that a tool could have put
+ * in a `writable` tree: `npm run` puts the workspace's node_modules/.bin first on PATH.
+ */
+export function findHostProgram(name: string, writable: readonly string[]): string | undefined {
+  // The system's own come first, since a folder on PATH may be another session's workspace.
+  return [...SYSTEM_FOLDERS, ...foldersOnPath()]
+    .map((folder) => join(folder, name))
+    .find((path) => isExecutable(path) && isBeyondReach(path, writable));
+}
+
+/** The same before any workspace is known, when any folder on PATH might lie in one. */
+export function findInstalledProgram(name: string): string | undefined {
+  const within = (folders: string[]): string | undefined =>
+    folders.map((folder) => join(folder, name)).find(isExecutable);
+  return within([...SYSTEM_FOLDERS, ...PACKAGE_FOLDERS]) ??
+    within(foldersOnPath().map(canonicalPath).filter((folder) => READ_ONLY_STORE.test(folder)));
+}
+
+// What it takes to find the desktop. A list of what may pass, since no list of secrets is complete.
+const INHERITED = [
+  /^(HOME|USER|LOGNAME|TZ|TMPDIR|LANG|LANGUAGE|LC_\w+|TMUX|WSL_INTEROP)$/,
+  /^(DISPLAY|WAYLAND_DISPLAY|XAUTHORITY|DBUS_SESSION_BUS_ADDRESS|XDG_RUNTIME_DIR)$/,
+];
+
+/** The variables of a program that will run unconfined: no key, and no `writable` tree on PATH. */
+export function hostEnvironment(writable: readonly string[]): Record<string, string> {
+  const kept = Object.entries(Deno.env.toObject()).filter(([name]) =>
+    INHERITED.some((one) => one.test(name))
+  );
+  const folders = foldersOnPath().filter((folder) => isBeyondReach(folder, writable));
+  return { ...Object.fromEntries(kept), PATH: folders.join(":") || "/usr/bin:/bin" };
+}

@@ -1,0 +1,57 @@
+import { UserError } from "../base/errors.ts";
+
+export const CONTROLS = [
+  "read",
+  "write",
+  "metadata",
+  "protect",
+  "hide",
+  "network",
+  "sockets",
+  "processes",
+  "memory",
+  "tasks",
+  "cpu",
+  "disk",
+] as const;
+export type Control = typeof CONTROLS[number];
+
+/** Weakest first. */
+export const CLASSES = ["CC0", "CC1", "CC2", "CC3"] as const;
+export type ConfinementClass = typeof CLASSES[number];
+
+export type Verdict =
+  | { readonly level: "enforced" }
+  | {
+    readonly level: "degraded" | "unsupported";
+    readonly reason: string;
+    readonly remedy: string;
+  };
+export type Verdicts = Readonly<Record<Control, Verdict>>;
+
+export const ENFORCED: Verdict = { level: "enforced" };
+
+export function degraded(reason: string, remedy: string): Verdict {
+  return { level: "degraded", reason, remedy };
+}
+
+export function unsupported(reason: string, remedy: string): Verdict {
+  return { level: "unsupported", reason, remedy };
+}
+
+/** A caveat only ever takes `enforced` away. */
+export function withCaveats(verdicts: Verdicts, caveats: Partial<Verdicts>): Verdicts {
+  const applying = Object.entries(caveats)
+    .filter(([control]) => verdicts[control as Control].level === "enforced");
+  return { ...verdicts, ...Object.fromEntries(applying) };
+}
+
+/** Nothing was started. The message names the cause and the remedy. */
+export class SandboxRefused extends UserError {
+  constructor(message: string) {
+    super(message, 125);
+  }
+}
+
+/** The workspace is not a folder that can be reached. */
+export class WorkspaceMissing extends SandboxRefused {}

@@ -1,0 +1,99 @@
+import * as z from "zod";
+import { CLASSES, CONTROLS } from "./controls.ts";
+import { parseHostPattern } from "./host_patterns.ts";
+import type { Policy, SandboxRequest } from "./policy.ts";
+
+const MiB = 1024 ** 2;
+const UNIT_POWERS = "KMGT";
+
+const noNul = (text: string): boolean => !text.includes("\0");
+const text = z.string().refine(noNul, "it holds a NUL character; remove it");
+
+// A pattern or a variable taken as a plain name would hide or protect nothing, in silence.
+const path = z.string({ error: 'expected a path; quote a lone ~ as "~"' })
+  .min(1, "the path is empty")
+  .refine((name) => !/\p{Cc}/u.test(name), "the path holds a control character; remove it")
+  .refine((name) => !/[*?]/.test(name), "patterns are not expanded; list each file or its folder")
+  .refine((name) => !/(^|\/)\$|\$\{/.test(name), "variables are not expanded; write the path, or ~")
+  .refine((name) => !/^~[^/]/.test(name), "only ~ and ~/ are expanded; write the whole path")
+  .refine((name) => !name.includes("\\"), "write paths with / and not with \\")
+  .refine((name) => name === name.trim(), "the path begins or ends with a space; remove it");
+
+const absolutePath = path.refine((name) => name.startsWith("/"), "expected an absolute path");
+
+const list = <T extends z.ZodType>(item: T): z.ZodArray<T> =>
+  z.array(item, { error: "expected a list, as [a, b]" });
+
+const HOST_PATTERN_HELP =
+  "expected HOST, HOST:PORT or *.DOMAIN, with no scheme or path; for every host, use network: open";
+
+const hostPattern = z.string({ error: HOST_PATTERN_HELP })
+  .refine((entry) => parseHostPattern(entry) !== undefined, HOST_PATTERN_HELP);
+
+const PORT_HELP = "expected a port number from 1 to 65535";
+const port = z.int(PORT_HELP).min(1, PORT_HELP).max(65535, PORT_HELP);
+
+const variable = z.string()
+  .regex(/^[A-Za-z_]\w*$/, "expected a variable's name, as CI")
+  .refine((name) => !/^OLLIE_\w*(KEY|TOKEN)$/.test(name), "Ollie's own keys never reach a tool");
+
+function toBytes(size: unknown): unknown {
+  const parts = typeof size === "string" && /^(\d+(?:\.\d+)?)\s*(?:([KMGT])(i?B?)|B)$/i.exec(size);
+  if (!parts) return size;
+  const [, number, unit, suffix] = parts;
+  const base = suffix?.toUpperCase() === "B" ? 1000 : 1024;
+  return Math.round(
+    Number(number) * base ** (unit ? UNIT_POWERS.indexOf(unit.toUpperCase()) + 1 : 0),
+  );
+}
+
+const size = (least: number): z.ZodType<number> =>
+  z.preprocess(
+    toBytes,
+    z.int("expected a size, as 512MiB or 4GiB")
+      .min(least * MiB, `expected at least ${least}MiB; a bare number counts bytes`),
+  );
+
+const network = z.union([z.enum(["off", "open"]), z.strictObject({ allow: list(hostPattern) })], {
+  error: "expected off, open, or { allow: [HOST, …] }",
+});
+
+export const policySchema: z.ZodType<Policy> = z.strictObject({
+  class: z.enum(CLASSES),
+  read: list(path),
+  write: list(path),
+  protect: list(path),
+  hide: list(path),
+  network,
+  ports: z.strictObject({ publish: list(port), reach: list(port) }).partial(),
+  env: z.strictObject({
+    pass: list(variable),
+    set: z.record(variable, z.string('expected text; quote a number, as "1"').pipe(text)),
+  }).partial(),
+  limits: z.strictObject({
+    memory: size(32),
+    tasks: z.int("expected a whole number").min(4).max(4_000_000),
+    cpu: z.number("expected a number of cores, as 2 or 0.5").min(0.01).max(4096),
+    disk: size(1),
+  }).partial(),
+  drives: list(z.strictObject({
+    source: path,
+    target: absolutePath,
+    mode: z.enum(["ro", "rw"]).default("ro"),
+  })),
+  files: z.record(path, z.string("expected the file's content, as text")),
+  image: z.string().regex(
+    /^\w[\w.:/@-]*$/,
+    "expected an image name, as docker.io/library/debian:12",
+  ),
+  record: z.boolean("expected true or false"),
+  accept: list(z.enum(CONTROLS)),
+}, { error: (issue) => issue.code === "invalid_type" ? "expected key: value lines" : undefined })
+  .partial();
+
+export const sandboxRequestSchema: z.ZodType<SandboxRequest> = z.strictObject({
+  cwd: text.min(1),
+  policy: policySchema,
+  substrate: z.string().optional(),
+  remote: z.strictObject({ host: text.min(1), toolsrv: text.optional() }).optional(),
+});

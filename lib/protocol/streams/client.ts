@@ -1,0 +1,81 @@
+import { ignore } from "../../9p/errors.ts";
+import type { RemoteFile } from "../../9p/client/remote_file.ts";
+import { messageOf } from "../../base/errors.ts";
+import { type OutputSink, SandboxLost, type Terminal } from "../../sandbox/contract/sandbox.ts";
+import { FrameDecoder } from "../../base/frames.ts";
+import { GuestStream } from "./remote_process.ts";
+import { CHUNK_BYTES } from "../../sandbox/guest/messages.ts";
+import { checked } from "../operations.ts";
+import { encodeFrame, eventSchema } from "./messages.ts";
+import { errorFromWire } from "../wire_error.ts";
+
+/**
+ * Starts a process through a stream file, which it closes at the end. Only a terminal may be
+ * resized or closed. `signal` gives up the start, or later the stream.
+ */
+export function openStream(
+  file: RemoteFile,
+  args: object,
+  sink: OutputSink,
+  signal?: AbortSignal,
+): Promise<Terminal> {
+  const opened = Promise.withResolvers<Terminal>();
+  const kills: (() => void)[] = [];
+  // A write that fails ends the stream, which the reading side reports.
+  const send = (order: object, body?: Uint8Array): void =>
+    void file.write(encodeFrame(order, body)).catch(ignore);
+  const stream: GuestStream = new GuestStream({
+    send,
+    killTree: () =>
+      new Promise((resolve) => {
+        if (stream.over) return resolve();
+        kills.push(resolve);
+        send({ op: "killTree" });
+      }),
+  }, sink);
+
+  let written = Promise.resolve();
+  const terminal: Terminal = {
+    exited: stream.exited,
+    outputEnded: stream.outputEnded,
+    write(data) {
+      const copy = data.slice();
+      return written = written.then(async () => {
+        for (let at = 0; at < copy.length; at += CHUNK_BYTES) {
+          await stream.write(copy.subarray(at, at + CHUNK_BYTES));
+        }
+      });
+    },
+    endInput: () => void written.then(() => stream.endInput()),
+    inputTaken: () => stream.inputTaken(),
+    signal: (name) => stream.signal(name),
+    killTree: () => stream.killTree(),
+    resize: (size) => stream.order({ op: "resize", size }),
+    close: () => stream.order({ op: "close" }),
+  };
+
+  async function hear(): Promise<void> {
+    const decoder = new FrameDecoder();
+    for await (const chunk of file.chunks(0, { signal })) {
+      for (const { header, body } of decoder.push(chunk)) {
+        const event = checked(eventSchema, header, "a stream's frame");
+        if (event.op === "failed") throw errorFromWire(event.error);
+        if (event.op === "opened") opened.resolve({ ...terminal, recording: event.recording });
+        else if (event.op === "killed") kills.shift()?.();
+        else stream.receive({ ...event, id: 0 }, body);
+        if (stream.over) return;
+      }
+    }
+    throw new SandboxLost("the stream was cut short");
+  }
+
+  send({ op: "open", args });
+  hear().catch((error) => {
+    opened.reject(error);
+    stream.close(messageOf(error));
+  }).finally(() => {
+    file[Symbol.dispose]();
+    for (const killed of kills) killed();
+  });
+  return opened.promise;
+}

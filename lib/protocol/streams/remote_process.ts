@@ -1,0 +1,123 @@
+import { type ExecSession, type OutputSink, SandboxLost } from "../../sandbox/contract/sandbox.ts";
+import type { Answer } from "../../sandbox/guest/answers.ts";
+import { CHUNK_BYTES, MIN_FRAME_COST, type StreamOrder, WINDOW_BYTES } from "../../sandbox/guest/messages.ts";
+
+/** At a process's exit the guest empties its two pipes without waiting for credit. */
+const MAX_UNCREDITED_BYTES = WINDOW_BYTES + 5 * CHUNK_BYTES;
+
+interface Carrier {
+  /** `body` may change once what it returns has resolved. */
+  send(order: StreamOrder, body?: Uint8Array): void | Promise<void>;
+  /** The sink is done with this output. */
+  release?(body: Uint8Array): void;
+  killTree(): Promise<void>;
+}
+
+/** toolsrv's side of one process in a sandbox, with back-pressure both ways. */
+export class GuestStream implements ExecSession {
+  readonly #exit = Promise.withResolvers<number>();
+  readonly #end = Promise.withResolvers<void>();
+  readonly exited = this.#exit.promise;
+  readonly outputEnded = this.#end.promise;
+  #delivered: Promise<void> = Promise.resolve();
+  #uncredited = 0;
+  #consumed = 0;
+  #inputCredit = WINDOW_BYTES;
+  #inputRoom = Promise.withResolvers<void>();
+  #inputTaken = 0;
+  #hasExited = false;
+  #over = false;
+
+  constructor(private readonly carrier: Carrier, private readonly sink: OutputSink) {
+    this.exited.catch(() => {});
+  }
+
+  async write(data: Uint8Array): Promise<void> {
+    if (this.#over) return;
+    let sent: void | Promise<void> = undefined;
+    for (let offset = 0; offset < data.length; offset += CHUNK_BYTES) {
+      const chunk = data.subarray(offset, offset + CHUNK_BYTES);
+      this.#inputCredit -= chunk.length;
+      sent = this.carrier.send({ op: "input" }, chunk);
+    }
+    await sent;
+    while (this.#inputCredit <= 0 && !this.#over) await this.#inputRoom.promise;
+  }
+
+  endInput(): void {
+    this.carrier.send({ op: "endInput" });
+  }
+
+  inputTaken(): number {
+    return this.#inputTaken;
+  }
+
+  signal(signal: Parameters<ExecSession["signal"]>[0]): void {
+    this.carrier.send({ op: "signal", signal });
+  }
+
+  killTree(): Promise<void> {
+    return this.carrier.killTree();
+  }
+
+  order(order: Extract<StreamOrder, { op: "resize" | "close" }>): void {
+    this.carrier.send(order);
+  }
+
+  /** Nothing more can be written or will arrive. */
+  get over(): boolean {
+    return this.#over;
+  }
+
+  /** Throws when the guest breaks the protocol. */
+  receive(answer: Answer, body: Uint8Array): void {
+    if (answer.op === "output") {
+      this.#takeOutput(body, answer.stream);
+    } else if (answer.op === "credit") {
+      this.#inputCredit += answer.bytes;
+      if (this.#inputCredit > WINDOW_BYTES) throw new Error("it credited input that it never got");
+      this.#wakeWriters();
+    } else if (answer.op === "exit" && !this.#hasExited) {
+      this.#hasExited = true;
+      this.#inputTaken = answer.inputTaken ?? 0;
+      this.#delivered.then(() => this.#exit.resolve(answer.code));
+    } else if (answer.op === "end" && this.#hasExited) {
+      this.close("");
+    } else throw new Error(`it sent ${answer.op} out of turn`);
+  }
+
+  /** No more will come. `cause` explains it, if the process had not exited. */
+  close(cause: string): void {
+    this.#over = true;
+    this.#wakeWriters();
+    this.#delivered.then(() => {
+      this.#exit.reject(new SandboxLost(cause));
+      this.#end.resolve();
+    });
+  }
+
+  #takeOutput(body: Uint8Array, stream: "stdout" | "stderr"): void {
+    const cost = Math.max(body.length, MIN_FRAME_COST);
+    this.#uncredited += cost;
+    if (this.#uncredited > MAX_UNCREDITED_BYTES) throw new Error("it sent more than it may");
+    // A sink that fails has its own way to say so; the stream must go on.
+    this.#delivered = this.#delivered.then(() => this.sink(body, stream)).catch(() => {})
+      .then(() => {
+        this.carrier.release?.(body);
+        this.#credit(cost);
+      });
+  }
+
+  #credit(cost: number): void {
+    this.#consumed += cost;
+    if (this.#consumed < WINDOW_BYTES / 4 || this.#over) return;
+    this.carrier.send({ op: "credit", bytes: this.#consumed });
+    this.#uncredited -= this.#consumed;
+    this.#consumed = 0;
+  }
+
+  #wakeWriters(): void {
+    this.#inputRoom.resolve();
+    this.#inputRoom = Promise.withResolvers();
+  }
+}

@@ -1,0 +1,154 @@
+import { concat, NO_BYTES } from "../../base/bytes.ts";
+import { ignore } from "../../9p/errors.ts";
+import type { OpenFile } from "../../9p/node.ts";
+import type { ExecSession, OutputSink, Terminal } from "../../sandbox/contract/sandbox.ts";
+import { FrameDecoder } from "../../base/frames.ts";
+import { MIN_FRAME_COST, WINDOW_BYTES } from "../../sandbox/guest/messages.ts";
+import { checked } from "../operations.ts";
+import { encodeFrame, type Order, orderSchema, type StreamEvent } from "./messages.ts";
+import { unlessAborted } from "../../base/waiting.ts";
+import { errorToWire } from "../wire_error.ts";
+
+/** Either way, for a client that pays no heed to credit. */
+const MAX_BACKLOG_BYTES = 4 * WINDOW_BYTES;
+
+type Process = ExecSession | Terminal;
+
+/** Starts what `args` ask for. `closed` aborts when the stream is over. */
+export type StartStream = (
+  args: unknown,
+  sink: OutputSink,
+  closed: AbortSignal,
+) => Promise<Process>;
+
+/**
+ * One open stream file, and the process behind it. Credit holds each side back, so a write never
+ * blocks, and a signal never waits behind input.
+ */
+export class ServedStream implements OpenFile {
+  readonly #decoder = new FrameDecoder();
+  readonly #closed = new AbortController();
+  readonly #unread: Uint8Array[] = [];
+  #unreadBytes = 0;
+  #untakenBytes = 0;
+  #credit = WINDOW_BYTES;
+  #changed = Promise.withResolvers<void>();
+  #process?: Promise<Process>;
+
+  constructor(private readonly start: StartStream) {}
+
+  get #over(): boolean {
+    return this.#closed.signal.aborted;
+  }
+
+  write(_offset: number, data: Uint8Array): void {
+    try {
+      for (const { header, body } of this.#decoder.push(data)) {
+        if (!this.#over) this.#obey(checked(orderSchema, header, "the frame"), body);
+      }
+    } catch (error) {
+      this.#fail(error);
+      throw error;
+    }
+  }
+
+  async read(_offset: number, count: number, signal: AbortSignal): Promise<Uint8Array> {
+    while (this.#unreadBytes === 0) {
+      if (!this.#process || this.#over) return NO_BYTES;
+      await unlessAborted(this.#changed.promise, signal);
+    }
+    const parts: Uint8Array[] = [];
+    for (let room = count, next; room > 0 && (next = this.#unread.shift());) {
+      if (next.length > room) this.#unread.unshift(next.subarray(room));
+      parts.push(next.subarray(0, room));
+      room -= next.length;
+    }
+    const data = parts.length === 1 ? parts[0]! : concat(parts);
+    this.#unreadBytes -= data.length;
+    this.#wake();
+    return data;
+  }
+
+  /** Hangs a terminal up, and kills a piped process. */
+  release(): void {
+    if (this.#over) return;
+    this.#process?.then((process) => "close" in process ? process.close() : process.killTree())
+      .catch(ignore);
+    this.#finish();
+  }
+
+  #obey(order: Order, body: Uint8Array): void {
+    if (order.op === "open") {
+      if (this.#process) throw new Error("this stream is open already; open the file again");
+      const sink: OutputSink = (data, stream) => this.#output(data, stream);
+      this.#process = Promise.try(() => this.start(order.args, sink, this.#closed.signal));
+      this.#follow(this.#process).catch((error) => this.#fail(error));
+    } else if (!this.#process) throw new Error("a stream's first frame must be open");
+    else if (order.op === "credit") {
+      this.#credit += order.bytes;
+      this.#wake();
+    } else {
+      if (order.op === "input" && (this.#untakenBytes += body.length) > MAX_BACKLOG_BYTES) {
+        throw new Error("too much input is on its way; wait for credit");
+      }
+      this.#process.then((process) => this.#pass(process, order, body))
+        .catch((error) => this.#fail(error));
+    }
+  }
+
+  async #pass(process: Process, order: Order, body: Uint8Array): Promise<void> {
+    if (order.op === "input") {
+      await process.write(body);
+      this.#untakenBytes -= body.length;
+      this.#send({ op: "credit", bytes: body.length });
+    } else if (order.op === "endInput") process.endInput();
+    else if (order.op === "signal") process.signal(order.signal);
+    else if (order.op === "killTree") {
+      await process.killTree();
+      this.#send({ op: "killed" });
+    } else if (!("close" in process)) throw new Error(`only a terminal takes ${order.op}`);
+    else if (order.op === "resize") process.resize(order.size);
+    else process.close();
+  }
+
+  async #follow(starting: Promise<Process>): Promise<void> {
+    const process = await starting;
+    this.#send({ op: "opened", recording: "close" in process ? process.recording : undefined });
+    this.#send({ op: "exit", code: await process.exited, inputTaken: process.inputTaken() });
+    await process.outputEnded;
+    this.#send({ op: "end" });
+    this.#finish();
+  }
+
+  async #output(data: Uint8Array, stream: "stdout" | "stderr"): Promise<void> {
+    this.#send({ op: "output", stream }, data);
+    this.#credit -= Math.max(data.length, MIN_FRAME_COST);
+    while (!this.#over && (this.#credit <= 0 || this.#unreadBytes > WINDOW_BYTES)) {
+      await this.#changed.promise;
+    }
+  }
+
+  #send(event: StreamEvent, body?: Uint8Array): void {
+    if (this.#over) return;
+    const frame = encodeFrame(event, body);
+    this.#unread.push(frame);
+    this.#unreadBytes += frame.length;
+    if (this.#unreadBytes > MAX_BACKLOG_BYTES) this.release();
+    this.#wake();
+  }
+
+  #fail(error: unknown): void {
+    this.#send({ op: "failed", error: errorToWire(error) });
+    this.release();
+  }
+
+  #finish(): void {
+    this.#closed.abort();
+    this.#wake();
+  }
+
+  #wake(): void {
+    this.#changed.resolve();
+    this.#changed = Promise.withResolvers();
+  }
+}

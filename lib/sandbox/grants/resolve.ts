@@ -1,0 +1,218 @@
+/** Turns a request into a spec, by looking at the tool host. It creates and changes nothing. */
+import { homedir } from "node:os";
+import { basename, isAbsolute, join, resolve } from "node:path";
+import { exists } from "../../host/files/probes.ts";
+import { followingOnce } from "../../host/files/links.ts";
+import { ownMountinfo } from "../../host/files/mount_table.ts";
+import { namespaceFolder } from "../../host/files/namespace.ts";
+import {
+  bridgedFolder,
+  cacheFolder,
+  canonicalPath,
+  configFolder,
+  dataFolder,
+  isWithin,
+} from "../../host/files/paths.ts";
+import { codePaths, guestCodePaths } from "../../host/self.ts";
+import { stat } from "../../host/files/stat.ts";
+import { treeMounts } from "../../host/files/tree_mounts.ts";
+import { SandboxRefused } from "../../policy/controls.ts";
+import type { Deps } from "../contract/deps.ts";
+import { checkDeliveries } from "./deliveries.ts";
+import {
+  checkoutAround,
+  gitControlPaths,
+  grantedCheckouts,
+  linkedRepository,
+} from "./git.ts";
+import { checkGrant, checkWorkspace, plantedLink, policyPath } from "./named_paths.ts";
+import { isBuildOutput, programsIn } from "./programs.ts";
+import { type Access, accessTo, mergeRules, type Origin, type PathRule } from "./rules.ts";
+import { SETTINGS_FOLDERS, SYSTEM_PATHS, unreadableByOthers } from "./system.ts";
+import { toolchainsOn } from "./toolchains.ts";
+import { driveCaveats, isOnDrive, NO_WSL, wslLayout } from "./wsl.ts";
+import type { ClientContext, SandboxRequest } from "../../policy/policy.ts";
+import type { SandboxSpec } from "./spec.ts";
+import { CERTIFICATE_VARIABLES, IDENTITY_VARIABLES, PROXY_VARIABLES } from "../../policy/variables.ts";
+
+const FALLBACK_PATH = "/usr/local/bin:/usr/bin:/bin";
+
+async function privateHome(workspace: string, data: string): Promise<string> {
+  const digest = await crypto.subtle.digest("SHA-256", new TextEncoder().encode(workspace));
+  const name = basename(workspace).replace(/[^\w.-]/g, "_").slice(0, 24);
+  return join(data, "homes", `${name}-${new Uint8Array(digest, 0, 8).toHex()}`);
+}
+
+function pick(names: readonly string[], context: ClientContext): Record<string, string> {
+  return Object.fromEntries(names.flatMap((name) => {
+    const value = context.env[name] ?? Deno.env.get(name);
+    return value === undefined ? [] : [[name, value]];
+  }));
+}
+
+/** Where the choice of workspace gives tools more, or less, than the user would think. */
+function workspaceNotes(workspace: string, userHome: string, merged: PathRule[]): string[] {
+  if (isWithin(userHome, workspace)) {
+    return [
+      "the workspace takes in your home directory, so tools can read your keys and change your " +
+      "shell's start-up files; start in a project's folder to keep them out",
+    ];
+  }
+  const checkout = checkoutAround(workspace);
+  // A repository of dotfiles lies above every project, and is no part of any.
+  if (!checkout || isWithin(userHome, checkout)) return [];
+  return checkout === workspace || accessTo(merged, join(checkout, ".git")) !== "none" ? [] : [
+    `git will not find the repository ${checkout}, which lies above the workspace; start there, ` +
+    `or add write: [${JSON.stringify(checkout)}] to the policy`,
+  ];
+}
+
+/** By its name alone, before anything looks there. A link to the mount is caught with the rules. */
+function refuseInMount(path: string, mounts: readonly string[]): void {
+  const mount = mounts.find((one) => isWithin(resolve(path), one));
+  if (mount === undefined) return;
+  throw new SandboxRefused(
+    `${path} cannot be granted: it lies in ${mount}, where olliesrv is mounted. Use another folder.`,
+  );
+}
+
+export async function resolveSpec(
+  { cwd, policy, remote }: SandboxRequest,
+  context: ClientContext,
+  deps: Pick<Deps, "host" | "driveRoots" | "record" | "artifacts">,
+): Promise<SandboxSpec> {
+  const mounts = treeMounts().map(({ path }) => path);
+  refuseInMount(policyPath(cwd, homedir()), mounts);
+  const workspace = checkWorkspace(cwd);
+  const userHome = canonicalPath(homedir());
+  const data = canonicalPath(dataFolder());
+  const home = await privateHome(workspace, data);
+  const stateFolder = join(data, "sandboxes", crypto.getRandomValues(new Uint8Array(5)).toHex());
+  const stated = (key: "read" | "write" | "protect" | "hide"): string[] =>
+    (policy[key] ?? []).map((path) => policyPath(path, workspace));
+
+  const login = remote && await (await import("../../host/processes/login_path.ts")).loginPath();
+  const [guestCode, code] = [await guestCodePaths(), await codePaths()];
+
+  // Nothing is awaited from here on, so no answer about a link grows old.
+  const follow = followingOnce();
+  const real = (path: string): string => follow(path).real;
+  const linksOf = (
+    paths: string[],
+  ): string[] => [...new Set(paths.flatMap((p) => follow(p).links))];
+  const rules = (paths: readonly string[], access: Access, origin: Origin): PathRule[] =>
+    [...new Set(paths.map(real))].map((path) => ({ path, access, origin }));
+
+  const linked = linkedRepository(workspace);
+  const checkouts = grantedCheckouts(workspace, stated("write").map(real));
+  const writableDrives = (policy.drives ?? []).filter(({ mode }) => mode === "rw")
+    .map(({ source }) => policyPath(source, workspace));
+  const elsewhere = [join(data, "homes"), ...[...stated("write"), ...writableDrives].map(real)];
+  const writable = [workspace, ...linked ? [linked] : [], ...elsewhere];
+  const named = policyPath(cwd, homedir());
+  checkGrant("cwd", named, elsewhere, follow);
+  for (const key of ["read", "write"] as const) {
+    stated(key).forEach((p) => checkGrant(key, p, writable, follow));
+  }
+  const trusted = (paths: readonly string[]): string[] =>
+    paths.filter((path) => isAbsolute(path) && stat(path) && !plantedLink(path, writable, follow));
+  const belowHome = (paths: string[]): string[] =>
+    paths.filter((p) => !isWithin(userHome, real(p)));
+
+  const wsl = deps.host.wsl ? wslLayout(ownMountinfo()) : NO_WSL;
+  const PATH = (login?.path ?? pick(["PATH"], context).PATH ?? FALLBACK_PATH).split(":")
+    .filter((folder) => !isOnDrive(wsl, folder)).join(":");
+  const onPath = trusted(PATH.split(":"))
+    .filter((folder) => !writable.some((tree) => isWithin(real(folder), tree)));
+  const toolchains = toolchainsOn(onPath.map(real), userHome, exists);
+  const certificates = pick(CERTIFICATE_VARIABLES, context);
+  const system = trusted(SYSTEM_PATHS);
+  const tools = belowHome(trusted([...toolchains.paths, ...Object.values(certificates)]));
+  const grants = [
+    ...rules(system, "read", "system"),
+    ...rules(tools, "read", "toolchain"),
+    ...rules([workspace], "write", "workspace"),
+    ...rules(linked ? [linked] : [], "write", "git"),
+    ...rules(stated("read"), "read", "policy"),
+    ...rules(stated("write"), "write", "policy"),
+    ...rules(guestCode, "read", "sandbox"),
+    ...rules([home], "write", "sandbox"),
+  ];
+
+  const grantsHome = grants.some((g) => g.origin !== "system" && isWithin(userHome, g.path));
+  const rootOnly = Deno.uid() === 0 ? SETTINGS_FOLDERS.map(real).flatMap(unreadableByOthers) : [];
+  const own = [
+    configFolder(),
+    dataFolder(),
+    cacheFolder(),
+    namespaceFolder(),
+    ...isWithin(bridgedFolder(), dataFolder()) ? [] : [bridgedFolder()],
+    ...context.privatePaths,
+  ];
+  const programs = programsIn(writable, deps.artifacts);
+  const keptPrograms = programs.filter((path) => !isBuildOutput(path));
+  const limits = [
+    ...rules(grantsHome || SYSTEM_PATHS.includes(userHome) ? [] : [userHome], "none", "home"),
+    ...rules(rootOnly, "none", "root-only"),
+    ...rules(wsl.closed.filter(exists), "none", "interop"),
+    ...rules(gitControlPaths(workspace, linked, checkouts), "read", "git"),
+    ...rules(keptPrograms, "read", "program"),
+    ...rules(stated("protect"), "read", "policy"),
+    ...rules(stated("hide"), "none", "policy"),
+    ...rules(code, "read", "ollie"),
+    ...rules(own, "none", "ollie"),
+    ...mounts.map((path): PathRule => ({ path, access: "none", origin: "ollie" })),
+  ];
+  const merged = mergeRules(grants, limits);
+  const around = { workspace, home, stateFolder, writable, grants, limits };
+  const delivered = checkDeliveries(policy, deps.driveRoots, around);
+
+  const inGrant = (path: string): boolean =>
+    grants.some((grant) => isWithin(path, grant.path) || isWithin(real(path), grant.path));
+  const fixed = [
+    ...[...stated("protect"), ...stated("hide"), ...rootOnly, ...keptPrograms],
+    ...[...own, ...code].filter(inGrant),
+    ...delivered.deliveries.map(({ target }) => target).filter((path) => isWithin(path, workspace)),
+  ];
+  const guarded = (): string[] => [...fixed, ...gitControlPaths(workspace, linked, checkouts)];
+
+  return {
+    policy,
+    workspace,
+    rules: merged,
+    limits,
+    links: linksOf([...system, ...onPath, ...tools, named, ...stated("read"), ...stated("write")]),
+    pinned: linksOf(guarded()),
+    guarded,
+    programs,
+    ...delivered,
+    remote: remote !== undefined,
+    caveats: driveCaveats(wsl, grants.map(({ path }) => path)),
+    record: policy.record ?? deps.record ?? false,
+    home,
+    stateFolder,
+    env: {
+      LANG: "C.UTF-8",
+      ...pick(IDENTITY_VARIABLES, context),
+      ...certificates,
+      ...toolchains.env,
+      PATH,
+      HOME: home,
+    },
+    passed: pick(policy.env?.pass ?? [], context),
+    proxyVariables: pick(PROXY_VARIABLES, context),
+    notes: [
+      ...login?.fault ? [`tools get the plain PATH of ssh, because ${login.fault}`] : [],
+      ...workspaceNotes(workspace, userHome, merged),
+    ],
+    mountNotes: [
+      ...stated("protect").filter((path) => !exists(path)).map((path) =>
+        `protect: ${path} does not exist, so a tool can create it; that is reported, and it is ` +
+        "protected from the next command on"
+      ),
+      // Most often a slip in its name, which would leave the real file readable.
+      ...stated("hide").filter((path) => !exists(path))
+        .map((path) => `hide: ${path} does not exist; it will be hidden if it appears`),
+    ],
+  };
+}

@@ -1,0 +1,49 @@
+import type { Verdicts } from "../../policy/controls.ts";
+import type { PathRule } from "./rules.ts";
+import type { Policy } from "../../policy/policy.ts";
+
+/** A drive or a managed file: the host's `source`, which tools find at `target`. */
+export interface Delivery {
+  readonly source: string;
+  readonly target: string;
+  readonly writable: boolean;
+}
+
+/** A request resolved on the tool host. Paths are absolute, and have no link in them unless noted. */
+export interface SandboxSpec {
+  readonly policy: Policy;
+  readonly workspace: string;
+  /** The defaults and the policy together, outermost first. */
+  readonly rules: readonly PathRule[];
+  /** What takes access away, also where no grant needed it to. Explanations name these. */
+  readonly limits: readonly PathRule[];
+  /** The host's links by which granted paths are known, such as `/bin`. */
+  readonly links: readonly string[];
+  /** The links that lead to protected or hidden paths, and so must stay as they are. */
+  readonly pinned: readonly string[];
+  /** What is protected or hidden, as written and present or not. It is asked anew at each call. */
+  guarded(): string[];
+  /** Ollie's program files in writable trees, as written and present or not. */
+  readonly programs: readonly string[];
+  readonly deliveries: readonly Delivery[];
+  /** The content of each managed file, by its delivery's source. */
+  readonly managedFiles: Readonly<Record<string, string>>;
+  /** Controls that this host's file systems weaken, whatever the substrate. */
+  readonly caveats: Partial<Verdicts>;
+  readonly record: boolean;
+  /** The client is on another machine, where it opens the published ports itself. */
+  readonly remote: boolean;
+  /** The private home, which lasts per workspace. */
+  readonly home: string;
+  /** This sandbox's own folder, outside every grant. Its name is the sandbox's `Ref`. */
+  readonly stateFolder: string;
+  /** The tools' variables. A substrate adds its own, which `policy.env.set` overrides. */
+  readonly env: Readonly<Record<string, string>>;
+  /** The values of `env.pass`, kept apart because they may be secret. */
+  readonly passed: Readonly<Record<string, string>>;
+  /** The operator's `HTTPS_PROXY` and the like, which may hold a password. */
+  readonly proxyVariables: Readonly<Record<string, string>>;
+  readonly notes: readonly string[];
+  /** Those that hold only where mounts apply `protect` and `hide`. */
+  readonly mountNotes: readonly string[];
+}

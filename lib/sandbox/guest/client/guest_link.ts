@@ -1,0 +1,176 @@
+import { NO_BYTES } from "../../../base/bytes.ts";
+import { messageOf } from "../../../base/errors.ts";
+import { FileError, type OutputSink, SandboxLost } from "../../contract/sandbox.ts";
+import type { Answer, ValueOf } from "../answers.ts";
+import { BufferPool } from "../../../base/buffer_pool.ts";
+import { encodeHead, FrameDecoder } from "../../../base/frames.ts";
+import { GuestStream } from "../../../protocol/streams/remote_process.ts";
+import { GuestSocket } from "./guest_socket.ts";
+import { largeChunks } from "./large_chunks.ts";
+import { MAX_ACCEPTED, type Request, type StreamOrder } from "../messages.ts";
+
+const ANSWER_PATIENCE_MS = 30_000;
+const KILL_PATIENCE_MS = 4_000;
+
+export interface Duplex {
+  readonly readable: ReadableStream<Uint8Array>;
+  readonly writable: WritableStream<Uint8Array>;
+}
+
+interface Pending {
+  readonly op: Request["op"];
+  settle(answer: Extract<Answer, { op: "done" | "failed" }>, body: Uint8Array): void;
+  fail(error: Error): void;
+}
+
+/** toolsrv's end of the link to one guest. A guest that breaks the protocol or hangs breaks it. */
+export class GuestLink {
+  readonly #broken = Promise.withResolvers<string | undefined>();
+  /** Resolves with the fault, or with nothing when the guest closed its end. */
+  readonly broken = this.#broken.promise;
+  readonly #writer: WritableStreamDefaultWriter<Uint8Array>;
+  readonly #pending = new Map<number, Pending>();
+  readonly #streams = new Map<number, GuestStream>();
+  readonly #listeners = new Map<number, (socket: GuestSocket) => void>();
+  readonly #buffers = new BufferPool();
+  #accepted = 0;
+  #lastId = 0;
+  /** While the guest is frozen, its silence is no fault. */
+  frozen = false;
+  #cause: string | undefined;
+
+  constructor(duplex: Duplex) {
+    this.#writer = duplex.writable.getWriter();
+    this.#hear(duplex.readable).then(
+      () => this.#broken.resolve(undefined),
+      (error) => this.#broken.resolve(messageOf(error)),
+    );
+  }
+
+  /** Resolves once `body` may change again. */
+  send(header: object, body: Uint8Array = NO_BYTES): Promise<void> {
+    if (this.#cause !== undefined) return Promise.resolve();
+    // A failed write means that the guest is gone, which the reading side reports.
+    const head = this.#writer.write(encodeHead(header, body.length)).catch(() => {});
+    return body.length > 0 ? this.#writer.write(body).catch(() => {}) : head;
+  }
+
+  request<R extends Request>(
+    request: R,
+    options: { body?: Uint8Array; signal?: AbortSignal; patienceMs?: number } = {},
+  ): Promise<{ value: ValueOf<R["op"]>; body: Uint8Array }> {
+    const { signal, patienceMs = ANSWER_PATIENCE_MS } = options;
+    return new Promise((resolve, reject) => {
+      signal?.throwIfAborted();
+      if (this.#cause !== undefined) throw new SandboxLost(this.#cause);
+      const id = ++this.#lastId;
+      this.send({ ...request, id }, options.body);
+      let wasFrozen = this.frozen;
+      const watchdog = setInterval(() => {
+        if (!this.frozen && !wasFrozen) this.#broken.resolve("its guest stopped answering");
+        wasFrozen = this.frozen;
+      }, patienceMs);
+      const abort = (): void => reject(signal?.reason);
+      signal?.addEventListener("abort", abort);
+      const finish = (): void => {
+        clearInterval(watchdog);
+        signal?.removeEventListener("abort", abort);
+        this.#pending.delete(id);
+      };
+      this.#pending.set(id, {
+        op: request.op,
+        settle(answer, body) {
+          if (answer.op === "failed") reject(new FileError(answer.code, answer.message));
+          else resolve({ value: answer.value as ValueOf<R["op"]>, body });
+          finish();
+        },
+        fail(error) {
+          reject(error);
+          finish();
+        },
+      });
+    });
+  }
+
+  open(order: Extract<StreamOrder, { op: "spawn" | "dial" }>, sink: OutputSink): GuestStream {
+    if (this.#cause !== undefined) throw new SandboxLost(this.#cause);
+    const id = ++this.#lastId;
+    this.send({ ...order, id });
+    return this.#adopt(id, sink);
+  }
+
+  /** Connects to a port of the sandbox's own loopback. A refusal reads as an early end. */
+  dial(port: number): GuestSocket {
+    return new GuestSocket((sink) => this.open({ op: "dial", port }, sink));
+  }
+
+  async listen(port: number, serve: (socket: GuestSocket) => void): Promise<void> {
+    this.#listeners.set(port, serve);
+    await this.request({ op: "listen", port });
+  }
+
+  /** Fails all that is under way. Call it once the sandbox's processes are gone. */
+  close(cause: string): void {
+    this.#cause ??= cause;
+    this.#writer.abort().catch(() => {});
+    for (const pending of this.#pending.values()) pending.fail(new SandboxLost(cause));
+    for (const stream of this.#streams.values()) stream.close(cause);
+    this.#streams.clear();
+  }
+
+  #adopt(id: number, sink: OutputSink): GuestStream {
+    const stream = new GuestStream({
+      send: (order, body) => this.send({ ...order, id }, body),
+      release: (body) => this.#buffers.give(body),
+      // If the guest does not answer, the sandbox is torn down, and the tree with it.
+      killTree: () =>
+        this.request({ op: "killTree", stream: id }, { patienceMs: KILL_PATIENCE_MS })
+          .then(() => {}, () => {}),
+    }, sink);
+    this.#streams.set(id, stream);
+    return stream;
+  }
+
+  #accept(id: number, port: number): void {
+    const serve = this.#listeners.get(port);
+    if (!serve || this.#streams.has(id) || ++this.#accepted > MAX_ACCEPTED) {
+      throw new Error("it relayed a connection that it may not");
+    }
+    serve(new GuestSocket((sink) => this.#adopt(id, sink)));
+  }
+
+  async #hear(readable: ReadableStream<Uint8Array>): Promise<void> {
+    // Loaded while the guest starts, and not before.
+    const { answerSchema, VALUE_SCHEMAS } = await import("../answers.ts");
+    const decoder = new FrameDecoder((length) => this.#buffers.take(length));
+    for await (const chunk of largeChunks(readable)) {
+      try {
+        for (const { header, body } of decoder.push(chunk)) {
+          const answer = answerSchema.parse(header);
+          if (answer.op === "refused") return this.#broken.resolve(answer.message);
+          const asked = answer.op === "done" && this.#pending.get(answer.id);
+          if (asked) answer.value = VALUE_SCHEMAS[asked.op].parse(answer.value);
+          this.#dispatch(answer, body);
+        }
+      } catch (error) {
+        throw new Error("its guest broke the protocol", { cause: error });
+      }
+    }
+  }
+
+  #dispatch(answer: Exclude<Answer, { op: "refused" }>, body: Uint8Array): void {
+    if (answer.op === "done" || answer.op === "failed") {
+      const pending = this.#pending.get(answer.id);
+      if (!pending) throw new Error("it answered a request that nobody made");
+      return pending.settle(answer, body);
+    }
+    if (answer.op === "accepted") return this.#accept(answer.id, answer.port);
+    const stream = this.#streams.get(answer.id);
+    if (!stream) throw new Error("it spoke for a stream that is not open");
+    stream.receive(answer, body);
+    if (answer.op !== "end") return;
+    this.#streams.delete(answer.id);
+    if (this.#streams.size === 0) stream.outputEnded.then(() => this.#buffers.clear());
+    if (answer.id < 0) this.#accepted--;
+  }
+}

@@ -1,0 +1,47 @@
+import type { GuestLink } from "./guest_link.ts";
+import { type GuestTree, MAX_COVERED_BYTES } from "../tree_messages.ts";
+
+const BATCH_ITEMS = 500;
+
+/** Pairs each item with its answer, asking again for those that the guest did not get to. */
+async function* inBatches<T, Answer>(
+  items: readonly T[],
+  ask: (batch: T[]) => Promise<Answer[]>,
+): AsyncGenerator<[T, Answer]> {
+  for (let done = 0; done < items.length;) {
+    const batch = items.slice(done, done + BATCH_ITEMS);
+    const answers = await ask(batch);
+    if (answers.length === 0 || answers.length > batch.length) {
+      throw new Error(`the guest gave ${answers.length} answers about ${batch.length} paths`);
+    }
+    for (const answer of answers) yield [items[done++]!, answer];
+  }
+}
+
+export function guestTree(link: GuestLink): GuestTree {
+  return {
+    list: (all, signal) =>
+      inBatches(all, async (batch) => {
+        const folders = batch.map(({ path, known }) => ({ path, known }));
+        const { body } = await link.request({ op: "list", folders }, { signal });
+        const { listingsSchema } = await import("../answers.ts");
+        return listingsSchema.parse(JSON.parse(new TextDecoder().decode(body)));
+      }),
+    fetch: (all, { probe = false, signal }) =>
+      inBatches(all, async (batch) => {
+        const paths = batch.map(({ path }) => path);
+        const { value, body } = await link.request({ op: "fetch", paths, probe }, { signal });
+        let end = 0;
+        return value.map((found) => {
+          end += found.size;
+          if (found.size > MAX_COVERED_BYTES || end > body.length) {
+            throw new Error("the guest gave a wrong size for a file");
+          }
+          return { ...found, data: body.subarray(end - found.size, end) };
+        });
+      }),
+    async change(change, body) {
+      await link.request({ op: "change", change }, { body });
+    },
+  };
+}

@@ -1,0 +1,74 @@
+import { libc, pause, SIGTERM, WNOHANG } from "../../../host/ffi/libc.ts";
+import { currentOs } from "../../../host/processes/os.ts";
+import { descendants, killDescendants } from "../../../host/processes/process_tree.ts";
+import { exitCodeOf } from "../../../host/processes/spawn.ts";
+import { asFirstToDie } from "./oom_score.ts";
+import type { Poller } from "./poller.ts";
+
+interface Leader {
+  readonly tag: number;
+  readonly onExit: (code: number) => void;
+}
+
+/** The guest's processes. Each command's whole tree carries the tag that it was started with. */
+export class Children {
+  readonly #leaders = new Map<number, Leader>();
+
+  constructor(poller: Poller) {
+    const { fd, drain } = currentOs().watchChildren();
+    poller.whenReadable(fd, () => {
+      drain();
+      this.reap();
+    });
+  }
+
+  /** `spawn` starts the process and returns its pid. */
+  start(tag: number, spawn: () => number, onExit: (code: number) => void): void {
+    currentOs().tagChildren(tag);
+    const pid = asFirstToDie(spawn);
+    currentOs().tagLeader?.(pid, tag);
+    this.#leaders.set(pid, { tag, onExit });
+  }
+
+  /** Reaps leaders and orphans alike, and says whether any process is left. */
+  reap(): boolean {
+    const status = new Int32Array(1);
+    for (;;) {
+      const pid = libc().waitpid(-1, status, WNOHANG);
+      if (pid <= 0) return pid === 0 || (currentOs().hasStrays?.() ?? false);
+      const leader = this.#leaders.get(pid);
+      this.#leaders.delete(pid);
+      leader?.onExit(exitCodeOf(status[0]!));
+    }
+  }
+
+  signalGroup(tag: number, signal: number): void {
+    const pid = this.#leaderOf(tag);
+    if (pid !== undefined) libc().kill(-pid, signal);
+  }
+
+  killTree(tag: number): void {
+    const leader = this.#leaderOf(tag);
+    killDescendants(({ pid, group }) => group === leader || currentOs().tagOf(pid) === tag);
+    this.reap();
+  }
+
+  terminateAll(graceMs: number): void {
+    if (!this.reap()) return;
+    for (const { pid } of descendants(() => true)) libc().kill(pid, SIGTERM);
+    const deadline = performance.now() + graceMs;
+    while (this.reap() && performance.now() < deadline) pause(2);
+  }
+
+  /** For when the link is gone: nobody is told. */
+  killAll(): void {
+    this.#leaders.clear();
+    if (this.reap()) killDescendants(() => true);
+    this.reap();
+  }
+
+  #leaderOf(tag: number): number | undefined {
+    for (const [pid, leader] of this.#leaders) if (leader.tag === tag) return pid;
+    return undefined;
+  }
+}

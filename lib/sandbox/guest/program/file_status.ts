@@ -1,0 +1,55 @@
+import { look, type Stat } from "../../../host/files/stat.ts";
+import { MAX_COVERED_BYTES, type Status } from "../tree_messages.ts";
+
+/** How long one request may keep the guest's loop from the tools' output. */
+export const SLICE_MS = 25;
+/** What Deno puts for bytes of a name that are not UTF-8. */
+export const NOT_UTF8 = "\ufffd";
+
+/** Numbers, since making a stamp of each costs about as much as the `lstat`. */
+export interface FileStatus extends Omit<Status, "stamp" | "origin"> {
+  readonly inode: number;
+  readonly bornAt: number;
+  readonly modifiedAt: number;
+  readonly changedAt: number;
+}
+
+export const ABSENT: FileStatus = {
+  kind: "absent",
+  mode: 0,
+  size: 0,
+  inode: 0,
+  bornAt: 0,
+  modifiedAt: 0,
+  changedAt: 0,
+};
+export const UNREADABLE: FileStatus = { ...ABSENT, kind: "unreadable" };
+
+function kindOf({ type, size }: Stat): Status["kind"] {
+  if (type === "file") return size > MAX_COVERED_BYTES ? "large" : "file";
+  return type === "other" ? "special" : type;
+}
+
+export function statusOf(path: string): FileStatus {
+  const info = look(path);
+  if (typeof info === "string") return info === "absent" ? ABSENT : UNREADABLE;
+  const { type, mode, size, inode, bornAt, modifiedAt, changedAt } = info;
+  const kind = kindOf(info);
+  return { kind, mode: type === "link" ? 0 : mode, size, inode, bornAt, modifiedAt, changedAt };
+}
+
+/** Without ctime, which moves when another name of the same file is removed. */
+export const identityOf = ({ kind, mode, size, inode, modifiedAt }: FileStatus): string =>
+  `${kind} ${mode} ${size} ${inode} ${modifiedAt}`;
+
+export const originOf = ({ inode, bornAt }: FileStatus): string => `${inode} ${bornAt}`;
+
+export const hasContent = ({ kind }: FileStatus): boolean => kind === "file" || kind === "link";
+
+/** What happens within a folder is for its own listing to tell. */
+export function isUnchanged(old: FileStatus, now: FileStatus): boolean {
+  return old.kind === now.kind && old.mode === now.mode && old.inode === now.inode &&
+    old.bornAt === now.bornAt && (!hasContent(old) ||
+      (old.changedAt === now.changedAt && old.modifiedAt === now.modifiedAt &&
+        old.size === now.size));
+}

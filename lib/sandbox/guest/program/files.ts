@@ -1,0 +1,93 @@
+import { attempt } from "../../../base/errors.ts";
+import { exists, readUpTo } from "../../../host/files/probes.ts";
+import { FileError, type FileSlice, MAX_FILE_BYTES } from "../../contract/sandbox.ts";
+
+export const folderOf = (path: string): string => path.slice(0, path.lastIndexOf("/") + 1);
+
+/** Opening a FIFO or a device could block the guest for good. */
+function statRegular(path: string): Deno.FileInfo {
+  const info = Deno.statSync(path);
+  if (info.isDirectory) throw new FileError("EISDIR", "Is a directory");
+  if (!info.isFile) throw new FileError("EINVAL", "Not a regular file");
+  return info;
+}
+
+export function checkReadable(path: string): void {
+  if (Deno.statSync(path).isDirectory) Deno.readDirSync(path).next();
+  else readSlice(path, 0, 1);
+}
+
+export function readSlice(path: string, offset: number, length: number): FileSlice {
+  const { size } = statRegular(path);
+  using file = Deno.openSync(path);
+  file.seekSync(offset, Deno.SeekMode.Start);
+  // Files in /proc give their length as 0.
+  const available = size === 0 ? 1024 * 1024 : Math.max(size - offset, 0);
+  const data = readUpTo(file, Math.min(length, available, MAX_FILE_BYTES));
+  return { data, size: size === 0 && data.length > 0 ? offset + data.length : size };
+}
+
+export const draftBeside = (path: string): string =>
+  `${folderOf(path)}.ollie-${Math.random().toString(36).slice(2)}`;
+
+export function replaceAtomically(
+  path: string,
+  data: Uint8Array,
+  old: Pick<Deno.FileInfo, "gid" | "mode"> | undefined,
+): void {
+  const draft = draftBeside(path);
+  try {
+    Deno.writeFileSync(draft, data, { createNew: true, mode: old ? 0o600 : undefined });
+    if (old) {
+      attempt(() => Deno.chownSync(draft, null, old.gid));
+      Deno.chmodSync(draft, old.mode! & 0o7777);
+    }
+    Deno.renameSync(draft, path);
+  } catch (error) {
+    attempt(() => Deno.removeSync(draft));
+    throw error;
+  }
+}
+
+/** The file may be written though its folder may not, or it is a mount point. */
+const ONLY_IN_PLACE = ["EACCES", "EROFS", "EBUSY"];
+
+export function writeWhole(named: string, data: Uint8Array): { created: boolean } {
+  // A link stays a link: its target is what gets replaced.
+  const real = attempt(() => Deno.realPathSync(named));
+  if (real === undefined && exists(named)) {
+    Deno.writeFileSync(named, data);
+    return { created: true };
+  }
+  const path = real ?? named;
+  const old = real === undefined ? undefined : statRegular(real);
+  // A rename would get round a read-only mode.
+  if (old) Deno.openSync(path, { write: true }).close();
+  else Deno.mkdirSync(folderOf(path), { recursive: true });
+  try {
+    replaceAtomically(path, data, old);
+  } catch (error) {
+    if (!ONLY_IN_PLACE.includes(asFileError(error).code)) throw error;
+    Deno.writeFileSync(path, data);
+  }
+  return { created: !old };
+}
+
+export function asFileError(error: unknown): FileError {
+  if (error instanceof FileError) return error;
+  const { code, message } = error as { code?: string; message: string };
+  const errno = /\(os error (\d+)\)/.exec(message)?.[1];
+  const cause = message.replace(/ \(os error \d+\).*/s, "");
+  return new FileError(code ?? ERRNO_NAMES[Number(errno)] ?? "EIO", cause);
+}
+
+/** Those that Deno may leave without a `code`; the numbers are the same on every Unix. */
+const ERRNO_NAMES: Record<number, string> = {
+  1: "EPERM",
+  2: "ENOENT",
+  13: "EACCES",
+  16: "EBUSY",
+  20: "ENOTDIR",
+  28: "ENOSPC",
+  30: "EROFS",
+};

@@ -1,0 +1,155 @@
+import { attempt, messageOf } from "../../../base/errors.ts";
+import { ENOENT, SystemError } from "../../../host/ffi/libc.ts";
+import { FileError } from "../../contract/sandbox.ts";
+import type { GuestSettings, Order, Request } from "../messages.ts";
+import { LinkClosed, send } from "../stdio.ts";
+import { Children } from "./children.ts";
+import { asFileError, checkReadable, readSlice, writeWhole } from "./files.ts";
+import { CommandNotFound, findOnPath, launch } from "./start_tool.ts";
+import { Lister } from "./lister.ts";
+import type { Poller } from "./poller.ts";
+import { canConnect, Sockets } from "./sockets.ts";
+import { Stream } from "./stream.ts";
+import { changeFile, fetchFiles } from "./tree_files.ts";
+
+const SIGNALS = { SIGHUP: 1, SIGINT: 2, SIGQUIT: 3, SIGTERM: 15 };
+const MAX_MESSAGE_LENGTH = 2000;
+const encoder = new TextEncoder();
+
+/** Carries out toolsrv's orders. */
+export class Guest {
+  readonly children: Children;
+  readonly #sockets: Sockets;
+  readonly #streams = new Map<number, Stream>();
+  readonly #lister = new Lister();
+  #settings: GuestSettings = { workspace: "/", env: {}, seedFiles: {}, mustRead: [] };
+
+  constructor(private readonly poller: Poller) {
+    this.children = new Children(poller);
+    this.#sockets = new Sockets(poller, (id, onEnd) => this.#newStream(id, onEnd));
+  }
+
+  obey(order: Order, body: Uint8Array): void {
+    // An order may cross the end of its stream.
+    const stream = this.#streams.get(order.id);
+    switch (order.op) {
+      case "spawn":
+        return this.#spawn(order);
+      case "dial":
+        return this.#sockets.dial(order.id, order.port);
+      case "resize":
+        return stream?.device.resize?.(order.size);
+      case "close":
+        // A terminal that the helper lent stays open, so the kernel sends no hang-up of its own.
+        this.children.signalGroup(order.id, SIGNALS.SIGHUP);
+        return stream?.close();
+      case "input":
+        return stream?.input(body);
+      case "endInput":
+        return stream?.endInput();
+      case "credit":
+        return stream?.credit(order.bytes);
+      case "signal":
+        return this.children.signalGroup(order.id, SIGNALS[order.signal]);
+    }
+    try {
+      const { value, data } = this.#answer(order, body);
+      send({ op: "done", id: order.id, value }, data);
+    } catch (error) {
+      if (error instanceof LinkClosed) throw error;
+      const { code, message } = asFileError(error);
+      send({ op: "failed", id: order.id, code, message: message.slice(0, MAX_MESSAGE_LENGTH) });
+    }
+  }
+
+  #answer(request: Request, body: Uint8Array): { value?: unknown; data?: Uint8Array } {
+    switch (request.op) {
+      case "start":
+        return { value: this.#start(request.settings) };
+      case "read": {
+        const { data, size } = readSlice(this.#at(request.path), request.offset, request.length);
+        return { value: { size }, data };
+      }
+      case "write":
+        return { value: writeWhole(this.#at(request.path), body) };
+      case "list":
+        return { data: this.#lister.list(this.#settings.workspace, request.folders) };
+      case "fetch":
+        return fetchFiles(this.#settings.workspace, request.paths, request.probe);
+      case "change":
+        changeFile(this.#settings.workspace, request.change, body);
+        return {};
+      case "busy":
+        return { value: this.children.reap() };
+      case "canary":
+        return { value: canConnect(request.port) };
+      case "listen":
+        this.#sockets.listen(request.port);
+        return {};
+      case "killTree":
+        this.children.killTree(request.stream);
+        return {};
+      case "terminate":
+        this.children.terminateAll(request.graceMs);
+        return {};
+    }
+  }
+
+  /** Not normalised, so that `link/..` means what it does to a shell. */
+  #at(path: string): string {
+    const { workspace, env } = this.#settings;
+    if (path.startsWith("~/")) return env.HOME + path.slice(1);
+    return path.startsWith("/") ? path : `${workspace}/${path}`;
+  }
+
+  #start(settings: GuestSettings): { shell: string } {
+    for (const path of [settings.workspace, ...settings.mustRead]) {
+      try {
+        checkReadable(path);
+      } catch (error) {
+        const { code, message } = asFileError(error);
+        throw new FileError(
+          code,
+          `tools cannot read ${path} (${message}); check its owner and mode`,
+        );
+      }
+    }
+    for (const [path, text] of Object.entries(settings.seedFiles)) {
+      const present = attempt(() => new TextDecoder().decode(readSlice(path, 0, 65536).data));
+      if (present !== text) attempt(() => writeWhole(path, encoder.encode(text)));
+    }
+    const path = `/bin:/usr/bin:${settings.env.PATH}`;
+    const shell = findOnPath("bash", `${settings.env.PATH}:${path}`) ?? findOnPath("sh", path) ??
+      "sh";
+    // Without SHELL, bash asks the password database at every start.
+    this.#settings = { ...settings, env: { SHELL: shell, ...settings.env } };
+    return { shell };
+  }
+
+  #newStream(id: number, onEnd?: () => void): Stream {
+    const stream = new Stream(id, this.poller, () => {
+      this.#streams.delete(id);
+      onEnd?.();
+    });
+    this.#streams.set(id, stream);
+    return stream;
+  }
+
+  #spawn({ id, spec, terminal }: Extract<Order, { op: "spawn" }>): void {
+    const stream = this.#newStream(id);
+    try {
+      this.children.start(
+        id,
+        () => launch(spec, terminal, this.#settings, stream),
+        (c) => stream.exit(c),
+      );
+    } catch (error) {
+      const missing = error instanceof CommandNotFound ||
+        (error instanceof SystemError && error.errno === ENOENT);
+      const line = `toolsrv: ${messageOf(error).slice(0, MAX_MESSAGE_LENGTH)}\n`;
+      send({ op: "output", id, stream: "stderr" }, encoder.encode(line));
+      stream.close();
+      stream.exit(missing ? 127 : 126);
+    }
+  }
+}

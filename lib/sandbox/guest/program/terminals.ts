@@ -1,0 +1,51 @@
+import { libc } from "../../../host/ffi/libc.ts";
+import { currentOs } from "../../../host/processes/os.ts";
+import { isHungUp, savedModes, terminalPath } from "../../../host/processes/pty.ts";
+import type { TerminalSize } from "../../contract/sandbox.ts";
+import { TERMINALS_VARIABLE } from "../messages.ts";
+import type { Stream } from "./stream.ts";
+
+interface Lent {
+  readonly master: number;
+  readonly reset: () => void;
+  state: "fresh" | "taken" | "returned";
+}
+
+/** Where /dev/pts also holds the user's terminals, the helper opened a few and granted just those. */
+const lent = Deno.env.get(TERMINALS_VARIABLE)?.split(",").filter(Boolean).map((fd): Lent => {
+  const master = Number(fd);
+  currentOs().setCloseOnExec(master, true);
+  return { master, reset: savedModes(master), state: "fresh" };
+});
+
+function takeMaster(): { master: number; release(): void } {
+  if (!lent) {
+    const master = currentOs().openTerminal();
+    return { master, release: () => libc().close(master) };
+  }
+  const free = lent.find(({ master, state }) =>
+    state === "fresh" || (state === "returned" && isHungUp(master))
+  );
+  if (!free) throw new Error(`all ${lent.length} terminals of this sandbox are in use; close one`);
+  free.reset();
+  free.state = "taken";
+  return { master: free.master, release: () => free.state = "returned" };
+}
+
+/** Joins `stream` to a PTY, and returns the path for the process to open. */
+export function relayTerminal(size: TerminalSize, stream: Stream): string {
+  const { master, release } = takeMaster();
+  const resize = ({ columns, rows }: TerminalSize): void =>
+    currentOs().resizeTerminal(master, columns, rows);
+  resize(size);
+  stream.device = {
+    resize,
+    release() {
+      stream.device = {};
+      release();
+    },
+  };
+  stream.relayOutput(master, "stdout");
+  stream.relayInput(master);
+  return terminalPath(master);
+}

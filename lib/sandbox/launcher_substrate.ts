@@ -1,0 +1,137 @@
+import { setTimeout as delay } from "node:timers/promises";
+import { runCanary } from "./canary.ts";
+import {
+  type AttachOptions,
+  type ClassSupport,
+  type ExecId,
+  type ExecSession,
+  type ExecSpec,
+  type OutputSink,
+  type Ref,
+  type Sandbox,
+  SandboxLost,
+  type Status,
+  type Substrate,
+  type Terminal,
+  type Want,
+} from "./contract/sandbox.ts";
+import type { Deps } from "./contract/deps.ts";
+import type { Launcher } from "./contract/launcher.ts";
+import { storeMain } from "./main_status.ts";
+import type { Policy } from "../policy/policy.ts";
+import { ResidentSandbox } from "./guest_sandbox.ts";
+import type { SandboxSpec } from "./grants/spec.ts";
+
+const WAIT_POLL_MS = 50;
+
+/** The substrate contract, written once over any launcher's guests. */
+export class ResidentSubstrate implements Substrate {
+  readonly name: string;
+  readonly #live = new Map<Ref, ResidentSandbox>();
+  readonly #withMain = new Set<Ref>();
+  /** Main processes whose outcome is not stored: a slow sink holds it back, or the disk refused. */
+  readonly #unstored = new Map<Ref, { readonly id: ExecId; readonly status: Status }>();
+  #classes: Promise<ClassSupport> | undefined;
+
+  constructor(private readonly launcher: Launcher, private readonly deps: Deps) {
+    this.name = launcher.name;
+  }
+
+  offer(want?: Want): Promise<ClassSupport> {
+    return this.launcher.offer(want);
+  }
+
+  headStart(policy: Policy): AsyncDisposable | undefined {
+    return this.launcher.headStart?.(policy);
+  }
+
+  async sweep(stateFolder: string): Promise<void> {
+    await this.launcher.sweep?.(stateFolder);
+  }
+
+  classes(): Promise<ClassSupport> {
+    return this.#classes ??= runCanary(this, this.deps);
+  }
+
+  async createSandbox(spec: SandboxSpec, label: string): Promise<Sandbox> {
+    const sandbox = await ResidentSandbox.start(this.launcher, label, spec, this.deps);
+    this.#live.set(sandbox.ref, sandbox);
+    sandbox.ended.then(() => {
+      this.#live.delete(sandbox.ref);
+      this.#withMain.delete(sandbox.ref);
+    });
+    return sandbox;
+  }
+
+  exec(ref: Ref, spec: ExecSpec, sink: OutputSink = () => {}): Promise<ExecId> {
+    return Promise.try(() => {
+      const { processes } = this.#sandbox(ref);
+      if (this.#withMain.has(ref)) throw new Error("the sandbox has had its main process already");
+      const id = crypto.randomUUID();
+      storeMain(ref, id);
+      this.#withMain.add(ref);
+      const { exited } = processes.spawn(spec, sink);
+      this.#unstored.set(ref, { id, status: { state: "running" } });
+      exited.then((code) => {
+        this.#unstored.set(ref, { id, status: { state: "exited", code } });
+        storeMain(ref, id, code);
+      }, () => {}).then(() => this.#unstored.delete(ref), () => {});
+      return id;
+    });
+  }
+
+  async wait(ref: Ref, signal?: AbortSignal): Promise<number> {
+    for (;;) {
+      const status = await this.status(ref);
+      if (status.state === "exited") return status.code;
+      if (status.state === "lost") throw new SandboxLost("the main process's outcome is unknown");
+      // Another toolsrv may hold the sandbox, and then only its files tell.
+      await delay(WAIT_POLL_MS, undefined, { signal });
+    }
+  }
+
+  execStream(ref: Ref, spec: ExecSpec, sink: OutputSink): Promise<ExecSession> {
+    return Promise.try(() => this.#sandbox(ref).processes.spawn(spec, sink));
+  }
+
+  attach(ref: Ref, options: AttachOptions, sink: OutputSink): Promise<Terminal> {
+    return Promise.try(() => {
+      const { processes, report } = this.#sandbox(ref);
+      return processes.attach({ ...options, argv: options.argv ?? [report.shell, "-i"] }, sink);
+    });
+  }
+
+  status(ref: Ref): Promise<Status> {
+    return this.agentStatus(ref);
+  }
+
+  async agentStatus(ref: Ref, exec?: ExecId): Promise<Status> {
+    const { storedStatus } = await import("./stored_status.ts");
+    const main = this.#unstored.get(ref);
+    const stored = main && (exec ?? main.id) === main.id ? main.status : storedStatus(ref, exec);
+    const frozen = stored.state === "running" && this.#live.get(ref)?.processes.frozen;
+    return frozen ? { state: "frozen" } : stored;
+  }
+
+  async freeze(ref: Ref): Promise<void> {
+    await this.#sandbox(ref).processes.setFrozen(true);
+  }
+
+  async thaw(ref: Ref): Promise<void> {
+    await this.#sandbox(ref).processes.setFrozen(false);
+  }
+
+  async stopSandbox(ref: Ref): Promise<void> {
+    await this.#live.get(ref)?.stop();
+  }
+
+  async killSandbox(ref: Ref): Promise<void> {
+    await this.#live.get(ref)?.kill();
+  }
+
+  #sandbox(ref: Ref): ResidentSandbox {
+    const sandbox = this.#live.get(ref);
+    if (!sandbox) throw new SandboxLost("the sandbox has ended");
+    return sandbox;
+  }
+}

@@ -1,0 +1,38 @@
+/** An engine mounts by path, and another sandbox may change a path meanwhile. So this looks. */
+import { ownMountinfo, parseMountinfo } from "../../../host/files/mount_table.ts";
+import type { ContainerCheck, PlannedMount } from "../plan/helper_plan.ts";
+import { openExactly } from "./open_path.ts";
+
+/** File times come from a coarser clock. */
+const CLOCK_SLACK_MS = 20;
+
+function isPlanned(mount: PlannedMount, { sharesKernel, plannedMs }: ContainerCheck): boolean {
+  using opened = openExactly(mount.target);
+  if (!opened) return false;
+  const { dev, ino, mode, ctime } = Deno.statSync(opened.handle);
+  if (sharesKernel) return dev === mount.dev && ino === mount.ino;
+  // Another kernel numbers files anew. No tool can set the change time of a file outside.
+  const changedMs = ctime?.getTime() ?? 0;
+  return mode === mount.mode &&
+    (changedMs === mount.changedMs || changedMs >= plannedMs - CLOCK_SLACK_MS);
+}
+
+export function checkMounts(check: ContainerCheck): void {
+  const table = new Map(parseMountinfo(ownMountinfo()).map((row) => [row.point, row.writable]));
+  for (const mount of check.mounts) {
+    if (table.get(mount.target) === mount.writable && isPlanned(mount, check)) continue;
+    throw new Error(
+      `the engine did not mount ${mount.target} as planned: it changed during set-up, the image ` +
+        "has a link on the way to it, or the engine runs on another machine",
+    );
+  }
+  // An engine's read-only does not reach the file systems mounted inside a folder.
+  for (const [point, writable] of table) {
+    const [around] = check.mounts.filter(({ target }) => `${point}/`.startsWith(`${target}/`))
+      .sort((a, b) => b.target.length - a.target.length);
+    if (!writable || !around || around.writable) continue;
+    throw new Error(
+      `${point} would stay writable inside ${around.target}; grant a narrower folder`,
+    );
+  }
+}

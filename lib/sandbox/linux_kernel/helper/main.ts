@@ -1,0 +1,72 @@
+/**
+ * The helper confines its own thread by the plan on stdin, then execs the guest. The exec is
+ * essential: Landlock and seccomp bind one thread, Deno has many, and exec ends the others.
+ */
+import { messageOf } from "../../../base/errors.ts";
+import { cEnvironment, checked, cString, cStringArray, SIGKILL } from "../../../host/ffi/libc.ts";
+import { linux } from "../../../host/processes/os_linux.ts";
+import { childSignalSet, linuxLibc, prctl, SIG_BLOCK } from "../../../host/ffi/libc_linux.ts";
+import { OOM_SCORE_VARIABLE, TERMINALS_VARIABLE } from "../../guest/messages.ts";
+import { LinkClosed, receive, send } from "../../guest/stdio.ts";
+import type { HelperPlan } from "../plan/helper_plan.ts";
+import { RIGHTS } from "../plan/landlock_abi.ts";
+import { checkMounts } from "./check_mounts.ts";
+import { applyLandlock } from "./landlock.ts";
+import { enterLimits, openOomScore } from "./limits.ts";
+import { enterNewRoot } from "./mounts.ts";
+import { raiseLoopback } from "./network.ts";
+import { applySeccomp, dropPrivileges } from "./privileges.ts";
+import { sealLink } from "./seal_link.ts";
+import { lendTerminals } from "./terminals.ts";
+
+const PR_SET_PDEATHSIG = 1;
+const SIGCONT = 18;
+// /dev/pts holds the user's own terminals, so the guest gets a few of its own ahead of time.
+const LENT_TERMINALS = 4;
+
+/** An open descriptor ignores path rules, and toolsrv may have inherited any. */
+function closeStrayDescriptorsOnExec(): void {
+  for (const { name } of Array.from(Deno.readDirSync("/proc/self/fd"))) {
+    if (Number(name) > 2) linux.setCloseOnExec(Number(name), true);
+  }
+}
+
+function confineAndExec(
+  { limits, root, container, privateNetwork, landlock, seccomp, guest }: HelperPlan,
+): void {
+  const c = linuxLibc();
+  closeStrayDescriptorsOnExec();
+  enterLimits(limits);
+  const oomScore = String(openOomScore());
+  if (privateNetwork) raiseLoopback();
+  if (root) enterNewRoot(root);
+  if (container) checkMounts(container);
+  if (container?.sealsLink) sealLink();
+  const isolated = root !== undefined || container !== undefined;
+  const terminals = isolated ? [] : lendTerminals(LENT_TERMINALS);
+  dropPrivileges();
+  // Process 1 dies with `unshare`. Any other guest has tools to kill first, even if one stopped it.
+  checked(prctl(PR_SET_PDEATHSIG, isolated ? SIGKILL : SIGCONT), "setting the parent-death signal");
+  if (landlock) {
+    const lent = terminals.map(({ path }) => ({ path, rights: RIGHTS.device }));
+    applyLandlock({ ...landlock, grants: [...landlock.grants, ...lent] });
+  }
+  applySeccomp(seccomp);
+  // The guest reads SIGCHLD from a descriptor, so all of its threads must inherit it blocked.
+  checked(c.sigprocmask(SIG_BLOCK, childSignalSet(), null), "blocking SIGCHLD");
+  const masters = terminals.map(({ master }) => master).join();
+  const env = cEnvironment({
+    ...guest.env,
+    [OOM_SCORE_VARIABLE]: oomScore,
+    ...!isolated && { [TERMINALS_VARIABLE]: masters },
+  });
+  const argv = cStringArray([guest.path, ...guest.args]);
+  checked(c.execve(cString(guest.path), argv, env), `starting ${guest.path}`);
+}
+
+try {
+  confineAndExec(receive().header as HelperPlan);
+} catch (error) {
+  if (!(error instanceof LinkClosed)) send({ op: "refused", message: messageOf(error) });
+}
+Deno.exit(125);

@@ -1,0 +1,20 @@
+import { attempt } from "../../../base/errors.ts";
+import { checked, cString, libc } from "../../../host/ffi/libc.ts";
+import { FAMILIES, tcpSocket } from "../../../host/ffi/loopback_linux.ts";
+import { linuxLibc } from "../../../host/ffi/libc_linux.ts";
+
+const SIOCSIFFLAGS = 0x8914n;
+const IFF_UP = 1;
+const FLAGS_OFFSET = 16;
+
+/** Only ever call this in a new network namespace. */
+export function raiseLoopback(): void {
+  const request = new Uint8Array(40);
+  request.set(cString("lo"));
+  request[FLAGS_OFFSET] = IFF_UP;
+  const fd = checked(tcpSocket(FAMILIES.ipv4), "making a socket");
+  checked(linuxLibc().ioctl(fd, SIOCSIFFLAGS, request), "raising the loopback");
+  libc().close(fd);
+  // Lets `reach` and a dev server use port 80. A container may have this file read-only.
+  attempt(() => Deno.writeTextFileSync("/proc/sys/net/ipv4/ip_unprivileged_port_start", "0"));
+}

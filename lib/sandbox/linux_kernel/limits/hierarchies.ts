@@ -1,0 +1,103 @@
+/** Finds where this process may make cgroups: always below its own. */
+import { join, relative } from "node:path";
+import { attempt } from "../../../base/errors.ts";
+import { entriesOf, smallText } from "../../../host/files/probes.ts";
+import { bindLibc, cString } from "../../../host/ffi/libc.ts";
+import { parseMountinfo } from "../../../host/files/mount_table.ts";
+import { isWithin } from "../../../host/files/paths.ts";
+import { type Cgroup, read, SANDBOX_CGROUP, write } from "./cgroup.ts";
+import { type Resource, RESOURCES } from "./decide.ts";
+
+export type Job = Resource | "freeze";
+export type Placement = Partial<Record<Job, Cgroup>>;
+
+export const CONTROLLERS = { memory: "memory", tasks: "pids", cpu: "cpu", freeze: "freezer" };
+export const JOBS = Object.keys(CONTROLLERS) as Job[];
+
+const WRITE_AND_SEARCH = 3;
+const files = bindLibc({ access: { parameters: ["buffer", "i32"], result: "i32" } });
+
+export interface CgroupMount {
+  readonly version: 1 | 2;
+  /** The cgroup that shows at `point`. */
+  readonly root: string;
+  readonly point: string;
+  readonly options: readonly string[];
+}
+
+export function cgroupMounts(mountinfo: string): CgroupMount[] {
+  return parseMountinfo(mountinfo)
+    .filter(({ type }) => type === "cgroup" || type === "cgroup2")
+    .map(({ type, root, point, options }) => ({
+      version: type === "cgroup" ? 1 : 2,
+      root,
+      point,
+      options,
+    }));
+}
+
+/** A process's cgroup, from its /proc/PID/cgroup, for a version 1 controller or else in version 2. */
+export function locate(
+  mounts: readonly CgroupMount[],
+  membership: string,
+  controller = "",
+): Cgroup | undefined {
+  const own = Array.from(membership.matchAll(/^\d+:([^:]*):(\/.*)$/gm))
+    .find(([, names]) => names!.split(",").includes(controller))?.[2];
+  if (own === undefined || own.split("/").includes("..")) return undefined;
+  const mount = mounts.findLast(({ version, options, root }) =>
+    (controller ? options.includes(controller) : version === 2) && isWithin(own, root)
+  );
+  return mount && { version: mount.version, path: join(mount.point, relative(mount.root, own)) };
+}
+
+export function listed(cgroup: Cgroup, file: string): Resource[] {
+  const names = read(cgroup, file).split(/\s/);
+  return RESOURCES.filter((resource) => names.includes(CONTROLLERS[resource]));
+}
+
+/** Version 2 hands controllers down only from a cgroup with no process, so this one steps aside. */
+function handDown(own: Cgroup): void {
+  const offered = listed(own, "cgroup.controllers");
+  if (offered.length === 0 || read(own, "cgroup.procs").trim() !== String(Deno.pid)) return;
+  const aside = { ...own, path: join(own.path, "ollie-toolsrv") };
+  Deno.mkdirSync(aside.path, { recursive: true });
+  write(aside, "cgroup.procs", 0);
+  write(own, "cgroup.subtree_control", offered.map((each) => `+${CONTROLLERS[each]}`).join(" "));
+}
+
+/** For each job, the cgroup whose children can do it. */
+export function findParents(mounts: readonly CgroupMount[]): Placement {
+  const membership = smallText("/proc/self/cgroup");
+  const writable = (controller?: string): Cgroup | undefined => {
+    const own = locate(mounts, membership, controller);
+    return own && files().access(cString(own.path), WRITE_AND_SEARCH) === 0 ? own : undefined;
+  };
+  const parents: Placement = {};
+  const unified = writable();
+  if (unified) {
+    attempt(() => handDown(unified));
+    for (const resource of listed(unified, "cgroup.subtree_control")) parents[resource] = unified;
+    parents.freeze = unified;
+  }
+  for (const job of JOBS) {
+    const own = writable(CONTROLLERS[job]);
+    if (own && (job !== "cpu" || read(own, "cpu.cfs_quota_us"))) parents[job] = own;
+  }
+  return parents;
+}
+
+export function distinct(placement: Placement): Cgroup[] {
+  return [...new Map(Object.values(placement).map((cgroup) => [cgroup.path, cgroup])).values()];
+}
+
+/** Removes empty cgroups that no toolsrv holds: their records may have gone with a data folder. */
+export function removeUnheld(parents: Placement): void {
+  for (const { path } of distinct(parents)) {
+    for (const { name } of entriesOf(path).filter(({ name }) => SANDBOX_CGROUP.test(name))) {
+      using lock = attempt(() => Deno.openSync(join(path, name)));
+      if (name.endsWith(".scope") || !attempt(() => lock?.tryLockSync(false))) continue;
+      attempt(() => Deno.removeSync(join(path, name)));
+    }
+  }
+}

@@ -1,0 +1,68 @@
+/** What this host offers for limits, found once. */
+import { join } from "node:path";
+import { exists, smallText } from "../../../host/files/probes.ts";
+import { kernelIsAtLeast } from "../../../host/facts_linux.ts";
+import { isWithin } from "../../../host/files/paths.ts";
+import { findHostProgram } from "../../../host/processes/programs.ts";
+import { swapFile } from "./cgroup.ts";
+import { type LimitHost, type Resource, RESOURCES } from "./decide.ts";
+import {
+  type CgroupMount,
+  cgroupMounts,
+  findParents,
+  locate,
+  type Placement,
+  removeUnheld,
+} from "./hierarchies.ts";
+import { probeSystemd, type Systemd } from "./systemd.ts";
+
+export interface CgroupHost {
+  readonly mounts: readonly CgroupMount[];
+  /** Empty when `systemd` makes the cgroups. */
+  readonly parents: Placement;
+  readonly systemd?: Systemd;
+}
+
+export async function probeCgroups(): Promise<CgroupHost> {
+  const mounts = cgroupMounts(smallText("/proc/self/mountinfo"));
+  const parents = findParents(mounts);
+  if (parents.freeze?.version === 2 && !kernelIsAtLeast(5, 2)) delete parents.freeze;
+  removeUnheld(parents);
+  const systemd = parents.memory ? undefined : await probeSystemd(mounts);
+  return { mounts, parents: systemd ? {} : parents, systemd };
+}
+
+export function canFreeze({ parents, systemd }: CgroupHost): boolean {
+  return systemd !== undefined || parents.freeze !== undefined;
+}
+
+function countsSwap({ mounts, parents }: CgroupHost): boolean {
+  const own = parents.memory ?? locate(mounts, smallText("/proc/self/cgroup"));
+  // Version 2's topmost cgroup has no such file, so one below it must tell.
+  return own !== undefined &&
+    [own.path, ...mounts.map(({ point }) => join(point, "init.scope"))]
+      .some((path) => exists(join(path, swapFile(own))));
+}
+
+/** The facts that decide a sandbox's limits. `writable` lists the host's trees that tools write. */
+export function limitHost(
+  host: CgroupHost,
+  inNamespaces: boolean,
+  writable: readonly string[] = [],
+): LimitHost {
+  const { total, swapTotal } = Deno.systemMemoryInfo();
+  const offered = (resource: Resource): boolean => host.parents[resource] !== undefined;
+  return {
+    cgroups: host.systemd?.resources ?? RESOURCES.filter(offered),
+    uncountedSwap: swapTotal > 0 && !countsSwap(host),
+    // /proc belongs to the real root, whatever a user namespace calls it.
+    root: Deno.uid() === 0 || Deno.statSync("/proc").uid === Deno.uid(),
+    hasPrlimit: findHostProgram("prlimit", writable) !== undefined,
+    countsOwnTasks: inNamespaces && kernelIsAtLeast(5, 14),
+    totalMemory: total,
+    cores: navigator.hardwareConcurrency,
+    openCgroups: writable.find((tree) =>
+      host.mounts.some(({ point }) => isWithin(point, tree) || isWithin(tree, point))
+    ),
+  };
+}

@@ -1,0 +1,70 @@
+/** Assembles seccomp filters. Pure, so that both architectures are tested on either. */
+import { ENOSYS } from "../../../host/ffi/libc_linux.ts";
+import { type Architecture, AUDIT_ARCH, type SyscallName, SYSCALLS } from "./syscall_numbers.ts";
+
+/** A test of an argument's low 32 bits, which is all that the kernel reads of an `int`. */
+export interface Condition {
+  readonly argument: number;
+  /** Test the high 32 bits instead, for a pointer. */
+  readonly high?: true;
+  readonly mask?: number;
+  readonly is: "oneOf" | "noneOf";
+  readonly values: readonly number[];
+}
+
+/** The call fails with `errno` when every condition holds. */
+export interface Refusal {
+  readonly call: SyscallName;
+  readonly errno: number;
+  readonly when?: readonly Condition[];
+}
+
+export type Instruction = [code: number, ifTrue: number, ifFalse: number, operand: number];
+
+export const BPF = { LOAD: 0x20, AND: 0x54, JEQ: 0x15, JGE: 0x35, RETURN: 0x06 };
+export const ACTION = { ALLOW: 0x7fff0000, ERRNO: 0x00050000, KILL_PROCESS: 0x80000000 };
+
+/** Offsets in struct seccomp_data. */
+const DATA = { NUMBER: 0, ARCH: 4, ARGUMENTS: 16 };
+const X32_BIT = 0x40000000;
+
+const load = (offset: number): Instruction => [BPF.LOAD, 0, 0, offset];
+const finish = (action: number): Instruction => [BPF.RETURN, 0, 0, action];
+
+/** `then`, guarded: when the condition fails, control passes to what follows `then`. */
+function guarded(then: Instruction[], condition: Condition): Instruction[] {
+  const { argument, high, mask, is, values } = condition;
+  const comparisons = values.map((value, index): Instruction => {
+    const left = values.length - index - 1;
+    return is === "oneOf"
+      ? [BPF.JEQ, left, left === 0 ? then.length : 0, value]
+      : [BPF.JEQ, left + then.length, 0, value];
+  });
+  if (is === "oneOf" && values.length === 0) return [];
+  return [
+    load(DATA.ARGUMENTS + argument * 8 + (high ? 4 : 0)),
+    ...mask === undefined ? [] : [[BPF.AND, 0, 0, mask] satisfies Instruction],
+    ...comparisons,
+    ...then,
+  ];
+}
+
+export function assemble(refusals: readonly Refusal[], arch: Architecture): Instruction[] {
+  const blocks = refusals.flatMap(({ call, errno, when = [] }): Instruction[] => {
+    const number = SYSCALLS[call][arch === "x86_64" ? 0 : 1];
+    if (number === null) return [];
+    const body = when.reduceRight(guarded, [finish(ACTION.ERRNO | errno)]);
+    return [load(DATA.NUMBER), [BPF.JEQ, 0, body.length, number], ...body];
+  });
+  return [
+    // A number means another call on another architecture, so this comes first.
+    load(DATA.ARCH),
+    [BPF.JEQ, 1, 0, AUDIT_ARCH[arch]],
+    finish(ACTION.KILL_PROCESS),
+    load(DATA.NUMBER),
+    [BPF.JGE, 0, 1, X32_BIT],
+    finish(ACTION.ERRNO | ENOSYS),
+    ...blocks,
+    finish(ACTION.ALLOW),
+  ];
+}

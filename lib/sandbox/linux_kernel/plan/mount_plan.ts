@@ -1,0 +1,149 @@
+/** Plans the root of `linux/namespaces`, which holds only what is granted. Pure. */
+import { dirname, join } from "node:path";
+import { isWithin } from "../../../host/files/paths.ts";
+import { SandboxRefused } from "../../../policy/controls.ts";
+import { accessTo } from "../../grants/rules.ts";
+import type { SandboxSpec } from "../../grants/spec.ts";
+import type { Mount, MountStep } from "./helper_plan.ts";
+import { DEVICES, KERNEL_FACTS } from "../../substrates/linux/landlock_grants.ts";
+
+/** The host's files, as far as the plan must know them. */
+export interface HostView {
+  kind(path: string): "folder" | "file" | "link" | undefined;
+  names(folder: string): string[];
+  linkText(path: string): string;
+}
+
+export type MountSpec = Pick<SandboxSpec, "rules" | "links" | "pinned" | "deliveries" | "home">;
+
+const DEVICE_LINKS = {
+  "/dev/fd": "/proc/self/fd",
+  "/dev/stdin": "/proc/self/fd/0",
+  "/dev/stdout": "/proc/self/fd/1",
+  "/dev/stderr": "/proc/self/fd/2",
+  "/dev/ptmx": "pts/ptmx",
+};
+
+/** Readable by root without any capability, and about the whole machine. */
+const KERNEL_SECRETS = ["keys", "kpageflags", "slabinfo", "timer_list", "vmallocinfo"];
+
+const bind = (path: string, writable = false): Mount => (
+  { kind: "bind", source: path, target: path, writable }
+);
+
+const enclosing = (mounts: readonly Mount[], path: string): Mount =>
+  mounts.filter(({ target, kind }) => kind !== "link" && target !== path && isWithin(path, target))
+    .reduce((a, b) => b.target.length >= a.target.length ? b : a, { kind: "tmpfs", target: "/" });
+
+const isOurs = ({ kind }: Mount): boolean => kind === "tmpfs" || kind === "scratch";
+
+function fixedMounts({ rules }: MountSpec, host: HostView, temp: string): Mount[] {
+  const present = (paths: string[]): string[] => paths.filter((path) => host.kind(path));
+  const ungranted = (path: string): boolean => accessTo(rules, path) === "none";
+  return [
+    { kind: "proc", target: "/proc" },
+    ...present(KERNEL_SECRETS.map((name) => `/proc/${name}`))
+      .map((target): Mount => ({ kind: "mask", target })),
+    { kind: "tmpfs", target: "/dev" },
+    { kind: "devpts", target: "/dev/pts" },
+    ...present([...DEVICES, ...KERNEL_FACTS.filter(ungranted)]).map((path) => bind(path)),
+    ...Object.entries(DEVICE_LINKS).map(([target, to]): Mount => ({ kind: "link", target, to })),
+    ...[temp, "/dev/shm", ...["/var/tmp"].filter(ungranted)]
+      .map((target): Mount => ({ kind: "scratch", target })),
+  ];
+}
+
+function withRules(fixed: Mount[], { rules }: MountSpec, host: HostView): Mount[] {
+  const mounts = [...fixed];
+  for (const { path, access, restricts } of rules) {
+    if (!restricts && (isWithin(path, "/proc") || isWithin(path, "/dev/pts") || path === "/dev")) {
+      throw new SandboxRefused(`${path} cannot be granted: a sandbox has its own. Drop it.`);
+    }
+    // A mount cannot cover what is absent, and need not cover what was never brought in.
+    if (restricts && (!host.kind(path) || enclosing(mounts, path).kind !== "bind")) continue;
+    const leadsOn = rules.some((rule) => rule.path !== path && isWithin(rule.path, path));
+    if (access !== "none") mounts.push(bind(path, access === "write"));
+    else mounts.push({ kind: leadsOn ? "tmpfs" : "mask", target: path });
+  }
+  return mounts;
+}
+
+/** Rebuilds a read-only `folder` from its parts, so that a mount point can be made in it. */
+function openedUp(mounts: Mount[], folder: string, host: HostView): Mount[] {
+  const parts = host.names(folder).map((name) => join(folder, name))
+    .filter((path) => !mounts.some(({ target }) => target === path))
+    .map((target): Mount =>
+      host.kind(target) === "link"
+        ? { kind: "link", target, to: host.linkText(target) }
+        : bind(target)
+    );
+  const others = mounts.filter(({ target }) => target !== folder);
+  return [...others, { kind: "tmpfs", target: folder }, ...parts];
+}
+
+function withDelivery(before: Mount[], delivery: Mount, spec: MountSpec, host: HostView): Mount[] {
+  const { target } = delivery;
+  const refusal = (cause: string): Error =>
+    new SandboxRefused(`${target} cannot be placed: ${cause}`);
+  const around = enclosing(before, target);
+  let mounts = before;
+  if (around.kind === "bind" && around.source === around.target && !around.writable) {
+    let folder = dirname(target);
+    while (!host.kind(folder)) folder = dirname(folder);
+    if (host.kind(folder) !== "folder") throw refusal(`${folder} is not a folder. Choose another.`);
+    mounts = openedUp(mounts, folder, host);
+  } else if (around.kind === "bind" && around.source === around.target) {
+    if (around.target !== spec.home && !host.kind(target)) {
+      throw refusal("it would leave a placeholder among your files. Create it first, or move it.");
+    }
+  } else if (!isOurs(around)) throw refusal(`it lies in ${around.target}. Choose another path.`);
+  return [...mounts.filter((mount) => !isWithin(mount.target, target)), delivery];
+}
+
+/** Scratch is writable, so the folders that lead to a mount there get a read-only tree. */
+function withSkeletons(mounts: Mount[]): Mount[] {
+  const tops = mounts.flatMap(({ target }) => {
+    const around = enclosing(mounts, target);
+    const [top, deeper] = target.slice(around.target.length + 1).split("/");
+    return around.kind === "scratch" && deeper ? [join(around.target, top!)] : [];
+  });
+  return [...mounts, ...Array.from(new Set(tops), (target): Mount => ({ kind: "tmpfs", target }))];
+}
+
+/** The names in a writable `tree` that lead to a mount, or to a protected path through a link. */
+function pinsIn(tree: Mount, mounts: readonly Mount[], links: readonly string[]): string[] {
+  const pins = new Set<string>();
+  const ends = [...mounts.map(({ target }) => dirname(target)), ...links];
+  for (const end of ends.filter((path) => enclosing(mounts, join(path, "x")) === tree)) {
+    for (let path = end; path !== tree.target; path = dirname(path)) pins.add(path);
+  }
+  return [...pins].sort((a, b) => a.length - b.length);
+}
+
+export function planMounts(spec: MountSpec, host: HostView): { steps: MountStep[]; temp: string } {
+  const sharesTmp = accessTo(spec.rules, "/tmp") === "write" ||
+    spec.rules.some(({ path }) => path === "/tmp");
+  const temp = sharesTmp ? "/dev/tmp" : "/tmp";
+  let mounts = withRules(fixedMounts(spec, host, temp), spec, host);
+  for (const target of spec.links) {
+    const taken = mounts.some((mount) => isWithin(mount.target, target));
+    if (taken || !isOurs(enclosing(mounts, target))) continue;
+    mounts.push({ kind: "link", target, to: host.linkText(target) });
+  }
+  for (const delivery of spec.deliveries) {
+    mounts = withDelivery(mounts, { kind: "bind", ...delivery }, spec, host);
+  }
+  mounts = withSkeletons(mounts).sort((a, b) => a.target.length - b.target.length);
+
+  const steps = mounts.flatMap((mount): MountStep[] => {
+    const around = enclosing(mounts, mount.target);
+    const step = { ...mount, create: isOurs(around) || around.target === spec.home };
+    const pins = mount.kind === "bind" && mount.writable ? pinsIn(mount, mounts, spec.pinned) : [];
+    if (pins.length === 0) return [step];
+    // A mount point cannot be renamed or removed, even when another mount hides it. So the tree goes
+    // on top of its pins once more, and a rename from one of its folders to another still works.
+    const create = mount.target === spec.home;
+    return [step, ...pins.map((target): MountStep => ({ kind: "pin", target, create })), step];
+  });
+  return { steps, temp };
+}

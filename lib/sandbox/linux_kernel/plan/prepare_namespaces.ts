@@ -1,0 +1,63 @@
+/** Gathers what each tier's pure plan must know of the host, and makes the folders that it names. */
+import { homedir } from "node:os";
+import { join } from "node:path";
+import { attempt } from "../../../base/errors.ts";
+import { entriesOf, smallText } from "../../../host/files/probes.ts";
+import { canonicalPath } from "../../../host/files/paths.ts";
+import { lstat } from "../../../host/files/stat.ts";
+import type { SandboxNetwork } from "../../../../toolsrv/egress/sandbox_network.ts";
+import type { SandboxSpec } from "../../grants/spec.ts";
+import type { RootPlan } from "./helper_plan.ts";
+import { needsProxy, planLandlock } from "../../substrates/linux/landlock_plan.ts";
+import { planNamespaces } from "./namespace_plan.ts";
+import type { TierPlan } from "./tier_plan.ts";
+
+const LARGEST_DEFAULT_SCRATCH = 4 * 1024 ** 3;
+
+/** Scratch is memory that no kill frees, so by default it cannot take all that tools may have. */
+export function fitScratch(root: RootPlan, { policy }: SandboxSpec): RootPlan {
+  const { disk, memory = Infinity } = policy.limits ?? {};
+  if (disk !== undefined) return root;
+  return { ...root, scratchBytes: Math.min(root.scratchBytes, Math.floor(memory / 2)) };
+}
+
+export function prepareLandlock(spec: SandboxSpec, abi: number, network: SandboxNetwork): TierPlan {
+  const temp = join(spec.stateFolder, "tmp");
+  const plan = planLandlock(spec, {
+    abi,
+    temp,
+    proxyPort: needsProxy(spec.policy) ? network.serveOnHost() : undefined,
+    list: (folder) => entriesOf(folder).filter((entry) => !entry.isSymlink).map(({ name }) => name),
+  });
+  Deno.mkdirSync(temp, { mode: 0o700 });
+  return plan;
+}
+
+function kind(path: string): "folder" | "file" | "link" | undefined {
+  const type = lstat(path)?.type;
+  return type === "other" ? "file" : type;
+}
+
+function boundSockets(): string[] {
+  const paths = smallText("/proc/self/net/unix").matchAll(/^\S+(?: +\S+){6} (\/.*)$/gm);
+  return [...new Set(Array.from(paths, ([, path]) => canonicalPath(path!)))]
+    .filter((path) => attempt(() => Deno.lstatSync(path))?.isSocket);
+}
+
+export function prepareNamespaces(spec: SandboxSpec, abi: number): TierPlan {
+  const plan = planNamespaces(spec, {
+    abi,
+    userHome: canonicalPath(homedir()),
+    // Scratch space is memory.
+    defaultScratchBytes: Math.min(
+      LARGEST_DEFAULT_SCRATCH,
+      Math.floor(Deno.systemMemoryInfo().total / 4),
+    ),
+    kind,
+    names: (folder) => entriesOf(folder).map(({ name }) => name),
+    linkText: Deno.readLinkSync,
+    boundSockets,
+  });
+  Deno.mkdirSync(plan.root!.stage);
+  return plan;
+}

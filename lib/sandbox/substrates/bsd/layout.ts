@@ -1,0 +1,26 @@
+import { dirname, join } from "node:path";
+import { accessTo, type PathRule } from "../../grants/rules.ts";
+import type { SandboxSpec } from "../../grants/spec.ts";
+
+/** What a profile or a jail is made from. */
+export type Layout = Pick<SandboxSpec, "rules" | "links" | "pinned" | "stateFolder">;
+
+export const tempOf = ({ stateFolder }: Layout): string => join(stateFolder, "tmp");
+
+/** The layout's rules, and last the private temp folder. */
+export function rulesWithTemp(layout: Layout): PathRule[] {
+  return [...layout.rules, { path: tempOf(layout), access: "write", origin: "sandbox" }];
+}
+
+/** The folders above `path`, outermost first, without the root. */
+export function ancestorsOf(path: string): string[] {
+  const parent = dirname(path);
+  return parent === "/" ? [] : [...ancestorsOf(parent), parent];
+}
+
+/** Writable folders that must keep their names, or a guarded path would move from under its rule. */
+export function fixedFolders({ rules, pinned }: Layout): string[] {
+  const guarded = [...rules.filter((rule) => rule.restricts).map((rule) => rule.path), ...pinned];
+  return [...new Set(guarded.flatMap(ancestorsOf))]
+    .filter((path) => accessTo(rules, path) === "write");
+}

@@ -1,0 +1,83 @@
+/** Makes and removes one jail. Its record is written ahead of each step, so a crash loses none. */
+import { dirname, join } from "node:path";
+import { attempt } from "../../../base/errors.ts";
+import { exists, smallText } from "../../../host/files/probes.ts";
+import { outputOf } from "../bsd/launching.ts";
+import { type Layout, tempOf } from "../bsd/layout.ts";
+import { jailCommand, type Kind, mountCommand, planMounts, pointOf } from "./mount_plan.ts";
+
+export interface JailHost {
+  /** Outside every folder that is removed recursively, which would reach through a stuck mount. */
+  readonly roots: string;
+  run(argv: readonly string[]): Promise<unknown>;
+}
+
+export const THIS_HOST: JailHost = { roots: "/var/run/ollie-jails", run: outputOf };
+
+interface JailRecord {
+  readonly version: 1;
+  readonly name: string;
+  readonly points: string[];
+}
+
+const recordPath = (stateFolder: string): string => join(stateFolder, "jail.json");
+
+function kindOf(path: string): Kind | undefined {
+  const info = attempt(() => Deno.lstatSync(path));
+  return info && (info.isDirectory ? "folder" : "file");
+}
+
+/** Returns the words that run a command inside. A failure leaves nothing behind. */
+export async function createJail(
+  host: JailHost,
+  layout: Layout,
+  networked: boolean,
+): Promise<string[]> {
+  Deno.mkdirSync(tempOf(layout), { mode: 0o700 });
+  const { blanks, links, mounts } = planMounts(layout, kindOf);
+  for (const { path } of [...blanks, ...links]) Deno.mkdirSync(dirname(path), { recursive: true });
+  for (const { path, kind } of blanks) {
+    if (kind === "folder") Deno.mkdirSync(path, { recursive: true });
+    else Deno.writeTextFileSync(path, "");
+  }
+  for (const { path, original } of links) Deno.symlinkSync(Deno.readLinkSync(original), path);
+
+  const name = `ollie_${crypto.getRandomValues(new Uint8Array(6)).toHex()}`;
+  const root = join(host.roots, name);
+  const record: JailRecord = { version: 1, name, points: [] };
+  const note = (point: string): void => {
+    record.points.push(point);
+    Deno.writeTextFileSync(recordPath(layout.stateFolder), JSON.stringify(record));
+  };
+  try {
+    Deno.mkdirSync(root, { recursive: true, mode: 0o700 });
+    for (const mount of mounts) {
+      note(pointOf(root, mount.target));
+      // Older kernels refuse the option. The socket canary then finds that out.
+      await host.run(mountCommand(root, mount, true))
+        .catch(() => host.run(mountCommand(root, mount, false)));
+    }
+    note(`${root}/dev`);
+    await host.run(["/sbin/mount", "-t", "devfs", "-o", "ruleset=4", "devfs", `${root}/dev`]);
+    if (exists(`${root}/dev/mem`)) {
+      throw new Error("devfs ruleset 4 hides no devices; load it with `service devfs restart`");
+    }
+    await host.run(jailCommand(name, root, networked));
+    return ["/usr/sbin/jexec", name];
+  } catch (error) {
+    await removeJail(host, layout.stateFolder);
+    throw error;
+  }
+}
+
+/** Kills the jail's processes and unmounts its tree. Fine on one that is partly made, or gone. */
+export async function removeJail(host: JailHost, stateFolder: string): Promise<void> {
+  const record = attempt(() => JSON.parse(smallText(recordPath(stateFolder))) as JailRecord);
+  if (record?.version !== 1) return;
+  const steps = [
+    ["/usr/sbin/jail", "-R", record.name],
+    ...record.points.toReversed().map((point) => ["/sbin/umount", "-f", point]),
+  ];
+  for (const step of steps) await host.run(step).catch(() => {});
+  attempt(() => Deno.removeSync(join(host.roots, record.name)));
+}

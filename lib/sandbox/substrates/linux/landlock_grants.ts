@@ -1,0 +1,40 @@
+/** Path rules as Landlock can hold them. It only ever adds, so it cannot deny inside a grant. */
+import { isWithin } from "../../../host/files/paths.ts";
+import type { PathRule } from "../../grants/rules.ts";
+import type { LandlockGrant } from "../../linux_kernel/plan/helper_plan.ts";
+import { RIGHTS } from "../../linux_kernel/plan/landlock_abi.ts";
+
+/** The names in a folder, without its links: a link's target is judged on its own. */
+export type ListFolder = (folder: string) => string[];
+
+export const DEVICES = ["null", "zero", "full", "random", "urandom", "tty"].map((n) => `/dev/${n}`);
+
+/** What runtimes read to size their thread pools and heaps. */
+export const KERNEL_FACTS = [
+  "/sys/devices/system/cpu",
+  "/sys/devices/system/node",
+  "/sys/kernel/mm/transparent_hugepage",
+];
+
+/** Reading `folder` without its `holes` is reading each thing in it that is not one. */
+function around(folder: string, holes: readonly PathRule[], list: ListFolder): LandlockGrant[] {
+  const inside = holes.filter((hole) => isWithin(hole.path, folder));
+  if (inside.length === 0) return [{ path: folder, rights: RIGHTS.read, optional: true }];
+  if (inside.some((hole) => hole.path === folder)) return [];
+  // The right to list is inherited, so it shows the names in the holes as well.
+  const listable = inside.every((hole) => hole.origin !== "home");
+  return [
+    ...listable ? [{ path: folder, rights: RIGHTS.list }] : [],
+    ...list(folder).flatMap((name) => around(`${folder.replace(/\/$/, "")}/${name}`, inside, list)),
+  ];
+}
+
+export function landlockGrants(rules: readonly PathRule[], list: ListFolder): LandlockGrant[] {
+  const holes = rules.filter((rule) => rule.access === "none");
+  return rules.flatMap(({ path, access, restricts }): LandlockGrant[] => {
+    if (restricts) return [];
+    const below = holes.filter((hole) => isWithin(hole.path, path));
+    if (access === "read" && below.length > 0) return around(path, below, list);
+    return [{ path, rights: access === "write" ? RIGHTS.write : RIGHTS.read }];
+  });
+}

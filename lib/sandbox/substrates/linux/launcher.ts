@@ -1,0 +1,188 @@
+import type { HostFacts } from "../../../host/facts.ts";
+import { type SelfCommand, selfCommand } from "../../../host/self.ts";
+import { NO_SUPPORT } from "../../contract/class_support.ts";
+import type { ClassSupport } from "../../contract/sandbox.ts";
+import type { Deps } from "../../contract/deps.ts";
+import { writableTrees } from "../../grants/rules.ts";
+import type { Launch, Launcher } from "../../contract/launcher.ts";
+import type { SandboxNetwork } from "../../../../toolsrv/egress/sandbox_network.ts";
+import type { Policy } from "../../../policy/policy.ts";
+import { refuseShortfalls } from "../../../policy/shortfalls.ts";
+import type { SandboxSpec } from "../../grants/spec.ts";
+import { assemble } from "../../linux_kernel/plan/bpf.ts";
+import type { HelperPlan } from "../../linux_kernel/plan/helper_plan.ts";
+import { behind, HelperProcess } from "./helper_process.ts";
+import { LANDLOCK_LABEL, landlockLimitations, landlockVerdicts } from "./landlock_plan.ts";
+import { decideLimits, verdictsOf } from "../../linux_kernel/limits/decide.ts";
+import { canFreeze, type CgroupHost, limitHost, probeCgroups } from "../../linux_kernel/limits/host.ts";
+import { SandboxLimits } from "./sandbox_limits.ts";
+import { NAMESPACE_VERDICTS, NAMESPACES_LABEL } from "../../linux_kernel/plan/namespace_plan.ts";
+import { fitScratch, prepareLandlock, prepareNamespaces } from "../../linux_kernel/plan/prepare_namespaces.ts";
+import { seccompRefusals } from "../../linux_kernel/plan/seccomp.ts";
+import type { TierPlan } from "../../linux_kernel/plan/tier_plan.ts";
+import { childSignal, unsharePrefix, whyNoNamespaces } from "./unshare.ts";
+
+function whyNoLandlock({ landlockAbi, landlockDisabled }: HostFacts): string | undefined {
+  if (landlockAbi) return undefined;
+  return landlockDisabled
+    ? "Landlock is built into this kernel but switched off; add landlock to the lsm= boot option"
+    : "this kernel or container has no Landlock; use Linux 5.13 or later, and a container " +
+      "profile that allows the landlock calls";
+}
+
+/** One substrate with two tiers. It resolves to the stronger one whose probe passes. */
+export class LinuxLauncher implements Launcher {
+  readonly name = "linux";
+  readonly #abi: number;
+  /** Helpers that were started early, and have no plan yet. */
+  readonly #waiting = new Set<HelperProcess>();
+  #offer: Promise<ClassSupport> | undefined;
+  #cgroups: Promise<CgroupHost> | undefined;
+
+  constructor(private readonly deps: Deps) {
+    this.#abi = deps.host.landlockAbi ?? 0;
+  }
+
+  offer(): Promise<ClassSupport> {
+    return this.#offer ??= this.#probe();
+  }
+
+  /** Deno takes as long to start as a sandbox takes to plan, so the two run side by side. */
+  headStart({ network }: Policy): AsyncDisposable {
+    const starting = this.#startEarly(network !== "open").catch(() => undefined);
+    return {
+      [Symbol.asyncDispose]: async () => {
+        const helper = await starting;
+        if (helper && this.#waiting.delete(helper)) await helper.discard();
+      },
+    };
+  }
+
+  async #startEarly(privateNetwork: boolean): Promise<HelperProcess | undefined> {
+    if (this.#offer && (await this.#offer).unavailable[NAMESPACES_LABEL]) return undefined;
+    // A scope is named after its sandbox, which is not known yet.
+    if ((await (this.#cgroups ??= probeCgroups())).systemd) return undefined;
+    const prefix = unsharePrefix(privateNetwork, []);
+    const helper = new HelperProcess(behind(prefix, await selfCommand("helper")));
+    this.#waiting.add(helper);
+    return helper;
+  }
+
+  async sweep(stateFolder: string): Promise<void> {
+    const { clearRemains } = await import("./sweep.ts");
+    if (!await clearRemains(stateFolder)) throw new Error("some of its processes are left");
+  }
+
+  async #probe(): Promise<ClassSupport> {
+    const { host } = this.deps;
+    const [noNamespaces, cgroups] = await Promise.all([
+      whyNoNamespaces(),
+      this.#cgroups ??= probeCgroups(),
+    ]);
+    const limits = (inNamespaces: boolean): ReturnType<typeof verdictsOf> =>
+      verdictsOf(decideLimits({}, limitHost(cgroups, inNamespaces)));
+    const obstacles = {
+      [NAMESPACES_LABEL]: noNamespaces,
+      [LANDLOCK_LABEL]: whyNoLandlock(host),
+    };
+    const [namespaces, landlock] = Object.values(obstacles).map((obstacle) => !obstacle);
+    const best = namespaces ? NAMESPACES_LABEL : landlock ? LANDLOCK_LABEL : undefined;
+    const blocked = Object.entries(obstacles).filter((entry): entry is [string, string] =>
+      !!entry[1]
+    );
+    return {
+      ...NO_SUPPORT,
+      ...best &&
+        { classes: ["CC1"], resolved: { CC1: best }, sessionRecording: true, recordPerRun: true },
+      ...best && { freeze: { CC1: canFreeze(cgroups) } },
+      ...namespaces && {
+        structuralEgress: true,
+        userDrives: true,
+        managedFiles: true,
+        ephemeralDiskEnforcement: "filesystem",
+      },
+      controls: {
+        ...namespaces && { [NAMESPACES_LABEL]: { ...NAMESPACE_VERDICTS, ...limits(true) } },
+        ...landlock && { [LANDLOCK_LABEL]: { ...landlockVerdicts(this.#abi), ...limits(false) } },
+      },
+      limitations: { ...landlock && { [LANDLOCK_LABEL]: landlockLimitations(this.#abi) } },
+      unavailable: Object.fromEntries(blocked),
+    };
+  }
+
+  async launch(spec: SandboxSpec, label: string, network: SandboxNetwork): Promise<Launch> {
+    const inNamespaces = label === NAMESPACES_LABEL;
+    const tier = inNamespaces
+      ? prepareNamespaces(spec, this.#abi)
+      : prepareLandlock(spec, this.#abi, network);
+    const cgroups = await (this.#cgroups ??= probeCgroups());
+    const limits = new SandboxLimits(cgroups, spec, inNamespaces);
+    try {
+      return await this.#start(spec, label, tier, limits);
+    } catch (error) {
+      await limits.release();
+      throw error;
+    }
+  }
+
+  async #start(
+    spec: SandboxSpec,
+    label: string,
+    tier: TierPlan,
+    limits: SandboxLimits,
+  ): Promise<Launch> {
+    const inNamespaces = label === NAMESPACES_LABEL;
+    const controls = { ...tier.verdicts, ...verdictsOf(limits.limits) };
+    refuseShortfalls(label, controls, spec.policy);
+
+    const [helper, guest] = await Promise.all([selfCommand("helper"), selfCommand("guest")]);
+    const plan: HelperPlan = {
+      limits: limits.plan,
+      root: tier.root && fitScratch(tier.root, spec),
+      privateNetwork: tier.privateNetwork,
+      landlock: tier.landlock,
+      seccomp: assemble(seccompRefusals(tier.seccomp), Deno.build.arch),
+      guest,
+    };
+    const prefix = inNamespaces
+      ? unsharePrefix(tier.privateNetwork, writableTrees(spec.rules))
+      : [];
+    const { toolPrefix, freezer, hits } = limits;
+    const started = this.#helperFor(
+      behind([...limits.launchPrefix, ...prefix], helper, limits.launchEnv),
+    );
+    const { process } = started;
+    const obstacle = (await this.offer()).unavailable[NAMESPACES_LABEL];
+    return {
+      class: "CC1",
+      label,
+      controls,
+      notes: [
+        ...obstacle ? [`${NAMESPACES_LABEL} is unavailable: ${obstacle}`] : [],
+        ...tier.notes,
+      ],
+      temp: tier.temp,
+      privateNetwork: tier.privateNetwork,
+      guardsByMount: inNamespaces,
+      process,
+      preamble: plan,
+      explainEnd: childSignal,
+      freezer,
+      toolPrefix,
+      guestStarted: () =>
+        Promise.try(() => {
+          limits.tighten(process.pid);
+          // `unshare` shares the guest's mounts.
+          const path = `/proc/${process.pid}/root${tier.temp}`;
+          hits.scratch = plan.root && { path, bytes: plan.root.scratchBytes };
+        }),
+      limitsHit: (failure) => hits.take(failure),
+      destroy: () => started.kill(() => limits.release()),
+    };
+  }
+
+  #helperFor(command: SelfCommand): HelperProcess {
+    const early = this.#waiting.values().find((helper) => helper.standsFor(command));
+    return early && this.#waiting.delete(early) ? early : new HelperProcess(command);
+  }
+}

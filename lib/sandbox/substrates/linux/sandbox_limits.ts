@@ -1,0 +1,140 @@
+/** One sandbox's cgroups and rlimits, from before its launch until they are removed. */
+import { basename, join } from "node:path";
+import { attempt } from "../../../base/errors.ts";
+import { smallText } from "../../../host/files/probes.ts";
+import { findHostProgram } from "../../../host/processes/programs.ts";
+import { writableTrees } from "../../grants/rules.ts";
+import type { SandboxSpec } from "../../grants/spec.ts";
+import { lockNewFolder } from "../../state_folder.ts";
+import type { LimitsPlan } from "../../linux_kernel/plan/helper_plan.ts";
+import { type Cgroup, removeCgroups, setLimit, usage } from "../../linux_kernel/limits/cgroup.ts";
+import { decideLimits, type LimitHost, type Limits, type Resource, RESOURCES } from "../../linux_kernel/limits/decide.ts";
+import { CgroupFreezer } from "./freezer.ts";
+import { distinct, JOBS, locate, type Placement } from "../../linux_kernel/limits/hierarchies.ts";
+import { LimitHits } from "../../linux_kernel/limits/hits.ts";
+import { canFreeze, type CgroupHost, limitHost } from "../../linux_kernel/limits/host.ts";
+import { dataLimitPrefix, limitTasks } from "./rlimits.ts";
+import { scopePrefix } from "../../linux_kernel/limits/systemd.ts";
+import { markOf, recordCgroups } from "./crash_marks.ts";
+
+/** Room for the guest to start in. Once it answers, this shrinks to what it uses. */
+const START_ROOM = { memory: 256 * 1024 ** 2, tasks: 256, cpu: 1 };
+
+export class SandboxLimits {
+  readonly limits: Limits;
+  readonly hits: LimitHits;
+  readonly freezer: CgroupFreezer | undefined;
+  readonly #name: string;
+  readonly #writable: readonly string[];
+  readonly #facts: LimitHost;
+  readonly #cgroups: Placement = {};
+  readonly #made = new Map<Cgroup, Deno.FsFile>();
+
+  /** Makes the cgroups. One that cannot be made, or does not take its limit, is done without. */
+  constructor(
+    private readonly host: CgroupHost,
+    private readonly spec: SandboxSpec,
+    private readonly inNamespaces: boolean,
+  ) {
+    this.#name = `ollie-${basename(spec.stateFolder)}`;
+    const drives = spec.deliveries.filter(({ writable }) => writable).map(({ source }) => source);
+    this.#writable = [...writableTrees(spec.rules), ...drives];
+    this.#facts = limitHost(host, inNamespaces, this.#writable);
+    const failed = this.#makeCgroups(decideLimits(spec.policy.limits, this.#facts));
+    const cgroups = this.#facts.cgroups.filter((resource) => !failed.includes(resource));
+    this.limits = decideLimits(spec.policy.limits, { ...this.#facts, cgroups });
+    this.hits = new LimitHits(this.limits, this.#cgroups);
+    const freezes = canFreeze(host) && !failed.includes("freeze") && !this.#facts.openCgroups;
+    this.freezer = freezes ? new CgroupFreezer(() => this.#cgroups.freeze!) : undefined;
+  }
+
+  get plan(): LimitsPlan {
+    // Moving one thread is free, while moving a process waits for every CPU. Exec ends the others.
+    const entry = ({ path, version }: Cgroup): string =>
+      join(path, version === 1 ? "tasks" : "cgroup.procs");
+    return { join: distinct(this.#cgroups).map(entry), mark: markOf(this.spec.stateFolder) };
+  }
+
+  /** Words put before the whole launch. */
+  get launchPrefix(): string[] {
+    if (!this.host.systemd) return [];
+    const amounts = this.#byCgroup().map((r) => [r, this.limits[r].amount + START_ROOM[r]]);
+    // systemd puts these back when it reloads, and a core more would be no small change.
+    const cpu = this.limits.cpu.by && this.limits.cpu.amount;
+    return scopePrefix(this.#name, { ...Object.fromEntries(amounts), cpu }, this.#writable);
+  }
+
+  get launchEnv(): Readonly<Record<string, string>> {
+    return this.host.systemd?.env ?? {};
+  }
+
+  get toolPrefix(): string[] {
+    const { by, amount } = this.limits.memory;
+    if (by !== "rlimit") return [];
+    return dataLimitPrefix(findHostProgram("prlimit", this.#writable)!, amount);
+  }
+
+  /** Sets each limit on top of what the started guest uses. */
+  tighten(launched: number): void {
+    if (this.host.systemd) this.#adoptScope(launched);
+    for (const resource of this.#byCgroup()) {
+      const cgroup = this.#cgroups[resource]!;
+      setLimit(cgroup, resource, this.limits[resource].amount + usage(cgroup, resource));
+    }
+    if (this.limits.tasks.by !== "rlimit") return;
+    limitTasks(this.limits.tasks.amount, {
+      launched,
+      inNamespaces: this.inNamespaces,
+      countsOwnTasks: this.#facts.countsOwnTasks,
+      exact: this.spec.policy.limits?.tasks !== undefined,
+    });
+  }
+
+  /** Kills all that is in the cgroups, frozen or not, and removes them. */
+  async release(): Promise<void> {
+    this.hits.collect();
+    this.hits.scratch = undefined;
+    await removeCgroups([...distinct(this.#cgroups), ...this.#made.keys()]);
+    await this.freezer?.close();
+    for (const lock of this.#made.values()) lock.close();
+    this.#made.clear();
+  }
+
+  #byCgroup(): Resource[] {
+    return RESOURCES.filter((resource) => this.limits[resource].by === "cgroup");
+  }
+
+  /** Returns the jobs that failed. */
+  #makeCgroups(wanted: Limits): string[] {
+    const planned: Placement = {};
+    for (const job of JOBS) {
+      const parent = this.host.parents[job];
+      if (!parent || (job !== "freeze" && wanted[job].by !== "cgroup")) continue;
+      planned[job] = { ...parent, path: join(parent.path, this.#name) };
+    }
+    if (distinct(planned).length > 0) recordCgroups(this.spec.stateFolder, distinct(planned));
+    for (const cgroup of distinct(planned)) {
+      attempt(() => this.#made.set(cgroup, lockNewFolder(cgroup.path, 0o755)));
+    }
+    const made = Array.from(this.#made.keys(), ({ path }) => path);
+    return JOBS.filter((job) => {
+      const cgroup = planned[job];
+      if (!cgroup) return false;
+      const took = made.includes(cgroup.path) && attempt(() => {
+        if (job !== "freeze") setLimit(cgroup, job, wanted[job].amount + START_ROOM[job]);
+        return true;
+      });
+      if (took) this.#cgroups[job] = cgroup;
+      return !took;
+    });
+  }
+
+  #adoptScope(launched: number): void {
+    const scope = locate(this.host.mounts, smallText(`/proc/${launched}/cgroup`));
+    if (!scope || basename(scope.path) !== `${this.#name}.scope`) {
+      throw new Error("systemd did not put it in a scope of its own");
+    }
+    recordCgroups(this.spec.stateFolder, [scope]);
+    for (const job of [...this.#byCgroup(), "freeze" as const]) this.#cgroups[job] = scope;
+  }
+}

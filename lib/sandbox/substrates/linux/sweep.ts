@@ -1,0 +1,43 @@
+/** Ends what a crashed toolsrv left of a sandbox. */
+import { basename } from "node:path";
+import { setTimeout as delay } from "node:timers/promises";
+import * as z from "zod/mini";
+import { attempt } from "../../../base/errors.ts";
+import { smallText } from "../../../host/files/probes.ts";
+import { libc, SIGKILL } from "../../../host/ffi/libc.ts";
+import { linux } from "../../../host/processes/os_linux.ts";
+import { removeCgroups, SANDBOX_CGROUP } from "../../linux_kernel/limits/cgroup.ts";
+import { cgroupRecord, markOf } from "./crash_marks.ts";
+
+const PATIENCE_MS = 5000;
+
+const recordSchema = z.object({
+  format: z.literal(1),
+  cgroups: z.array(z.object({ version: z.literal([1, 2]), path: z.string() })),
+});
+
+async function killMarked(mark: string): Promise<boolean> {
+  const line = new RegExp(`^Max file locks +\\S+ +${mark} `, "m");
+  for (const end = performance.now() + PATIENCE_MS; performance.now() < end; await delay(1)) {
+    const marked = linux.processes()
+      .filter(({ pid, zombie }) => !zombie && line.test(smallText(`/proc/${pid}/limits`)));
+    if (marked.length === 0) return true;
+    for (const { pid } of marked) libc().kill(pid, SIGKILL);
+  }
+  return false;
+}
+
+/** Ends all that the sandbox of an abandoned `stateFolder` left. Says whether nothing is left. */
+export async function clearRemains(stateFolder: string): Promise<boolean> {
+  const mark = markOf(stateFolder);
+  if (mark === undefined || Deno.build.os !== "linux") return true;
+  const record = attempt(() =>
+    recordSchema.parse(JSON.parse(smallText(cgroupRecord(stateFolder))))
+  );
+  // Whatever the record says, only this sandbox's own cgroups are emptied.
+  const own = (record?.cgroups ?? []).filter(({ path }) =>
+    SANDBOX_CGROUP.test(basename(path)) && basename(path).includes(basename(stateFolder))
+  );
+  const removed = await removeCgroups(own);
+  return await killMarked(mark) && removed;
+}

@@ -1,0 +1,73 @@
+/** The substrate that confines nothing. It is used only when it is asked for by name. */
+import { homedir } from "node:os";
+import { join } from "node:path";
+import { attempt } from "../../../base/errors.ts";
+import { withChildSignalBlocked } from "../../../host/ffi/libc_linux.ts";
+import { killDescendants } from "../../../host/processes/process_tree.ts";
+import { selfCommand } from "../../../host/self.ts";
+import { PIPED_CHILD } from "../../../host/processes/piped_child.ts";
+import { NO_SUPPORT } from "../../contract/class_support.ts";
+import type { ClassSupport } from "../../contract/sandbox.ts";
+import { CONTROLS, unsupported, type Verdicts } from "../../../policy/controls.ts";
+import { NONE } from "../../../policy/labels.ts";
+import type { Launch, Launcher } from "../../contract/launcher.ts";
+import type { SandboxSpec } from "../../grants/spec.ts";
+
+const NOTICE = "there is no sandbox: tools can do all that you can, and can read your keys";
+
+const VERDICTS = Object.fromEntries(CONTROLS.map((control) => [
+  control,
+  unsupported("nothing is confined", "drop --substrate none"),
+])) as Verdicts;
+
+/** What holds in truth, so that the model and `why` are not told of limits that are not there. */
+export function unconfined(spec: SandboxSpec): SandboxSpec {
+  return {
+    ...spec,
+    policy: { ...spec.policy, network: "open" },
+    rules: [{ path: "/", access: "write", origin: "policy" }],
+    limits: [],
+    env: { ...spec.env, HOME: homedir() },
+    notes: [],
+  };
+}
+
+export class NoneLauncher implements Launcher {
+  readonly name = NONE;
+
+  offer(): Promise<ClassSupport> {
+    return Promise.resolve({
+      ...NO_SUPPORT,
+      classes: ["CC0"],
+      resolved: { CC0: NONE },
+      sessionRecording: true,
+      recordPerRun: true,
+      controls: { [NONE]: VERDICTS },
+    });
+  }
+
+  async launch({ stateFolder }: SandboxSpec): Promise<Launch> {
+    const { path, args, env } = await selfCommand("guest");
+    const temp = join(stateFolder, "tmp");
+    Deno.mkdirSync(temp, { mode: 0o700 });
+    const command = new Deno.Command(path, { args, env, ...PIPED_CHILD });
+    const spawn = (): Deno.ChildProcess => command.spawn();
+    const process = Deno.build.os === "linux" ? withChildSignalBlocked(spawn) : spawn();
+    return {
+      class: "CC0",
+      label: NONE,
+      controls: VERDICTS,
+      notes: [NOTICE],
+      temp,
+      privateNetwork: false,
+      guardsByMount: false,
+      process,
+      async destroy() {
+        // While the guest lives, even orphans are its children.
+        killDescendants(({ parent }) => parent === process.pid);
+        attempt(() => process.kill("SIGKILL"));
+        await process.status;
+      },
+    };
+  }
+}

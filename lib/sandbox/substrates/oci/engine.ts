@@ -1,0 +1,72 @@
+/** The Podman or Docker command line. */
+import { basename } from "node:path";
+import { hostCommand } from "../../../host/processes/command_line.ts";
+import { readEnvFile } from "../../../host/files/env_file.ts";
+import { findInstalledProgram } from "../../../host/processes/programs.ts";
+import { inert } from "../../../base/terminal_text.ts";
+import { SandboxRefused } from "../../../policy/controls.ts";
+
+const VARIABLE = "OLLIE_OCI_ENGINE";
+const PATIENCE_MS = 30_000;
+/** What an engine needs to find its config, its storage and its daemon. No key is among them. */
+const INHERITED = /^(HOME|USER|LOGNAME|DBUS_SESSION_BUS_ADDRESS|(XDG|CONTAINERS|DOCKER)_\w+)$/;
+export const SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+
+export type EngineKind = "podman" | "docker";
+
+export class Engine {
+  readonly kind: EngineKind;
+
+  constructor(readonly path: string, private readonly words: readonly string[]) {
+    this.kind = basename(path).includes("docker") ? "docker" : "podman";
+  }
+
+  command(args: readonly string[], options: Deno.CommandOptions): Deno.Command {
+    const inherited = Object.entries(Deno.env.toObject()).filter(([name]) => INHERITED.test(name));
+    return new Deno.Command(this.path, {
+      args: [...this.words, ...args],
+      env: { ...Object.fromEntries(inherited), PATH: SYSTEM_PATH },
+      clearEnv: true,
+      cwd: "/",
+      // No signal from the user's terminal reaches it.
+      detached: true,
+      stdout: "piped",
+      stderr: "piped",
+      ...options,
+    });
+  }
+
+  /** The output of a command that must succeed. */
+  async ask(...args: string[]): Promise<string> {
+    const child = this.command(args, { stdin: "null" }).spawn();
+    const timer = setTimeout(() => child.kill("SIGKILL"), PATIENCE_MS);
+    const { success, stdout, stderr } = await child.output().finally(() => clearTimeout(timer));
+    if (success) return new TextDecoder().decode(stdout).trim();
+    const said = new TextDecoder().decode(stderr).trim().split("\n").at(-1) || "it gave no answer";
+    throw new Error(`${this.kind} ${args[0]} failed: ${inert(said)}`);
+  }
+
+  /** How a user would type it. */
+  get line(): string[] {
+    return [this.path, ...this.words];
+  }
+}
+
+/** The operator's engine, else Podman, else Docker. */
+export function findEngine(): Engine {
+  const stated = Deno.env.get(VARIABLE) || readEnvFile()[VARIABLE];
+  if (stated === "off") throw new SandboxRefused(`${VARIABLE} is off; unset it to use containers`);
+  if (!stated) {
+    const path = findInstalledProgram("podman") ?? findInstalledProgram("docker");
+    if (path) return new Engine(path, []);
+    throw new SandboxRefused(
+      `there is no container engine in the system's folders; install Podman or Docker, or give ` +
+        `its absolute path in ${VARIABLE}`,
+    );
+  }
+  const { name, path, args } = hostCommand(stated, VARIABLE);
+  if (path) return new Engine(path, args);
+  throw new SandboxRefused(
+    `cannot find ${name}; install it, or name Podman or Docker in ${VARIABLE} by its absolute path`,
+  );
+}

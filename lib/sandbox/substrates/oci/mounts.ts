@@ -1,0 +1,124 @@
+/** Turns the plan of `linux/namespaces` into mounts that an engine can make. */
+import { dirname, join, relative } from "node:path";
+import { exists } from "../../../host/files/probes.ts";
+import { followLinks } from "../../../host/files/links.ts";
+import { isWithin } from "../../../host/files/paths.ts";
+import { degraded, SandboxRefused, type Verdicts } from "../../../policy/controls.ts";
+import { policyPath } from "../../grants/named_paths.ts";
+import { accessTo, mergeRules, type Origin, type PathRule } from "../../grants/rules.ts";
+import type { MountStep, PlannedMount } from "../../linux_kernel/plan/helper_plan.ts";
+import { DEVICES, KERNEL_FACTS } from "../linux/landlock_grants.ts";
+import type { SandboxSpec } from "../../grants/spec.ts";
+import type { Bind } from "./run_arguments.ts";
+import { type Runtime, switchTo } from "./runtimes.ts";
+
+const IMAGE_SYSTEM = ["/", "/bin", "/etc", "/lib", "/lib64", "/sbin", "/usr", "/usr/lib"];
+
+/** The spec without the host's system and toolchains, whose place the image takes. */
+export function withoutHostSystem(spec: SandboxSpec, guestCode: readonly string[]): SandboxSpec {
+  const read = (origin: Origin) => (path: string): PathRule => (
+    { path: followLinks(path).real, access: "read", origin }
+  );
+  const grants = [
+    ...spec.rules.filter((rule) =>
+      !rule.restricts && !["system", "toolchain"].includes(rule.origin)
+    ),
+    // These were merged away wherever the system's grants covered them.
+    ...(spec.policy.read ?? []).map((path) => policyPath(path, spec.workspace)).map(read("policy")),
+    ...guestCode.map(read("sandbox")),
+  ];
+  const clash = grants.find(({ path }) => IMAGE_SYSTEM.includes(path));
+  if (clash) {
+    throw new SandboxRefused(
+      `${clash.path} cannot be granted in a container: it would cover the image's own. ` +
+        "Grant a folder inside it.",
+    );
+  }
+  return { ...spec, rules: mergeRules(grants, spec.limits) };
+}
+
+/** An engine mounts on what a link leads to, so a tool can replace the link itself. */
+export function looseLinks(
+  { pinned, rules, policy, workspace }: SandboxSpec,
+  runtime: Runtime,
+): Partial<Verdicts> {
+  const toHidden = (policy.hide ?? []).flatMap((p) => followLinks(policyPath(p, workspace)).links);
+  const loose = pinned.filter((link) => accessTo(rules, link) === "write");
+  return Object.fromEntries(loose.map((link) => [
+    toHidden.includes(link) ? "hide" : "protect",
+    degraded(
+      `a container cannot hold the link ${link} in place, so a tool can replace it`,
+      `replace the link by what it leads to, or ${switchTo("linux/namespaces", runtime)}`,
+    ),
+  ]));
+}
+
+const isFolder = (path: string): boolean => Deno.statSync(path).isDirectory;
+
+function isEngines(step: MountStep): boolean {
+  if (step.kind === "bind") return [...DEVICES, ...KERNEL_FACTS].includes(step.target);
+  return step.target === "/dev" || isWithin(step.target, "/proc") || step.kind === "devpts";
+}
+
+/** Left to the engine, it would follow a link that a tool made in the private home. */
+function makeMountPoint(path: string, folder: boolean): void {
+  const [link] = followLinks(path).links;
+  if (link) throw new SandboxRefused(`${path} cannot be placed: ${link} is a link. Remove it.`);
+  Deno.mkdirSync(folder ? path : dirname(path), { recursive: true });
+  if (!folder && !exists(path)) Deno.writeTextFileSync(path, "", { createNew: true });
+}
+
+/** Makes masks, and the read-only trees that lead to other mounts, in `stage`. */
+export function stageBinds(steps: readonly MountStep[], stage: string, home: string): Bind[] {
+  const binds = new Map<string, Bind>();
+  const ours = (path: string): boolean => isWithin(path, stage) || isWithin(path, home);
+  const onHost = (target: string): string | undefined => {
+    const [around] = [...binds.values()].filter((bind) => isWithin(target, bind.target))
+      .sort((a, b) => b.target.length - a.target.length);
+    return around && join(around.source, relative(around.target, target));
+  };
+  steps.filter((step) => !isEngines(step)).forEach((step, index) => {
+    const { target } = step;
+    if (binds.has(target) || step.kind === "scratch") return;
+    const place = onHost(target);
+    const staged = join(stage, String(index));
+    if (step.kind === "link") {
+      if (!place || !isWithin(place, stage)) return;
+      Deno.mkdirSync(dirname(place), { recursive: true });
+      return Deno.symlinkSync(step.to, place);
+    }
+    let bind: Bind = { source: staged, target, writable: false };
+    if (step.kind === "bind") bind = { source: step.source, target, writable: step.writable };
+    else if (step.kind === "pin") {
+      if (step.create) makeMountPoint(place!, true);
+      if (Deno.lstatSync(place!).isSymlink) return;
+      bind = { source: place!, target, writable: true };
+    } else if (step.kind === "tmpfs") Deno.mkdirSync(staged);
+    else if (isFolder(target)) Deno.mkdirSync(staged, { mode: 0 });
+    else Deno.writeTextFileSync(staged, "", { mode: 0 });
+    if (place && step.create && ours(place)) makeMountPoint(place, isFolder(bind.source));
+    binds.set(target, bind);
+  });
+  return [...binds.values()];
+}
+
+/** What the helper must find at a bind's target. */
+export function identify({ source, target, writable }: Bind): PlannedMount {
+  const { dev, ino, mode, ctime } = Deno.lstatSync(source);
+  if (Deno.realPathSync(source) !== source) throw new Error(`${source} changed during set-up`);
+  return { target, writable, dev, ino, mode, changedMs: ctime?.getTime() ?? 0 };
+}
+
+/** Each temp folder is a file system of its own here, so they divide the limit. */
+export function divideScratch(
+  steps: readonly MountStep[],
+  temp: string,
+  bytes: number,
+): Record<string, number> {
+  const share = (path: string): number => path === temp ? 13 : path === "/dev/shm" ? 2 : 1;
+  return Object.fromEntries(
+    steps.filter(({ kind }) => kind === "scratch")
+      // A size of 0 would mean no limit.
+      .map(({ target }) => [target, Math.max(Math.floor(bytes * share(target) / 16), 1)]),
+  );
+}

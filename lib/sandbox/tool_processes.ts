@@ -1,0 +1,105 @@
+import { UserError } from "../base/errors.ts";
+import { shellQuote } from "../base/shell_quote.ts";
+import { Turns } from "../base/mutex.ts";
+import type { AttachOptions, ExecSession, ExecSpec, OutputSink, Terminal } from "./contract/sandbox.ts";
+import type { Launch } from "./contract/launcher.ts";
+import type { GuestLink } from "./guest/client/guest_link.ts";
+import type { GuestStream } from "../protocol/streams/remote_process.ts";
+import { Recorder } from "./recording.ts";
+
+const STOP_GRACE_MS = 1000;
+
+/** Starts, records, pauses and ends the tools of one sandbox. */
+export class ResidentProcesses {
+  #recorder: Recorder | undefined;
+  /** Freezes and thaws take turns. */
+  readonly #turns = new Turns();
+
+  constructor(
+    private readonly link: GuestLink,
+    private readonly launch: Launch,
+    private readonly killSandbox: (cause: string) => void,
+  ) {}
+
+  get frozen(): boolean {
+    return this.link.frozen;
+  }
+
+  /** How the path of each recording begins. */
+  get recordings(): string | undefined {
+    return this.#recorder?.prefix;
+  }
+
+  record(ref: string): void {
+    this.#recorder = new Recorder(ref, this.killSandbox);
+  }
+
+  spawn(spec: ExecSpec, sink: OutputSink): ExecSession {
+    const recorded = this.#recorder?.command(spec.argv.map(shellQuote).join(" "), sink) ?? sink;
+    return this.#session(this.link.open({ op: "spawn", spec: this.#limited(spec) }, recorded));
+  }
+
+  attach(
+    { argv, env, ...terminal }: AttachOptions & Pick<ExecSpec, "argv">,
+    sink: OutputSink,
+  ): Terminal {
+    const cast = this.#recorder?.terminal(terminal);
+    const spec = this.#limited({ argv, env });
+    const stream = this.link.open({ op: "spawn", spec, terminal }, cast?.tee(sink, false) ?? sink);
+    stream.outputEnded.then(() => cast?.close());
+    return {
+      ...this.#session(stream),
+      recording: cast?.path,
+      resize(size) {
+        cast?.add("r", `${size.columns}x${size.rows}`);
+        stream.order({ op: "resize", size });
+      },
+      close: () => stream.order({ op: "close" }),
+    };
+  }
+
+  setFrozen(frozen: boolean): Promise<void> {
+    return this.#turns.take(() => this.#setFrozen(frozen));
+  }
+
+  async terminate(): Promise<void> {
+    if (this.frozen) await this.setFrozen(false);
+    const patienceMs = 2 * STOP_GRACE_MS;
+    await this.link.request({ op: "terminate", graceMs: STOP_GRACE_MS }, { patienceMs });
+  }
+
+  close(): void {
+    this.#recorder?.close();
+  }
+
+  #limited(spec: ExecSpec): ExecSpec {
+    return { ...spec, argv: [...this.launch.toolPrefix ?? [], ...spec.argv] };
+  }
+
+  #session(stream: GuestStream): ExecSession {
+    return {
+      exited: stream.exited,
+      outputEnded: stream.outputEnded,
+      write: (data) => stream.write(data),
+      endInput: () => stream.endInput(),
+      inputTaken: () => stream.inputTaken(),
+      signal: (signal) => stream.signal(signal),
+      // The guest does the killing, so a frozen sandbox runs for that moment.
+      killTree: () =>
+        this.#turns.take(async () => {
+          const { frozen } = this;
+          await this.#setFrozen(false);
+          await stream.killTree();
+          await this.#setFrozen(frozen);
+        }),
+    };
+  }
+
+  async #setFrozen(frozen: boolean): Promise<void> {
+    const { freezer, label } = this.launch;
+    if (frozen === this.frozen) return;
+    if (!freezer) throw new UserError(`${label} cannot freeze on this host; see toolsrv doctor`);
+    await (frozen ? freezer.freeze() : freezer.thaw());
+    this.link.frozen = frozen;
+  }
+}

@@ -1,0 +1,37 @@
+import type { Client } from "../9p/client/client.ts";
+import { ignore } from "../9p/errors.ts";
+import type { ByteStream } from "../base/streams.ts";
+
+const MAX_SILENT_BEATS = 4;
+
+/** Notices a far end that has gone silent, which ssh misses when it rides on a shared master. */
+export class WatchedStream implements ByteStream {
+  // Counted, not timed, so that waking from sleep is no silence.
+  #silentBeats = 0;
+
+  constructor(private readonly stream: ByteStream, private readonly beatMs: number) {}
+
+  async read(into: Uint8Array): Promise<number | null> {
+    const count = await this.stream.read(into);
+    this.#silentBeats = 0;
+    return count;
+  }
+
+  write(bytes: Uint8Array): Promise<number> {
+    return this.stream.write(bytes);
+  }
+
+  close(): void {
+    this.stream.close();
+  }
+
+  /** Asks `client`, which runs over this stream, for a sign of life until it closes. */
+  beat(client: Client): void {
+    const timer = setInterval(() => {
+      if (++this.#silentBeats > MAX_SILENT_BEATS) client.close();
+      else client.stat("facts").catch(ignore);
+    }, this.beatMs);
+    Deno.unrefTimer(timer);
+    client.closed.then(() => clearInterval(timer));
+  }
+}

@@ -1,0 +1,115 @@
+import { dirname, resolve } from "node:path";
+import { warn } from "../../../cli/output.ts";
+import { attempt } from "../../../base/errors.ts";
+import { cacheFolder, configFolder, dataFolder } from "../../../host/files/paths.ts";
+import { namespaceFolder } from "../../../host/files/namespace.ts";
+import { selfCommand } from "../../../host/self.ts";
+import { newToken } from "../../../host/files/token_file.ts";
+import { PIPED_CHILD } from "../../../host/processes/piped_child.ts";
+import { childEnvironment } from "./environment.ts";
+import type { Link } from "../link.ts";
+import { settlesWithin } from "../../../base/waiting.ts";
+
+const START_MS = 60_000;
+const EXIT_MS = 10_000;
+const KEPT_STDERR_LENGTH = 2000;
+
+interface Child {
+  readonly socket: string;
+  readonly token: string;
+  /** Lets go of the parent-death pipe, and resolves once the child has exited. */
+  end(): Promise<void>;
+}
+
+async function firstLine(stream: ReadableStream<Uint8Array>): Promise<string | undefined> {
+  const decoder = new TextDecoder();
+  let text = "";
+  for await (const chunk of stream) {
+    text += decoder.decode(chunk, { stream: true });
+    if (text.includes("\n")) return text.slice(0, text.indexOf("\n"));
+  }
+  return undefined;
+}
+
+async function spawnToolsrv(): Promise<Deno.ChildProcess> {
+  const { path, args, env } = await selfCommand("toolsrv", ["serve", "--token-file", "-"]);
+  const artifacts = Deno.env.get("OLLIE_ARTIFACTS");
+  return new Deno.Command(path, {
+    args,
+    // Resolved here, since a relative name would mean another folder to the child.
+    env: {
+      ...childEnvironment(Deno.env.toObject()),
+      OLLIE_CFG_PATH: configFolder(),
+      OLLIE_DATA_PATH: dataFolder(),
+      OLLIE_CACHE_PATH: cacheFolder(),
+      NAMESPACE: namespaceFolder(),
+      ...artifacts && { OLLIE_ARTIFACTS: resolve(artifacts) },
+      ...env,
+    },
+    ...PIPED_CHILD,
+  }).spawn();
+}
+
+async function startChild(): Promise<Child> {
+  const process = await spawnToolsrv();
+  const token = newToken();
+  const pipe = process.stdin.getWriter();
+  pipe.write(new TextEncoder().encode(`${token}\n`)).catch(() => {});
+
+  let complaint = "";
+  const stderr = process.stderr.getReader();
+  const relayed = (async () => {
+    const decoder = new TextDecoder();
+    for (let read = await stderr.read(); !read.done; read = await stderr.read()) {
+      const text = decoder.decode(read.value, { stream: true });
+      complaint = (complaint + text).slice(-KEPT_STDERR_LENGTH);
+      warn(text.trimEnd());
+    }
+  })().catch(() => {});
+
+  const announced = firstLine(process.stdout);
+  const socket = await settlesWithin(announced, START_MS) ? await announced : undefined;
+  const exited = process.status.then(async (status) => {
+    // One that was killed has left these behind.
+    if (socket) {
+      for (const path of [socket, dirname(socket)]) attempt(() => Deno.removeSync(path));
+    }
+    await settlesWithin(relayed, 200);
+    await stderr.cancel().catch(() => {});
+    return status;
+  });
+  const end = async (): Promise<void> => {
+    await pipe.close().catch(() => {});
+    if (!await settlesWithin(exited, EXIT_MS)) attempt(() => process.kill("SIGKILL"));
+    await exited;
+  };
+  if (socket) return { socket, token, end };
+  await end();
+  const { code, signal } = await exited;
+  throw new Error(
+    `toolsrv did not start: ${complaint.trim() || `it ended with ${signal ?? code}`}`,
+  );
+}
+
+/** Reaches a toolsrv that is this process's child, and replaces one that no longer answers. */
+export class ChildLink implements Link {
+  #child?: Child;
+
+  async connect(): ReturnType<Link["connect"]> {
+    const again = this.#child && await dial(this.#child).catch(() => undefined);
+    if (again) return again;
+    await this.close();
+    this.#child = await startChild();
+    return await dial(this.#child);
+  }
+
+  async close(): Promise<void> {
+    const child = this.#child;
+    this.#child = undefined;
+    await child?.end();
+  }
+}
+
+async function dial({ socket, token }: Child): ReturnType<Link["connect"]> {
+  return { stream: await Deno.connect({ transport: "unix", path: socket }), token };
+}

@@ -1,0 +1,132 @@
+import { concat, NO_BYTES, toBytes, toText } from "../../../base/bytes.ts";
+import { ignore } from "../../../9p/errors.ts";
+import { type ByteStream, joinStreams } from "../../../base/streams.ts";
+import { attempt, UserError } from "../../../base/errors.ts";
+import { inert } from "../../../base/terminal_text.ts";
+import { PIPED_CHILD } from "../../../host/processes/piped_child.ts";
+import { HostUnreachable } from "../link.ts";
+import { settlesWithin } from "../../../base/waiting.ts";
+import { sshFailure } from "./failures.ts";
+import type { SshCommand } from "./ssh_command.ts";
+
+const ANSWER_MS = 90_000;
+const EXIT_MS = 1000;
+const KEPT_LENGTH = 4096;
+const NEWLINE = 0x0a;
+
+/**
+ * A POSIX shell at the far end of one ssh. A shell may read ahead, so nothing follows a script
+ * until it has answered. Answers are lines that start with `marker`; all else is rc-file chatter.
+ */
+export class RemoteShell {
+  readonly marker = `ollie-${crypto.randomUUID()}`;
+  readonly ended: Promise<Deno.CommandStatus>;
+  readonly #process: Deno.ChildProcess;
+  readonly #stdio: ByteStream;
+  readonly #input: WritableStreamDefaultWriter<Uint8Array>;
+  #unread = NO_BYTES;
+  #said = "";
+
+  constructor(private readonly host: string, { path, args, env }: SshCommand) {
+    this.#process = new Deno.Command(path, {
+      args,
+      env,
+      ...PIPED_CHILD,
+    }).spawn();
+    const input = this.#input = this.#process.stdin.getWriter();
+    this.#stdio = joinStreams(
+      this.#process.stdout,
+      new WritableStream({ write: (bytes) => input.write(bytes), close: () => this.endInput() }),
+    );
+    const stderr = this.#process.stderr.getReader();
+    const heard = (async () => {
+      for (let read = await stderr.read(); !read.done; read = await stderr.read()) {
+        this.#said = (this.#said + toText(read.value)).slice(-KEPT_LENGTH);
+      }
+    })().catch(ignore);
+    this.ended = this.#process.status.then(async (status) => {
+      // A ProxyCommand may still hold the pipe.
+      await settlesWithin(heard, 200);
+      await stderr.cancel().catch(ignore);
+      return status;
+    });
+  }
+
+  /** Runs `script`, and returns the fields of its answer. */
+  ask(script: string): Promise<string[]> {
+    // In braces, the shell runs none of it until all has come.
+    this.send(toBytes(`{\n${script}\n}\n`)).catch(ignore);
+    return this.answer();
+  }
+
+  /** False when the far side takes no more; `answer` then tells why. */
+  send(bytes: Uint8Array): Promise<boolean> {
+    return this.#inTime(this.#stdio.write(bytes).then(() => true, () => false));
+  }
+
+  endInput(): void {
+    this.#input.close().catch(ignore);
+  }
+
+  async answer(): Promise<string[]> {
+    const line = await this.#inTime(this.#markedLine());
+    if (line === undefined) {
+      await this.close();
+      throw sshFailure(this.host, await this.ended, this.#said);
+    }
+    const fields = inert(line).split("|");
+    if (fields[0] !== "failed") return fields;
+    throw new UserError(`on ${this.host}: ${fields.slice(1).join("|")}`);
+  }
+
+  /** All that follows the last answer. Closing it ends ssh. */
+  stream(): ByteStream {
+    return {
+      read: (into) => {
+        if (this.#unread.length === 0) return this.#stdio.read(into);
+        const part = this.#unread.subarray(0, into.length);
+        into.set(part);
+        this.#unread = this.#unread.subarray(part.length);
+        return Promise.resolve(part.length);
+      },
+      write: (bytes) => this.#stdio.write(bytes),
+      close: () => void this.close(),
+    };
+  }
+
+  async close(): Promise<void> {
+    this.#stdio.close();
+    this.endInput();
+    for (const signal of ["SIGTERM", "SIGKILL"] as const) {
+      if (await settlesWithin(this.ended, EXIT_MS)) return;
+      // Its whole group, for the sake of a ProxyCommand.
+      attempt(() => Deno.kill(-this.#process.pid, signal));
+    }
+    await this.ended;
+  }
+
+  async #inTime<T>(work: Promise<T>): Promise<T> {
+    if (await settlesWithin(work, ANSWER_MS)) return work;
+    await this.close();
+    throw new HostUnreachable(
+      `${this.host} was silent for ${ANSWER_MS / 1000} s; check the link, and that no rc file ` +
+        "there waits for input or starts another shell",
+    );
+  }
+
+  async #markedLine(): Promise<string | undefined> {
+    const chunk = new Uint8Array(KEPT_LENGTH);
+    for (;;) {
+      const end = this.#unread.indexOf(NEWLINE);
+      if (end >= 0) {
+        const [, answer] = toText(this.#unread.subarray(0, end)).split(`${this.marker}|`);
+        this.#unread = this.#unread.subarray(end + 1);
+        if (answer !== undefined) return answer;
+        continue;
+      }
+      const count = await this.#stdio.read(chunk).catch(() => null);
+      if (count === null) return undefined;
+      this.#unread = concat([this.#unread.subarray(-KEPT_LENGTH), chunk.subarray(0, count)]);
+    }
+  }
+}

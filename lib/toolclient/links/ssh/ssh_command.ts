@@ -1,0 +1,72 @@
+import { isAbsolute } from "node:path";
+import { hostCommand } from "../../../host/processes/command_line.ts";
+import { UsageError, UserError } from "../../../base/errors.ts";
+
+/** Every login shell reads this alike. All else goes over stdin. */
+const REMOTE_COMMAND = "exec /bin/sh";
+
+const SETTINGS = [
+  "BatchMode=yes",
+  "ConnectTimeout=15",
+  "ServerAliveInterval=5",
+  "ServerAliveCountMax=3",
+  "ClearAllForwardings=yes",
+  "PermitLocalCommand=no",
+  "RemoteCommand=none",
+  // A master that is there is used. One started here would die with this link.
+  "ControlMaster=no",
+  // Failures are told apart by what ssh says, which a quiet config would hide.
+  "LogLevel=ERROR",
+];
+
+/** What ssh and the usual ProxyCommands need. A config's `SendEnv *` finds no key among them. */
+const INHERITED = [
+  /^(HOME|USER|LOGNAME|SHELL|TMPDIR|LANG|LC_\w+|XDG_\w+)$/,
+  /^(SSH_AUTH_SOCK|SSH_SK_PROVIDER|KRB5CCNAME|KRB5_CONFIG)$/,
+  /^(AWS_(PROFILE|REGION|DEFAULT_REGION|CONFIG_FILE)|CLOUDSDK_CONFIG|KUBECONFIG)$/,
+];
+
+/** Older ssh puts the host and user into a ProxyCommand's shell line unquoted. */
+const HOST = /^(ssh:\/\/)?(\w[\w.+@-]*@)?(\w[\w.+:%-]*|::[\w.:%]+|\[[\w.:%]+\](:\d+)?)$/;
+
+export interface SshCommand {
+  readonly path: string;
+  readonly args: string[];
+  readonly env: Record<string, string>;
+}
+
+export function checkHost(host: string): void {
+  if (HOST.test(host)) return;
+  throw new UsageError(
+    `${JSON.stringify(host)} is not a host; write [USER@]HOST, ssh://[USER@]HOST:PORT, ` +
+      "or a name from your ssh config",
+  );
+}
+
+/** The user's ssh, set to start a POSIX shell on `host` and never to ask anything. */
+export function sshCommand(host: string, env: Record<string, string>): SshCommand {
+  checkHost(host);
+  const { name, path, args: own } = hostCommand(env.OLLIE_SSH || "ssh", "OLLIE_SSH");
+  if (!path) {
+    throw new UserError(
+      `cannot find ${name}; install the OpenSSH client, or name it in OLLIE_SSH by its absolute path`,
+    );
+  }
+  const settings = SETTINGS.flatMap((setting) => ["-o", setting]);
+  const inherited = Object.entries(env).filter(([key]) => INHERITED.some((p) => p.test(key)));
+  return {
+    path,
+    args: [...own, "-a", "-x", "-T", ...settings, "--", host, REMOTE_COMMAND],
+    env: {
+      ...Object.fromEntries(inherited),
+      // A ProxyCommand runs unconfined, so the system's programs come before any workspace's.
+      PATH: [
+        "/usr/local/bin",
+        "/usr/bin",
+        "/bin",
+        ...(env.PATH ?? "").split(":").filter(isAbsolute),
+      ].join(":"),
+      SSH_ASKPASS_REQUIRE: "never",
+    },
+  };
+}

@@ -1,0 +1,68 @@
+import { UserError } from "../../../base/errors.ts";
+import type { SshTarget } from "../../../policy/policy.ts";
+import { HostUnreachable, type Link, type Linked } from "../link.ts";
+import { RemoteShell } from "./remote_shell.ts";
+import { findScript, namedBridgeScript, probeScript } from "./scripts.ts";
+import { sshCommand } from "./ssh_command.ts";
+
+const HEARTBEAT_MS = 15_000;
+
+export interface SshOptions {
+  /** What a client lent, such as SSH_AUTH_SOCK and OLLIE_SSH. Asked at each connection. */
+  env(): Record<string, string>;
+  onProgress(line: string): void;
+}
+
+/** Reaches a toolsrv through the user's ssh, and puts one there first if it must. */
+export class SshLink implements Link {
+  #shell?: RemoteShell;
+  #closed = false;
+
+  constructor(private readonly target: SshTarget, private readonly options: SshOptions) {}
+
+  async connect(): Promise<Linked> {
+    const env = { ...Deno.env.toObject(), ...this.options.env() };
+    try {
+      const shell = await this.#bridge(env, true);
+      return { stream: shell.stream(), heartbeatMs: HEARTBEAT_MS };
+    } catch (error) {
+      await this.#shell?.close();
+      throw error;
+    }
+  }
+
+  /** Also ends a connection or an upload that is under way. */
+  async close(): Promise<void> {
+    this.#closed = true;
+    await this.#shell?.close();
+  }
+
+  async #bridge(env: Record<string, string>, maySend: boolean): Promise<RemoteShell> {
+    const { host, toolsrv } = this.target;
+    await this.#shell?.close();
+    if (this.#closed) throw new HostUnreachable(`the link to ${host} has been closed`);
+    const shell = this.#shell = new RemoteShell(host, sshCommand(host, env));
+    if (toolsrv !== undefined) {
+      await shell.ask(namedBridgeScript(shell.marker, toolsrv));
+      return shell;
+    }
+    const [[system = "", machine = "", libc = ""], { findArtifact, noArtifact, platformOf }] =
+      await Promise.all([shell.ask(probeScript(shell.marker)), import("./artifacts.ts")]);
+    const kind = { system, machine, libc };
+    const platform = platformOf(kind);
+    const artifact = platform === undefined ? undefined : await findArtifact(platform, env);
+    const [answer, ...abilities] = await shell.ask(findScript(shell.marker, platform, artifact));
+    if (answer === "ready") return shell;
+    if (!artifact) throw noArtifact(host, kind, env);
+    if (!maySend) {
+      throw new UserError(
+        `toolsrv was sent to ${host}, and the next login did not find it; ` +
+          "set OLLIE_CACHE_PATH there to a folder that lasts",
+      );
+    }
+    const { upload } = await import("./upload.ts");
+    await upload(shell, host, artifact, abilities, this.options.onProgress);
+    // Only the end of its input tells a POSIX tool that a file is whole, so that ssh is spent.
+    return await this.#bridge(env, false);
+  }
+}

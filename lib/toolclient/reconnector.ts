@@ -1,0 +1,161 @@
+import { AuthenticationFailed } from "../9p/auth.ts";
+import { ignore } from "../9p/errors.ts";
+import { messageOf, UserError } from "../base/errors.ts";
+import { SandboxLost } from "../sandbox/contract/sandbox.ts";
+import { Connection } from "./connection.ts";
+import { HostUnreachable, type Link } from "./links/link.ts";
+import { MAX_DELAY_MS } from "../protocol/operations.ts";
+import { settlesWithin, unlessAborted } from "../base/waiting.ts";
+
+const FIRST_PAUSE_MS = 250;
+const LONGEST_PAUSE_MS = 15_000;
+const CLOSE_MS = 3000;
+
+/** For a toolsrv that outlives its link. */
+export interface Reconnection {
+  readonly host: string;
+  /** Lines that repeat, such as one for each failed attempt. */
+  onProgress(line: string): void;
+  /** The link was lost, or is back. The default is `onProgress`. */
+  onChange?(line: string): void;
+  /** Hangs up after this long without a call or a stream, so that the toolsrv can exit. */
+  readonly idleMs?: number;
+}
+
+function mayPass(error: unknown): boolean {
+  return error instanceof HostUnreachable ||
+    !(error instanceof UserError || error instanceof AuthenticationFailed);
+}
+
+/** Keeps at most one connection over a link, and makes another when it is asked to. */
+export class Redialer {
+  /** Why the host is out of reach, from a drop or a failed attempt until the next connection. */
+  trouble: string | undefined;
+  everConnected = false;
+  onConnect?: () => void;
+  #connection?: Connection;
+  #connecting?: Promise<Connection>;
+  #pause?: { over: Promise<void>; end(): void };
+  #pauseMs = FIRST_PAUSE_MS;
+  #holds = 0;
+  #idleTimer?: ReturnType<typeof setTimeout>;
+  /** The user has heard of the trouble, and so should hear of its end. */
+  #told = false;
+  #closed = false;
+
+  constructor(private readonly link: Link, readonly remote?: Reconnection) {}
+
+  get live(): Connection | undefined {
+    return this.#connection?.alive ? this.#connection : undefined;
+  }
+
+  /** Marks the link as in use, until the result is disposed of. */
+  hold(): Disposable {
+    this.#holds++;
+    clearTimeout(this.#idleTimer);
+    const held = new DisposableStack();
+    held.defer(() => {
+      this.#holds--;
+      this.#awaitIdleness();
+    });
+    return held;
+  }
+
+  /** One attempt, or when `patient` as many as it takes, until a refusal that will not pass. */
+  async connect(patient: boolean, signal?: AbortSignal): Promise<Connection> {
+    for (;;) {
+      try {
+        return await unlessAborted(this.#attempt(), signal);
+      } catch (error) {
+        if (!patient || !this.remote || this.#closed || signal?.aborted) throw error;
+        if (!mayPass(error)) throw error;
+        this.#told = true;
+        this.remote.onProgress(`still trying to reach ${this.remote.host}: ${messageOf(error)}`);
+        await this.backOff(signal);
+      }
+    }
+  }
+
+  /** All who wait share one pause, which a connection made meanwhile cuts short. */
+  backOff(signal?: AbortSignal): Promise<void> {
+    if (!this.#pause) {
+      const { promise: over, resolve } = Promise.withResolvers<void>();
+      const end = (): void => {
+        clearTimeout(timer);
+        this.#pause = undefined;
+        resolve();
+      };
+      const timer = setTimeout(end, this.#pauseMs);
+      this.#pauseMs = Math.min(2 * this.#pauseMs, LONGEST_PAUSE_MS);
+      this.#pause = { over, end };
+    }
+    return unlessAborted(this.#pause.over, signal);
+  }
+
+  /** An answer came, so the link is sound, and not merely open. */
+  answered(): void {
+    this.#pauseMs = FIRST_PAUSE_MS;
+  }
+
+  dropped(connection: Connection, cause: string): void {
+    if (!this.remote || this.#closed || connection !== this.#connection) return;
+    this.#connection = undefined;
+    this.trouble = cause;
+    this.#told = true;
+    this.#announce(`lost the link to ${this.remote.host}, and reconnecting: ${cause}`);
+  }
+
+  /** `last` may still use the connection, if there is one. */
+  async close(last: () => Promise<unknown>): Promise<void> {
+    this.#closed = true;
+    clearTimeout(this.#idleTimer);
+    this.#pause?.end();
+    if (!this.remote) await this.#connecting?.catch(ignore);
+    await last();
+    const closed = Promise.resolve(this.#connection?.close()).then(() => this.link.close());
+    await (this.remote ? settlesWithin(closed, CLOSE_MS) : closed);
+  }
+
+  #attempt(): Promise<Connection> {
+    if (this.#closed) throw new SandboxLost("the connection to toolsrv has been closed");
+    if (this.live) return Promise.resolve(this.live);
+    return this.#connecting ??= (this.remote ? this.#openRemote(this.remote) : this.#open())
+      .finally(() => this.#connecting = undefined);
+  }
+
+  async #open(): Promise<Connection> {
+    return this.#connection = await Connection.open(this.link);
+  }
+
+  async #openRemote({ host }: Reconnection): Promise<Connection> {
+    const connection = await Connection.open(this.link).catch((error) => {
+      this.trouble = messageOf(error);
+      throw error;
+    });
+    if (this.#closed) {
+      await connection.close();
+      throw new SandboxLost("the connection to toolsrv has been closed");
+    }
+    this.#connection = connection;
+    this.trouble = undefined;
+    this.everConnected = true;
+    if (this.#told) this.#announce(`the link to ${host} is back`);
+    this.#told = false;
+    this.#pause?.end();
+    this.#awaitIdleness();
+    this.onConnect?.();
+    return connection;
+  }
+
+  #announce(line: string): void {
+    (this.remote?.onChange ?? this.remote?.onProgress)?.(line);
+  }
+
+  #awaitIdleness(): void {
+    const idleMs = this.remote?.idleMs ?? Infinity;
+    if (this.#holds > 0 || this.#closed || idleMs > MAX_DELAY_MS) return;
+    clearTimeout(this.#idleTimer);
+    this.#idleTimer = setTimeout(() => this.live?.close(), idleMs);
+    Deno.unrefTimer(this.#idleTimer);
+  }
+}

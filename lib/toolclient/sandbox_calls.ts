@@ -1,0 +1,171 @@
+import { NO_BYTES } from "../base/bytes.ts";
+import { FileError, MAX_FILE_BYTES, SandboxLost } from "../sandbox/contract/sandbox.ts";
+import { withAllowed } from "../policy/flags.ts";
+import type { ClientContext, SandboxRequest } from "../policy/policy.ts";
+import { type Caller, Unanswered, Withdrawn } from "./caller.ts";
+import type { Answer, WantedSandbox } from "../protocol/operations.ts";
+import { openStream } from "../protocol/streams/client.ts";
+import type { ExecProgress, ExecState, Workspace } from "./sandbox_client.ts";
+
+function progressOf({ result, body }: Answer<"exec">): ExecProgress {
+  const { outputBytes, ...rest } = result;
+  return { ...rest, output: body.subarray(0, outputBytes), tail: body.subarray(outputBytes) };
+}
+
+const NEVER_STARTED: ExecState = { state: "exited", code: 137, killedBy: "stop" };
+
+function emptyProgress(status: ExecState): ExecProgress {
+  return {
+    status,
+    output: NO_BYTES,
+    tail: NO_BYTES,
+    size: 0,
+    dropped: 0,
+    notices: [],
+    denials: [],
+  };
+}
+
+/** The sandbox `key` of the toolsrv behind `caller`. */
+export function remoteWorkspace(
+  caller: Caller,
+  key: string,
+  request: SandboxRequest,
+  context: () => ClientContext,
+): Workspace {
+  const sandbox = (): WantedSandbox => {
+    const { env, privatePaths } = context();
+    return { request, context: { env, privatePaths: [...privatePaths] } };
+  };
+
+  const pending = new Set<string>();
+  /** Those of `pending` that a returning link must not start. */
+  const killed = new Set<string>();
+
+  const progress: Workspace["progress"] = async (id, window, signal) => {
+    const { result, body } = await caller.call("progress", { key, id, window }, { signal });
+    return result ? progressOf({ result, body }) : undefined;
+  };
+
+  const outcome: Workspace["outcome"] = async (id, signal) =>
+    (await caller.call("outcome", { key, id }, { signal })).result;
+
+  return {
+    progress,
+    outcome,
+
+    async describe(signal) {
+      return (await caller.call("describe", { key, sandbox: sandbox() }, { signal })).result;
+    },
+
+    async exec(id, { command, timeoutMs }, window, signal) {
+      const args = { key, sandbox: sandbox(), id, command, timeoutMs, window };
+      const options = { signal, starts: { key, id }, withdrawn: () => killed.has(id) };
+      pending.add(id);
+      try {
+        return progressOf(await caller.call("exec", args, options));
+      } catch (error) {
+        if (error instanceof Withdrawn) return emptyProgress(NEVER_STARTED);
+        if (!(error instanceof Unanswered)) throw error;
+        return await progress(id, window, signal) ??
+          emptyProgress({ state: "lost", reason: error.message });
+      } finally {
+        pending.delete(id);
+        killed.delete(id);
+      }
+    },
+
+    async kill(id) {
+      if (pending.has(id)) killed.add(id);
+      await caller.call("kill", { key, id }, { ordered: true });
+    },
+
+    async readFile(path, offset, length, signal) {
+      const args = { key, sandbox: sandbox(), path, offset };
+      const { result, body } = await caller.call("read", {
+        ...args,
+        length: Math.min(length, MAX_FILE_BYTES),
+      }, { signal });
+      return { data: body, size: result.size };
+    },
+
+    async writeFile(id, path, data, { ifSha256 } = {}, signal) {
+      if (data.length > MAX_FILE_BYTES) {
+        throw new FileError(
+          "EFBIG",
+          `${path}: one write carries at most 16 MiB; write it in parts`,
+        );
+      }
+      const args = { key, sandbox: sandbox(), id, path, ifSha256 };
+      const options = { body: data, starts: { key, id }, signal };
+      const result = await caller.call("write", args, options).then(
+        (answer) => answer.result,
+        (error) => error instanceof Unanswered ? outcome(id, signal) : Promise.reject(error),
+      );
+      if (result.kind === "written") return { created: result.created };
+      if (result.kind === "failed") throw new FileError(result.code, result.message);
+      if (result.kind === "exec") throw new Error(`the id ${id} names a command; use a new id`);
+      throw new SandboxLost(`the write of ${path} was cut short; read the file to see if it held`);
+    },
+
+    acknowledge: (id) => caller.acknowledge({ key, id }),
+
+    async audit() {
+      const { result: batches } = await caller.call("audit", { key }, { ordered: true });
+      for (const { receipt } of batches) caller.acknowledge({ key, id: receipt });
+      return batches.flatMap((batch) => batch.notices);
+    },
+
+    async checkpoint(signal) {
+      return (await caller.call("checkpoint", { key, sandbox: sandbox() }, { signal })).result;
+    },
+
+    async diff(before, after, signal) {
+      const { body } = await caller.call("diff", { key, before, after }, { signal });
+      return new TextDecoder().decode(body);
+    },
+
+    async restore(before, after) {
+      return (await caller.call("restore", { key, sandbox: sandbox(), before, after })).result;
+    },
+
+    async spawn(process, sink, signal) {
+      const file = await caller.streamFile(signal);
+      return await openStream(file, { key, sandbox: sandbox(), process }, sink, signal);
+    },
+
+    async attach(terminal, sink, signal) {
+      const file = await caller.streamFile(signal);
+      return await openStream(file, { key, sandbox: sandbox(), terminal }, sink, signal);
+    },
+
+    async dial(port, sink) {
+      return await openStream(await caller.streamFile(), { key, sandbox: sandbox(), port }, sink);
+    },
+
+    async denials(failure) {
+      return (await caller.call("denials", { key, failure })).result;
+    },
+
+    async allow(pattern) {
+      await caller.call("allow", { key, pattern }, { ordered: true });
+      request = { ...request, policy: withAllowed(request.policy, [pattern]) };
+    },
+
+    async freeze() {
+      await caller.call("freeze", { key, sandbox: sandbox() }, { ordered: true });
+    },
+
+    async thaw() {
+      return (await caller.call("thaw", { key }, { ordered: true })).result !== false;
+    },
+
+    async stop() {
+      await caller.call("stop", { key }, { ordered: true });
+    },
+
+    async discard() {
+      await caller.call("discard", { key }, { ordered: true });
+    },
+  };
+}

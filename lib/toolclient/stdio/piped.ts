@@ -1,0 +1,34 @@
+import { feed, forwardSignals, ownOutput } from "./relay.ts";
+import { attempt } from "../../base/errors.ts";
+import { currentOs } from "../../host/processes/os.ts";
+import type { OutputSink } from "../../sandbox/contract/sandbox.ts";
+import { CHUNK_BYTES } from "../../sandbox/guest/messages.ts";
+import type { Streams } from "../sandbox_client.ts";
+import { seekableStdin } from "./seekable_stdin.ts";
+
+/** Past this much output, larger pipes pay for themselves. */
+const BULK_BYTES = 4 * CHUNK_BYTES;
+
+/** Runs `argv` on this process's stdio, byte for byte and with back-pressure. */
+export async function runPiped(
+  streams: Pick<Streams, "spawn">,
+  argv: readonly string[],
+  watch: OutputSink,
+): Promise<number> {
+  let moved = 0;
+  const { sink, readerGone } = ownOutput((data, stream) => {
+    if (moved < BULK_BYTES && (moved += data.length) >= BULK_BYTES) {
+      for (const fd of [0, 1]) attempt(() => currentOs().growPipe(fd, CHUNK_BYTES));
+    }
+    watch(data, stream);
+  });
+  const file = seekableStdin();
+  const session = await streams.spawn({ argv, stdin: true, countInput: file !== undefined }, sink);
+  forwardSignals(session);
+  feed(session, file?.read ?? ((buffer) => Deno.stdin.read(buffer))).then(() => session.endInput());
+  try {
+    return await Promise.race([readerGone, session.exited]);
+  } finally {
+    file?.consume(session.inputTaken());
+  }
+}

@@ -1,0 +1,31 @@
+import { bindLibc } from "../../host/ffi/libc.ts";
+
+const files = bindLibc({
+  lseek: { parameters: ["i32", "i64", "i32"], result: "i64" },
+  pread: { parameters: ["i32", "buffer", "usize", "i64"], result: "i32" },
+});
+
+const SEEK_SET = 0;
+const SEEK_CUR = 1;
+
+/** Stdin when it is a file. Reading ahead leaves its offset alone, which a parent script shares. */
+export interface SeekableStdin {
+  read(buffer: Uint8Array<ArrayBuffer>): number | null;
+  /** Moves the offset past what the command really read. */
+  consume(bytes: number): void;
+}
+
+export function seekableStdin(): SeekableStdin | undefined {
+  const start = Deno.stdin.isTerminal() ? -1n : files().lseek(0, 0n, SEEK_CUR);
+  if (start < 0n) return undefined;
+  let offset = start;
+  return {
+    read(buffer) {
+      const count = files().pread(0, buffer, BigInt(buffer.length), offset);
+      if (count <= 0) return null;
+      offset += BigInt(count);
+      return count;
+    },
+    consume: (bytes) => void files().lseek(0, start + BigInt(bytes), SEEK_SET),
+  };
+}

@@ -1,0 +1,96 @@
+import { join } from "node:path";
+import * as z from "zod";
+import { UserError } from "../../../lib/base/errors.ts";
+import { exists } from "../../../lib/host/files/probes.ts";
+import { readUserFile } from "../../../lib/host/files/user_file.ts";
+import type { Policy } from "../../../lib/policy/policy.ts";
+import { loadPolicy } from "../../../lib/policy/load.ts";
+import { kitFolder, namesIn } from "./folders.ts";
+import { parseJsonText } from "./json_text.ts";
+
+const NAME = /^[\p{L}\p{N}_][\p{L}\p{N}_.-]*$/u;
+const TOOL_HELP = 'expected a tool\'s name, with * only at its end, as "read" or "git_*"';
+const COUNT_HELP = "expected a whole number from 1 up, without quotes";
+
+const text = z.string("expected text in quotes");
+const word = text.trim().min(1, "it is empty; give a name, or remove the key");
+const count = z.int(COUNT_HELP).min(1, COUNT_HELP);
+
+const agentSchema = z.strictObject({
+  description: text,
+  prompt: z.union(
+    [text, z.array(text).transform((lines) => lines.join("\n"))],
+    "expected text, or a list of lines",
+  ),
+  backend: word,
+  model: word,
+  tools: z.array(
+    z.string(TOOL_HELP).regex(/^([\w.-]+\*?|\*)$/, TOOL_HELP),
+    'expected a list, as ["read", "grep"]',
+  ),
+  policy: z.union([word, z.looseObject({})], "expected a policy's name, or a policy in { }"),
+  temperature: z.number("expected a number from 0 to 2, without quotes").min(0).max(2),
+  maxTokens: count,
+  maxSteps: count,
+  maxCost: z.number("expected dollars as a number, as 2.5").positive(),
+  hooks: z.unknown(),
+  mcpServers: z.unknown(),
+}, "expected one object, in { }").partial();
+
+export type AgentDefinition = Readonly<z.output<typeof agentSchema> & { name: string }>;
+
+const agentFile = (name: string): string => join(kitFolder("agents"), `${name}.json`);
+
+export function agentNames(): string[] {
+  const names = namesIn(kitFolder("agents")).filter((file) => file.endsWith(".json"))
+    .map((file) => file.slice(0, -".json".length)).filter((name) => NAME.test(name));
+  return [...new Set(["default", ...names])];
+}
+
+function describeIssue(issue: z.core.$ZodIssue): string {
+  if (issue.code !== "unrecognized_keys") {
+    return [issue.path.join("."), issue.message].filter(Boolean).join(": ");
+  }
+  const keys = issue.keys.map((key) => JSON.stringify(key)).join(", ");
+  return `${keys}: unknown key; the keys are ${Object.keys(agentSchema.shape).join(", ")}`;
+}
+
+/** Agents come from the config folder alone, since they set the policy and run hooks on the host. */
+export function loadAgent(name: string): AgentDefinition {
+  const file = agentFile(name);
+  const source = NAME.test(name) ? readUserFile(file) : undefined;
+  if (source === undefined) {
+    if (NAME.test(name) && exists(file)) {
+      throw new UserError(`${file} is a link to nothing; mend or remove it`);
+    }
+    if (name === "default") return { name };
+    throw new UserError(
+      `no agent is named ${JSON.stringify(name)} in ${kitFolder("agents")}; ` +
+        `the agents are ${agentNames().join(", ")}`,
+    );
+  }
+  const checked = agentSchema.safeParse(parseJsonText(source, file));
+  if (checked.success) return { ...checked.data, name };
+  const faults = checked.error.issues.slice(0, 10).map(describeIssue);
+  throw new UserError(faults.map((fault) => `${file}: ${fault}`).join("\n"));
+}
+
+export function allowsTool(agent: Pick<AgentDefinition, "tools">, name: string): boolean {
+  return agent.tools?.some((entry) =>
+    entry.endsWith("*") ? name.startsWith(entry.slice(0, -1)) : name === entry
+  ) ?? true;
+}
+
+export async function agentPolicy({ name, policy }: AgentDefinition): Promise<Policy | undefined> {
+  if (policy === undefined) return undefined;
+  const where = `${agentFile(name)}: policy`;
+  try {
+    if (typeof policy === "string") return await loadPolicy(policy, kitFolder("agents"));
+    const { parsePolicy } = await import("../../../lib/policy/parse.ts");
+    return parsePolicy(JSON.stringify(policy), "");
+  } catch (error) {
+    if (!(error instanceof UserError)) throw error;
+    // An inline policy's line numbers are not those of the file.
+    throw new UserError(error.message.replace(/^(:\d+: )?/gm, () => `${where}: `));
+  }
+}

@@ -1,0 +1,15 @@
+import { join } from "node:path";
+import { entriesOf } from "../../../lib/host/files/probes.ts";
+import { configFolder } from "../../../lib/host/files/paths.ts";
+
+export type KitFolder = "agents" | "skills" | "tools";
+
+export const kitFolder = (kind: KitFolder): string => join(configFolder(), kind);
+
+/** Hidden files, and what editors and patch leave beside a file. */
+const SCRATCH = /^[.#]|~$|\.(sw[a-p]|tmp|bak|orig|rej)$|^4913$/;
+
+/** The names in a folder that a person meant, sorted. */
+export function namesIn(folder: string): string[] {
+  return entriesOf(folder).map(({ name }) => name).filter((name) => !SCRATCH.test(name)).sort();
+}

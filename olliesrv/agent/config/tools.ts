@@ -1,0 +1,39 @@
+import { join, parse } from "node:path";
+import { messageOf } from "../../../lib/base/errors.ts";
+import { isFolder } from "../../../lib/host/files/probes.ts";
+import { readUserFile } from "../../../lib/host/files/user_file.ts";
+import type { Tool } from "../../../lib/tools/tool.ts";
+import { TOOLS } from "../../../lib/tools/tools.ts";
+import { kitFolder, namesIn } from "./folders.ts";
+import { scriptTool } from "./script_tool.ts";
+import { skillTool } from "./skill_tool.ts";
+import { configSkillNames } from "./skills.ts";
+
+/** What every provider takes as a function's name. */
+const TOOL_NAME = /^[A-Za-z_][\w-]{0,63}$/;
+
+/** `skill` and the tool scripts. `hasSkills` is the briefing's, which knows the workspace's too. */
+export function kitTools(hasSkills = false): { tools: Tool[]; problems: string[] } {
+  const tools = hasSkills || configSkillNames().length > 0 ? [skillTool()] : [];
+  const problems: string[] = [];
+  const taken = new Set(["skill", "task", ...TOOLS.map(({ name }) => name)]);
+  const folder = kitFolder("tools");
+  for (const file of namesIn(folder)) {
+    const path = join(folder, file);
+    if (isFolder(path) || /\.md$/i.test(file)) continue;
+    const { name } = parse(file);
+    try {
+      if (!TOOL_NAME.test(name)) {
+        throw new Error("name it with a letter, then at most 63 letters, digits, _ or -");
+      }
+      if (taken.has(name)) throw new Error(`there is a tool named ${name} already; rename it`);
+      const script = readUserFile(path);
+      if (script === undefined) throw new Error("it is a link to nothing; mend or remove it");
+      tools.push(scriptTool(name, file, script));
+      taken.add(name);
+    } catch (error) {
+      problems.push(`the tool ${path} is left out: ${messageOf(error)}`);
+    }
+  }
+  return { tools, problems };
+}

@@ -1,0 +1,90 @@
+import * as z from "zod";
+import { isRecord } from "../../../lib/tools/arguments.ts";
+
+export const HOOK_EVENTS = [
+  "agentSpawn",
+  "preTurn",
+  "postTurn",
+  "preTool",
+  "postTool",
+  "preCompact",
+  "postCompact",
+  "turnError",
+] as const;
+export type HookEvent = typeof HOOK_EVENTS[number];
+
+const toolPattern = z.string()
+  .regex(
+    /^([\w.-]+\*?|\*)$/,
+    'give a name, which may end in *, or a list such as ["bash", "edit"]',
+  );
+const turnHook = z.strictObject({
+  command: z.string().trim().min(1).refine((text) => !text.includes("\0"), "holds a NUL character"),
+  /** Seconds. */
+  timeout: z.number().positive().max(3600).default(30),
+});
+const toolHook = turnHook.extend({
+  tool: z.preprocess((given) => [given].flat(), z.array(toolPattern).min(1)).optional(),
+});
+
+export type Hook = z.infer<typeof toolHook>;
+/** A hook to run, or why there is none in its place. */
+export type Entry = { readonly place: string } & ({ hook: Hook } | { fault: string });
+
+/** Whether at most `edits` changed, added or dropped letters turn `given` into `meant`. */
+function isNear(given: string, meant: string, edits: number): boolean {
+  if (edits < 0 || Math.abs(given.length - meant.length) > edits) return false;
+  if (given === "" || meant === "") return true;
+  const [givenRest, meantRest] = [given.slice(1), meant.slice(1)];
+  if (given[0] === meant[0]) return isNear(givenRest, meantRest, edits);
+  return isNear(givenRest, meantRest, edits - 1) || isNear(givenRest, meant, edits - 1) ||
+    isNear(given, meantRest, edits - 1);
+}
+
+function mayMeanPreTool(key: string): boolean {
+  const name = key.toLowerCase().replace(/[^a-z]/g, "");
+  if (/^(post|after)/.test(name)) return false;
+  return /tool|call|command|exec|bash|shell|permission/.test(name) ||
+    isNear(name.replace(/use$/, "").replace(/^before/, "pre"), "pretool", 2);
+}
+
+/** Case is ignored, since a guard for `Bash` that never ran would be worse than none. */
+function matches({ tool: patterns }: Hook, tool: string): boolean {
+  const name = tool.toLowerCase();
+  return patterns?.map((pattern) => pattern.toLowerCase())
+    .some((one) => one.endsWith("*") ? name.startsWith(one.slice(0, -1)) : name === one) ?? true;
+}
+
+/**
+ * What `table` holds for `event`, in order. A fault of the table itself comes once a turn, and
+ * with each call that it may have been meant to guard.
+ */
+export function entriesFor(table: unknown, event: HookEvent, tool: string): Entry[] {
+  if (table === undefined) return [];
+  if (!isRecord(table)) {
+    const fault = 'must be an object, such as {"preTool": "COMMAND"}';
+    return event === "preTurn" || event === "preTool" ? [{ place: "hooks", fault }] : [];
+  }
+  return Object.entries(table).flatMap(([key, value]): Entry[] => {
+    if (!HOOK_EVENTS.some((known) => known === key)) {
+      const fault = `there is no such event; use one of ${HOOK_EVENTS.join(", ")}`;
+      const told = event === "preTurn" || (event === "preTool" && mayMeanPreTool(key));
+      return told ? [{ place: `hooks.${key}`, fault }] : [];
+    }
+    if (key !== event) return [];
+    const schema = event === "preTool" || event === "postTool" ? toolHook : turnHook;
+    return [value].flat().flatMap((given: unknown, index): Entry[] => {
+      const place = `hooks.${key}${Array.isArray(value) ? `[${index}]` : ""}`;
+      const { data: hook, error } = schema
+        .safeParse(typeof given === "string" ? { command: given } : given);
+      if (hook) return matches(hook, tool) ? [{ place, hook }] : [];
+      const faults = error.issues.map(({ path, message }) =>
+        [...path.slice(0, 1), message].join(": ")
+      );
+      return [{
+        place,
+        fault: `${faults.join("; ")}. A hook is "COMMAND" or {"command": "COMMAND"}`,
+      }];
+    });
+  });
+}

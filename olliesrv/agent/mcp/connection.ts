@@ -1,0 +1,159 @@
+import {
+  Client,
+  ProtocolError,
+  SdkError,
+  SdkErrorCode,
+  SdkHttpError,
+  type StreamableHTTPClientTransport,
+} from "@modelcontextprotocol/client";
+import { messageOf } from "../../../lib/base/errors.ts";
+import { VERSION } from "../../../lib/base/version.ts";
+import { SandboxRefused } from "../../../lib/policy/controls.ts";
+import { settlesWithin } from "../../../lib/base/waiting.ts";
+import type { Workspace } from "../../../lib/toolclient/sandbox_client.ts";
+import { failure, outcomeUnknown } from "../../../lib/tools/define_tool.ts";
+import type { ToolResult } from "../../../lib/tools/tool.ts";
+import type { ToolDeclaration } from "../../providers/model.ts";
+import type { ServerConfig } from "./config.ts";
+import { portableName, portableSchema, toolPrefix } from "./declarations.ts";
+import { httpTransport } from "./http_transport.ts";
+import { resultOf } from "./results.ts";
+import { SandboxTransport } from "./sandbox_transport.ts";
+
+const LONGEST_TEXT = 2000;
+const LONGEST_SCHEMA = 32_000;
+const PING_MS = 1000;
+
+interface Offer {
+  readonly declaration: ToolDeclaration;
+  /** The server's own names for the tool and its arguments. */
+  readonly name: string;
+  readonly keys: ReadonlyMap<string, string>;
+}
+
+const timedOut = (error: unknown): boolean =>
+  error instanceof SdkError && error.code === SdkErrorCode.RequestTimeout;
+
+/** One run of one server. This file loads the SDK, so import it lazily. */
+export class Connection {
+  readonly offers = new Map<string, Offer>();
+  readonly problems: string[] = [];
+  readonly #client = new Client({ name: "ollie", version: VERSION });
+  #transport: SandboxTransport | StreamableHTTPClientTransport | undefined;
+  #secrets: readonly string[] = [];
+  #closed = false;
+
+  constructor(
+    readonly server: string,
+    readonly config: ServerConfig,
+    readonly workspace: Workspace,
+  ) {
+    this.#client.onclose = () => this.#closed = true;
+  }
+
+  readonly #redact = (text: string): string =>
+    this.#secrets.reduce((rest, secret) => rest.replaceAll(secret, "[redacted]"), text);
+
+  #explain(error: unknown): string {
+    if (this.#transport instanceof SandboxTransport) {
+      return this.#transport.explain(error).slice(-LONGEST_TEXT);
+    }
+    const status = error instanceof SdkHttpError ? `HTTP ${error.status}: ` : "";
+    const cause = error instanceof Error && error.cause ? `: ${messageOf(error.cause)}` : "";
+    return this.#redact(status + messageOf(error) + cause).slice(0, LONGEST_TEXT);
+  }
+
+  /** Starts the server and learns its tools. Leaves nothing running when it throws. */
+  async open(lent: Readonly<Record<string, string>>, closing: AbortSignal): Promise<void> {
+    const { config } = this;
+    const timeout = config.startTimeout * 1000;
+    const late = `no answer in ${config.startTimeout} s ("startTimeout" sets the limit)`;
+    const options = { signal: closing, timeout };
+    try {
+      if ("url" in config) {
+        ({ transport: this.#transport, secrets: this.#secrets } = httpTransport(config, lent));
+      } else this.#transport = new SandboxTransport(config, this.workspace, closing);
+      const ready = this.#client.connect(this.#transport, options).then(() => this.#learn(options));
+      // The SDK times each request, but not a notification that hangs.
+      if (!await settlesWithin(ready.catch(() => {}), timeout)) throw new Error(late);
+      await ready;
+    } catch (error) {
+      const cause = this.#explain(timedOut(error) ? late : error);
+      await this.close();
+      throw error instanceof SandboxRefused ? error : new Error(cause);
+    }
+  }
+
+  async #learn(options: { signal: AbortSignal; timeout: number }): Promise<void> {
+    const { tools } = await this.#client.listTools(undefined, options);
+    for (const { name, description, inputSchema, execution } of tools) {
+      // Such a tool refuses an ordinary call.
+      if (execution?.taskSupport === "required") continue;
+      try {
+        const { parameters, keys } = portableSchema(inputSchema);
+        const text = JSON.stringify(parameters);
+        if (text.length > LONGEST_SCHEMA) throw new Error("its schema is too large");
+        const declaration = {
+          name: portableName(toolPrefix(this.server) + name),
+          description: this.#redact(description || name).slice(0, LONGEST_TEXT).toWellFormed(),
+          parameters: JSON.parse(this.#redact(text)),
+        };
+        this.offers.set(declaration.name, { declaration, name, keys });
+      } catch (error) {
+        this.problems.push(`${portableName(name)} is left out: ${messageOf(error)}`);
+      }
+    }
+  }
+
+  /** Asked before a call, since one that fails on the way can never be sent again. */
+  async isAlive(signal: AbortSignal): Promise<boolean> {
+    // A sandbox whose protected paths have changed is rebuilt here, which ends its servers.
+    if ("command" in this.config) await this.workspace.describe(signal);
+    if (this.#closed) return false;
+    // A server that is busy with another call, or knows no ping, is still there.
+    return await this.#client.ping({ signal, timeout: PING_MS })
+      .then(
+        () => true,
+        (error) => signal.aborted || timedOut(error) || error instanceof ProtocolError,
+      );
+  }
+
+  async call(
+    tool: string,
+    args: Record<string, unknown>,
+    signal: AbortSignal,
+  ): Promise<ToolResult> {
+    const offer = this.offers.get(tool);
+    if (!offer) {
+      return failure(`Nothing was run. MCP server ${this.server} no longer has this tool.`);
+    }
+    const entries = Object.entries(args).map(([key, value]) => [offer.keys.get(key) ?? key, value]);
+    const params = { name: offer.name, arguments: Object.fromEntries(entries) };
+    try {
+      // Not `callTool`, which would run the server's own patterns on its output, in this process.
+      const answer = await this.#client
+        .request({ method: "tools/call", params }, { signal, timeout: this.config.timeout * 1000 });
+      return resultOf(answer, this.#redact);
+    } catch (error) {
+      const place = `MCP server ${this.server}`;
+      if (signal.aborted) return outcomeUnknown(`stopped, and ${place} was asked to cancel`);
+      if (timedOut(error)) {
+        return outcomeUnknown(
+          `${place} gave no answer in ${this.config.timeout} s, and was asked to cancel`,
+        );
+      }
+      const cause = `${place}: ${this.#explain(error)}`;
+      return error instanceof ProtocolError
+        ? failure(cause)
+        : { ...outcomeUnknown(cause), notices: [cause] };
+    }
+  }
+
+  async close(): Promise<void> {
+    const transport = this.#transport;
+    if (transport && "terminateSession" in transport) {
+      await settlesWithin(transport.terminateSession().catch(() => {}), PING_MS);
+    }
+    await transport?.close().catch(() => {});
+  }
+}

@@ -1,0 +1,52 @@
+import { StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
+import { envFilePath, readEnvFile } from "../../../lib/host/files/env_file.ts";
+import type { HttpConfig } from "./config.ts";
+import { LONGEST_MESSAGE } from "./sandbox_transport.ts";
+
+/** Blotting out a shorter value, such as a version, would only garble text. */
+const SHORTEST_SECRET = 8;
+
+async function boundedFetch(url: string | URL, init?: RequestInit): Promise<Response> {
+  const response = await fetch(url, init);
+  if (!response.ok || !response.body) return response;
+  let size = 0;
+  const counter = new TransformStream<Uint8Array, Uint8Array>({
+    transform(chunk, controller) {
+      size += chunk.length;
+      if (size > LONGEST_MESSAGE) throw new Error(`it sent over ${LONGEST_MESSAGE} bytes`);
+      controller.enqueue(chunk);
+    },
+  });
+  return new Response(response.body.pipeThrough(counter), response);
+}
+
+/** The transport to an HTTP server, and the values that must never be shown or journaled. */
+export function httpTransport(
+  config: HttpConfig,
+  lent: Readonly<Record<string, string>>,
+): { transport: StreamableHTTPClientTransport; secrets: string[] } {
+  const url = new URL(config.url);
+  const secrets = [url.search, ...url.searchParams.values()];
+  const headers = Object.entries(config.headers).map(([header, template]) => {
+    if (/\$[{A-Za-z_]/.test(template.replace(/\$\{\w+\}/g, ""))) {
+      throw new Error(`headers.${header}: write a variable as \${NAME}`);
+    }
+    const value = template.replace(/\$\{(\w+)\}/g, (_, name: string) => {
+      const found = (lent[name] || readEnvFile()[name] || Deno.env.get(name))?.trim();
+      if (!found) throw new Error(`headers.${header} needs ${name}; set it in ${envFilePath()}`);
+      secrets.push(found);
+      return found;
+    }).trim();
+    if (/[^ -~]/.test(value)) throw new Error(`headers.${header} must be one line of ASCII`);
+    secrets.push(value, value.replace(/^\w+ /, ""));
+    return [header, value];
+  });
+  return {
+    transport: new StreamableHTTPClientTransport(url, {
+      requestInit: { headers: Object.fromEntries(headers) },
+      fetch: boundedFetch,
+      redirectPolicy: "same-origin",
+    }),
+    secrets: secrets.filter(({ length }) => length >= SHORTEST_SECRET),
+  };
+}

@@ -1,0 +1,131 @@
+import { messageOf } from "../../../lib/base/errors.ts";
+import { SandboxRefused } from "../../../lib/policy/controls.ts";
+import { settlesWithin, unlessAborted } from "../../../lib/base/waiting.ts";
+import type { Workspace } from "../../../lib/toolclient/sandbox_client.ts";
+import { isRecord } from "../../../lib/tools/arguments.ts";
+import { failure, outcomeUnknown } from "../../../lib/tools/define_tool.ts";
+import type { Tool, ToolResult } from "../../../lib/tools/tool.ts";
+import type { ToolDeclaration } from "../../providers/model.ts";
+import { readServers, type ServerConfig } from "./config.ts";
+import type { Connection } from "./connection.ts";
+import { toolPrefix } from "./declarations.ts";
+
+/** OpenAI takes 128 tools, and the built-in ones and scripts need room. */
+const MOST_TOOLS = 100;
+/** A server that hangs must not hold up every later turn for its whole `startTimeout`. */
+const LATER_WAIT_MS = 3000;
+
+/** A session's MCP servers. Each starts when first needed, and again after it has ended. */
+export class McpServers {
+  readonly #config: ReturnType<typeof readServers>;
+  readonly #connections = new Map<string, Promise<Connection>>();
+  #closing = new AbortController();
+
+  constructor(
+    config: unknown,
+    readonly workspace: Workspace,
+    readonly lent: () => Record<string, string>,
+  ) {
+    this.#config = readServers(config);
+  }
+
+  /**
+   * Starts each server that has no tool among those `declared` at an earlier turn, and gives its
+   * tools. Throws only for a stop, or a refused sandbox.
+   */
+  async list(
+    signal: AbortSignal,
+    declared?: readonly ToolDeclaration[],
+  ): Promise<{ tools: Tool[]; problems: string[] }> {
+    const listed = (declared ?? []).flatMap(({ name }) => this.#serverOf(name)?.[0] ?? []);
+    const missing = [...this.#config.servers].filter(([server]) => !listed.includes(server));
+    const listings = await Promise.all(missing.map(async ([server, config]) => {
+      try {
+        const connecting = this.#connect(server, config, signal);
+        if (declared && !await settlesWithin(connecting, LATER_WAIT_MS)) {
+          throw new Error("it is still starting, so this turn goes on without it");
+        }
+        const { offers, problems } = await connecting;
+        return { server, offers: [...offers.values()], faults: [...problems] };
+      } catch (error) {
+        if (signal.aborted || error instanceof SandboxRefused) throw error;
+        return { server, offers: [], faults: [messageOf(error)] };
+      }
+    }));
+    const tools: Tool[] = [];
+    const problems = [...this.#config.problems];
+    for (const { server, offers, faults } of listings) {
+      const over = offers.splice(MOST_TOOLS - listed.length - tools.length).length;
+      if (over > 0) faults.push(`${over} tools are left out, since a session takes ${MOST_TOOLS}`);
+      tools.push(...offers.flatMap(({ declaration }) => this.tool(declaration) ?? []));
+      problems.push(...faults.map((fault) => `MCP server ${server}: ${fault}`));
+    }
+    return { tools, problems };
+  }
+
+  /** The tool for a declaration that `list` once gave, unless its server is no longer configured. */
+  tool({ name, description, parameters }: ToolDeclaration): Tool | undefined {
+    const found = this.#serverOf(name);
+    if (!found) return undefined;
+    const [server, config] = found;
+    const run: Tool["run"] = async (args, { signal }): Promise<ToolResult> => {
+      if (!isRecord(args)) return failure(`Nothing was run. ${name} takes a JSON object.`);
+      let connection: Connection;
+      try {
+        connection = await this.#connect(server, config, signal);
+      } catch (error) {
+        if (error instanceof SandboxRefused) throw error;
+        if (signal.aborted) return failure("Stopped before it ran.");
+        const cause = `MCP server ${server}: ${messageOf(error)}`;
+        return { ...failure(`Nothing was run. ${cause}`), notices: [cause] };
+      }
+      return await connection.call(name, args, signal);
+    };
+    const recover = () =>
+      Promise.resolve(outcomeUnknown(`the call to MCP server ${server} was interrupted`));
+    return { name, description, parameters, run, recover };
+  }
+
+  /** Ends the servers. The next use starts them again. */
+  async close(): Promise<void> {
+    const connections = [...this.#connections.values()];
+    this.#connections.clear();
+    this.#closing.abort();
+    this.#closing = new AbortController();
+    await Promise.allSettled(connections.map(async (pending) => (await pending).close()));
+  }
+
+  #serverOf(tool: string): [string, ServerConfig] | undefined {
+    return [...this.#config.servers].find(([server]) => tool.startsWith(toolPrefix(server)));
+  }
+
+  async #connect(server: string, config: ServerConfig, signal: AbortSignal): Promise<Connection> {
+    signal.throwIfAborted();
+    const known = this.#connections.get(server);
+    if (known) {
+      const connection = await unlessAborted(known, signal);
+      const alive = await connection.isAlive(signal);
+      signal.throwIfAborted();
+      if (alive) return connection;
+      this.#forget(server, known);
+      void connection.close();
+    }
+    // A parallel call may have begun the restart.
+    const pending = this.#connections.get(server) ?? this.#open(server, config);
+    this.#connections.set(server, pending);
+    pending.catch(() => this.#forget(server, pending));
+    return await unlessAborted(pending, signal);
+  }
+
+  #forget(server: string, pending: Promise<Connection>): void {
+    if (this.#connections.get(server) === pending) this.#connections.delete(server);
+  }
+
+  async #open(server: string, config: ServerConfig): Promise<Connection> {
+    const { signal } = this.#closing;
+    const { Connection } = await import("./connection.ts");
+    const connection = new Connection(server, config, this.workspace);
+    await connection.open(this.lent(), signal);
+    return connection;
+  }
+}

@@ -1,0 +1,133 @@
+import {
+  type Address,
+  dial,
+  formatAddress,
+  isNobodyListening,
+  parseAddress,
+} from "../../lib/9p/address.ts";
+import { Client } from "../../lib/9p/client/client.ts";
+import { ConnectionLost, NinepError } from "../../lib/9p/errors.ts";
+import type { Flags, FlagValues } from "../../lib/cli/command.ts";
+import { attempt, messageOf, UsageError, UserError } from "../../lib/base/errors.ts";
+import { checkNamespace } from "../../lib/host/files/namespace.ts";
+import { dataFolder } from "../../lib/host/files/paths.ts";
+import { readToken } from "../../lib/host/files/token_file.ts";
+import { givenAddress, namespaceSocket } from "../service/addresses.ts";
+import { applyDefaults } from "../service/defaults.ts";
+import { lockHolder, type ServiceRecord } from "../service/lock.ts";
+
+export const CLIENT_FLAGS = {
+  addr: { value: "ADDR", help: "the service at 'unix!PATH' or 'tcp!HOST!PORT'; starts none" },
+  "token-file": { value: "FILE", help: "the token of a TCP address" },
+} as const satisfies Flags;
+
+export type ClientFlags = FlagValues<typeof CLIENT_FLAGS>;
+
+export interface Endpoint {
+  readonly address: Address;
+  readonly tokenFile?: string;
+}
+
+const ANSWER_TIMEOUT_MS = 20_000;
+
+/** Nothing listens at the address. */
+export class ServiceDown extends UserError {}
+
+export async function connectTo({ address, tokenFile }: Endpoint): Promise<Client> {
+  const where = formatAddress(address);
+  const token = address.transport === "tcp" && tokenFile ? readToken(tokenFile) : undefined;
+  const signal = AbortSignal.timeout(ANSWER_TIMEOUT_MS);
+  try {
+    return await Client.attach(await dial(address, signal), { token, signal });
+  } catch (error) {
+    if (isNobodyListening(error) || error instanceof ConnectionLost) {
+      throw new ServiceDown(`no olliesrv answers at ${where}; check the address, or start one`);
+    }
+    const cause = signal.aborted ? `no answer in ${ANSWER_TIMEOUT_MS / 1000} s` : messageOf(error);
+    throw new UserError(`cannot connect to ${where}: ${cause}`);
+  }
+}
+
+/** A socket when the service has one, since that needs no token. */
+export function recordedEndpoint({ addresses, tokenFile }: ServiceRecord): Endpoint {
+  const address = parseAddress(addresses.find((one) => one.startsWith("unix!")) ?? addresses[0]!);
+  if (address.transport === "unix") {
+    // Clients hand over keys, and anybody may remake a socket that was cleaned out of /tmp.
+    const owner = attempt(() => Deno.lstatSync(address.path).uid);
+    if (owner !== undefined && owner !== Deno.uid()) {
+      throw new UserError(`${address.path} belongs to another user; name it with --addr to use it`);
+    }
+  }
+  return { address, tokenFile };
+}
+
+function givenEndpoint(text: string, given: string | undefined): Endpoint {
+  const address = givenAddress(text, "--addr");
+  const holder = lockHolder(dataFolder());
+  const own = holder?.addresses.includes(formatAddress(address)) ? holder.tokenFile : undefined;
+  const tokenFile = given ?? own;
+  if (address.transport === "tcp" && !tokenFile) {
+    throw new UsageError("a TCP address needs --token-file, with a copy of the service's token");
+  }
+  return { address, tokenFile };
+}
+
+function* knownEndpoints(): Generator<Endpoint> {
+  const namespace = Deno.env.get("NAMESPACE");
+  if (namespace && !Deno.env.get("OLLIE_LISTEN")) {
+    checkNamespace(namespace);
+    yield { address: namespaceSocket(namespace) };
+  }
+  const holder = lockHolder(dataFolder());
+  if (holder?.addresses.length) yield recordedEndpoint(holder);
+}
+
+/** The service if it runs. Throws ServiceDown only for an address that was given. */
+export async function findService(
+  flags: ClientFlags,
+): Promise<{ client: Client; address: Address } | undefined> {
+  applyDefaults();
+  if (flags.addr !== undefined) {
+    const endpoint = givenEndpoint(flags.addr, flags["token-file"]);
+    return { client: await connectTo(endpoint), address: endpoint.address };
+  }
+  if (flags["token-file"] !== undefined) throw new UsageError("--token-file needs --addr");
+  for (const endpoint of knownEndpoints()) {
+    try {
+      return { client: await connectTo(endpoint), address: endpoint.address };
+    } catch (error) {
+      if (!(error instanceof ServiceDown)) throw error;
+    }
+  }
+}
+
+/** A client of the service, which is started when it is down and no address is given. */
+export async function connect(flags: ClientFlags): Promise<Client> {
+  const found = await findService(flags);
+  if (found) return found.client;
+  const { ensureService } = await import("../service/launch.ts");
+  const { record } = await ensureService(dataFolder());
+  return await connectTo(recordedEndpoint(record)).catch((error) => {
+    if (!(error instanceof ServiceDown)) throw error;
+    throw new UserError(
+      `process ${record.pid} holds ${dataFolder()} but does not answer at ` +
+        `${record.addresses.join(" ")}; run olliesrv stop, then try again`,
+    );
+  });
+}
+
+/** Connects, runs `action` and hangs up. A refusal names `path`. */
+export async function withServedPath(
+  flags: ClientFlags,
+  path: string,
+  action: (client: Client) => Promise<void>,
+): Promise<number> {
+  await using client = await connect(flags);
+  try {
+    await action(client);
+    return 0;
+  } catch (error) {
+    const fromService = error instanceof NinepError || error instanceof ConnectionLost;
+    throw fromService ? new UserError(`${path}: ${error.message}`) : error;
+  }
+}

@@ -1,0 +1,83 @@
+import type { Client } from "../../lib/9p/client/client.ts";
+import { ERRORS, ignore, NinepError } from "../../lib/9p/errors.ts";
+import type { FlagValues } from "../../lib/cli/command.ts";
+import { UsageError, UserError } from "../../lib/base/errors.ts";
+import { shellQuote } from "../../lib/base/shell_quote.ts";
+import { allowedByFlags, requestFromFlags, SANDBOX_FLAGS } from "../../lib/policy/flags.ts";
+import type { SandboxRequest } from "../../lib/policy/policy.ts";
+import { HEEDED_VARIABLES, SSH_VARIABLES } from "../../lib/policy/variables.ts";
+import { backendVariables } from "../providers/settings.ts";
+import type { SESSION_FLAGS } from "../session/session_flags.ts";
+
+export type SessionFlags = FlagValues<typeof SESSION_FLAGS> & { readonly session?: string };
+
+/** A new session's sandbox, whose policy is read here, or the name of a session to continue. */
+export async function targetOf(flags: SessionFlags): Promise<SandboxRequest | string> {
+  if (flags.session === undefined) return await requestFromFlags(flags, Deno.cwd());
+  allowedByFlags(flags);
+  const fixed = [...Object.keys(SANDBOX_FLAGS), "name"]
+    .find((name) => name !== "allow" && name in flags);
+  if (!fixed) return flags.session;
+  throw new UsageError(
+    `--${fixed} is settled when a session is made; leave it out, or leave out --session`,
+  );
+}
+
+function pairsOf(values: Record<string, string | undefined>, quote = shellQuote): string {
+  return Object.entries(values)
+    .map(([key, value]) => value === undefined ? "" : `${key}=${quote(value)}\n`).join("");
+}
+
+async function lend(client: Client, name: string, { policy }: SandboxRequest): Promise<void> {
+  const env = Deno.env.toObject();
+  const passed = [...HEEDED_VARIABLES, ...SSH_VARIABLES, ...policy.env?.pass ?? []];
+  const loan = {
+    ...Object.fromEntries(Object.entries(env).filter(([variable]) => passed.includes(variable))),
+    ...backendVariables(env),
+  };
+  await client.writeFile(["s", name, "lend"], JSON.stringify(loan));
+}
+
+async function requestOf(client: Client, name: string): Promise<SandboxRequest> {
+  try {
+    return JSON.parse(await client.readText(["s", name, "request"]));
+  } catch (error) {
+    if (!(error instanceof NinepError && error.message === ERRORS.notFound)) throw error;
+    throw new UserError(`no session is named ${name}; olliesrv ps lists them`);
+  }
+}
+
+/** Ends a session that this client made, and that has nothing in it worth keeping. */
+export async function abandonSession(client: Client, name: string): Promise<void> {
+  await client.writeFile(["s", name, "ctl"], "kill\n").catch(ignore);
+}
+
+/** Makes or finds the session, lends it this client's keys and variables, and gives its name. */
+export async function prepareSession(
+  client: Client,
+  target: SandboxRequest | string,
+  { name, backend, model, agent, allow }: SessionFlags,
+): Promise<string> {
+  if (typeof target !== "string") {
+    const pairs = pairsOf({ request: JSON.stringify(target), name, backend, model, agent });
+    const made = (await client.request("s/new", pairs)).slice(0, -1);
+    // Its agent's policy may pass more variables.
+    await requestOf(client, made).then((request) => lend(client, made, request)).catch(
+      async (error) => {
+        await abandonSession(client, made);
+        throw error;
+      },
+    );
+    return made;
+  }
+  await lend(client, target, await requestOf(client, target));
+  // The agent comes first, since it brings a backend and a model that the flags override.
+  const changes = pairsOf({ agent, backend, model }, (value) => {
+    if (value.includes("\n")) throw new UsageError("a flag's value cannot hold a line break");
+    return value;
+  });
+  if (changes) await client.writeFile(["s", target, "cfg"], changes);
+  const verbs = allowedByFlags({ allow }).map((host) => `allow ${host}\n`).join("");
+  if (verbs) await client.writeFile(["s", target, "ctl"], verbs);
+  return target;
+}

@@ -1,0 +1,178 @@
+import type {
+  AgentContext,
+  ContentBlock,
+  RequestPermissionRequest,
+  SessionUpdate,
+  StopReason,
+} from "@agentclientprotocol/sdk";
+import { ignore } from "../../../lib/9p/errors.ts";
+import { warn } from "../../../lib/cli/output.ts";
+import { UsageError, UserError } from "../../../lib/base/errors.ts";
+import type { SandboxRequest } from "../../../lib/policy/policy.ts";
+import type { Limit } from "../../agent/limit_reached.ts";
+import { type ClientFlags, connect } from "../../client/connect.ts";
+import { prepareSession } from "../../client/prepare_session.ts";
+import type { TurnResult } from "../../session/journal/records.ts";
+import type { SessionEvent } from "../../session/journal/events.ts";
+import { Feed } from "./feed.ts";
+import { promptText } from "./prompt_text.ts";
+import { notice, Updates } from "./updates.ts";
+
+export interface ThreadOptions {
+  readonly name: string;
+  /** The editor's folder, which need not be the session's workspace. */
+  readonly project: string;
+  readonly editor: AgentContext;
+  readonly flags: ClientFlags;
+}
+
+/** The limits that the protocol counts as ways to stop. */
+const STOP_REASONS: Partial<Record<Limit, StopReason>> = {
+  maxTokens: "max_tokens",
+  maxSteps: "max_turn_requests",
+};
+
+/** A session as one editor sees it. */
+export class Thread {
+  request!: SandboxRequest;
+  #feed!: Feed;
+  #updates!: Updates;
+  #untold: string[] = [];
+  #running: { stop: AbortController; done: Promise<unknown> } | undefined;
+  readonly #live = Promise.withResolvers<void>();
+  readonly #deniedHosts = new Set<string>();
+
+  private constructor(private readonly options: ThreadOptions) {}
+
+  static async open(options: ThreadOptions): Promise<Thread> {
+    const thread = new Thread(options);
+    await thread.#attach();
+    return thread;
+  }
+
+  send(update: SessionUpdate): Promise<void> {
+    return this.options.editor.notify("session/update", { sessionId: this.options.name, update });
+  }
+
+  tellAtNextPrompt(notices: string[]): void {
+    notices.forEach((text) => warn(`:: ${text}`));
+    this.#untold.push(...notices);
+  }
+
+  /** Shows the history, and from then on what happens. */
+  async replay(): Promise<void> {
+    for (const event of await this.#feed.history()) await this.#show(event, false);
+    this.#live.resolve();
+  }
+
+  async prompt(blocks: readonly ContentBlock[]): Promise<StopReason> {
+    const previous = this.#running;
+    if (previous && !previous.stop.signal.aborted) {
+      throw new UsageError("a prompt is still running in this session; wait for it, or stop it");
+    }
+    const stop = new AbortController();
+    const done = Promise.resolve(previous?.done).catch(ignore)
+      .then(() => this.#run(blocks, stop.signal));
+    const running = this.#running = { stop, done };
+    try {
+      return await done;
+    } catch (error) {
+      // The protocol wants this answer to a cancellation, whatever else went wrong.
+      if (stop.signal.aborted) return "cancelled";
+      throw error;
+    } finally {
+      if (this.#running === running) this.#running = undefined;
+    }
+  }
+
+  /** Stops this editor's prompt, or else the turn that it is watching. */
+  cancel(): void {
+    if (this.#running) this.#running.stop.abort();
+    else this.#feed.control("stop").catch(ignore);
+  }
+
+  close(): Promise<void> {
+    return this.#feed.close();
+  }
+
+  async #attach(): Promise<void> {
+    const { name, flags } = this.options;
+    const client = await connect(flags);
+    try {
+      await prepareSession(client, name, {});
+      this.request = JSON.parse(await client.readText(["s", name, "request"]));
+      this.#updates = new Updates(this.request.cwd);
+      this.#feed = await Feed.open(client, name, this.#show.bind(this), this.#live.promise);
+    } catch (error) {
+      await client[Symbol.asyncDispose]();
+      throw error;
+    }
+  }
+
+  async #sendAll(updates: SessionUpdate[]): Promise<void> {
+    for (const update of updates) await this.send(update);
+  }
+
+  #show(event: SessionEvent, isOwn: boolean): Promise<void> {
+    if (event.type === "denial" && event.allow && isOwn) this.#deniedHosts.add(event.allow);
+    if (event.type === "allow") this.#deniedHosts.delete(event.host);
+    return this.#sendAll(this.#updates.of(event, isOwn));
+  }
+
+  async #run(blocks: readonly ContentBlock[], stop: AbortSignal): Promise<StopReason> {
+    const { project } = this.options;
+    const isSameProject = this.request.remote || this.request.cwd === project;
+    const text = promptText(blocks, isSameProject ? project : undefined);
+    this.#live.resolve();
+    // A restarted service has forgotten the keys too.
+    if (!await this.#feed.isAlive()) {
+      await this.#feed.close();
+      await this.#attach();
+    }
+    await this.#sendAll(this.#untold.splice(0).flatMap(notice));
+    this.#deniedHosts.clear();
+    const result = await this.#feed.run(text, stop);
+    if (!result) {
+      await this.#sendAll(notice(`done: ${text}`));
+      return "end_turn";
+    }
+    if (result.outcome === "stopped") return "cancelled";
+    for (const host of [...this.#deniedHosts]) if (!stop.aborted) await this.#offer(host, stop);
+    return stop.aborted ? "cancelled" : await this.#stopReason(result);
+  }
+
+  async #stopReason({ outcome, limit, error = `the turn was ${outcome}` }: TurnResult) {
+    if (outcome === "done") return "end_turn";
+    const reason = limit && STOP_REASONS[limit];
+    if (!reason) throw new UserError(error);
+    await this.#sendAll(notice(error));
+    return reason;
+  }
+
+  /** Anything but a plain yes leaves the host denied. */
+  async #offer(host: string, stop: AbortSignal): Promise<void> {
+    const stopped = new Promise<void>((resolve) => stop.addEventListener("abort", () => resolve()));
+    const toolCallId = crypto.randomUUID();
+    const toolCall = { toolCallId, title: `Let tools reach ${host}`, kind: "fetch" as const };
+    await this.send({ sessionUpdate: "tool_call", ...toolCall, status: "pending" });
+    const question: RequestPermissionRequest = {
+      sessionId: this.options.name,
+      toolCall,
+      options: [
+        { optionId: "deny", name: "Keep it denied", kind: "reject_once" },
+        { optionId: "allow", name: "Allow for this session", kind: "allow_always" },
+      ],
+    };
+    const asked = this.options.editor.request("session/request_permission", question)
+      .then(({ outcome }) => outcome.outcome === "selected" && outcome.optionId === "allow");
+    const isAllowed = await Promise.race([asked.catch(() => false), stopped]);
+    let status: "completed" | "failed" = "failed";
+    try {
+      if (!isAllowed) return;
+      await this.#feed.control(`allow ${host}`);
+      status = "completed";
+    } finally {
+      await this.send({ sessionUpdate: "tool_call_update", toolCallId, status });
+    }
+  }
+}

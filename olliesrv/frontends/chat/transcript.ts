@@ -1,0 +1,148 @@
+import { attempt } from "../../../lib/base/errors.ts";
+import {
+  describeRetry,
+  type EventOf,
+  sandboxNews,
+  type SessionEvent,
+} from "../../session/journal/events.ts";
+import { changedLines, diffLine } from "./diffs.ts";
+import { fit, oneLine, plain, widthOf, wrap } from "./layout.ts";
+import { Markdown } from "./markdown.ts";
+import { bold, cyan, dim, green, red, yellow } from "./style.ts";
+
+const OUTPUT_LINES = 6;
+const DIFF_LINES = 40;
+const PROMPT_LINES = 12;
+const SUBJECTS = ["command", "pattern", "path", "name", "prompt"];
+
+export const duration = (ms: number): string =>
+  ms < 1000
+    ? `${Math.round(ms)} ms`
+    : ms < 60_000
+    ? `${(ms / 1000).toFixed(1)} s`
+    : `${Math.floor(ms / 60_000)} min ${Math.floor(ms / 1000) % 60} s`;
+
+export function callTitle(call: EventOf<"call">): string {
+  const values: Record<string, unknown> = attempt(() => JSON.parse(call.arguments)) ?? {};
+  const subject = SUBJECTS.map((key) => values[key]).find((value) => typeof value === "string");
+  return oneLine(`${call.name} ${subject ?? call.arguments}`);
+}
+
+/** At most about `most` lines: the first and the last, where failures are. */
+function excerpt(lines: string[], most: number): string[] {
+  if (lines.length <= most + 1) return lines;
+  const head = Math.floor(most / 3);
+  return [...lines.slice(0, head), `… ${lines.length - most} lines`, ...lines.slice(head - most)];
+}
+
+export function remark(text: string, columns: number, paint = dim, lead = ":: "): string[] {
+  return plain(text).trimEnd().split("\n").flatMap((line, index) =>
+    wrap(line, columns, index === 0 ? lead : " ".repeat(lead.length))
+  ).map(paint);
+}
+
+/** Turns events into rows for the scrollback. */
+export class Transcript {
+  readonly calls = new Map<string, EventOf<"call">>();
+  readonly #markdown = new Markdown();
+  #streamed = "";
+  #sandbox = "";
+  #inCommand = false;
+
+  constructor(private readonly columns: () => number) {}
+
+  /** The reply's unfinished line. */
+  preview(): string[] {
+    return this.#markdown.preview(this.columns());
+  }
+
+  rowsFor(event: SessionEvent): string[] {
+    const columns = this.columns();
+    switch (event.type) {
+      case "start":
+        this.#inCommand = event.text.startsWith("!");
+        return ["", ...this.#said(event.text)];
+      case "steer":
+        return [...this.#said(event.text), dim("  (steers the turn at its next step)")];
+      case "text":
+        return this.#stream(event.text);
+      case "assistant": {
+        const stale = event.text.startsWith(this.#streamed) ? [] : this.endStream();
+        const rest = this.#stream(event.text.slice(this.#streamed.length));
+        return [...stale, ...rest, ...this.endStream()];
+      }
+      case "call":
+        this.calls.set(event.id, event);
+        return [];
+      case "result":
+        return this.#result(event);
+      case "sandbox": {
+        const news = sandboxNews(event, this.#sandbox);
+        this.#sandbox = event.summary;
+        return news
+          .flatMap((note) => remark(note, columns, yellow));
+      }
+      case "denial":
+        return remark(event.text, columns, yellow);
+      case "allow":
+        return remark(`allowed ${event.host}`, columns);
+      case "retry":
+        return [...this.endStream(), ...remark(describeRetry(event), columns, yellow)];
+      case "notice":
+        return remark(event.text, columns);
+      case "error":
+        return remark(event.text, columns, red, "error: ");
+      case "compacted":
+        return remark(`compacted ${event.dropped} messages into a summary`, columns);
+      case "undone":
+        return remark(`undid turn ${event.turn}; files restored: ${event.files}`, columns);
+      case "clear":
+        return remark("context cleared", columns);
+      case "end": {
+        this.calls.clear();
+        const rows = this.endStream();
+        if (event.error) return [...rows, ...remark(event.error, columns, red, "error: ")];
+        return event.outcome === "stopped" ? [...rows, ...remark("stopped", columns)] : rows;
+      }
+      default:
+        return [];
+    }
+  }
+
+  endStream(): string[] {
+    this.#streamed = "";
+    return this.#markdown.end(this.columns());
+  }
+
+  #stream(text: string): string[] {
+    const gap = this.#streamed === "" && text !== "" ? [""] : [];
+    this.#streamed += text;
+    return [...gap, ...this.#markdown.push(text, this.columns())];
+  }
+
+  #said(text: string): string[] {
+    const lines = excerpt(text.trim().split("\n"), PROMPT_LINES);
+    return remark(lines.join("\n"), this.columns(), bold, "> ");
+  }
+
+  #result({ id, text, isError, exitCode, ms, change }: EventOf<"result">): string[] {
+    const call = this.calls.get(id);
+    this.calls.delete(id);
+    const columns = this.columns();
+    const facts = [exitCode ? `exit ${exitCode}` : "", ms === undefined ? "" : duration(ms)];
+    const tail = facts.filter(Boolean).map((fact) => ` · ${fact}`).join("");
+    const title = fit(call ? callTitle(call) : "tool", columns - 2 - widthOf(tail));
+    const head = ["", `${isError || exitCode ? red("✗") : green("✓")} ${cyan(title)}${dim(tail)}`];
+    if (change) {
+      const lines = excerpt(changedLines(change.oldText, change.newText), DIFF_LINES);
+      return [...head, ...lines.map((line) => `  ${diffLine(fit(plain(line), columns - 2))}`)];
+    }
+    // The title has the exit code, and a refusal follows as an event of its own.
+    const output = plain(text).replace(`[exit code ${exitCode}]`, "")
+      .replace(/^\[the sandbox refused .*\]$/gm, "").trimEnd();
+    const lines = output === "" ? [] : output.split("\n");
+    if (this.#inCommand) return [...head, ...lines.map((line) => `  ${line}`)];
+    const shown = excerpt(lines, OUTPUT_LINES);
+    return [...head, ...shown.map((line) => `  ${dim(fit(line, columns - 2))}`)];
+  }
+}

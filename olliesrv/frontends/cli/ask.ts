@@ -1,0 +1,151 @@
+import { ByteBuffer, toBytes, toText } from "../../../lib/base/bytes.ts";
+import { ConnectionLost, NinepError } from "../../../lib/9p/errors.ts";
+import { defineCommand } from "../../../lib/cli/command.ts";
+import { parseDuration } from "../../../lib/cli/duration.ts";
+import { SIGNAL_EXITS, STOPPING_SIGNALS } from "../../../lib/cli/exit_codes.ts";
+import { print, warn, writeAllSync } from "../../../lib/cli/output.ts";
+import { attempt, UsageError, UserError } from "../../../lib/base/errors.ts";
+import { inert } from "../../../lib/base/terminal_text.ts";
+import { SandboxRefused } from "../../../lib/policy/controls.ts";
+import { MAX_PROMPT_BYTES, PROMPT_TOO_LONG } from "../../session/limits.ts";
+import type { TurnResult } from "../../session/journal/records.ts";
+import { SESSION_FLAGS } from "../../session/session_flags.ts";
+import { Progress } from "./ask_progress.ts";
+import { runTurn } from "./ask_turn.ts";
+import { CLIENT_FLAGS, connect } from "../../client/connect.ts";
+import { abandonSession, prepareSession, targetOf } from "../../client/prepare_session.ts";
+import { plainMessage } from "../../client/errors.ts";
+import { wayBack } from "./resume_hint.ts";
+
+const EXIT_TIMEOUT = 124;
+/** How long a stopped turn may take to end before this command leaves without it. */
+const STOP_GRACE_MS = 10_000;
+/** About 24 days. A longer timer would fire at once. */
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+/** The words, and then stdin if they end in - or there are none. */
+async function* promptParts(operands: string[]): AsyncGenerator<Uint8Array> {
+  const fromStdin = (operands.at(-1) ?? "-") === "-";
+  const words = (fromStdin ? operands.slice(0, -1) : operands).join(" ");
+  if (fromStdin && words.startsWith("!")) {
+    // Piped text must never become shell code, and `!cat -` is a command like any other.
+    return yield toBytes(operands.join(" "));
+  }
+  yield toBytes(fromStdin && words ? `${words}\n\n` : words);
+  if (!fromStdin) {
+    // Reading it unasked would eat the input of a `while read` loop.
+    const isPiped = attempt(() => Deno.statSync("/dev/stdin").isFifo) && !words.startsWith("!");
+    if (isPiped) warn(":: stdin is not read; end the prompt with - to add it");
+    return;
+  }
+  if (Deno.stdin.isTerminal()) warn("Type the prompt, then Ctrl-D.");
+  yield* Deno.stdin.readable;
+}
+
+async function readPrompt(operands: string[]): Promise<string> {
+  const bytes = new ByteBuffer();
+  for await (const part of promptParts(operands)) {
+    bytes.write(part);
+    if (bytes.length > MAX_PROMPT_BYTES) throw new UserError(PROMPT_TOO_LONG);
+  }
+  const prompt = toText(bytes.bytes);
+  if (prompt.trim() !== "") return prompt;
+  throw new UsageError("the prompt is empty; give it as an argument, or on stdin");
+}
+
+/** Aborts, with the error to exit by, on a signal or the timeout. A second signal leaves at once. */
+function stopSignal(timeoutMs: number): AbortSignal {
+  const stop = new AbortController();
+  const stopWith = (reason: UserError) => {
+    const leave = () => {
+      warn("olliesrv: leaving before the turn has stopped; olliesrv ps shows its state");
+      Deno.exit(reason.exitCode);
+    };
+    if (stop.signal.aborted) leave();
+    setTimeout(leave, STOP_GRACE_MS);
+    stop.abort(reason);
+  };
+  for (const signal of STOPPING_SIGNALS) {
+    const code = SIGNAL_EXITS[signal];
+    Deno.addSignalListener(signal, () => stopWith(new UserError(`stopped by ${signal}`, code)));
+  }
+  if (timeoutMs <= LONGEST_TIMER_MS) {
+    const reason = new UserError("timed out, and stopped the turn; raise --timeout", EXIT_TIMEOUT);
+    setTimeout(() => stop.signal.aborted || stopWith(reason), timeoutMs);
+  }
+  return stop.signal;
+}
+
+function printReply(reply: string, isCommand: boolean): void {
+  const text = isCommand || reply === "" || reply.endsWith("\n") ? reply : `${reply}\n`;
+  writeAllSync(Deno.stdout, Deno.stdout.isTerminal() ? inert(text) : text);
+}
+
+function exitCodeOf({ outcome, error, exitCode }: TurnResult, stop: AbortSignal): number {
+  if (outcome === "done") return exitCode ?? 0;
+  if (outcome === "refused") throw new SandboxRefused(error ?? "the sandbox was refused");
+  if (outcome === "stopped") stop.throwIfAborted();
+  throw new UserError(error ?? "another client stopped the turn");
+}
+
+function inPlainWords(error: unknown): unknown {
+  if (error instanceof NinepError) {
+    return new UserError(plainMessage(error));
+  }
+  return error instanceof ConnectionLost
+    ? new UserError("lost the connection to olliesrv; olliesrv ps lists what it kept")
+    : error;
+}
+
+export default defineCommand({
+  usage: "[FLAGS] [PROMPT...] [-]",
+  description: "Runs one task and prints the final reply. Adds stdin for a last - or no PROMPT.\n" +
+    "A PROMPT that starts with ! runs that command in the sandbox, and exits with its code.\n" +
+    "Exits 1 on a failed turn, 124 on --timeout, and 125 on a refused sandbox.",
+  flags: {
+    ...SESSION_FLAGS,
+    session: { value: "ID", help: "continue this session" },
+    timeout: { value: "DURATION", help: "stop the turn after this long, as 90, 90s, 5m or 1h" },
+    json: { help: "print the turn's events as JSON lines, in place of reply and progress" },
+    keep: { help: "leave the session's background jobs running" },
+    ...CLIENT_FLAGS,
+  },
+  examples: [
+    "olliesrv ask 'fix the failing test'",
+    "git diff | olliesrv ask --name review 'review this' -",
+    "olliesrv ask --session review 'now fix the first finding'",
+    "olliesrv ask --session review --allow registry.npmjs.org 'install it now'",
+    "olliesrv ask '!npm test'",
+    "olliesrv ask --host me@box --cwd /src/app 'fix the build'",
+  ],
+  async run(flags, operands) {
+    const timeoutMs = parseDuration(flags.timeout ?? "never", "--timeout");
+    const target = await targetOf(flags);
+    const prompt = await readPrompt(operands);
+    const isCommand = prompt.startsWith("!");
+    const stop = stopSignal(timeoutMs);
+    await using client = await connect(flags);
+    try {
+      const session = await prepareSession(client, target, flags);
+      const isNew = typeof target !== "string";
+      const progress = new Progress(isCommand);
+      const task = { session, prompt, stop, progress, keepJobs: !!flags.keep, json: !!flags.json };
+      if (flags.json) print(JSON.stringify({ type: "session", name: session }));
+      const result = await runTurn(client, task).catch(async (error) => {
+        // The service turned the prompt down, or else went away and keeps what it had.
+        if (isNew && error instanceof NinepError) await abandonSession(client, session);
+        throw error;
+      });
+      if (!flags.json) printReply(result.reply ?? "", isCommand);
+      if (isNew && result.unstarted && !progress.shared) await abandonSession(client, session);
+      else if (progress.wantedHosts.size > 0 || (isNew && (flags.keep || !isCommand))) {
+        const hosts = [...progress.wantedHosts];
+        const lead = hosts.length > 0 ? "to allow that and continue" : "to continue";
+        warn(`:: ${lead}: ${wayBack("ask", session, flags, hosts)} PROMPT`);
+      }
+      return exitCodeOf(result, stop);
+    } catch (error) {
+      throw inPlainWords(error);
+    }
+  },
+});

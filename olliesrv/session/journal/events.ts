@@ -1,0 +1,95 @@
+import type { Usage } from "../../providers/model.ts";
+import type { History } from "./history.ts";
+import type { JournalRecord, RecordOf } from "./records.ts";
+
+/** A line of a session's `events` file. */
+export type SessionEvent =
+  | RecordOf<
+    | "prompt"
+    | "withdrawn"
+    | "sandbox"
+    | "allow"
+    | "denial"
+    | "text"
+    | "reasoning"
+    | "retry"
+    | "steer"
+    | "undone"
+    | "note"
+    | "notice"
+    | "error"
+    | "clear"
+    | "end"
+  >
+  | Omit<RecordOf<"result">, "images">
+  | { type: "compacted"; dropped: number }
+  | { type: "start"; turn: number; text: string; at: number }
+  | { type: "assistant"; text: string; usage: Usage }
+  | { type: "call"; id: string; name: string; arguments: string };
+
+export type EventOf<Type> = Extract<SessionEvent, { type: Type }>;
+
+/** What readers see of a record. Ask before the record takes a prompt off the queue. */
+export function eventOf(
+  record: JournalRecord,
+  { queue, conversation }: Pick<History, "queue" | "conversation">,
+): SessionEvent | undefined {
+  switch (record.type) {
+    case "prompt":
+    case "withdrawn":
+    case "sandbox":
+    case "allow":
+    case "denial":
+    case "text":
+    case "reasoning":
+    case "retry":
+    case "steer":
+    case "undone":
+    case "note":
+    case "notice":
+    case "error":
+    case "clear":
+    case "end":
+      return record;
+    case "start":
+      return { ...record, text: queue.get(record.turn) ?? "" };
+    case "assistant":
+      return { type: "assistant", text: record.message.text, usage: record.usage };
+    case "call": {
+      const call = conversation.openCalls.get(record.id);
+      return call && { type: "call", id: call.id, name: call.name, arguments: call.arguments };
+    }
+    case "result": {
+      const { images: _, ...event } = record;
+      return event;
+    }
+    case "compacted":
+      return { type: "compacted", dropped: record.dropped };
+    case "problem":
+      return { type: "notice", text: record.text };
+    case "inherited":
+      return { type: "notice", text: `forked from ${record.from}` };
+    default:
+      return undefined;
+  }
+}
+
+/** At most `limit` UTF-16 units of `text`, and a mark where more followed. */
+export function clip(text: string, limit: number): string {
+  return text.length > limit ? `${text.slice(0, limit).toWellFormed()}…` : text;
+}
+
+/** A call on one line, for people. */
+export function describeCall(call: { name: string; arguments: string }): string {
+  return `-> ${clip(call.name, 100)}(${clip(call.arguments, 400)})`.replace(/[\r\n]\s*/g, " ");
+}
+
+export function describeRetry({ reason, delayMs }: RecordOf<"retry">): string {
+  return `${reason}; trying again in ${Math.ceil(delayMs / 1000)} s`;
+}
+
+/** What a client shows of a sandbox: its summary when that is new and falls short, and its notes. */
+export function sandboxNews(event: EventOf<"sandbox">, lastSummary: string): string[] {
+  const isNews = event.shortfalls.length > 0 && event.summary !== lastSummary;
+  return [...isNews ? [event.summary] : [], ...event.notes ?? []];
+}

@@ -1,0 +1,247 @@
+import { withAllowed } from "../../../lib/policy/flags.ts";
+import type { SandboxRequest } from "../../../lib/policy/policy.ts";
+import { CHARACTERS_PER_TOKEN } from "../../agent/compaction.ts";
+import type { EndedTurn } from "../notify/message.ts";
+import type { ToolDeclaration } from "../../providers/model.ts";
+import { Chat } from "./chat_text.ts";
+import { Conversation, type Mark } from "./conversation.ts";
+import { GrowingText } from "./growing_text.ts";
+import { Meter } from "./meter.ts";
+import {
+  type JournalRecord,
+  type RecordOf,
+  type Settings,
+  type Summary,
+  summaryOf,
+} from "./records.ts";
+import { eventOf } from "./events.ts";
+
+const UNDOABLE_TURNS = 50;
+
+/** A turn that `undo` can take back. */
+export interface PastTurn {
+  readonly turn: number;
+  readonly mark: Mark;
+  readonly told: Pick<History, "environment" | "briefing">;
+  /** It ran something that may have changed a file. */
+  acted?: true;
+  before?: string;
+  after?: string;
+  /** `after` was taken only once the turn had been cut short. */
+  late?: true;
+  /** The user has been told so by `undo`. It is not journaled. */
+  warned?: true;
+}
+
+/** All that derives from a journal. The same `apply` serves a live session and a restart. */
+export class History {
+  name: string;
+  request: SandboxRequest;
+  settings: Settings;
+  readonly conversation = new Conversation();
+  readonly chat = new Chat();
+  readonly events = new GrowingText();
+  readonly meter = new Meter();
+  /** Prompts that have not started, by turn, oldest first. */
+  readonly queue = new Map<number, string>();
+  nextTurn = 1;
+  /** A turn that has started and not ended. */
+  openTurn: number | undefined;
+  #startedAt: number | undefined;
+  lastTurn: EndedTurn | undefined;
+  /** Why the last turn failed, or why what was written since was refused. */
+  lastError: string | undefined;
+  reply = "";
+  plan = "";
+  system: string | undefined;
+  /** What the model was last told of its tools' surroundings. */
+  environment: string | undefined;
+  briefing: string | undefined;
+  tools: readonly ToolDeclaration[] | undefined;
+  readonly lineage: readonly string[];
+  readonly parent: string | undefined;
+  /** Oldest first, with the open turn at the end. */
+  readonly past: PastTurn[] = [];
+  /** The open turn's prompt, and what the user has added to it. */
+  task: string | undefined;
+  /** Words of the user's that wait for the next tool boundary. */
+  readonly steering: string[] = [];
+  /** The user asked during a turn. Alone here, it is not journaled: a restart ends that turn. */
+  compactionWanted = false;
+  /** The server's last count, and the conversation's size then. */
+  #counted: { tokens: number; characters: number } | undefined;
+  #fixedCharacters = { system: 0, tools: 0 };
+  readonly toldProblems = new Set<string>();
+  /** The notes on its sandbox that the user has had. */
+  readonly toldNotes = new Set<string>();
+  /** Commands whose remote host has yet to confirm their stop. */
+  readonly owedStops = new Set<string>();
+  hadSandbox = false;
+  lentNames: readonly string[] = [];
+  /** The last record is a summary. */
+  summarized = false;
+
+  constructor(header: RecordOf<"session">) {
+    this.name = header.name;
+    this.request = header.request;
+    this.settings = header.settings;
+    this.lineage = header.lineage ?? [];
+    this.parent = header.parent;
+  }
+
+  /** The server's count where there is one, with an estimate for what came after. */
+  get contextTokens(): number {
+    const { characters, messages } = this.conversation;
+    if (messages.length === 0) return 0;
+    const { system, tools } = this.#fixedCharacters;
+    const base = this.#counted ?? { tokens: 0, characters: -system - tools };
+    return base.tokens + Math.ceil((characters - base.characters) / CHARACTERS_PER_TOKEN);
+  }
+
+  get hasWork(): boolean {
+    return this.openTurn !== undefined || this.queue.size > 0;
+  }
+
+  get summary(): Summary {
+    return summaryOf(this);
+  }
+
+  apply(record: JournalRecord): void {
+    this.summarized = record.type === "summary";
+    this.conversation.apply(record);
+    const event = eventOf(record, this);
+    this.#update(record);
+    if (!event) return;
+    this.events.append(`${JSON.stringify(event)}\n`);
+    this.chat.show(event);
+  }
+
+  #update(record: JournalRecord): void {
+    switch (record.type) {
+      case "rename":
+        this.name = record.name;
+        break;
+      case "settings":
+        if (record.settings.agent !== this.settings.agent) this.system = this.tools = undefined;
+        this.settings = record.settings;
+        break;
+      case "cwd":
+        this.request = { ...this.request, cwd: record.cwd };
+        this.past.length = 0;
+        break;
+      case "allow":
+        this.request = { ...this.request, policy: withAllowed(this.request.policy, [record.host]) };
+        break;
+      case "sandbox":
+        this.hadSandbox = true;
+        for (const note of record.notes ?? []) this.toldNotes.add(note);
+        break;
+      case "plan":
+      case "environment":
+      case "briefing":
+        this[record.type] = record.text;
+        break;
+      case "system":
+        this.system = record.text;
+        this.#fixedCharacters.system = record.text.length;
+        break;
+      case "tools":
+        this.tools = record.declarations;
+        this.#fixedCharacters.tools = JSON.stringify(this.tools).length;
+        break;
+      case "problem":
+        this.toldProblems.add(record.text);
+        break;
+      case "steer":
+        this.steering.push(record.text);
+        break;
+      case "steered":
+        this.#deliverSteering();
+        break;
+      case "checkpoint": {
+        const open = this.past.at(-1);
+        if (open) Object.assign(open, { acted: true, [record.edge]: record.id, late: record.late });
+        break;
+      }
+      case "retracted":
+        this.#rewind(this.past.at(-1));
+        break;
+      case "undone":
+        this.#rewind(this.past.pop());
+        // Steering that the turn never got would otherwise open the next one.
+        this.steering.length = 0;
+        break;
+      case "lent":
+        this.lentNames = record.names;
+        break;
+      case "stopOwed":
+        this.owedStops.add(record.id);
+        break;
+      case "stopDelivered":
+        this.owedStops.delete(record.id);
+        break;
+      case "prompt":
+        this.queue.set(record.turn, record.text);
+        this.nextTurn = record.turn + 1;
+        break;
+      case "withdrawn":
+        this.queue.delete(record.turn);
+        break;
+      case "start": {
+        const text = this.queue.get(record.turn);
+        const told = { environment: this.environment, briefing: this.briefing };
+        // What came too late for the last turn goes before this one's prompt.
+        this.#deliverSteering();
+        this.past.push({ turn: record.turn, mark: this.conversation.mark(), told });
+        if (this.past.length > UNDOABLE_TURNS) this.past.shift();
+        this.task = text?.startsWith("!") ? undefined : text;
+        if (this.task) this.conversation.say(this.task);
+        this.queue.delete(record.turn);
+        this.openTurn = record.turn;
+        this.#startedAt = record.at;
+        this.meter.startTurn();
+        break;
+      }
+      case "assistant": {
+        const tokens = record.usage.input + record.usage.output;
+        this.#counted = { tokens, characters: this.conversation.characters };
+        this.meter.count(record.usage);
+        break;
+      }
+      case "spent":
+        this.meter.count(record.usage);
+        break;
+      case "compacted":
+        this.#counted = undefined;
+        break;
+      case "clear":
+        this.#counted = this.system = this.tools = undefined;
+        this.past.length = this.steering.length = 0;
+        break;
+      case "error":
+        this.lastError = record.text;
+        break;
+      case "end":
+        // Its start may have been on a damaged line, and a prompt must not run twice.
+        this.queue.delete(record.turn);
+        this.openTurn = this.task = undefined;
+        this.lastTurn = { ...record, tookMs: record.at - (this.#startedAt ?? record.at) };
+        this.lastError = record.error;
+        this.reply = record.reply ?? this.reply;
+    }
+  }
+
+  #deliverSteering(): void {
+    for (const text of this.steering.splice(0)) {
+      this.conversation.say(text);
+      this.task &&= `${this.task}\n\n${text}`;
+    }
+  }
+
+  #rewind(to: PastTurn | undefined): void {
+    if (!to) return;
+    this.conversation.rewind(to.mark);
+    Object.assign(this, to.told);
+    this.#counted = undefined;
+  }
+}

@@ -1,0 +1,141 @@
+import { dirname } from "node:path";
+import { writeAllSync } from "../../../lib/cli/output.ts";
+import { attempt, messageOf, UserError } from "../../../lib/base/errors.ts";
+import { syncFolder } from "../../../lib/host/files/sync_folder.ts";
+import { FORMAT, type JournalRecord, RECORD_TYPES, recordSchema, type Summary } from "./records.ts";
+
+export class JournalError extends UserError {}
+
+export const DRAFT_SUFFIX = ".draft";
+export const MAKE_WRITABLE = "Free some disk space or make it writable, then try again";
+
+const NEWLINE = 0x0a;
+const SUMMARY_BYTES = 2048;
+const encoder = new TextEncoder();
+const decoder = new TextDecoder("utf-8", { fatal: true });
+
+function encode(records: readonly JournalRecord[]): Uint8Array {
+  return encoder.encode(records.map((record) => `${JSON.stringify(record)}\n`).join(""));
+}
+
+/** One session's append-only file. It holds no descriptor between calls. */
+export class Journal {
+  /** The length of the whole records. */
+  #size = 0;
+  /** Bytes past `#size` may be in the file, and must go before the next append. */
+  #torn = false;
+
+  constructor(readonly path: string) {}
+
+  /** The file appears whole or not at all. */
+  async create(records: readonly JournalRecord[]): Promise<void> {
+    const draft = this.path + DRAFT_SUFFIX;
+    const bytes = encode(records);
+    try {
+      using file = Deno.openSync(draft, { write: true, createNew: true, mode: 0o600 });
+      writeAllSync(file, bytes);
+      await file.syncData();
+      Deno.renameSync(draft, this.path);
+      await syncFolder(dirname(this.path));
+    } catch (error) {
+      attempt(() => Deno.removeSync(draft));
+      throw this.#unwritable(error);
+    }
+    this.#size = bytes.length;
+  }
+
+  /** The last line, if it is a summary. The cost does not grow with the journal. */
+  readSummary(): Summary | undefined {
+    return attempt(() => {
+      using file = Deno.openSync(this.path);
+      const size = file.seekSync(0, Deno.SeekMode.End);
+      const tail = new Uint8Array(Math.min(size, SUMMARY_BYTES));
+      file.seekSync(size - tail.length, Deno.SeekMode.Start);
+      if (file.readSync(tail) !== tail.length || tail.at(-1) !== NEWLINE) return undefined;
+      const record = this.#parse(tail.subarray(tail.lastIndexOf(NEWLINE, -2) + 1), 0);
+      return record.type === "summary" ? record : undefined;
+    });
+  }
+
+  /** Hands over each record, and returns the length of a half-written last one. Changes nothing. */
+  replay(take: (record: JournalRecord) => void): number {
+    let bytes: Uint8Array;
+    try {
+      bytes = Deno.readFileSync(this.path);
+    } catch (error) {
+      throw new JournalError(`cannot read the journal ${this.path}: ${messageOf(error)}`);
+    }
+    let start = 0;
+    for (let line = 1, end; (end = bytes.indexOf(NEWLINE, start)) >= 0; line++, start = end + 1) {
+      const record = this.#parse(bytes.subarray(start, end), line);
+      if ((line === 1) !== (record.type === "session")) {
+        throw this.#damaged(line, "a journal has one session record, on its first line");
+      }
+      take(record);
+    }
+    if (start === 0) throw this.#damaged(1, "the session record is missing");
+    this.#size = start;
+    this.#torn = start < bytes.length;
+    return bytes.length - start;
+  }
+
+  /** All or nothing. The record then survives this process; `sync` makes it survive the machine. */
+  append(record: JournalRecord): void {
+    const bytes = encode([record]);
+    try {
+      using file = Deno.openSync(this.path, { append: true });
+      if (this.#torn) file.truncateSync(this.#size);
+      this.#torn = true;
+      writeAllSync(file, bytes);
+      this.#torn = false;
+      this.#size += bytes.length;
+    } catch (error) {
+      if (this.#torn) attempt(() => Deno.truncateSync(this.path, this.#size));
+      throw this.#unwritable(error);
+    }
+  }
+
+  async sync(): Promise<void> {
+    try {
+      using file = Deno.openSync(this.path, { append: true });
+      await file.syncData();
+    } catch (error) {
+      throw this.#unwritable(error);
+    }
+  }
+
+  #parse(bytes: Uint8Array, line: number): JournalRecord {
+    const value = attempt(() => JSON.parse(decoder.decode(bytes)));
+    if (typeof value?.type !== "string") throw this.#damaged(line, "it is not a JSON record");
+    if (value.type === "session" && value.format > FORMAT) {
+      throw this.#newer(`it has format ${value.format}, and this version reads format ${FORMAT}`);
+    }
+    if (!RECORD_TYPES.has(value.type)) {
+      throw this.#newer(`line ${line} has the unknown type ${JSON.stringify(value.type)}`);
+    }
+    const parsed = recordSchema.safeParse(value);
+    if (parsed.success) return parsed.data;
+    const [issue] = parsed.error.issues;
+    throw this.#damaged(line, `${issue?.path.join(".")}: ${issue?.message}`);
+  }
+
+  #newer(evidence: string): JournalError {
+    return new JournalError(
+      `the journal ${this.path} is from a newer Ollie (${evidence}). ` +
+        "It is left untouched; upgrade Ollie to open it",
+    );
+  }
+
+  #damaged(line: number, cause: string): JournalError {
+    return new JournalError(
+      `the journal ${this.path} is damaged at line ${line} (${cause}). ` +
+        "It is left untouched; mend or delete that line, and use the session again",
+    );
+  }
+
+  #unwritable(error: unknown): JournalError {
+    return new JournalError(
+      `cannot write the journal ${this.path}: ${messageOf(error)}. ${MAKE_WRITABLE}`,
+    );
+  }
+}

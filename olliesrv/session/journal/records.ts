@@ -1,0 +1,174 @@
+import * as z from "zod";
+import { sandboxRequestSchema } from "../../../lib/policy/schema.ts";
+import { LIMITS } from "../../agent/limit_reached.ts";
+
+/**
+ * The journal's format. A record keeps its meaning for good. New types and optional fields may be
+ * added under the same number, since a reader refuses a journal with a type that it does not know.
+ */
+export const FORMAT = 1;
+
+export const DEFAULT_AGENT = "default";
+
+const text = z.string();
+const turn = z.number().int().positive();
+/** Milliseconds since 1970. */
+const at = z.number();
+/** For a subagent, the permanent id of the session that started it. */
+const parent = text.optional();
+
+const settings = z.object({
+  backend: text.optional(),
+  model: text.optional(),
+  url: text.optional(),
+  maxTokens: z.number().optional(),
+  temperature: z.number().optional(),
+  contextSize: z.number().optional(),
+  agent: text.optional(),
+  maxSteps: z.number().optional(),
+  /** In US dollars, for the whole session. */
+  maxCost: z.number().optional(),
+});
+export type Settings = z.infer<typeof settings>;
+
+const message = z.object({
+  role: z.literal("assistant"),
+  text,
+  calls: z.array(z.object({ id: text, name: text, arguments: text, invalid: text.optional() }))
+    .readonly(),
+  opaque: z.object({ origin: text, data: z.unknown() }).optional(),
+});
+
+const images = z.array(z.object({ mediaType: text, data: text })).readonly().optional();
+
+const anyMessage = z.discriminatedUnion("role", [
+  z.object({ role: z.literal("user"), text }),
+  message,
+  z.object({ role: z.literal("tool"), callId: text, text, isError: z.boolean(), images }),
+]);
+
+const usage = z.object({
+  input: z.number(),
+  output: z.number(),
+  cached: z.number().optional(),
+  estimated: z.boolean().optional(),
+  cost: z.number().optional(),
+});
+
+function record<const Type extends string, Shape extends z.ZodRawShape>(type: Type, shape: Shape) {
+  return z.object({ type: z.literal(type), ...shape });
+}
+
+const RECORDS = [
+  record("session", {
+    format: z.literal(FORMAT),
+    name: text,
+    request: sandboxRequestSchema,
+    settings,
+    // For a subagent, the agents of the sessions above it.
+    lineage: z.array(text).readonly().optional(),
+    parent,
+    at,
+  }),
+  // Repeats what a listing needs. As the last line, it also says that no work is left.
+  record("summary", {
+    name: text,
+    cwd: text,
+    settings,
+    remote: z.object({ host: text, toolsrv: text.optional() }).optional(),
+    parent,
+  }),
+  record("rename", { name: text }),
+  record("settings", { settings }),
+  record("cwd", { cwd: text }),
+  record("plan", { text }),
+  record("prompt", { turn, text, at }),
+  record("withdrawn", { turn }),
+  record("start", { turn, at }),
+  // `notes` holds those that the user has not yet been told, or under CC0 all of them.
+  record("sandbox", { summary: text, shortfalls: z.array(text), notes: z.array(text).optional() }),
+  record("allow", { host: text }),
+  record("denial", { text, allow: text.optional() }),
+  record("environment", { text }),
+  record("briefing", { text }),
+  record("system", { text }),
+  record("tools", {
+    declarations: z.array(
+      z.object({ name: text, description: text, parameters: z.record(text, z.unknown()) }),
+    ),
+  }),
+  // The conversation that a fork begins with.
+  record("inherited", { from: text, messages: z.array(anyMessage).readonly() }),
+  // The names, never the values, of the backend variables that a client lent.
+  record("lent", { names: z.array(text) }),
+  record("text", { text }),
+  record("reasoning", { text }),
+  record("retry", { reason: text, delayMs: z.number() }),
+  record("assistant", { message, usage, ids: z.array(text) }),
+  record("command", { id: text, command: text }),
+  record("call", { id: text }),
+  record("result", {
+    id: text,
+    text,
+    isError: z.boolean(),
+    exitCode: z.number().optional(),
+    images,
+    ms: z.number().optional(),
+    change: z.object({ path: text, oldText: text.nullable(), newText: text }).optional(),
+  }),
+  // A remote host has yet to hear that this command is to be killed; and then it has.
+  record("stopOwed", { id: text }),
+  record("stopDelivered", { id: text }),
+  record("note", { text }),
+  record("notice", { text }),
+  record("error", { text }),
+  // A fault in the user's set-up, told once.
+  record("problem", { text }),
+  // The user's words during a turn; and then they have all reached the conversation.
+  record("steer", { text }),
+  record("steered", {}),
+  // A hook blocked the turn's prompt, which the model must never see.
+  record("retracted", {}),
+  // `text` stands for the first `dropped` messages.
+  record("compacted", { text, dropped: z.int() }),
+  // A request that was not this conversation's: a summary, or a subagent's.
+  record("spent", { usage }),
+  // Without an id, none could be taken.
+  record("checkpoint", {
+    edge: z.enum(["before", "after"]),
+    id: text.optional(),
+    // It closes a turn that was cut short.
+    late: z.literal(true).optional(),
+  }),
+  record("undone", { turn, files: z.int() }),
+  record("clear", {}),
+  record("end", {
+    turn,
+    outcome: z.enum(["done", "stopped", "failed", "refused", "interrupted"]),
+    reply: text.optional(),
+    error: text.optional(),
+    // What a failed turn ran into.
+    limit: z.enum(LIMITS).optional(),
+    exitCode: z.number().optional(),
+    // It had no sandbox or no model to begin with.
+    unstarted: z.literal(true).optional(),
+    at,
+  }),
+] as const;
+
+export const recordSchema = z.discriminatedUnion("type", RECORDS);
+export const RECORD_TYPES: ReadonlySet<string> = new Set(
+  RECORDS.map(({ shape }) => shape.type.value),
+);
+
+export type JournalRecord = z.infer<typeof recordSchema>;
+export type RecordOf<Type extends JournalRecord["type"]> = Extract<JournalRecord, { type: Type }>;
+export type Summary = Omit<RecordOf<"summary">, "type">;
+export type TurnResult = Omit<RecordOf<"end">, "type" | "turn" | "at">;
+
+export function summaryOf(
+  session: Pick<RecordOf<"session">, "name" | "request" | "settings" | "parent">,
+): Summary {
+  const { name, request: { cwd, remote }, settings, parent } = session;
+  return { name, cwd, settings, ...remote && { remote }, ...parent && { parent } };
+}

@@ -1,0 +1,37 @@
+import type { TurnResult } from "../journal/records.ts";
+import { clip } from "../journal/events.ts";
+
+const NAME_LENGTH = 40;
+const DETAIL_LENGTH = 160;
+
+/** Each is one short line that starts with Ollie's own words, so neither can pass for an option. */
+export interface Message {
+  readonly title: string;
+  readonly body: string;
+  readonly failed: boolean;
+}
+
+export interface EndedTurn extends TurnResult {
+  readonly tookMs: number;
+}
+
+function describeTime(ms: number): string {
+  const seconds = Math.round(ms / 1000);
+  return seconds < 120 ? `${seconds} s` : `${Math.round(seconds / 60)} min`;
+}
+
+export function messageFor(
+  session: string,
+  { outcome, reply, error, exitCode, tookMs }: EndedTurn,
+  redact: (text: string) => string,
+): Message {
+  // Keys go before the cut, which would leave a part of one unrecognised.
+  const line = (text: string, limit: number): string =>
+    clip(redact(text).replace(/[\p{Cc}\p{Bidi_Control}\s]+/gu, " ").trim(), limit);
+  const failed = outcome !== "done" || !!exitCode;
+  const lead = `${failed ? "Failed after" : "Done in"} ${describeTime(tookMs)}`;
+  const said = exitCode === undefined ? error ?? reply ?? "" : `exit code ${exitCode}`;
+  const detail = line(said, DETAIL_LENGTH);
+  const title = `Ollie: ${line(session, NAME_LENGTH)}`;
+  return { title, body: detail ? `${lead}: ${detail}` : lead, failed };
+}

@@ -1,0 +1,43 @@
+import { resolve } from "node:path";
+import { setImmediate } from "node:timers/promises";
+import { warn } from "../../../lib/cli/output.ts";
+import { messageOf } from "../../../lib/base/errors.ts";
+import { canonicalPath } from "../../../lib/host/files/paths.ts";
+import type { SandboxRequest } from "../../../lib/policy/policy.ts";
+import { type EndedTurn, messageFor } from "./message.ts";
+import type { Notifier } from "./notifier.ts";
+import { expandHome } from "./settings.ts";
+
+/** Decides which turns the user hears of. No session waits for it or fails by it. */
+export class Notifications {
+  /** Kept after a session has ended, since what its tools wrote is still there. */
+  readonly #writable = new Set<string>();
+  #lastFault: string | undefined;
+
+  constructor(readonly notifier: Notifier, readonly afterMs: number) {}
+
+  /** From now on, no notifier comes from what this request lets tools write. */
+  distrust({ cwd, remote, policy = {} }: Partial<SandboxRequest>): void {
+    if (remote || !cwd) return;
+    const drives = (policy.drives ?? []).flatMap(({ mode, source }) => mode === "rw" ? source : []);
+    for (const path of [cwd, ...policy.write ?? [], ...drives]) {
+      this.#writable.add(resolve(cwd, expandHome(path)));
+    }
+  }
+
+  async turnEnded(name: string, turn: EndedTurn, redact: (text: string) => string): Promise<void> {
+    // Whoever stopped a turn knows that it has ended.
+    if (turn.tookMs < this.afterMs || turn.outcome === "stopped") return;
+    // Those who wait for the turn are answered first.
+    await setImmediate();
+    try {
+      const writable = [...this.#writable].flatMap((tree) => [tree, canonicalPath(tree)]);
+      await this.notifier.send(messageFor(name, turn, redact), writable);
+      this.#lastFault = undefined;
+    } catch (error) {
+      const fault = messageOf(error);
+      if (fault !== this.#lastFault) warn(`no notification: ${redact(fault)}`);
+      this.#lastFault = fault;
+    }
+  }
+}

@@ -1,0 +1,59 @@
+import { isAbsolute } from "node:path";
+import { attempt } from "../../../lib/base/errors.ts";
+import { findHostProgram, hostEnvironment, isBeyondReach } from "../../../lib/host/processes/programs.ts";
+import { argumentsFor } from "./arguments.ts";
+import type { Message } from "./message.ts";
+import type { Notifier } from "./notifier.ts";
+
+const PATIENCE_MS = 10_000;
+const MOST_AT_ONCE = 8;
+const SYSTEM_NOTIFIER = Deno.build.os === "darwin" ? "osascript" : "notify-send";
+
+const killGroup = (pid: number): void => attempt(() => Deno.kill(-pid, "SIGKILL"));
+
+/** Notifies by running a program, with no shell: the user's `command`, or else the system's. */
+export class ProgramNotifier implements Notifier {
+  readonly #running = new Set<number>();
+
+  constructor(readonly command: readonly string[], readonly patienceMs = PATIENCE_MS) {}
+
+  async send(message: Message, writable: readonly string[]): Promise<void> {
+    const [name = SYSTEM_NOTIFIER, ...given] = this.command;
+    // An argument may be the program too, as in `sh /path/script`.
+    const exposed = this.command.find((word) => isAbsolute(word) && !isBeyondReach(word, writable));
+    if (exposed) throw new Error(`tools can change ${exposed}; move it out of the workspace`);
+    const program = isAbsolute(name) ? name : findHostProgram(name, writable);
+    if (!program) {
+      throw new Error(
+        `found no ${name} outside the workspaces; install it, ` +
+          "or set OLLIE_NOTIFY_COMMAND or OLLIE_NOTIFY=off",
+      );
+    }
+    if (this.#running.size >= MOST_AT_ONCE) throw new Error(`${name} is busy with earlier ones`);
+    const child = new Deno.Command(program, {
+      args: [...given, ...argumentsFor(program, message)],
+      cwd: "/",
+      clearEnv: true,
+      env: hostEnvironment(writable),
+      detached: true,
+      stdin: "null",
+      stdout: "null",
+      stderr: "null",
+    }).spawn();
+    this.#running.add(child.pid);
+    let late = false;
+    const timer = setTimeout(() => {
+      late = true;
+      killGroup(child.pid);
+    }, this.patienceMs);
+    const { success, signal, code } = await child.status;
+    clearTimeout(timer);
+    this.#running.delete(child.pid);
+    if (late) throw new Error(`${name} took over ${this.patienceMs / 1000} s, and was killed`);
+    if (!success) throw new Error(`${name} ended with ${signal ?? code}`);
+  }
+
+  close(): void {
+    this.#running.forEach(killGroup);
+  }
+}

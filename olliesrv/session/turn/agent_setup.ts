@@ -1,0 +1,132 @@
+/** What an agent brings to one turn: its definition, its hooks and its tools. */
+import { isDeepStrictEqual } from "node:util";
+import { failure } from "../../../lib/tools/define_tool.ts";
+import type { Tool, ToolResult } from "../../../lib/tools/tool.ts";
+import { TOOLS } from "../../../lib/tools/tools.ts";
+import { type HookEvent, type HookOutcome, runHooks } from "../../agent/hooks/hooks.ts";
+import { type AgentDefinition, allowsTool, loadAgent } from "../../agent/config/agents.ts";
+import { kitTools } from "../../agent/config/tools.ts";
+import type { McpServers } from "../../agent/mcp/servers.ts";
+import type { ToolDeclaration } from "../../providers/model.ts";
+import type { Recorder } from "../journal/writer.ts";
+import { DEFAULT_AGENT } from "../journal/records.ts";
+
+export interface Outfitting {
+  readonly recorder: Recorder;
+  readonly signal: AbortSignal;
+  /** What the sandbox can write on this machine. */
+  readonly writable: readonly string[];
+}
+
+const paragraphs = (...texts: (string | undefined)[]): string => texts.filter(Boolean).join("\n\n");
+
+/** A tool that was declared to the model, and has gone from the config since. */
+function vanished(declaration: ToolDeclaration): Tool {
+  const fail = (): Promise<ToolResult> =>
+    Promise.resolve(failure(`The tool ${declaration.name} is no longer set up.`));
+  return { ...declaration, run: fail, recover: fail };
+}
+
+export class Equipment {
+  readonly agent: AgentDefinition;
+  /** A subagent is also bound by the tools and tool hooks of each agent above it. */
+  readonly #binding: readonly AgentDefinition[];
+
+  /** Throws for a broken agent file: going on without it would drop its hooks and limits. */
+  constructor(private readonly outfitting: Outfitting) {
+    const { settings, lineage } = outfitting.recorder.history;
+    const name = settings.agent ?? DEFAULT_AGENT;
+    this.agent = loadAgent(name);
+    this.#binding = [
+      this.agent,
+      ...[...new Set(lineage)].filter((n) => n !== name).map((n) => loadAgent(n)),
+    ];
+  }
+
+  /** Puts each in chat, once. */
+  report(problems: readonly string[]): void {
+    const { recorder } = this.outfitting;
+    for (const text of problems) {
+      if (!recorder.history.toldProblems.has(text)) recorder.record({ type: "problem", text });
+    }
+  }
+
+  async hook(
+    event: HookEvent,
+    details: Record<string, unknown> = {},
+  ): Promise<Omit<HookOutcome, "problems">> {
+    const { recorder, signal, writable } = this.outfitting;
+    const { name: session, request: { cwd, remote } } = recorder.history;
+    const agents = event === "preTool" || event === "postTool" ? this.#binding : [this.agent];
+    let added = "";
+    for (const { hooks } of agents.filter((each) => each.hooks !== undefined)) {
+      const payload = { session, cwd, host: remote?.host, ...details };
+      const outcome = await runHooks(hooks, event, payload, { signal, writable });
+      this.report(outcome.problems);
+      added = paragraphs(added, outcome.added);
+      if (outcome.blocked !== undefined) return { added, blocked: outcome.blocked };
+    }
+    return { added };
+  }
+
+  /**
+   * Providers tie their caches to the list of tools, so the first turn's is journaled and kept.
+   * That also lets an MCP server wait until one of its tools is called.
+   */
+  async tools(servers: McpServers, more: readonly Tool[], hasSkills: boolean): Promise<Tool[]> {
+    const { recorder, signal } = this.outfitting;
+    const kit = kitTools(hasSkills);
+    this.report(kit.problems);
+    const isAllowed = ({ name }: ToolDeclaration): boolean =>
+      this.#binding.every((agent) => allowsTool(agent, name));
+    const own = [...TOOLS, ...more, ...kit.tools].filter(isAllowed);
+    const { tools: declared } = recorder.history;
+    const served = await servers.list(signal, declared);
+    this.report(served.problems);
+    // The user's own additions count at once. They are rare, and cost one cache miss.
+    const fresh = [...own, ...served.tools.filter(isAllowed)]
+      .filter(({ name }, at, all) => all.findIndex((each) => each.name === name) === at)
+      .map(({ name, description, parameters }) => ({ name, description, parameters }));
+    const kept = (declared ?? []).filter(isAllowed);
+    const declarations = [
+      ...kept,
+      ...fresh.filter(({ name }) => !kept.some((k) => k.name === name)),
+    ];
+    if (
+      !declared || !isDeepStrictEqual(declarations.map((d) => d.name), declared.map((d) => d.name))
+    ) {
+      recorder.record({ type: "tools", declarations });
+    }
+    return recorder.history.tools!.map((declaration) => {
+      const tool = own.find(({ name }) => name === declaration.name) ?? servers.tool(declaration);
+      return this.#hooked(tool ?? vanished(declaration), declaration);
+    });
+  }
+
+  #hooked(tool: Tool, declaration: ToolDeclaration): Tool {
+    return {
+      ...declaration,
+      recover: (args, context) => tool.recover(args, context),
+      run: async (args, context) => {
+        const call = { tool: tool.name, arguments: tool.mend?.(args) ?? args };
+        const before = await this.hook("preTool", call);
+        if (before.blocked !== undefined) {
+          return failure(`Not run: a hook blocked it. ${before.blocked}`);
+        }
+        const result = await tool.run(args, context);
+        const after = await this.hook("postTool", {
+          ...call,
+          result: result.text,
+          isError: result.isError,
+        });
+        return {
+          ...result,
+          text: [result.text, ...[before.added, after.added, after.blocked].filter(Boolean)].join(
+            "\n\n",
+          ),
+          isError: result.isError || after.blocked !== undefined,
+        };
+      },
+    };
+  }
+}

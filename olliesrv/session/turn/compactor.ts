@@ -1,0 +1,96 @@
+import { messageOf, UserError } from "../../../lib/base/errors.ts";
+import {
+  CHARACTERS_PER_TOKEN,
+  plainSummary,
+  replacement,
+  summaryRequest,
+  tailStart,
+} from "../../agent/compaction.ts";
+import type { Message, Model } from "../../providers/model.ts";
+import type { Equipment } from "./agent_setup.ts";
+import { JournalError } from "../journal/journal.ts";
+import type { TurnSetting } from "./context.ts";
+
+const FULL_SHARE = 0.8;
+const LEAST_WORTH_SHARE = 0.25;
+/** No model's window is so small that this fills it, so nobody need be asked for its size. */
+const SURELY_FITS_TOKENS = 3000;
+
+/** Keeps a conversation within its model's window. The journal keeps all that is dropped. */
+export class Compactor {
+  #blocked = false;
+
+  constructor(
+    private readonly setting: TurnSetting,
+    private readonly model: Model,
+    private readonly equipment: Equipment,
+  ) {}
+
+  async compactIfDue(): Promise<void> {
+    const { recorder: { history }, access } = this.setting;
+    if (!history.compactionWanted) {
+      const { contextTokens: used, settings, conversation } = history;
+      if (this.#blocked || conversation.messages.length < 2) return;
+      if (used < SURELY_FITS_TOKENS && settings.contextSize === undefined) return;
+      const window = await access.quickContextSize(history);
+      if (window === undefined) return;
+      const reserve = Math.min(settings.maxTokens ?? 0, window / 2);
+      if (used < Math.min(window * FULL_SHARE, window - reserve)) return;
+      // When the system prompt and tools are what fills it, a summary at each step gains nothing.
+      if (conversation.characters / CHARACTERS_PER_TOKEN < window * LEAST_WORTH_SHARE) return;
+    }
+    await this.compact().catch((error) => {
+      if (!this.#blocked) throw error;
+      this.setting.recorder.record({ type: "notice", text: messageOf(error) });
+    });
+  }
+
+  /** `overflowed` means that the server refused it, whatever size its window is said to have. */
+  async compact(overflowed = false): Promise<void> {
+    const { recorder, access, setState } = this.setting;
+    const { history } = recorder;
+    history.compactionWanted = false;
+    const { messages, characters } = history.conversation;
+    if (messages.length < 2) {
+      const cause = "there is no earlier conversation to compact";
+      if (!overflowed) return recorder.record({ type: "notice", text: cause });
+      throw new UserError(
+        `the prompt is too long for the model, and ${cause}. Write clear to ctl, and shorten it`,
+      );
+    }
+    setState("compacting");
+    const { added, blocked } = await this.equipment.hook("preCompact");
+    this.#blocked = blocked !== undefined;
+    if (this.#blocked) throw new UserError(`a preCompact hook blocked the compaction: ${blocked}`);
+    const size = await access.quickContextSize(history) ?? Infinity;
+    const present = Math.max(
+      characters / CHARACTERS_PER_TOKEN,
+      overflowed ? 0 : SURELY_FITS_TOKENS,
+    );
+    const window = Math.min(size, present);
+    const start = tailStart(messages, window);
+    const summary = await this.#summarize(messages.slice(0, start), window, added);
+    const text = replacement(summary, history.task, window);
+    recorder.record({ type: "compacted", text, dropped: start });
+    const after = await this.equipment.hook("postCompact", { summary });
+    if (after.added) recorder.record({ type: "note", text: after.added });
+    if (after.blocked) recorder.record({ type: "notice", text: after.blocked });
+    setState("thinking");
+  }
+
+  async #summarize(head: readonly Message[], window: number, guidance: string): Promise<string> {
+    const { recorder, stop, closing } = this.setting;
+    try {
+      const request = summaryRequest(head, window, guidance);
+      const { message, usage } = await this.model.complete(request, () => {}, stop);
+      recorder.record({ type: "spent", usage });
+      if (message.text.trim() === "") throw new Error("it answered with nothing");
+      return message.text;
+    } catch (error) {
+      if (stop.aborted || closing.aborted || error instanceof JournalError) throw error;
+      const text = `the model wrote no summary (${messageOf(error)}), so an excerpt stands for it`;
+      recorder.record({ type: "notice", text });
+      return plainSummary(head);
+    }
+  }
+}

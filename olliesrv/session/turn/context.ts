@@ -1,0 +1,35 @@
+import type { Workspace } from "../../../lib/toolclient/sandbox_client.ts";
+import type { Tool } from "../../../lib/tools/tool.ts";
+import type { McpServers } from "../../agent/mcp/servers.ts";
+import type { Usage } from "../../providers/model.ts";
+import type { ModelAccess } from "./model_access.ts";
+import type { Recorder } from "../journal/writer.ts";
+
+export type State = "idle" | "thinking" | "compacting" | "limitretry" | `calling: ${string}`;
+
+/** A session's place among those that it started, and the one that started it. */
+export interface Family {
+  /** `task`, unless the session is as deep as they go. */
+  tools(): Tool[];
+  /** Throws when this session, or one above it, has spent its cap. */
+  checkBudget(): void;
+  /** Counts a request for each session above this one. */
+  charge(usage: Usage): void;
+}
+
+/** What a session lends to one turn, or to one chore between turns. */
+export interface TurnSetting {
+  /** The session's permanent id. */
+  readonly id: string;
+  readonly recorder: Recorder;
+  readonly workspace: Workspace;
+  readonly access: ModelAccess;
+  readonly family: Family;
+  /** The servers of this `mcpServers` table, which outlast the turn. */
+  mcpServers(config: unknown): McpServers;
+  /** The user's stop. It kills a running command. */
+  readonly stop: AbortSignal;
+  /** The session is closing, as at a shutdown. It ends a model request, and leaves a command alone. */
+  readonly closing: AbortSignal;
+  setState(state: State): void;
+}

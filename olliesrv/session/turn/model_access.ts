@@ -1,0 +1,183 @@
+import { attempt, messageOf } from "../../../lib/base/errors.ts";
+import type { Policy } from "../../../lib/policy/policy.ts";
+import {
+  CERTIFICATE_VARIABLES,
+  HEEDED_VARIABLES,
+  PROXY_VARIABLES,
+  SSH_VARIABLES,
+} from "../../../lib/policy/variables.ts";
+import { ownValues } from "../../../lib/toolclient/hosts.ts";
+import { contextSize, listModels, openModel } from "../../providers/backends.ts";
+import { chooseModel } from "../../providers/choose_model.ts";
+import { type Model, ModelError } from "../../providers/model.ts";
+import {
+  backendVariables,
+  findSetting,
+  KEY_VARIABLES,
+  settingSources,
+  type Variables,
+} from "../../providers/settings.ts";
+import type { History } from "../journal/history.ts";
+import type { Recorder } from "../journal/writer.ts";
+import type { Settings } from "../journal/records.ts";
+
+/** Local servers take any word as a key, and blotting out "ollama" would only garble text. */
+const SHORTEST_SECRET = 12;
+
+/** `cfg` is polled for the state, so a slow server must not hold it up for long. */
+const SIZE_PATIENCE_MS = 1000;
+
+/** They describe this machine. A remote host has its own. */
+const LOCAL_VARIABLES = [
+  ...["PATH", "HOME", "USER", "LOGNAME"],
+  ...CERTIFICATE_VARIABLES,
+  ...PROXY_VARIABLES,
+  ...SSH_VARIABLES,
+];
+
+/** The backend and model that a session with no choice of its own would get. Asks no server. */
+export function defaultModel(lent: Variables = {}): Settings {
+  const sources = attempt(() => settingSources(lent)) ?? [];
+  return {
+    backend: findSetting(sources, "OLLIE_BACKEND")?.value,
+    model: findSetting(sources, "OLLIE_MODEL")?.value,
+  };
+}
+
+/** What a client lent a session, which stays in memory, and the model that is reached with it. */
+export class ModelAccess {
+  #lent: Variables | undefined;
+  #secrets: Set<string> | undefined;
+  #asked: { of: string; size: Promise<number | undefined> } | undefined;
+  /** The server's figure that `cfg` last showed. */
+  shownContextSize: number | undefined;
+
+  get lent(): Variables {
+    return this.#lent ?? {};
+  }
+
+  /** Replaces the last loan. */
+  lend(variables: Variables): void {
+    this.#lent = variables;
+    this.#asked = undefined;
+    this.#learnSecrets();
+  }
+
+  /** For a fork or a subagent. */
+  borrowFrom(other: ModelAccess): void {
+    if (other.#lent) this.lend(other.#lent);
+  }
+
+  /** Undefined when there is no loan. */
+  lentOf(names: readonly string[]): Record<string, string> | undefined {
+    return this.#lent &&
+      Object.fromEntries(Object.entries(this.#lent).filter(([name]) => names.includes(name)));
+  }
+
+  sandboxVariables(policy: Policy): Variables {
+    return this.lentOf([...HEEDED_VARIABLES, ...policy.env?.pass ?? []]) ?? {};
+  }
+
+  /** The values of `env.pass` that may leave this machine, and the names of those that may not. */
+  remoteVariables(policy: Policy): { env: Variables; withheld: string[] } {
+    const names = policy.env?.pass ?? [];
+    const values = Object.entries({ ...ownValues(names), ...this.lentOf(names) });
+    const withheld = values.filter(([name, value]) =>
+      LOCAL_VARIABLES.includes(name) || KEY_VARIABLES.includes(name) || this.redact(value) !== value
+    ).map(([name]) => name);
+    const env = Object.fromEntries(values.filter(([name]) => !withheld.includes(name)));
+    return { env, withheld };
+  }
+
+  redact(text: string): string {
+    for (const secret of this.#secrets ?? this.#learnSecrets()) {
+      text = text.replaceAll(secret, "[key]");
+    }
+    return text;
+  }
+
+  /** Settles the session's model, journals any change, and opens it. */
+  async open(recorder: Recorder, signal: AbortSignal): Promise<Model> {
+    this.#learnSecrets();
+    const { history } = recorder;
+    const before = history.settings;
+    const { choice, notices } = await this.#choose(history, signal);
+    if (before.url && choice.url !== before.url) notices.push(`now using ${choice.url}`);
+    for (const text of notices) recorder.record({ type: "notice", text });
+    const settings = { ...before, ...choice };
+    // A change made meanwhile is for the next turn, and must not be overwritten.
+    if (history.settings === before && JSON.stringify(settings) !== JSON.stringify(before)) {
+      recorder.record({ type: "settings", settings });
+    }
+    const names = Object.keys(backendVariables(this.lent));
+    if (this.#lent && names.join() !== history.lentNames.join()) {
+      recorder.record({ type: "lent", names });
+    }
+    return openModel(choice, this.lent);
+  }
+
+  async models(history: History, signal: AbortSignal): Promise<string[]> {
+    return await listModels((await this.#choose(history, signal)).choice, this.lent, signal);
+  }
+
+  /** In tokens, when it is set or the server tells. */
+  async contextSize(
+    { settings }: Pick<History, "settings">,
+    signal: AbortSignal,
+  ): Promise<number | undefined> {
+    const { backend, model, url } = settings;
+    if (settings.contextSize !== undefined || !backend || !model) return settings.contextSize;
+    return await contextSize({ backend, model, url }, this.lent, signal);
+  }
+
+  /** As `contextSize`, but asks once for each model and loan, and waits only briefly. */
+  async quickContextSize(history: Pick<History, "settings">): Promise<number | undefined> {
+    const { backend, model, url, contextSize: set } = history.settings;
+    if (set !== undefined) return set;
+    const of = JSON.stringify([backend, model, url]);
+    if (this.#asked?.of !== of) {
+      this.#asked = { of, size: this.contextSize(history, AbortSignal.timeout(SIZE_PATIENCE_MS)) };
+    }
+    return this.shownContextSize = await this.#asked.size;
+  }
+
+  /** A failure's message, with the likely cause when a restart took the client's key. */
+  explain(error: unknown, history: History): string {
+    const gone = this.#lent ? [] : history.lentNames.filter((name) => KEY_VARIABLES.includes(name));
+    const message = messageOf(error);
+    if (!(error instanceof ModelError && error.kind === "auth") || gone.length === 0) {
+      return message;
+    }
+    return `${message}\nA client lent this session ${gone.join(" and ")}, which a restart of ` +
+      "olliesrv forgets. Lend it again with olliesrv ask --session, or put it in the env file";
+  }
+
+  #choose(history: History, signal: AbortSignal): ReturnType<typeof chooseModel> {
+    const { backend, model, url } = history.settings;
+    // A session stays with its server until the user names another. What a client named, only a
+    // client replaces: else a restart would send the conversation to the service's default.
+    const sources = settingSources(this.lent);
+    // Another backend's URL says nothing about this one's server.
+    const namesUrl = (name: string) => name === `OLLIE_${backend?.toUpperCase()}_URL`;
+    const deciding = history.lentNames.some(namesUrl) ? sources.slice(0, 1) : sources;
+    const named = deciding.some(({ variables }) => Object.keys(variables).some(namesUrl));
+    const wanted = { backend, model, url: named ? undefined : url, from: history.request.cwd };
+    return chooseModel(wanted, this.lent, signal);
+  }
+
+  #learnSecrets(): Set<string> {
+    const secrets = this.#secrets ??= new Set();
+    const sources = attempt(() => settingSources(this.lent).map(({ variables }) => variables)) ??
+      [backendVariables(this.lent), backendVariables(Deno.env.toObject())];
+    for (const key of sources.flatMap((source) => KEY_VARIABLES.map((name) => source[name]))) {
+      if (key && key.length >= SHORTEST_SECRET) secrets.add(key);
+    }
+    // Under an open network tools get these URLs, and may print them.
+    for (const name of PROXY_VARIABLES) {
+      const url = this.lent[name] ?? Deno.env.get(name) ?? "";
+      const login = /(?:^|\/\/)([^/:@]*:[^/]+@)/.exec(url)?.[1];
+      if (login) secrets.add(login);
+    }
+    return secrets;
+  }
+}

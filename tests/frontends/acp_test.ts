@@ -1,0 +1,170 @@
+import assert from "node:assert/strict";
+import { join } from "node:path";
+import { pathToFileURL } from "node:url";
+import * as acp from "@agentclientprotocol/sdk";
+import { programs, testWith } from "../support/need.ts";
+import { chunk, scriptedModel } from "../support/scripted_model.ts";
+import { call } from "../support/served.ts";
+import { needsSshd, startSshd } from "../support/sshd.ts";
+import { createWorld, eventually } from "../support/world.ts";
+
+const page = Deno.readTextFileSync(new URL("../../docs/editors.md", import.meta.url));
+const zed = JSON.parse(/## Zed[^]*?```json\n([^]*?)```/.exec(page)[1]).agent_servers.Ollie;
+
+/** The official client, on the command that the manual gives Zed. */
+async function startEditor(world, env, flags = []) {
+  const child = world.spawn(zed.command, [...zed.args, ...flags], {
+    stdin: "piped",
+    stderr: "null",
+    env: { ...zed.env, ...env },
+  });
+  const [output, copy] = child.stdout.tee();
+  const stdout = new Response(copy).text();
+  const stdin = child.stdin.getWriter();
+  const editor = { updates: [], offers: [], answer: "deny" };
+  const { agent } = acp.client({ name: "test" })
+    .onNotification("session/update", ({ params }) => void editor.updates.push(params.update))
+    .onRequest("session/request_permission", ({ params }) => {
+      editor.offers.push(params.toolCall.title);
+      return { outcome: { outcome: "selected", optionId: editor.answer } };
+    })
+    .connect(acp.ndJsonStream(new WritableStream({ write: (data) => stdin.write(data) }), output));
+  const of = (kind) => editor.updates.filter((update) => update.sessionUpdate === kind);
+  const place = { cwd: world.workspace, mcpServers: [] };
+  return Object.assign(editor, {
+    agent,
+    of,
+    hello: await agent.request("initialize", { protocolVersion: 1, clientCapabilities: {} }),
+    said: (kind = "agent_message_chunk") => of(kind).map(({ content }) => content.text).join(""),
+    open: async (more) => (await agent.request("session/new", { ...place, ...more })).sessionId,
+    load: (sessionId) => agent.request("session/load", { ...place, sessionId }),
+    async prompt(sessionId, ...blocks) {
+      editor.updates.length = 0;
+      const prompt = blocks.map((text) => typeof text === "string" ? { type: "text", text } : text);
+      return (await agent.request("session/prompt", { sessionId, prompt })).stopReason;
+    },
+    async leave() {
+      await stdin.close();
+      assert.equal((await child.status).code, 0);
+      for (const line of (await stdout).trimEnd().split("\n")) {
+        assert.equal(JSON.parse(line).jsonrpc, "2.0");
+      }
+    },
+  });
+}
+
+testWith(programs("curl"), "an editor drives a session", async (t) => {
+  await using world = await createWorld({ form: "packed" });
+  await using model = scriptedModel();
+  // Started without the model's settings, so they can only have been lent.
+  await world.olliesrv(["start"]);
+  const editor = await startEditor(world, model.env, ["--name", "ed"]);
+  const path = world.write("sum.txt", "one\n");
+  const uri = pathToFileURL(path).href;
+  const attachment = { type: "resource", resource: { uri, text: "touch unsaved" } };
+  const server = { name: "db", command: "touch", args: [join(world.workspace, "ran")], env: [] };
+  const id = await editor.open({ mcpServers: [server] });
+
+  await t.step("a task streams thoughts, text, calls and a diff", async () => {
+    assert.equal(editor.hello.protocolVersion, 1);
+    model.push(
+      call("read", { path: "sum.txt" }),
+      call("edit", { path: "sum.txt", edits: [{ old: "one", new: "two" }] }),
+      call("read", { path: "missing" }),
+      { events: [chunk({ reasoning_content: "Hm." }), chunk({ content: "Fixed." }, "stop")] },
+    );
+    const link = { type: "resource_link", name: "sum.txt", uri };
+    assert.equal(await editor.prompt(id, "fix ", link, " by ", attachment), "end_turn");
+    assert.equal(world.read(path), "two\n");
+    assert.match(JSON.stringify(model.requests[0].body), /fix `sum.txt` by .*touch unsaved/);
+    assert.match(editor.said(), /editor's MCP servers: db[^]*\nFixed\.$/);
+    assert.equal(world.read("ran"), undefined);
+    assert.equal(editor.said("agent_thought_chunk"), "Hm.");
+    assert.equal(editor.said("user_message_chunk"), "");
+    const { kind, locations } = editor.of("tool_call")[1];
+    assert.deepEqual([kind, locations], ["edit", [{ path }]]);
+    const results = editor.of("tool_call_update");
+    assert.deepEqual(results.map(({ status }) => status), ["completed", "completed", "failed"]);
+    const [diff] = results[1].content;
+    assert.deepEqual([diff.path, diff.oldText.trim(), diff.newText.trim()], [path, "one", "two"]);
+  });
+
+  await t.step("each way to stop has its reason", async () => {
+    model.push({ text: "Thinking", stall: true });
+    const stalled = editor.prompt(id, "go");
+    await eventually("text streams", () => editor.said().includes("Thinking"));
+    await editor.agent.notify("session/cancel", { sessionId: id });
+    assert.equal(await stalled, "cancelled");
+    model.push({ events: [chunk({ content: "Half" }, "length")] });
+    assert.equal(await editor.prompt(id, "/etc is no verb"), "max_tokens");
+    await world.olliesrv(["write", `s/${id}/cfg`, "maxSteps=1\n"]);
+    model.push(call("glob", { pattern: "*" }));
+    assert.equal(await editor.prompt(id, "go"), "max_turn_requests");
+    model.push({ status: 400, error: "no such luck" });
+    await assert.rejects(editor.prompt(id, "go"), /no such luck/);
+  });
+
+  await t.step("bad input says what to do", async () => {
+    await assert.rejects(editor.prompt(id, "!cat ", attachment), /takes no attachment/);
+    await assert.rejects(editor.prompt(id, " "), /is empty/);
+    const image = { type: "image", data: "", mimeType: "image/png" };
+    await assert.rejects(editor.prompt(id, image), /only text/);
+    await assert.rejects(editor.prompt("other", "go"), /is not open/);
+    await assert.rejects(editor.load("other"), /no session is named other/);
+    await assert.rejects(editor.open({ cwd: "here" }), /absolute path/);
+  });
+
+  await t.step("a denied host is allowed only by a yes", async () => {
+    const other = await editor.open();
+    assert.equal(other, "ed-2");
+    await editor.prompt(other, `/allow ${new URL(model.url).host}`);
+    await using site = scriptedModel();
+    const fetch = `!curl -sS --noproxy '' ${site.url}/models`;
+    await editor.prompt(other, fetch);
+    editor.answer = "allow";
+    await editor.prompt(other, fetch);
+    assert.deepEqual([editor.offers.length, site.listings.length], [2, 0]);
+    await editor.prompt(other, fetch);
+    assert.deepEqual([editor.offers.length, site.listings.length], [2, 1]);
+    assert.match(editor.of("tool_call_update")[0].content[0].content.text, /scripted/);
+  });
+
+  await t.step("another editor loads it, and outlives the service", async () => {
+    const late = Promise.withResolvers();
+    const asked = model.requests.length;
+    model.push(() => late.promise);
+    editor.prompt(id, "slowly").catch(() => {});
+    await model.requested(asked + 1);
+    await editor.leave();
+    const next = await startEditor(world, model.env, ["--class", "CC1"]);
+    await next.load(id);
+    assert.match(next.said("user_message_chunk"), /^fix `sum.txt`/);
+    assert.equal(next.said().match(/Fixed\./g).length, 1);
+    assert.equal(next.of("tool_call_update")[1].content[0].type, "diff");
+    late.resolve("Late.");
+    await eventually("the turn that was left goes on", () => next.said().endsWith("Late."));
+    await world.olliesrv(["read", `s/${id}/wait`]);
+    await world.killService("SIGTERM");
+    model.push("Back.");
+    assert.equal(await next.prompt(id, "again"), "end_turn");
+    assert.match(next.said(), /its own policy[^]*Back\.$/);
+    await next.leave();
+  });
+});
+
+testWith(needsSshd(), "an editor drives a session on another host", async () => {
+  await using world = await createWorld({ form: "packed" });
+  await using remote = await startSshd(world);
+  await using model = scriptedModel([
+    call("write", { path: "new.txt", content: "far\n" }),
+    "Done.",
+  ]);
+  const flags = [...remote.flags, "--cwd", remote.workspace];
+  const editor = await startEditor(world, { ...model.env, ...remote.env }, flags);
+  assert.equal(await editor.prompt(await editor.open(), "write it"), "end_turn");
+  const path = join(remote.workspace, "new.txt");
+  assert.deepEqual([world.read(path), world.read("new.txt")], ["far\n", undefined]);
+  assert.equal(editor.of("tool_call_update")[0].content[0].path, path);
+  assert.ok(remote.logins() > 0);
+  await editor.leave();
+});

@@ -1,0 +1,143 @@
+import assert from "node:assert/strict";
+import { shellQuote } from "../../lib/base/shell_quote.ts";
+import { programs, testWith } from "../support/need.ts";
+import { descendantsOf } from "../support/processes.ts";
+import { chunk } from "../support/scripted_model.ts";
+import { bash, servedWorld } from "../support/served.ts";
+import { openTmux } from "../support/tmux.ts";
+import { eventually } from "../support/world.ts";
+
+const NEEDS = [programs("tmux", "curl"), Deno.build.os !== "linux" && "needs Linux's tiers"];
+
+testWith(NEEDS, "chat, in a terminal", async (t) => {
+  await using served = await servedWorld({ form: "packed" });
+  const { model, world } = served;
+  await using tmux = await openTmux(world);
+  await using site = Deno.serve(
+    { hostname: "127.0.0.1", port: 0, onListen() {} },
+    () => new Response("served"),
+  );
+  const chat = `${world.command("olliesrv").map(shellQuote).join(" ")} chat`;
+  const session = served.at("fix");
+  const lastSaid = () => model.requests.at(-1).body.messages.at(-1).content;
+  const idleAfter = (text) => tmux.shows(new RegExp(`${text}[^]*\\n\\n> *\\nscripted`));
+  const paste = (text) => tmux.press("-l", `\x1b[200~${text}\x1b[201~`);
+  await tmux.resize(80, 40);
+
+  await t.step("a turn shows its calls, a coloured diff, Markdown and the status", async () => {
+    world.write("sum.sh", "a=40 b=2\necho $((a - b))\n");
+    world.write("test.sh", 'n=$(sh sum.sh); echo "expected 42, got $n"; [ $n = 42 ]\n');
+    const edits = [{ oldText: "a - b", newText: "a + b" }];
+    model.push(
+      bash("sh test.sh"),
+      { calls: [{ name: "edit", args: { path: "sum.sh", edits } }] },
+      bash("sh test.sh"),
+      "The sign in `sum.sh` was wrong. The test **passes** now.",
+    );
+    await tmux.enter(`clear; stty -g >../modes; env -u NO_COLOR ${chat} --name fix`);
+    await tmux.shows(/scripted · ctx 0.* · \$0.00 · local · linux\//);
+    await tmux.enter("make the test pass");
+    await idleAfter("The sign in sum.sh was wrong. The test passes now.");
+    await tmux.shows(/✗ bash sh test.sh · exit 1 · [\d.]+ m?s\n {2}expected 42, got 38/);
+    const capture = ["tmux", "-S", `${world.root}/tmux`, "capture-pane", "-p", "-e"];
+    assert.ok((await world.runCommand(capture)).stdout.includes("\x1b[32m+echo $((a + b))"));
+    await tmux.enter("/diff");
+    await tmux.shows(/\+\+\+ b\/sum.sh/);
+    await tmux.enter("/nonsense");
+    await tmux.shows(/error: unknown verb/);
+  });
+
+  await t.step("split escapes are text, a resize leaves one footer, Ctrl-C stops", async () => {
+    const pieces = ["- one\nsee \x1b", "]2;owned\x07 ", "漢字 and words ".repeat(8), "end"];
+    model.push({ events: pieces.map((content) => chunk({ content })), stall: true });
+    await tmux.enter("go");
+    await tmux.shows(/• one\nsee \\x1b\]2;owned\\x07[^]*end/);
+    assert.notEqual(await tmux.format("#{pane_title}"), "owned");
+    await tmux.press("-l", "漢字x");
+    await tmux.press("Left");
+    await eventually("the cursor is on x", async () => await tmux.format("#{cursor_x}") === "6");
+    await tmux.press("C-c");
+    await tmux.shows(/:: stopped\n\n> 漢字x/);
+    await tmux.resize(44, 40);
+    await tmux.shows(/:: stopped\n\n> 漢字x *\n(scripted · )?(local · )?linux\/.*\s*$/);
+    await tmux.resize(80, 40);
+    await tmux.shows(/:: stopped\n\n> 漢字x *\nscripted · ctx \d+% of 33k.*\s*$/);
+    await tmux.press("C-c");
+    await idleAfter(":: stopped");
+  });
+
+  await t.step("only the key itself allows a refused host", async () => {
+    const host = `127.0.0.1:${site.addr.port}`;
+    await tmux.enter(`!curl -fsS --noproxy '' http://${host}/`);
+    await tmux.shows(/\n\nCtrl-O allows 127/);
+    await paste("y\x0f");
+    await tmux.press("-l", "a\x0fy");
+    await tmux.shows(/> y\\x0fay/);
+    assert.doesNotMatch(await session.events(), /"type":"allow"/);
+    await tmux.press("C-o");
+    await tmux.shows(/:: allowed 127/);
+    await tmux.press("C-u", "Up", "Enter");
+    await idleAfter("\n  served");
+  });
+
+  await t.step("a paste steers, and the turn outlives the chat", async () => {
+    model.push(bash("until [ -e go ]; do sleep 0.02; done"), "Steered.");
+    await tmux.enter("wait");
+    await tmux.shows(/bash until.*Ctrl-C stops/);
+    await paste("first\r\tsecond");
+    await tmux.shows(/> first\n +second/);
+    await tmux.press("Enter");
+    await tmux.shows(/steers the turn/);
+    await tmux.press("C-d");
+    await tmux.shows(/the turn goes on; to come back: olliesrv chat --session fix\nhost>/);
+    world.write("go", "");
+    assert.equal(await session.read("wait"), "idle\n");
+    assert.match(lastSaid(), /first\n\tsecond/);
+  });
+
+  await t.step("--continue shows the past and the history, and follows a rename", async () => {
+    await tmux.enter(`clear; ${chat} --continue`);
+    await idleAfter("Steered.");
+    await tmux.press("Up");
+    await tmux.shows(/Steered.\n\n> first\n +second/);
+    assert.equal(Deno.statSync(`${world.data}/chat_history.v1`).mode & 0o777, 0o600);
+    await tmux.press("C-u");
+    await served.client.rename(["s", "fix"], "other");
+    await tmux.enter("!echo re''named");
+    await idleAfter("renamed");
+    await tmux.enter("/help");
+    await tmux.shows(/Ctrl-D, \/quit/);
+  });
+
+  await t.step("it suspends, and a signal restores the terminal", async () => {
+    await tmux.press("C-z");
+    await tmux.shows(/Stopped[^]*host>/);
+    await tmux.enter("clear; fg");
+    await tmux.shows(/\n> *\nscripted.*\s*$/);
+    await tmux.press("C-d");
+    await tmux.shows(/--session other\nhost>/);
+    // Under sh, since an interactive shell would itself put the modes back.
+    await tmux.enter(
+      `clear; sh -c ${shellQuote(`${chat} --name idle; echo "exit $? $(stty -g)"`)}`,
+    );
+    await tmux.shows(/session idle[^]*linux\//);
+    const running = descendantsOf(Number(await tmux.format("#{pane_pid}")));
+    Deno.kill(running.findLast(({ command }) => command.endsWith("--name idle")).pid, "SIGTERM");
+    await tmux.shows(new RegExp(`exit 143 ${world.read("../modes").trim()}\\s+host>`));
+    assert.doesNotMatch(await served.client.readText("s/idx"), /^idle\t/m);
+  });
+
+  await t.step("it says when the service goes, and when it has no terminal", async () => {
+    await tmux.enter(`clear; ${chat} --session other`);
+    await idleAfter("renamed");
+    await world.killService();
+    await tmux.shows(/lost the connection[^]*--session other[^]*host>/);
+    await tmux.enter(`clear; ${chat} --name stopped`);
+    await tmux.shows(/session stopped[^]*linux\//);
+    await world.olliesrv(["stop"]);
+    await tmux.shows(/lost the connection[^]*--session stopped[^]*host>/);
+    const { code, stderr } = await world.olliesrv(["chat"]);
+    assert.equal(code, 2);
+    assert.match(stderr, /needs a terminal/);
+  });
+});

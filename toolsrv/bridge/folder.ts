@@ -1,0 +1,69 @@
+import { hostname } from "node:os";
+import { join } from "node:path";
+import { setTimeout as delay } from "node:timers/promises";
+import { checkSocketPath } from "../../lib/9p/address.ts";
+import { toBytes } from "../../lib/base/bytes.ts";
+import { attempt, UserError } from "../../lib/base/errors.ts";
+import { bridgedFolder, dataFolder } from "../../lib/host/files/paths.ts";
+import { ensurePrivateFolder } from "../../lib/host/files/private_folder.ts";
+import { codeId } from "../../lib/host/self.ts";
+import { ensureToken } from "../../lib/host/files/token_file.ts";
+import { PROTOCOL_VERSION } from "../../lib/protocol/operations.ts";
+import { type Endpoint, shortPrivateFolder } from "../service/socket.ts";
+
+/** Longer than a toolsrv takes to wind down. */
+const HANDOVER_MS = 20_000;
+const POLL_MS = 20;
+
+/** Where bridges and their toolsrv meet. Disposing of it may make `socket` unusable. */
+export interface Place extends Disposable {
+  readonly folder: string;
+  readonly socket: string;
+  readonly token: string;
+  /** Locked by the toolsrv while it lives, and holds its process id and build. */
+  readonly lock: string;
+}
+
+/** All builds of one protocol share a place, so a new one finds the jobs of an old one. */
+export async function openPlace(): Promise<Place> {
+  // Hosts may share a home.
+  const digest = await crypto.subtle.digest(
+    "SHA-256",
+    Uint8Array.from(toBytes(`${hostname()}\0${dataFolder()}`)),
+  );
+  const folder = join(
+    bridgedFolder(),
+    `${PROTOCOL_VERSION}-${new Uint8Array(digest, 0, 4).toHex()}`,
+  );
+  for (const path of [bridgedFolder(), folder]) ensurePrivateFolder(path, "socket folder");
+  const token = ensureToken(join(folder, "token"));
+  const fits = attempt(() => (checkSocketPath(join(folder, "socket")), true));
+  // Under a long home the socket is named through a link, and still lies in the hidden folder.
+  const alias = fits ? undefined : shortPrivateFolder();
+  if (alias) Deno.symlinkSync(folder, join(alias, "to"));
+  return {
+    folder,
+    socket: join(alias ? join(alias, "to") : folder, "socket"),
+    token,
+    lock: join(folder, "lock"),
+    [Symbol.dispose]: () =>
+      void (alias && attempt(() => Deno.removeSync(alias, { recursive: true }))),
+  };
+}
+
+/** Takes the place for this process, once the toolsrv before it has left. */
+export async function bridgedEndpoint(): Promise<Endpoint> {
+  const place = await openPlace();
+  const lock = Deno.openSync(place.lock, { append: true, create: true, mode: 0o600 });
+  const leave = (): void => {
+    place[Symbol.dispose]();
+    lock.close();
+  };
+  for (const deadline = Date.now() + HANDOVER_MS; !lock.tryLockSync(true); await delay(POLL_MS)) {
+    if (Date.now() < deadline) continue;
+    leave();
+    throw new UserError(`another toolsrv holds ${place.lock}, which names its process; end it`);
+  }
+  Deno.writeTextFileSync(place.lock, `${Deno.pid} ${await codeId()}\n`);
+  return { socket: place.socket, token: place.token, privatePaths: [], [Symbol.dispose]: leave };
+}

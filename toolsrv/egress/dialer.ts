@@ -1,0 +1,127 @@
+/** The one way to a server: decide, then resolve once, vet, and dial a vetted address. */
+import { attempt, messageOf } from "../../lib/base/errors.ts";
+import type { Connection, EgressDenial } from "./egress.ts";
+import {
+  canonicalHost,
+  type Endpoint,
+  formatEndpoint,
+  isAddress,
+} from "../../lib/policy/host_patterns.ts";
+import { describeDenial } from "./sandbox_network.ts";
+import { isPublic } from "./addresses.ts";
+import type { Field } from "./http_message.ts";
+import { type Decision, type Outside, type Protocol, Refusal, type Share } from "./proxy_types.ts";
+import { chooseUpstream, loginFields, openTunnel, type Upstream } from "./upstream.ts";
+import { Wire } from "./buffered_socket.ts";
+
+/** How long an address has to itself, before the next is tried beside it (RFC 8305). */
+const HEAD_START_MS = 250;
+const MAX_ADDRESSES = 16;
+
+export interface Route extends Pick<Decision, "address" | "via"> {
+  readonly server: Wire;
+  /** Set when `server` is an HTTP proxy, which wants the whole URL and these fields. */
+  readonly proxyFields?: readonly Field[];
+}
+
+/** Throws `Refusal`. */
+export type Open = (target: Endpoint, protocol: Protocol) => Promise<Route>;
+
+class Denied extends Refusal {
+  constructor(readonly denial: EgressDenial) {
+    super(403, describeDenial(denial).message);
+  }
+}
+
+function onAbort(signal: AbortSignal, action: () => void): void {
+  if (signal.aborted) action();
+  else signal.addEventListener("abort", action, { once: true });
+}
+
+/** Serves one client, and closes what it opened once that has `ended`. */
+export class Gate {
+  constructor(
+    private readonly share: Share,
+    private readonly outside: Outside,
+    private readonly ended: AbortSignal,
+  ) {}
+
+  async open(target: Endpoint, protocol: Protocol): Promise<Route> {
+    const request = { workspace: this.share.workspace, protocol, ...target };
+    const late = Promise.withResolvers<never>();
+    const timer = setTimeout(() => late.reject(new Error("timed out")), this.outside.handshakeMs);
+    onAbort(this.ended, () => late.reject(new Error("the sandbox ended")));
+    try {
+      const route = await Promise.race([this.#route(target, protocol), late.promise]);
+      this.outside.log({ ...request, decision: "allowed", address: route.address, via: route.via });
+      return route;
+    } catch (error) {
+      if (error instanceof Denied) {
+        this.share.noteDenial(error.denial);
+        this.outside.log({ ...request, decision: "denied", address: error.denial.address });
+        throw error;
+      }
+      this.outside.log({ ...request, decision: "failed" });
+      const cause = messageOf(error);
+      throw new Refusal(502, `${formatEndpoint(target)} is allowed, but unreachable: ${cause}`);
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+
+  async #route(target: Endpoint, protocol: Protocol): Promise<Route> {
+    if (!this.share.allows(target)) throw new Denied(target);
+    const upstream = chooseUpstream(this.share.proxyVariables, target, protocol);
+    if (upstream) return this.#through(upstream, target, protocol);
+    const { host, port } = target;
+    const found = (isAddress(host) ? [host] : await this.outside.resolve(host))
+      .flatMap((text) => canonicalHost(text) ?? []).filter(isAddress);
+    if (found.length === 0) throw new Error("the name has no address");
+    const vetted = found.filter((host) => isPublic(host) || this.share.allows({ host, port }));
+    if (vetted.length === 0) throw new Denied({ ...target, address: found[0] });
+    return this.#dialFirst([...new Set(vetted)].slice(0, MAX_ADDRESSES), port);
+  }
+
+  async #through(upstream: Upstream, target: Endpoint, protocol: Protocol): Promise<Route> {
+    const [to, via] = [{ host: upstream.host, port: upstream.port }, formatEndpoint(upstream)];
+    try {
+      const options = { signal: this.ended, tls: upstream.kind === "https" };
+      const server = this.#adopt(await this.outside.dial(to, options));
+      if (protocol === "http" && upstream.kind !== "socks5") {
+        return { server, via, proxyFields: loginFields(upstream) };
+      }
+      await openTunnel(server, upstream, target);
+      return { server, via };
+    } catch (error) {
+      throw new Error(`the host's proxy ${via} failed: ${messageOf(error)}`);
+    }
+  }
+
+  async #dialFirst(addresses: readonly string[], port: number): Promise<Route> {
+    const attempts: Promise<Route>[] = [];
+    const won = new AbortController();
+    const signal = AbortSignal.any([this.ended, won.signal]);
+    for (const address of addresses) {
+      if (signal.aborted) break;
+      const turnOver = Promise.withResolvers<void>();
+      const timer = setTimeout(turnOver.resolve, HEAD_START_MS);
+      onAbort(signal, turnOver.resolve);
+      const dialling = this.outside.dial({ host: address, port }, { signal }).then((connection) => {
+        if (signal.aborted) connection.close();
+        signal.throwIfAborted();
+        won.abort();
+        return { server: this.#adopt(connection), address };
+      });
+      dialling.catch(() => turnOver.resolve());
+      attempts.push(dialling);
+      await turnOver.promise;
+      clearTimeout(timer);
+    }
+    return Promise.any(attempts).catch(({ errors }: AggregateError) => Promise.reject(errors[0]));
+  }
+
+  #adopt(connection: Connection): Wire {
+    onAbort(this.ended, () => attempt(() => connection.close()));
+    return new Wire(connection);
+  }
+}

@@ -1,0 +1,37 @@
+import { concat } from "../../lib/base/bytes.ts";
+import { type Denial, MAX_FILE_BYTES } from "../../lib/sandbox/contract/sandbox.ts";
+import type { Answer } from "../../lib/protocol/operations.ts";
+import type { OutputWindow } from "../../lib/toolclient/sandbox_client.ts";
+import { type ExecHeader, readOutput, type StoredRecord } from "./record_file.ts";
+
+/** What a record on disk proves of its exec. */
+export function storedExec({ header, held }: StoredRecord): ExecHeader {
+  if (header?.kind === "write") throw new Error("that id names a write; use a new id");
+  if (header && (held || header.status.state !== "running")) return header;
+  const reason = header
+    ? "toolsrv ended while the command was running"
+    : "its record is damaged, or was made by a newer toolsrv";
+  const status = held ? { state: "running" as const } : { state: "lost" as const, reason };
+  return { kind: "exec", dropped: 0, ...header, status };
+}
+
+/** The part of the record at `path` that `window` asks for, within what one answer carries. */
+export function execProgress(
+  path: string,
+  { header, outputBytes: size }: { header: ExecHeader; outputBytes: number },
+  window: OutputWindow,
+  notices: string[],
+  denials: Denial[] = [],
+): Answer<"exec"> {
+  const start = Math.min(window.offset, size);
+  const tailRoom = Math.min(window.tailBytes ?? 0, MAX_FILE_BYTES / 2);
+  const length = Math.min(window.maxBytes, MAX_FILE_BYTES - tailRoom, size - start);
+  const tailLength = Math.min(tailRoom, size - start - length);
+  const output = readOutput(path, start, length);
+  const body = tailLength > 0
+    ? concat([output, readOutput(path, size - tailLength, tailLength)])
+    : output;
+  const { status, dropped, cutBy } = header;
+  if (cutBy) notices = [...notices, `${dropped} bytes of output were dropped: ${cutBy}`];
+  return { result: { status, outputBytes: output.length, size, dropped, notices, denials }, body };
+}

@@ -1,0 +1,19 @@
+import { FileError, type Sandbox } from "../../lib/sandbox/contract/sandbox.ts";
+
+const MAY_BE_THE_SANDBOX = ["EACCES", "EROFS", "EPERM", "EBUSY", "ENOENT"];
+
+/** `operation`, whose failure says so when the sandbox is the cause. */
+export async function explained<T>(
+  sandbox: Sandbox,
+  action: "read" | "write",
+  path: string,
+  operation: Promise<T>,
+): Promise<T> {
+  try {
+    return await operation;
+  } catch (error) {
+    if (!(error instanceof FileError && MAY_BE_THE_SANDBOX.includes(error.code))) throw error;
+    const sentence = sandbox.explainFile(action, path);
+    throw sentence ? new FileError(error.code, `${error.message}; ${sentence}`) : error;
+  }
+}

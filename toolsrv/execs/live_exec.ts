@@ -1,0 +1,163 @@
+import { messageOf } from "../../lib/base/errors.ts";
+import type { Denial, ExecSession } from "../../lib/sandbox/contract/sandbox.ts";
+import { OutputTail } from "../../lib/sandbox/output_tail.ts";
+import type { Args } from "../../lib/protocol/operations.ts";
+import { settlesWithin } from "../../lib/base/waiting.ts";
+import type { ExecRequest, ExecState } from "../../lib/toolclient/sandbox_client.ts";
+import type { ExecHeader, RecordWriter } from "./record_file.ts";
+import type { Resident, SandboxSlot, UntilThawed } from "./sandbox_slot.ts";
+
+const SPOOL_BYTES = 256 * 1024 * 1024;
+/** A tool can freeze its guest. One that has not killed a command by now goes with its sandbox. */
+const KILL_GRACE_MS = 5000;
+const EXIT_KILLED = 137;
+
+export const STARTING: ExecHeader = { kind: "exec", status: { state: "running" }, dropped: 0 };
+
+/** A command that this toolsrv started, from its claim until it is acknowledged. */
+export class LiveExec {
+  /** Resolves when the command has a sandbox. Rejects when it never will. */
+  readonly started: Promise<void>;
+  /** Resolves when the status is final, or when `started` rejects. */
+  readonly ended: Promise<void>;
+  /** For the next answer. */
+  readonly notices: string[] = [];
+
+  readonly #tail = new OutputTail();
+  readonly #blamed = new AbortController();
+  #denials: Denial[] = [];
+  #header = STARTING;
+  #spooling = true;
+  #killedBy?: "timeout" | "stop";
+  #running?: { resident: Resident; session: Promise<ExecSession> };
+
+  constructor(
+    private readonly record: RecordWriter,
+    request: Args<"exec">,
+    private readonly slot: SandboxSlot,
+  ) {
+    const reserved = slot.reserve(request.sandbox);
+    this.started = reserved.then(() => {});
+    this.ended = reserved.then(
+      (untilThawed) => this.#run(untilThawed, request),
+      () => this.release(),
+    );
+  }
+
+  get header(): ExecHeader {
+    return this.#header;
+  }
+
+  get outputBytes(): number {
+    return this.record.outputBytes;
+  }
+
+  get running(): boolean {
+    return this.#header.status.state === "running";
+  }
+
+  /** Marks an exit from now on as toolsrv's doing. A command that has yet to start never will. */
+  blame(cause: "timeout" | "stop"): void {
+    if (this.running) this.#killedBy ??= cause;
+    this.#blamed.abort();
+  }
+
+  /** Keeps it from starting, if it has yet to. */
+  withhold(): void {
+    if (!this.#running) this.blame("stop");
+  }
+
+  takeDenials(): Denial[] {
+    return this.running ? this.#running?.resident.sandbox.denials() ?? [] : this.#denials.splice(0);
+  }
+
+  async kill(cause: "timeout" | "stop"): Promise<void> {
+    this.blame(cause);
+    if (this.#running) {
+      const { resident, session } = this.#running;
+      const killed = session.then((started) => started.killTree()).catch(() => {});
+      if (!await settlesWithin(killed.then(() => this.ended), KILL_GRACE_MS)) {
+        await resident.kill("it did not answer when told to kill a command");
+      }
+    }
+    await this.ended;
+  }
+
+  /** Stops spooling. Whatever the command left behind is still drained, and so never blocks. */
+  release(): void {
+    this.#spooling = false;
+    this.record.close();
+  }
+
+  async #run(
+    untilThawed: UntilThawed,
+    { command, timeoutMs }: ExecRequest,
+  ): Promise<void> {
+    const timer = timeoutMs && setTimeout(() => this.kill("timeout").catch(() => {}), timeoutMs);
+    try {
+      const { signal } = this.#blamed;
+      signal.throwIfAborted();
+      const resident = await untilThawed(signal);
+      this.notices.push(...this.slot.notices.splice(0));
+      signal.throwIfAborted();
+      const argv = [resident.shell, "-c", command];
+      const session = resident.exec({ argv, mergeOutput: true }, (data) => this.#spool(data));
+      this.#running = { resident, session };
+      const { exited, outputEnded } = await session;
+      const release = (): void => this.release();
+      const drained = outputEnded.catch(() => {});
+      const code = await exited;
+      this.#denials = resident.sandbox.denials(this.#tail.complaints(code));
+      this.#finish({ state: "exited", code, killedBy: this.#killedBy });
+      drained.then(release);
+    } catch (error) {
+      const killedBy = this.#running ? undefined : this.#killedBy;
+      this.#finish(
+        killedBy
+          ? { state: "exited", code: EXIT_KILLED, killedBy }
+          : { state: "lost", reason: messageOf(error) },
+      );
+      this.release();
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+
+  #spool(data: Uint8Array): void {
+    if (!this.#spooling) return;
+    this.#tail.add(data);
+    const before = this.record.outputBytes;
+    let { cutBy } = this.#header;
+    // Nothing is added after a cut, so the spool never has a hole.
+    if (!cutBy) {
+      try {
+        this.record.append(data.subarray(0, SPOOL_BYTES - before));
+      } catch (error) {
+        cutBy = `toolsrv could not store it: ${messageOf(error)}`;
+      }
+    }
+    const dropped = data.length - (this.record.outputBytes - before);
+    if (dropped === 0) return;
+    this.#store({
+      ...this.#header,
+      dropped: this.#header.dropped + dropped,
+      cutBy: cutBy ?? "the spool keeps 256 MiB; send long output to a file",
+    });
+  }
+
+  #finish(status: ExecState): void {
+    const failure = this.#store({ ...this.#header, status });
+    if (failure) this.notices.push(`this result will not outlast toolsrv: ${failure}`);
+  }
+
+  /** Returns the cause when the disk refuses. Memory still has the truth then. */
+  #store(header: ExecHeader): string | undefined {
+    this.#header = header;
+    try {
+      this.record.update(header);
+      return undefined;
+    } catch (error) {
+      return messageOf(error);
+    }
+  }
+}

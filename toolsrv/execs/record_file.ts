@@ -1,0 +1,147 @@
+import { dirname } from "node:path";
+import * as z from "zod";
+import { NO_BYTES, toText } from "../../lib/base/bytes.ts";
+import { writeAllSync } from "../../lib/cli/output.ts";
+import { attempt, messageOf } from "../../lib/base/errors.ts";
+import { readUpTo } from "../../lib/host/files/probes.ts";
+import { execStateSchema, writeOutcomeSchema } from "../../lib/protocol/operations.ts";
+
+// A record is one file: a JSON header padded to a fixed size, then the output. The header is
+// rewritten in place, so a result can be stored on a disk that has filled up since the start.
+// Its writer holds a lock on it, which tells another toolsrv a live record from an abandoned one.
+
+const RECORD_VERSION = 1;
+const HEADER_BYTES = 4096;
+/** Two texts of this length fit the header, however they are escaped. */
+const MAX_TEXT_LENGTH = 300;
+/** How long an empty file may be one that its writer has yet to lock. */
+const CREATION_MS = 1000;
+
+const headerSchema = z.discriminatedUnion("kind", [
+  z.object({
+    kind: z.literal("exec"),
+    status: execStateSchema,
+    dropped: z.int().nonnegative(),
+    /** Why output was dropped. */
+    cutBy: z.string().optional(),
+  }),
+  z.object({ kind: z.literal("write"), outcome: writeOutcomeSchema.optional() }),
+]);
+export type Header = z.output<typeof headerSchema>;
+export type ExecHeader = Extract<Header, { kind: "exec" }>;
+
+export interface StoredRecord {
+  /** Absent when it is damaged, or of a version that this program does not know. */
+  readonly header?: Header;
+  readonly outputBytes: number;
+  /** Whether a living toolsrv is still writing it. */
+  readonly held: boolean;
+}
+
+const encoder = new TextEncoder();
+
+function encodeHeader(header: Header): Uint8Array {
+  const json = JSON.stringify(
+    { version: RECORD_VERSION, ...header },
+    (_, value) => typeof value === "string" ? value.slice(0, MAX_TEXT_LENGTH) : value,
+  );
+  const bytes = new Uint8Array(HEADER_BYTES).fill(0x20);
+  encoder.encodeInto(json, bytes);
+  bytes[HEADER_BYTES - 1] = 0x0a;
+  return bytes;
+}
+
+function decodeHeader(bytes: Uint8Array): Header | undefined {
+  const json = attempt(() => JSON.parse(toText(bytes)));
+  return json?.version === RECORD_VERSION ? headerSchema.safeParse(json).data : undefined;
+}
+
+function createExclusively(path: string): Deno.FsFile {
+  const options = { write: true, createNew: true, mode: 0o600 };
+  try {
+    return Deno.openSync(path, options);
+  } catch (error) {
+    if (!(error instanceof Deno.errors.NotFound)) throw error;
+    Deno.mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+    return Deno.openSync(path, options);
+  }
+}
+
+export class RecordWriter {
+  #file: Deno.FsFile;
+  #outputBytes = 0;
+  #atEnd = true;
+
+  private constructor(file: Deno.FsFile) {
+    this.#file = file;
+  }
+
+  /** Claims an id by storing it. Undefined when it is stored already. */
+  static create(path: string, header: Header): RecordWriter | undefined {
+    let file: Deno.FsFile | undefined;
+    try {
+      file = createExclusively(path);
+      file.lockSync(true);
+      writeAllSync(file, encodeHeader(header));
+      return new RecordWriter(file);
+    } catch (error) {
+      if (file) {
+        attempt(() => Deno.removeSync(path));
+        file.close();
+      } else if (error instanceof Deno.errors.AlreadyExists && readRecord(path)) return undefined;
+      throw new Error(
+        `nothing was started, because toolsrv cannot store a record in ${dirname(path)}: ` +
+          `${messageOf(error)}. Make room there, or set OLLIE_DATA_PATH to another folder`,
+      );
+    }
+  }
+
+  get outputBytes(): number {
+    return this.#outputBytes;
+  }
+
+  /** When it throws, `outputBytes` counts the part that was stored. */
+  append(data: Uint8Array): void {
+    if (!this.#atEnd) this.#file.seekSync(HEADER_BYTES + this.#outputBytes, Deno.SeekMode.Start);
+    this.#atEnd = true;
+    for (let rest = data; rest.length > 0;) {
+      const written = this.#file.writeSync(rest);
+      this.#outputBytes += written;
+      rest = rest.subarray(written);
+    }
+  }
+
+  update(header: Header): void {
+    this.#atEnd = false;
+    this.#file.seekSync(0, Deno.SeekMode.Start);
+    writeAllSync(this.#file, encodeHeader(header));
+  }
+
+  close(): void {
+    attempt(() => this.#file.close());
+  }
+}
+
+/** Undefined when there is none. */
+export function readRecord(path: string): StoredRecord | undefined {
+  try {
+    using file = Deno.openSync(path);
+    // The lock is tried first: once it is free, the header is the writer's last word.
+    const locked = !file.tryLockSync(false);
+    const header = decodeHeader(readUpTo(file, HEADER_BYTES));
+    const { size, mtime } = file.statSync();
+    const beingCreated = !header && size <= HEADER_BYTES &&
+      Math.abs(Date.now() - Number(mtime)) < CREATION_MS;
+    return { header, outputBytes: Math.max(0, size - HEADER_BYTES), held: locked || beingCreated };
+  } catch (error) {
+    if (error instanceof Deno.errors.NotFound) return undefined;
+    throw error;
+  }
+}
+
+export function readOutput(path: string, offset: number, length: number): Uint8Array {
+  if (length <= 0) return NO_BYTES;
+  using file = Deno.openSync(path);
+  file.seekSync(HEADER_BYTES + offset, Deno.SeekMode.Start);
+  return readUpTo(file, length);
+}

@@ -1,0 +1,224 @@
+import { setTimeout as delay } from "node:timers/promises";
+import { attempt } from "../../lib/base/errors.ts";
+import { FileError } from "../../lib/sandbox/contract/sandbox.ts";
+import {
+  type Answer,
+  type Args,
+  MAX_DELAY_MS,
+  type Result,
+} from "../../lib/protocol/operations.ts";
+import { settlesWithin, unlessAborted } from "../../lib/base/waiting.ts";
+import type { OutputWindow } from "../../lib/toolclient/sandbox_client.ts";
+import type { Checkpoints } from "../workspace/checkpoints.ts";
+import { AuditNotices, type NoticeBatch } from "./audit_notices.ts";
+import { execProgress, storedExec } from "./exec_progress.ts";
+import { explained } from "./file_errors.ts";
+import { LiveExec, STARTING } from "./live_exec.ts";
+import { readRecord, RecordWriter, type StoredRecord } from "./record_file.ts";
+import { RecordFolder } from "./record_folder.ts";
+import { SandboxSlot, type StartSandbox } from "./sandbox_slot.ts";
+
+/** How often to look at a record that another toolsrv is writing. */
+const POLL_MS = 25;
+
+/** All that toolsrv keeps under one key: a sandbox, and a record of each id that acted in it. */
+export class Workbench {
+  readonly slot: SandboxSlot;
+  readonly execs = new Map<string, LiveExec>();
+  readonly #writes = new Map<string, Promise<Result<"write">>>();
+  readonly #folder: RecordFolder;
+  readonly #audits: AuditNotices;
+  #checkpoints?: Promise<Checkpoints>;
+
+  constructor(key: string, start: StartSandbox) {
+    this.#folder = new RecordFolder(key);
+    this.#audits = new AuditNotices(this.#folder);
+    this.slot = new SandboxSlot(start, this.#audits);
+  }
+
+  /** Whether the disk has all that there is to know. */
+  get dispensable(): boolean {
+    return !this.slot.sandbox && this.slot.notices.length === 0 && this.#audits.allStored &&
+      !this.#working;
+  }
+
+  get #working(): boolean {
+    return this.#writes.size > 0 || this.execs.values().some((exec) => exec.running);
+  }
+
+  async busy(): Promise<boolean> {
+    return this.#working || await this.slot.busy();
+  }
+
+  /** Claims the id before its first `await`, so that a later call always finds it. */
+  async exec(args: Args<"exec">, signal: AbortSignal): Promise<Answer<"exec">> {
+    const { id } = args;
+    const record = !this.execs.has(id) && RecordWriter.create(this.#folder.pathOf(id), STARTING);
+    if (record) {
+      const exec = new LiveExec(record, args, this.slot);
+      this.execs.set(id, exec);
+      exec.started.catch(() => this.#drop(id));
+    }
+    const progress = await this.progress(id, args.window, signal);
+    if (!progress) throw new Error(`the record of ${id} was removed while it was being read`);
+    return progress;
+  }
+
+  async progress(
+    id: string,
+    window: OutputWindow,
+    signal: AbortSignal,
+  ): Promise<Answer<"exec"> | undefined> {
+    const path = this.#folder.pathOf(id);
+    const { waitMs } = window;
+    const exec = this.execs.get(id);
+    if (!exec) {
+      const stored = await this.#settled(id, waitMs, signal);
+      return stored && execProgress(path, { ...stored, header: storedExec(stored) }, window, []);
+    }
+    const wait = (): Promise<unknown> =>
+      waitMs === undefined ? exec.ended : settlesWithin(exec.ended, Math.min(waitMs, MAX_DELAY_MS));
+    await unlessAborted(exec.started.then(wait), signal);
+    return execProgress(path, exec, window, exec.notices.splice(0), exec.takeDenials());
+  }
+
+  async kill(id: string): Promise<void> {
+    const exec = this.execs.get(id);
+    if (exec) return await exec.kill("stop");
+    if (this.#runsElsewhere(id)) {
+      throw new Error(`${id} runs under another toolsrv with this data folder; stop it there`);
+    }
+  }
+
+  async write(
+    args: Args<"write">,
+    data: Uint8Array,
+    signal: AbortSignal,
+  ): Promise<Result<"write">> {
+    const { id } = args;
+    const record = RecordWriter.create(this.#folder.pathOf(id), { kind: "write" });
+    if (!record) return await this.outcome(id, signal);
+    const outcome = this.#write(record, args, data, signal).finally(() => {
+      record.close();
+      this.#writes.delete(id);
+    });
+    this.#writes.set(id, outcome);
+    return await outcome;
+  }
+
+  async outcome(id: string, signal: AbortSignal): Promise<Result<"outcome">> {
+    const writing = this.#writes.get(id);
+    if (writing) return await unlessAborted(writing, signal);
+    if (this.execs.has(id) || readRecord(this.#folder.pathOf(id))?.header?.kind === "exec") {
+      return { kind: "exec" };
+    }
+    const header = (await this.#settled(id, undefined, signal))?.header;
+    if (header?.kind === "exec") return { kind: "exec" };
+    return header?.outcome ?? { kind: "unknown" };
+  }
+
+  /** Work that is still going on keeps its record until it ends. */
+  acknowledge(id: string): void {
+    const exec = this.execs.get(id);
+    const unfinished = exec?.running ? exec.ended : this.#writes.get(id);
+    const drop = (): void => this.#drop(id);
+    if (unfinished) unfinished.then(drop, drop);
+    else if (exec || !attempt(() => this.#runsElsewhere(id))) drop();
+  }
+
+  async audit(): Promise<NoticeBatch[]> {
+    await this.slot.audit();
+    return this.#audits.list();
+  }
+
+  checkpoints(): Promise<Checkpoints> {
+    return this.#checkpoints ??= import("../workspace/checkpoints.ts")
+      .then(({ Checkpoints }) =>
+        new Checkpoints(`${this.#folder.path}/checkpoints`, this.slot, this.#audits)
+      );
+  }
+
+  /** As `close`, on a client's word, so that each command reads as stopped. */
+  stop(): Promise<void> {
+    for (const exec of this.execs.values()) exec.blame("stop");
+    return this.close();
+  }
+
+  /** Ends the sandbox, and resolves once every result is stored. */
+  async close(): Promise<void> {
+    const execs = [...this.execs.values()];
+    for (const exec of execs) exec.withhold();
+    await this.slot.stop();
+    await Promise.allSettled([...execs.map((exec) => exec.ended), ...this.#writes.values()]);
+  }
+
+  async discard(): Promise<void> {
+    const checkpoints = this.#checkpoints;
+    this.#checkpoints = undefined;
+    const closed = checkpoints?.then((each) => each.close());
+    await this.stop();
+    await closed;
+    this.slot.notices.length = 0;
+    for (const id of this.execs.keys()) this.acknowledge(id);
+    for (const { receipt } of this.#audits.list()) this.#audits.forget(receipt);
+    this.#folder.removeAll();
+  }
+
+  async #write(
+    record: RecordWriter,
+    { id, sandbox: wanted, path, ifSha256 }: Args<"write">,
+    data: Uint8Array,
+    signal: AbortSignal,
+  ): Promise<Result<"write">> {
+    const { sandbox } = await this.slot.running(wanted, signal).catch((error) => {
+      this.#drop(id);
+      throw error;
+    });
+    const outcome = await explained(
+      sandbox,
+      "write",
+      path,
+      sandbox.files.write(path, data, { ifSha256 }),
+    ).then(
+      ({ created }) => ({ kind: "written" as const, created }),
+      (error) => {
+        if (!(error instanceof FileError)) throw error;
+        return { kind: "failed" as const, code: error.code, message: error.message };
+      },
+    );
+    // The caller still hears the outcome; a record without one reads as unknown.
+    attempt(() => record.update({ kind: "write", outcome }));
+    return outcome;
+  }
+
+  /** The record on disk, once it has its result, its writer has gone, or `waitMs` has passed. */
+  async #settled(
+    id: string,
+    waitMs: number | undefined,
+    signal: AbortSignal,
+  ): Promise<StoredRecord | undefined> {
+    const deadline = performance.now() + (waitMs ?? Infinity);
+    for (;;) {
+      const stored = readRecord(this.#folder.pathOf(id));
+      if (!isUnfinished(stored) || performance.now() >= deadline) return stored;
+      await delay(POLL_MS, undefined, { signal });
+    }
+  }
+
+  #runsElsewhere(id: string): boolean {
+    const stored = readRecord(this.#folder.pathOf(id));
+    return stored?.header?.kind === "exec" && isUnfinished(stored);
+  }
+
+  #drop(id: string): void {
+    this.execs.get(id)?.release();
+    this.execs.delete(id);
+    this.#audits.forget(id);
+    this.#folder.remove(id);
+  }
+}
+
+function isUnfinished(stored: StoredRecord | undefined): boolean {
+  if (!stored?.held) return false;
+  return stored.header?.kind !== "exec" || stored.header.status.state === "running";
+}

@@ -1,0 +1,42 @@
+import { inert } from "../../lib/base/terminal_text.ts";
+import type { ExecProgress, Workspace } from "../../lib/toolclient/sandbox_client.ts";
+import { decode } from "../../lib/tools/clip.ts";
+
+export const PROGRESS_MS = 1000;
+const LINE_LENGTH = 200;
+/** Shorter than a beat, so that the first one has output to show. */
+const POLL_MS = 0.8 * PROGRESS_MS;
+const GLIMPSE = { offset: 0, maxBytes: 1, tailBytes: 1024, waitMs: POLL_MS };
+
+function lastLine({ output, tail, size }: ExecProgress): string {
+  const end = output.length + tail.length === size ? decode(output) + decode(tail) : decode(tail);
+  const line = end.split(/[\r\n]/).findLast((each) => each.trim()) ?? "";
+  return inert([...line].slice(-LINE_LENGTH).join(""));
+}
+
+/** `workspace`, but `show` hears the last line of a command that is being waited for. */
+export function watchedWorkspace(workspace: Workspace, show: (line: string) => void): Workspace {
+  return {
+    ...workspace,
+    async exec(id, request, window, signal) {
+      if (window.waitMs !== undefined) return await workspace.exec(id, request, window, signal);
+      let latest = await workspace.exec(id, request, { ...window, waitMs: POLL_MS }, signal);
+      // toolsrv tells each notice and denial once, so those of every answer are kept.
+      const notices = new Set(latest.notices);
+      const denials = [...latest.denials];
+      const ask = async (part: typeof window): Promise<ExecProgress> => {
+        const answer = await workspace.progress(id, part, signal);
+        for (const notice of answer?.notices ?? []) notices.add(notice);
+        denials.push(...answer?.denials ?? []);
+        const reason = "the tool host no longer has a record of it";
+        return answer ?? { ...latest, status: { state: "lost", reason } };
+      };
+      if (latest.status.state !== "running") return latest;
+      while (latest.status.state === "running") {
+        show(lastLine(latest));
+        latest = await ask(GLIMPSE);
+      }
+      return { ...await ask(window), notices: [...notices], denials };
+    },
+  };
+}

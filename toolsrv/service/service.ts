@@ -1,0 +1,99 @@
+import { resolve } from "node:path";
+import { AddressError } from "../../lib/9p/address.ts";
+import { textFile } from "../../lib/9p/server/files.ts";
+import { listen, serveListener } from "../../lib/9p/server/listener.ts";
+import { print, warn } from "../../lib/cli/output.ts";
+import { attempt, messageOf, UserError } from "../../lib/base/errors.ts";
+import { parentGone } from "../../lib/host/processes/parent_pipe.ts";
+import { hostSandboxes } from "./host_sandboxes.ts";
+import { settlesWithin } from "../../lib/base/waiting.ts";
+import { IdleTimer } from "../../lib/base/idle_timer.ts";
+import { Workbenches } from "../execs/tool_sessions.ts";
+import { toolTree } from "../tree/tool_tree.ts";
+
+export interface ServiceOptions {
+  readonly socket: string;
+  readonly token: string;
+  readonly privatePaths: readonly string[];
+  /** Whether stdin is a parent-death pipe. */
+  readonly hasParent: boolean;
+  /** Whether it makes way for another build when asked, and nothing would be lost. */
+  readonly retires: boolean;
+  readonly idleMs: number;
+  readonly sandboxIdleMs: number;
+}
+
+/** For the last results and audits, once the sandboxes are dead. */
+const WIND_DOWN_MS = 5000;
+const FOLDER_VARIABLES = ["OLLIE_CFG_PATH", "OLLIE_DATA_PATH", "OLLIE_CACHE_PATH", "NAMESPACE"];
+
+function complain(error: unknown): void {
+  warn(`toolsrv: ${messageOf(error)}`);
+}
+
+/** A service must not keep its starting folder in use, nor find anything in it. */
+function leaveStartingFolder(): void {
+  for (const name of FOLDER_VARIABLES) {
+    const folder = Deno.env.get(name);
+    if (folder) Deno.env.set(name, resolve(folder));
+  }
+  Deno.chdir("/");
+}
+
+/** Serves until a signal, the parent's end or the idle timeout, then ends every sandbox. */
+export async function serveTools(options: ServiceOptions): Promise<void> {
+  const { socket, token, hasParent } = options;
+  const done = Promise.withResolvers<void>();
+  const finish = (): void => done.resolve();
+  Deno.addSignalListener("SIGTERM", finish);
+  Deno.addSignalListener("SIGINT", finish);
+  // Jobs outlive the login that started their toolsrv.
+  Deno.addSignalListener("SIGHUP", () => {});
+  // One stray failure must not take every session's jobs with it.
+  addEventListener("unhandledrejection", (event) => {
+    event.preventDefault();
+    complain(event.reason);
+  });
+  if (hasParent) parentGone().then(finish);
+  leaveStartingFolder();
+
+  const sandboxes = hostSandboxes();
+  const benches = new Workbenches(({ request, context }) => {
+    const privatePaths = [...context.privatePaths, ...options.privatePaths];
+    return sandboxes.start(request, { ...context, privatePaths });
+  }, options.sandboxIdleMs);
+  try {
+    const listener = await listen({ transport: "unix", path: socket }).catch((error) => {
+      throw error instanceof AddressError ? new UserError(error.message) : error;
+    });
+    const idle = new IdleTimer(options.idleMs, () => benches.busy(), finish);
+    let connections = 0;
+    const retire = textFile({
+      name: "retire",
+      async read() {
+        // The asker's connection is the one.
+        if (await benches.busy() || connections > 1) return "busy\n";
+        finish();
+        return "retiring\n";
+      },
+    });
+    const tree = toolTree(
+      { benches, facts: sandboxes.facts, why: sandboxes.why },
+      idle,
+      options.retires ? [retire] : [],
+    );
+    const server = serveListener(listener, tree, {
+      auth: { token },
+      onError: complain,
+      onConnections: (count) => connections = count,
+    });
+    attempt(() => print(socket));
+    await done.promise;
+    idle.cancel();
+    await server.close();
+  } finally {
+    const stored = benches.close();
+    await sandboxes.close();
+    await settlesWithin(stored, WIND_DOWN_MS);
+  }
+}

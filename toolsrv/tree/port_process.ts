@@ -1,0 +1,31 @@
+import { attempt } from "../../lib/base/errors.ts";
+import type { ExecSession, OutputSink } from "../../lib/sandbox/contract/sandbox.ts";
+import type { Connection } from "../egress/egress.ts";
+import { writeAll } from "../../lib/base/sockets.ts";
+
+const READ_BYTES = 64 * 1024;
+
+/** A connection in the shape of a process, so that a stream file can carry it. */
+export function portSession(server: Connection, sink: OutputSink): ExecSession {
+  const inputEnded = Promise.withResolvers<void>();
+  const drop = (): void => {
+    attempt(() => server.close());
+    inputEnded.resolve();
+  };
+  const exited = (async () => {
+    const buffer = new Uint8Array(READ_BYTES);
+    for (let count; (count = await server.read(buffer)) !== null;) {
+      await sink(buffer.subarray(0, count), "stdout");
+    }
+  })().catch(drop).then(() => 0);
+  let written = Promise.resolve();
+  return {
+    exited,
+    outputEnded: Promise.all([exited, inputEnded.promise]).then(drop),
+    write: (data) => written = written.then(() => writeAll(server, data)).catch(inputEnded.resolve),
+    endInput: () => void written.then(() => server.closeWrite()).then(inputEnded.resolve, drop),
+    inputTaken: () => 0,
+    signal() {},
+    killTree: () => Promise.resolve(drop()),
+  };
+}

@@ -1,0 +1,57 @@
+import ignore, { type Ignore } from "ignore";
+import { attempt } from "../../lib/base/errors.ts";
+import { FileError, type GuestFiles, MAX_FILE_BYTES } from "../../lib/sandbox/contract/sandbox.ts";
+import type { Source } from "../../lib/sandbox/guest/tree_messages.ts";
+import { trackedPaths } from "./git_index.ts";
+import { hashOf } from "./store.ts";
+
+const MAX_RULES_BYTES = 128 * 1024;
+/** Each one multiplies what a match can cost, and tools write these files. */
+const MAX_WILDCARDS = 4;
+
+/** What one source says about the paths under `folder`. */
+export interface Rules extends Source {
+  readonly folder: string;
+  readonly hash: string;
+  readonly patterns?: Ignore;
+  readonly tracked?: ReadonlySet<string>;
+}
+
+export async function loadRules(
+  files: GuestFiles,
+  folder: string,
+  source: Source,
+  old: readonly Rules[],
+): Promise<Rules> {
+  const last = old.find(({ path }) => path === source.path);
+  if (source.stamp && last?.stamp === source.stamp) return last;
+  const isIndex = source.role === "index";
+  const { data } = await files.read(source.path, 0, isIndex ? MAX_FILE_BYTES : MAX_RULES_BYTES)
+    .catch((error) => {
+      if (error instanceof FileError) return { data: new Uint8Array() };
+      throw error;
+    });
+  const hash = hashOf(data);
+  if (last?.hash === hash) return { ...last, ...source };
+  if (isIndex) return { ...source, folder, hash, tracked: trackedPaths(data) };
+  const lines = new TextDecoder().decode(data).split(/\r?\n/)
+    .filter((line) => (line.match(/\*+/g)?.length ?? 0) <= MAX_WILDCARDS);
+  const patterns = ignore({ ignorecase: false, allowRelativePaths: true }).add(lines);
+  return { ...source, folder, hash, patterns };
+}
+
+const under = (folder: string, path: string): string =>
+  folder ? path.slice(folder.length + 1) : path;
+
+/** `rules` go from the outermost folder in, and the innermost that speaks decides. */
+export function isIgnored(rules: readonly Rules[], path: string, isFolder: boolean): boolean {
+  for (const { folder, patterns } of rules.toReversed()) {
+    const verdict = attempt(() => patterns?.test(under(folder, path) + (isFolder ? "/" : "")));
+    if (verdict?.ignored || verdict?.unignored) return verdict.ignored;
+  }
+  return false;
+}
+
+export function isTracked(rules: readonly Rules[], path: string): boolean {
+  return rules.some(({ folder, tracked }) => tracked?.has(under(folder, path)));
+}

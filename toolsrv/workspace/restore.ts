@@ -1,0 +1,143 @@
+import { UserError } from "../../lib/base/errors.ts";
+import { FileError } from "../../lib/sandbox/contract/sandbox.ts";
+import type { FileChange, Found, GuestTree } from "../../lib/sandbox/guest/tree_messages.ts";
+import type { Result } from "../../lib/protocol/operations.ts";
+import type { Change, Changes } from "./changes.ts";
+import { named, quoted } from "./notices.ts";
+import { type Doomed, setAside } from "./set_aside.ts";
+import { type Covered, hashOf, pathIn, type Store } from "./store.ts";
+
+interface Step extends Change {
+  readonly now: Found;
+}
+
+const isFolder = (entry?: { kind: string }): boolean => entry?.kind === "folder";
+
+/** The folders that must give way to a file, but hold something that no step removes. */
+async function occupied(tree: GuestTree, steps: readonly Step[]): Promise<string[]> {
+  const doomed = new Set<string>();
+  for (const { path, before, now } of steps) {
+    const parent = path.slice(0, Math.max(path.lastIndexOf("/"), 0));
+    if (isFolder(now) && !isFolder(before) && (before || doomed.has(parent))) doomed.add(path);
+  }
+  const removed = new Set(steps.map(({ path }) => path));
+  const strays: string[] = [];
+  for await (const [{ path }, listed] of tree.list(Array.from(doomed, (path) => ({ path })))) {
+    const inside = typeof listed === "string" ? [""] : listed.entries.map(({ name }) => name);
+    for (const name of inside) {
+      if (!removed.has(pathIn(path, name))) strays.push(pathIn(path, name));
+    }
+  }
+  return strays;
+}
+
+/** What is left to do. Throws unless all of it can be done without losing anything. */
+async function plan(
+  store: Store,
+  tree: GuestTree,
+  { covered: changes, displaced }: Changes,
+): Promise<Step[]> {
+  const steps: Step[] = [];
+  const conflicts: string[] = [];
+  const refused: string[] = [];
+  const changing = new Set(changes.map(({ path }) => path));
+  for await (const [change, { data, ...now }] of tree.fetch(changes, { probe: true })) {
+    const { path, before, after } = change;
+    const hash = hashOf(data);
+    const is = (entry?: Covered): boolean =>
+      entry
+        ? entry.kind === now.kind && entry.mode === now.mode &&
+          (isFolder(entry) || entry.hash === hash)
+        : now.kind === "absent";
+    // A protected path is read-only to tools, so its change was not theirs.
+    if (is(before) || now.refusal === "EROFS") continue;
+    const source = displaced.get(now.origin);
+    if (source !== undefined) {
+      throw new UserError(
+        `nothing was undone, because ${quoted(path)} is the only copy of ${
+          quoted(source)
+        }, which undo does not cover; move it back, and try again`,
+      );
+    }
+    // As a restore that was cut short leaves it.
+    const halfway = isFolder(before) !== isFolder(after) &&
+      (now.kind === "absent" || (isFolder(before) && isFolder(now)));
+    const blocked = now.barrier !== undefined && !changing.has(now.barrier);
+    if (blocked || !(is(after) || halfway)) conflicts.push(path);
+    else if (now.refusal) refused.push(path);
+    else steps.push({ ...change, now });
+  }
+  const changed = [...new Set([...conflicts, ...await occupied(tree, steps)])];
+  if (changed.length > 0) {
+    throw new UserError(
+      `nothing was undone, because ${
+        named(changed)
+      } changed again after the turn; put back or move away the later change, and try again`,
+    );
+  }
+  if (refused.length > 0) {
+    throw new UserError(
+      `nothing was undone, because tools cannot write the folder of ${
+        named(refused)
+      }; check its mode and the policy, and try again`,
+    );
+  }
+  for (const { before } of steps) if (before && !isFolder(before)) store.get(before.hash);
+  return steps;
+}
+
+/** The content that a step removes or overwrites. `plan` has seen that it is still the turn's. */
+function doomedBy({ path, before, after, now }: Step): Doomed[] {
+  if (!after || isFolder(after) || now.kind !== after.kind) return [];
+  return before?.kind === after.kind && before.hash === after.hash ? [] : [{ ...after, path }];
+}
+
+/** Takes `changes` back. Says how many files and links that touched, and where they are kept. */
+export async function restore(
+  store: Store,
+  tree: GuestTree,
+  workspace: string,
+  changes: Changes,
+): Promise<Result<"restore">> {
+  const steps = await plan(store, tree, changes);
+  const doomed = steps.flatMap(doomedBy);
+  const kept = doomed.length > 0 ? await setAside(store, workspace, doomed) : undefined;
+  const apply = (
+    { path, now }: Step,
+    to: FileChange["to"],
+    mode = 0,
+    data?: Uint8Array,
+  ): Promise<void> =>
+    tree.change({ path, to, mode, replaces: now.stamp }, data).catch((error) => {
+      if (!(error instanceof FileError)) throw error;
+      throw new UserError(
+        `undo stopped part-way, at ${
+          quoted(path)
+        }: ${error.message}; mend that, and try again to finish` +
+          (kept ? `. What it has removed or overwritten is in ${kept}` : ""),
+      );
+    });
+  for (const step of steps.toReversed()) {
+    const { before, now } = step;
+    if (now.kind !== "absent" && (!before || isFolder(before) !== isFolder(now))) {
+      await apply(step, "absent");
+    }
+  }
+  for (const step of steps) {
+    if (!step.before) continue;
+    const { kind, mode, hash } = step.before;
+    if (kind === "folder") await apply(step, kind, mode | 0o700);
+    else await apply(step, kind, mode, store.get(hash));
+  }
+  // A read-only folder gets its mode once it is filled.
+  for (const step of steps.toReversed()) {
+    const { before } = step;
+    if (before?.kind === "folder" && (before.mode & 0o700) !== 0o700) {
+      await apply(step, "folder", before.mode);
+    }
+  }
+  const files =
+    steps.filter(({ before, after }) => [before, after].some((entry) => entry && !isFolder(entry)))
+      .length;
+  return { files, kept };
+}
