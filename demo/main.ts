@@ -1,11 +1,11 @@
 import { join } from "node:path";
-import { envFilePath } from "../lib/host/files/env_file.ts";
 import { attempt, UsageError, UserError } from "../lib/base/errors.ts";
-import { removeTree } from "../lib/host/files/remove_tree.ts";
-import { selfCommand } from "../lib/host/self.ts";
 import { shellQuote } from "../lib/base/shell_quote.ts";
 import { inert } from "../lib/base/terminal_text.ts";
+import { envFilePath } from "../lib/host/files/env_file.ts";
+import { removeTree } from "../lib/host/files/remove_tree.ts";
 import { readUserFile } from "../lib/host/files/user_file.ts";
+import { selfCommand } from "../lib/host/self.ts";
 import { type Mode, pickModel } from "./pick_model.ts";
 import { TEST, writeProject } from "./project.ts";
 

@@ -1,6 +1,6 @@
 import { join, resolve } from "node:path";
-import { defineCommand } from "../lib/cli/command.ts";
 import { UsageError, UserError } from "../lib/base/errors.ts";
+import { defineCommand } from "../lib/cli/command.ts";
 import { CHECKOUT } from "./bundle.ts";
 import { buildDist, FORM_FLAG, formNamed } from "./dist.ts";
 import { HOST_TARGET, targetNamed, TARGETS } from "./targets.ts";

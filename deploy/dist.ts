@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { join } from "node:path";
-import { print, warn } from "../lib/cli/output.ts";
 import { UsageError } from "../lib/base/errors.ts";
+import { print, warn } from "../lib/cli/output.ts";
 import type { Build } from "../lib/host/self.ts";
 import { bundleProgram } from "./bundle.ts";
 import { compile, type Job, lacksRuntime } from "./compile.ts";

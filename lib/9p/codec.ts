@@ -1,6 +1,12 @@
 import { toBytes } from "../base/bytes.ts";
 import { ProtocolError } from "./errors.ts";
-import { type FieldTypes, LAYOUTS, type Message, type MessageType, type Stat } from "./messages.ts";
+import {
+  type FieldTypes,
+  LAYOUTS,
+  type MessageType,
+  type NinepMessage,
+  type Stat,
+} from "./messages.ts";
 
 /** size[4] type[1] tag[2] */
 export const FRAME_HEADER = 7;
@@ -187,7 +193,7 @@ for (const [type, [code, layout]] of Object.entries(LAYOUTS)) {
   CODECS.set(code, { type: type as MessageType, body: record<object>(Object.fromEntries(fields)) });
 }
 
-export function encode(tag: number, message: Message): Uint8Array {
+export function encode(tag: number, message: NinepMessage): Uint8Array {
   const [code] = LAYOUTS[message.type];
   const output = new Output();
   output.sized(4, () => {
@@ -204,14 +210,14 @@ export function tagOf(frame: Uint8Array): number {
 }
 
 /** Decodes one whole frame, or throws a ProtocolError. Data fields share the frame's memory. */
-export function decode(frame: Uint8Array): Message {
+export function decode(frame: Uint8Array): NinepMessage {
   const input = new Input(frame);
   if (input.integer(4) !== frame.length) throw new ProtocolError("a 9P message has the wrong size");
   const code = input.integer(1);
   const codec = CODECS.get(code);
   if (!codec) throw new ProtocolError(`message type ${code} is not in 9P2000`);
   input.integer(2);
-  return { type: codec.type, ...readWhole(codec.body, input) } as Message;
+  return { type: codec.type, ...readWhole(codec.body, input) } as NinepMessage;
 }
 
 export function encodeEntry(stat: Stat): Uint8Array {

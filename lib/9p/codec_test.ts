@@ -4,7 +4,7 @@ import { concat } from "../base/bytes.ts";
 import { decode, decodeEntries, encode, encodeEntry, tagOf } from "./codec.ts";
 import { ProtocolError } from "./errors.ts";
 import { LAYOUTS } from "./messages.ts";
-import { Wire } from "./wire.ts";
+import { MessageStream } from "./wire.ts";
 
 const SEEDED = { seed: 9, numRuns: 500 };
 const plain = (fields) => fc.record(fields).map((value) => ({ ...value }));
@@ -135,7 +135,10 @@ Deno.test("wire: frames survive any splitting of the stream", async () => {
         rest = rest.subarray(part.length);
         return Promise.resolve(part.length || null);
       };
-      assert.deepEqual((await Array.fromAsync(new Wire({ read }).frames())).map(decode), sent);
+      assert.deepEqual(
+        (await Array.fromAsync(new MessageStream({ read }).frames())).map(decode),
+        sent,
+      );
     }),
     { ...SEEDED, numRuns: 100 },
   );

@@ -30,9 +30,3 @@ export class ProtocolError extends Error {
 export function invalidArgument(detail: string): NinepError {
   return new NinepError(`${ERRORS.invalid}: ${detail}`);
 }
-
-export function reasonOf(error: unknown): string {
-  return error instanceof Error ? error.message : String(error);
-}
-
-export function ignore(): void {}

@@ -102,11 +102,11 @@ export const LAYOUTS = {
 export type MessageType = keyof typeof LAYOUTS;
 type Fields<Layout> = { [Name in keyof Layout]: FieldTypes[Layout[Name] & keyof FieldTypes] };
 
-export type Message<Type extends MessageType = MessageType> = {
+export type NinepMessage<Type extends MessageType = MessageType> = {
   [Each in Type]: { type: Each } & Fields<(typeof LAYOUTS)[Each][1]>;
 }[Type];
-export type Request = Message<Extract<MessageType, `T${string}`>>;
-export type Reply = Message<Extract<MessageType, `R${string}`>>;
+export type Request = NinepMessage<Extract<MessageType, `T${string}`>>;
+export type Reply = NinepMessage<Extract<MessageType, `R${string}`>>;
 export type ReplyTo<Sent extends Request> = Sent["type"] extends `T${infer Verb}`
   ? Extract<Reply, { type: `R${Verb}` }>
   : never;

@@ -1,9 +1,9 @@
 import process from "node:process";
 import { concat, describeSize, NO_BYTES } from "../base/bytes.ts";
+import type { ByteStream } from "../base/streams.ts";
 import { FRAME_HEADER } from "./codec.ts";
 import { ProtocolError } from "./errors.ts";
 import { MAX_MESSAGE } from "./messages.ts";
-import type { ByteStream } from "../base/streams.ts";
 
 const READ_SIZE = 64 * 1024;
 
@@ -15,7 +15,7 @@ export class BadSize extends ProtocolError {
 }
 
 /** Whole frames over a byte stream. Frames sent in one tick go out in one write. */
-export class Wire {
+export class MessageStream {
   /** The largest frame to accept. */
   maxFrame = MAX_MESSAGE;
   /** Bytes given to `send` that the stream has not yet taken. */

@@ -62,3 +62,14 @@ export class ByteBuffer {
     return bytes;
   }
 }
+
+export function writeAllSync(sink: { writeSync(data: Uint8Array): number }, data: Content): void {
+  const bytes = toBytes(data);
+  for (let done = 0; done < bytes.length;) done += sink.writeSync(bytes.subarray(done));
+}
+
+/** In hex. It uses Web Crypto, because loading node:crypto costs a short command milliseconds. */
+export async function sha256(content: Content): Promise<string> {
+  const digest = await crypto.subtle.digest("SHA-256", toBytes(content) as BufferSource);
+  return new Uint8Array(digest).toHex();
+}

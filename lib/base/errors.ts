@@ -28,3 +28,6 @@ export function attempt<T>(action: () => T): T | undefined {
     Error.stackTraceLimit = stackTraceLimit;
   }
 }
+
+/** For a `catch` whose failure is reported somewhere else. */
+export function ignore(): void {}

@@ -1,7 +1,13 @@
-/** The guest link's framing: two little-endian u32 lengths, a JSON header, and a binary body. */
-import { MAX_FILE_BYTES } from "../sandbox/contract/sandbox.ts";
+/**
+ * The framing of calls to toolsrv, of stream files and of the guest link: two little-endian u32
+ * lengths, a JSON header, and a binary body for the bytes that JSON would bloat.
+ */
+import { concat, describeSize, NO_BYTES, toBytes, toText } from "./bytes.ts";
+import { attempt } from "./errors.ts";
 
 export const PREFIX_BYTES = 8;
+export const MAX_BODY_BYTES = 16 * 1024 * 1024;
+/** The default bound on a header. A call to toolsrv, which carries a whole policy, has its own. */
 const MAX_HEADER_BYTES = 4 * 1024 * 1024;
 
 export interface Frame {
@@ -9,13 +15,22 @@ export interface Frame {
   readonly body: Uint8Array;
 }
 
-const encoder = new TextEncoder();
-const decoder = new TextDecoder();
+function checkLengths(headerBytes: number, bodyBytes: number, maxHeaderBytes: number): void {
+  if (headerBytes <= maxHeaderBytes && bodyBytes <= MAX_BODY_BYTES) return;
+  throw new Error(
+    `a frame carries at most ${describeSize(maxHeaderBytes)} of header and ` +
+      `${describeSize(MAX_BODY_BYTES)} of body, not ${headerBytes} and ${bodyBytes} bytes`,
+  );
+}
 
-/** All of a frame that comes before its body. */
-export function encodeHead(header: object, bodyBytes: number): Uint8Array<ArrayBuffer> {
-  const json = encoder.encode(JSON.stringify(header));
-  checkLengths(json.length, bodyBytes);
+/** The part of a frame that comes before its body, so that a large body need not be copied. */
+export function encodeHead(
+  header: object,
+  bodyBytes: number,
+  maxHeaderBytes = MAX_HEADER_BYTES,
+): Uint8Array<ArrayBuffer> {
+  const json = toBytes(JSON.stringify(header));
+  checkLengths(json.length, bodyBytes, maxHeaderBytes);
   const head = new Uint8Array(PREFIX_BYTES + json.length);
   const view = new DataView(head.buffer);
   view.setUint32(0, json.length, true);
@@ -24,29 +39,50 @@ export function encodeHead(header: object, bodyBytes: number): Uint8Array<ArrayB
   return head;
 }
 
-function checkLengths(headerBytes: number, bodyBytes: number): void {
-  if (headerBytes === 0 || headerBytes > MAX_HEADER_BYTES || bodyBytes > MAX_FILE_BYTES) {
-    throw new Error(`a frame of ${headerBytes} + ${bodyBytes} bytes is out of bounds`);
-  }
+export function encodeFrame(header: object, body = NO_BYTES, maxHeaderBytes?: number): Uint8Array {
+  return concat([encodeHead(header, body.length, maxHeaderBytes), body]);
 }
 
-export function decodePrefix(prefix: Uint8Array): { headerBytes: number; bodyBytes: number } {
+export function decodePrefix(
+  prefix: Uint8Array,
+  maxHeaderBytes = MAX_HEADER_BYTES,
+): { headerBytes: number; bodyBytes: number } {
   const view = new DataView(prefix.buffer, prefix.byteOffset);
   const [headerBytes, bodyBytes] = [view.getUint32(0, true), view.getUint32(4, true)];
-  checkLengths(headerBytes, bodyBytes);
+  if (headerBytes === 0) throw new Error("the frame has no header");
+  checkLengths(headerBytes, bodyBytes, maxHeaderBytes);
   return { headerBytes, bodyBytes };
 }
 
-export const decodeHeader = (json: Uint8Array): unknown => JSON.parse(decoder.decode(json));
+export function decodeHeader(json: Uint8Array): unknown {
+  const header: unknown = attempt(() => JSON.parse(toText(json)));
+  if (header === undefined) throw new Error("the frame's header is not JSON");
+  return header;
+}
 
-/** Turns chunks, split anywhere, into frames. Throws on anything that is not one. */
+/** Turns chunks, split anywhere, into frames. Throws on bytes that are not a frame. */
 export class FrameDecoder {
   readonly #prefix = new Uint8Array(PREFIX_BYTES);
   #part: Uint8Array = this.#prefix;
   #filled = 0;
   #headerBytes = 0;
 
-  constructor(private readonly allocate = (length: number): Uint8Array => new Uint8Array(length)) {}
+  constructor(
+    private readonly options: {
+      readonly maxHeaderBytes?: number;
+      allocate?(length: number): Uint8Array;
+    } = {},
+  ) {}
+
+  /** How many bytes of the unfinished frame have come. */
+  get received(): number {
+    return this.#filled + (this.#part === this.#prefix ? 0 : PREFIX_BYTES);
+  }
+
+  /** The whole length of the unfinished frame, or 0 until its prefix has come. */
+  get length(): number {
+    return this.#part === this.#prefix ? 0 : PREFIX_BYTES + this.#part.length;
+  }
 
   *push(chunk: Uint8Array): Generator<Frame> {
     for (let offset = 0; offset < chunk.length;) {
@@ -58,14 +94,22 @@ export class FrameDecoder {
       if (this.#filled < part.length) return;
       this.#filled = 0;
       if (part === this.#prefix) {
-        const { headerBytes, bodyBytes } = decodePrefix(part);
+        const { headerBytes, bodyBytes } = decodePrefix(part, this.options.maxHeaderBytes);
+        const length = headerBytes + bodyBytes;
         this.#headerBytes = headerBytes;
-        this.#part = this.allocate(headerBytes + bodyBytes);
+        this.#part = this.options.allocate?.(length) ?? new Uint8Array(length);
         continue;
       }
       this.#part = this.#prefix;
       const header = decodeHeader(part.subarray(0, this.#headerBytes));
       yield { header, body: part.subarray(this.#headerBytes) };
     }
+  }
+
+  /** As `push`, where the bytes hold one frame and no more. Returns the frame once it is whole. */
+  pushSingle(chunk: Uint8Array): Frame | undefined {
+    const [frame, extra] = this.push(chunk);
+    if (extra || (frame && this.received > 0)) throw new Error("bytes follow the end of the frame");
+    return frame;
   }
 }

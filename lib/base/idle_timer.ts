@@ -1,4 +1,4 @@
-import { MAX_DELAY_MS } from "../protocol/operations.ts";
+import { MAX_DELAY_MS } from "./waiting.ts";
 
 /** Calls `onIdle` once nothing has held it for `ms`, and `busy` says no. */
 export class IdleTimer {

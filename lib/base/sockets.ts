@@ -1,15 +1,20 @@
 import { attempt } from "./errors.ts";
-import type { Connection } from "../../toolsrv/egress/egress.ts";
+import type { ByteStream } from "./streams.ts";
+
+/** A byte stream whose two directions end separately. A `Deno.TcpConn` is one. */
+export interface Socket extends ByteStream {
+  closeWrite(): Promise<void>;
+}
 
 const FIRST_BUFFER_BYTES = 16 * 1024;
 const LARGEST_BUFFER_BYTES = 512 * 1024;
 
-export async function writeAll(to: Pick<Connection, "write">, data: Uint8Array): Promise<void> {
+export async function writeAll(to: Pick<Socket, "write">, data: Uint8Array): Promise<void> {
   for (let done = 0; done < data.length;) done += await to.write(data.subarray(done));
 }
 
 /** Copies to the end, and passes the end on. */
-export async function copy(from: Connection, to: Connection): Promise<void> {
+export async function copy(from: Socket, to: Socket): Promise<void> {
   let buffer = new Uint8Array(FIRST_BUFFER_BYTES);
   for (let count; (count = await from.read(buffer)) !== null;) {
     await writeAll(to, buffer.subarray(0, count));
@@ -20,7 +25,7 @@ export async function copy(from: Connection, to: Connection): Promise<void> {
 }
 
 /** Copies both ways until both have ended or one fails, then closes both. Never throws. */
-export async function splice(a: Connection, b: Connection): Promise<void> {
+export async function splice(a: Socket, b: Socket): Promise<void> {
   await Promise.all([copy(a, b), copy(b, a)]).catch(() => {});
   for (const connection of [a, b]) attempt(() => connection.close());
 }

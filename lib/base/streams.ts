@@ -1,7 +1,7 @@
 import { NO_BYTES } from "./bytes.ts";
-import { ignore } from "../9p/errors.ts";
+import { ignore } from "./errors.ts";
 
-/** What 9P runs over. A Deno.Conn is one. Closing it ends a pending read. */
+/** A `Deno.Conn` is one. Closing it ends a pending read, and may throw when done twice. */
 export interface ByteStream {
   read(into: Uint8Array): Promise<number | null>;
   write(bytes: Uint8Array): Promise<number>;
@@ -37,4 +37,9 @@ export function joinStreams(
       writer.close().catch(ignore);
     },
   };
+}
+
+export interface Duplex {
+  readonly readable: ReadableStream<Uint8Array>;
+  readonly writable: WritableStream<Uint8Array>;
 }

@@ -8,3 +8,8 @@ export function inert(text: string): string {
     return code > 0xff ? `\\u${code.toString(16)}` : `\\x${code.toString(16).padStart(2, "0")}`;
   });
 }
+
+/** At most `limit` UTF-16 units of `text`, and a mark where more followed. */
+export function clip(text: string, limit: number): string {
+  return text.length > limit ? `${text.slice(0, limit).toWellFormed()}…` : text;
+}

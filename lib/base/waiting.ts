@@ -20,3 +20,6 @@ export function settlesWithin(work: Promise<unknown>, ms: number): Promise<boole
     work.then(settled, settled);
   });
 }
+
+/** The longest delay that a timer takes: about 24 days. */
+export const MAX_DELAY_MS = 2 ** 31 - 1;

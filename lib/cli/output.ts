@@ -1,14 +1,5 @@
+import { writeAllSync } from "../base/bytes.ts";
 import { inert } from "../base/terminal_text.ts";
-
-const encoder = new TextEncoder();
-
-export function writeAllSync(
-  sink: { writeSync(data: Uint8Array): number },
-  data: Uint8Array | string,
-): void {
-  const bytes = typeof data === "string" ? encoder.encode(data) : data;
-  for (let done = 0; done < bytes.length;) done += sink.writeSync(bytes.subarray(done));
-}
 
 /** A line of results, on stdout. */
 export function print(line: string): void {

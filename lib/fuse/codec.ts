@@ -25,7 +25,7 @@ export const ERRNO = {
   ESTALE: 116,
 } as const;
 
-export class Refusal extends Error {
+export class FuseError extends Error {
   constructor(readonly code: keyof typeof ERRNO) {
     super(code);
   }
@@ -38,7 +38,7 @@ const DIRECT_IO = 1;
 const SETS_SIZE = 1 << 3;
 const [S_IFDIR, S_IFREG] = [0o040000, 0o100000];
 
-export interface Header {
+export interface FuseHeader {
   readonly unique: bigint;
   readonly node: bigint;
   /** The calling thread, or 0 when it lies outside this PID namespace. */
@@ -57,7 +57,7 @@ export interface Attributes {
 const viewOf = (bytes: Uint8Array) => new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
 const strictText = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
 
-export function decodeHeader(frame: Uint8Array): Header {
+export function decodeHeader(frame: Uint8Array): FuseHeader {
   const view = viewOf(frame);
   const [unique, node] = [view.getBigUint64(8, true), view.getBigUint64(16, true)];
   return { unique, node, pid: view.getUint32(32, true) };
@@ -143,13 +143,18 @@ function struct(size: number, fields: Record<number, number | bigint> = {}): Uin
   return new Uint8Array(view.buffer);
 }
 
-export function encodeReply(unique: bigint, result: Uint8Array | Refusal): Uint8Array<ArrayBuffer> {
-  const [error, body] = result instanceof Refusal ? [-ERRNO[result.code], struct(0)] : [0, result];
+export function encodeReply(
+  unique: bigint,
+  result: Uint8Array | FuseError,
+): Uint8Array<ArrayBuffer> {
+  const [error, body] = result instanceof FuseError
+    ? [-ERRNO[result.code], struct(0)]
+    : [0, result];
   return concat([struct(OUT_HEADER, { 0: OUT_HEADER + body.length, 4: error, 8: unique }), body]);
 }
 
 export function encodeInit({ major, flags }: { major: number; flags: number }): Uint8Array {
-  if (major < MAJOR) throw new Refusal("EPROTO");
+  if (major < MAJOR) throw new FuseError("EPROTO");
   const agreed = flags & (BIG_WRITES | PARALLEL_DIROPS);
   return struct(64, { 0: MAJOR, 4: MINOR, 12: agreed, 20: MAX_WRITE });
 }
@@ -182,10 +187,10 @@ export const encodeOpened = (handle: bigint): Uint8Array => struct(16, { 0: hand
 export const encodeWritten = (size: number): Uint8Array => struct(8, { 0: size });
 export const encodeStatfs = (): Uint8Array => struct(80, { 40: 4096, 44: 255, 48: 4096 });
 
-export type Listing = readonly (readonly [name: string, Attributes])[];
+export type DirentBuffer = readonly (readonly [name: string, Attributes])[];
 
 /** The whole entries, from number `offset` on, that fit in `size` bytes. */
-export function encodeListing(listing: Listing, offset: number, size: number): Uint8Array {
+export function encodeListing(listing: DirentBuffer, offset: number, size: number): Uint8Array {
   const records: Uint8Array[] = [];
   for (let index = offset; index < listing.length; index++) {
     const [name, of] = listing[index]!;

@@ -3,9 +3,9 @@ import { homedir } from "node:os";
 import { UserError } from "../base/errors.ts";
 import { addressOf, bindLibc, checked, EINTR, errno, libc } from "../host/ffi/libc.ts";
 import { O_CLOEXEC } from "../host/ffi/libc_linux.ts";
+import { TREE_SUBTYPE } from "../host/files/tree_mounts.ts";
 import { findHostProgram } from "../host/processes/programs.ts";
 import { spawnSession } from "../host/processes/spawn.ts";
-import { TREE_SUBTYPE } from "../host/files/tree_mounts.ts";
 
 const sockets = bindLibc({
   socketpair: { parameters: ["i32", "i32", "i32", "buffer"], result: "i32" },

@@ -1,6 +1,6 @@
 import type { Client } from "../9p/client/client.ts";
 import { isDirectory, type Stat } from "../9p/messages.ts";
-import { type Attributes, Refusal, ROOT } from "./codec.ts";
+import { type Attributes, FuseError, ROOT } from "./codec.ts";
 
 export function attributesOf(stat: Stat): Attributes {
   return {
@@ -42,12 +42,12 @@ export class Nodes {
     const path: string[] = [];
     for (let at = node; at !== ROOT;) {
       const known = this.#known.get(at);
-      if (!known) throw new Refusal("ESTALE");
+      if (!known) throw new FuseError("ESTALE");
       path.unshift(known.name);
       at = known.parent;
     }
     const stat = await this.client.stat(path);
-    if (attributesOf(stat).node !== node) throw new Refusal("ESTALE");
+    if (attributesOf(stat).node !== node) throw new FuseError("ESTALE");
     return { path, stat };
   }
 

@@ -1,7 +1,7 @@
-import { concat, NO_BYTES } from "../base/bytes.ts";
-import type { Stat } from "../9p/messages.ts";
 import type { RemoteFile } from "../9p/client/remote_file.ts";
-import { Turns } from "../base/mutex.ts";
+import type { Stat } from "../9p/messages.ts";
+import { concat, NO_BYTES } from "../base/bytes.ts";
+import { Mutex } from "../base/mutex.ts";
 
 /**
  * What commits a write: a `text` is closed, a `request` has its answer read, which is kept for the
@@ -10,12 +10,12 @@ import { Turns } from "../base/mutex.ts";
 export type Manner = "text" | "request" | "stream";
 
 /** A file that a process has open. It outlives its fid, since only closing a fid commits. */
-export class OpenFile {
+export class MountedFile {
   #file: RemoteFile | undefined;
   #written = false;
   #end = 0;
   #answer: Uint8Array | undefined;
-  readonly #turns = new Turns();
+  readonly #mutex = new Mutex();
 
   constructor(
     readonly node: bigint,
@@ -38,14 +38,14 @@ export class OpenFile {
       return part;
     }
     // Only sent in turn: a read may block for good, and must hold up no write or close.
-    const { data } = await this.#turns.take(async () => ({
+    const { data } = await this.#mutex.run(async () => ({
       data: (await this.#opened()).read(offset, { count, signal }),
     }));
     return data;
   }
 
   write(offset: number, data: Uint8Array): Promise<void> {
-    return this.#turns.take(async () => {
+    return this.#mutex.run(async () => {
       const file = await this.#opened();
       if (this.how.appends) {
         // The kernel's idea of the length misses what other clients have added.
@@ -59,7 +59,7 @@ export class OpenFile {
 
   /** Does nothing unless something was written: a shell closes a copy before it writes at all. */
   commit(): Promise<void> {
-    return this.#turns.take(async () => {
+    return this.#mutex.run(async () => {
       const file = this.#file;
       if (!file || !this.#written || this.how.manner === "stream") return;
       this.#written = false;
@@ -74,7 +74,7 @@ export class OpenFile {
   }
 
   release(): Promise<void> {
-    return this.#turns.take(async () => await this.#file?.close());
+    return this.#mutex.run(async () => await this.#file?.close());
   }
 
   async #opened(): Promise<RemoteFile> {

@@ -5,9 +5,9 @@ import {
   decodeHeader,
   decodeOperation,
   encodeReply,
-  type Header,
+  FuseError,
+  type FuseHeader,
   type Operation,
-  Refusal,
   ROOT,
 } from "./codec.ts";
 import { requestsOf, sendReply } from "./device.ts";
@@ -16,7 +16,7 @@ import type { TreeFilesystem } from "./tree_filesystem.ts";
 /** Any handled signal interrupts, and a read that is about to succeed may have taken something. */
 const INTERRUPT_GRACE_MS = 100;
 
-const CODES: [string, Refusal["code"]][] = [
+const CODES: [string, FuseError["code"]][] = [
   [ERRORS.notFound, "ENOENT"],
   [ERRORS.denied, "EACCES"],
   [ERRORS.exists, "EEXIST"],
@@ -28,14 +28,14 @@ const CODES: [string, Refusal["code"]][] = [
   [ERRORS.badFid, "EBADF"],
 ];
 
-function refusalFor(error: unknown): Refusal {
-  if (error instanceof Refusal) return error;
+function refusalFor(error: unknown): FuseError {
+  if (error instanceof FuseError) return error;
   const text = error instanceof NinepError ? error.message : "";
-  return new Refusal(CODES.find(([start]) => text.startsWith(start))?.[1] ?? "EIO");
+  return new FuseError(CODES.find(([start]) => text.startsWith(start))?.[1] ?? "EIO");
 }
 
 /** These tell nothing of the tree, or finish what an admitted caller began. */
-function isOpenToAll({ node }: Header, { op }: Operation): boolean {
+function isOpenToAll({ node }: FuseHeader, { op }: Operation): boolean {
   return ["init", "statfs", "flush", "release", "unknown"].includes(op) ||
     (op === "getattr" && node === ROOT);
 }
@@ -54,13 +54,13 @@ export async function serveFuse(
 ): Promise<void> {
   const running = new Map<bigint, AbortController>();
 
-  async function answer(header: Header, request: Operation | undefined): Promise<void> {
+  async function answer(header: FuseHeader, request: Operation | undefined): Promise<void> {
     const control = new AbortController();
     running.set(header.unique, control);
-    let result: Uint8Array | Refusal;
+    let result: Uint8Array | FuseError;
     try {
-      if (!request) throw new Refusal("EINVAL");
-      if (!isOpenToAll(header, request) && !admits(header.pid)) throw new Refusal("EACCES");
+      if (!request) throw new FuseError("EINVAL");
+      if (!isOpenToAll(header, request) && !admits(header.pid)) throw new FuseError("EACCES");
       result = await filesystem.answer(header.node, request, control.signal);
     } catch (error) {
       result = refusalFor(error);
@@ -77,7 +77,7 @@ export async function serveFuse(
       for (const { node, count } of request.nodes) filesystem.forget(node, count);
     } else if (request?.op === "interrupt") {
       const control = running.get(request.unique);
-      setTimeout(() => control?.abort(new Refusal("EINTR")), INTERRUPT_GRACE_MS);
+      setTimeout(() => control?.abort(new FuseError("EINTR")), INTERRUPT_GRACE_MS);
     } else answer(decodeHeader(frame), request);
   }
 }

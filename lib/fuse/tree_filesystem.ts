@@ -1,11 +1,12 @@
 /** Carries out FUSE operations on a 9P tree. */
-import { concat, NO_BYTES } from "../base/bytes.ts";
 import type { Client, OpenMode } from "../9p/client/client.ts";
+import type { RemoteFile } from "../9p/client/remote_file.ts";
 import { ERRORS } from "../9p/errors.ts";
 import { UNCHANGED } from "../9p/messages.ts";
-import type { RemoteFile } from "../9p/client/remote_file.ts";
+import { concat, NO_BYTES } from "../base/bytes.ts";
 import {
   type Attributes,
+  type DirentBuffer,
   encodeAttributes,
   encodeEntry,
   encodeInit,
@@ -13,13 +14,12 @@ import {
   encodeOpened,
   encodeStatfs,
   encodeWritten,
-  type Listing,
+  FuseError,
   type Operation,
-  Refusal,
   ROOT,
 } from "./codec.ts";
 import { attributesOf, Nodes } from "./nodes.ts";
-import { type Manner, OpenFile } from "./open_file.ts";
+import { type Manner, MountedFile } from "./open_file.ts";
 
 const MAX_HANDLES = 4096;
 const O_APPEND = 0o2000;
@@ -28,8 +28,8 @@ const modeOf = (flags: number): OpenMode => (["read", "write"] as const)[flags &
 
 export class TreeFilesystem {
   readonly #nodes: Nodes;
-  readonly #files = new Map<bigint, OpenFile>();
-  readonly #listings = new Map<bigint, Listing>();
+  readonly #files = new Map<bigint, MountedFile>();
+  readonly #listings = new Map<bigint, DirentBuffer>();
   #lastHandle = 0n;
 
   /** `root` is kept, so that looking at the mount point never waits for the server. */
@@ -65,7 +65,7 @@ export class TreeFilesystem {
         return encodeAttributes(await this.#attributes(node));
       case "access":
         if (request.mask & ~((await this.#attributes(node)).permissions >> 6)) {
-          throw new Refusal("EACCES");
+          throw new FuseError("EACCES");
         }
         return NO_BYTES;
       case "mkdir": {
@@ -81,7 +81,7 @@ export class TreeFilesystem {
         return NO_BYTES;
       case "rename": {
         // 9P renames within a directory only. This error makes mv copy.
-        if (request.toNode !== node) throw new Refusal("EXDEV");
+        if (request.toNode !== node) throw new FuseError("EXDEV");
         const path = await nodes.pathIn(node, request.name);
         const moved = attributesOf(await client.stat(path));
         await client.rename(path, request.toName);
@@ -120,22 +120,22 @@ export class TreeFilesystem {
         return NO_BYTES;
       }
       default:
-        throw new Refusal("ENOSYS");
+        throw new FuseError("ENOSYS");
     }
   }
 
   #newHandle(): bigint {
-    if (this.#files.size + this.#listings.size >= MAX_HANDLES) throw new Refusal("EMFILE");
+    if (this.#files.size + this.#listings.size >= MAX_HANDLES) throw new FuseError("EMFILE");
     return ++this.#lastHandle;
   }
 
-  #filesOn(node: bigint): OpenFile[] {
+  #filesOn(node: bigint): MountedFile[] {
     return [...this.#files.values()].filter((file) => file.node === node);
   }
 
-  #openFile(node: bigint, path: string[], file: RemoteFile, flags: number): OpenFile {
+  #openFile(node: bigint, path: string[], file: RemoteFile, flags: number): MountedFile {
     const mode = modeOf(flags);
-    return new OpenFile(node, file, {
+    return new MountedFile(node, file, {
       manner: mode === "both" ? this.mannerOf(path) : "text",
       appends: (flags & O_APPEND) !== 0,
       reopen: async () => this.client.open((await this.#nodes.locate(node)).path, mode),
@@ -180,11 +180,11 @@ export class TreeFilesystem {
     } catch (error) {
       const holdsFiles = error instanceof Error && error.message === ERRORS.io &&
         (await this.client.list(path).catch(() => [])).length > 0;
-      throw holdsFiles ? new Refusal("ENOTEMPTY") : error;
+      throw holdsFiles ? new FuseError("ENOTEMPTY") : error;
     }
   }
 
-  async #list(node: bigint): Promise<Listing> {
+  async #list(node: bigint): Promise<DirentBuffer> {
     const { path, stat } = await this.#nodes.locate(node);
     const [above, entries] = await Promise.all([
       this.client.stat(path.slice(0, -1)),
@@ -197,6 +197,6 @@ export class TreeFilesystem {
 
 function held<Value>(open: Map<bigint, Value>, { handle }: { handle: bigint }): Value {
   const value = open.get(handle);
-  if (!value) throw new Refusal("EBADF");
+  if (!value) throw new FuseError("EBADF");
   return value;
 }

@@ -1,7 +1,6 @@
 /** TCP on this machine's own loopback. */
-import { attempt, messageOf } from "../base/errors.ts";
-import { SandboxRefused } from "../policy/controls.ts";
-import type { Connection } from "../../toolsrv/egress/egress.ts";
+import { attempt } from "../base/errors.ts";
+import type { Socket } from "../base/sockets.ts";
 
 export const LOOPBACK = "127.0.0.1";
 
@@ -10,7 +9,7 @@ function withoutDelay(connection: Deno.TcpConn): Deno.TcpConn {
   return connection;
 }
 
-export function dialLoopback(port: number): Promise<Connection> {
+export function dialLoopback(port: number): Promise<Socket> {
   return Deno.connect({ hostname: LOOPBACK, port })
     .catch(() => Deno.connect({ hostname: "::1", port }))
     .then(withoutDelay);
@@ -19,16 +18,9 @@ export function dialLoopback(port: number): Promise<Connection> {
 /** Serves each connection until the listener is closed. One whose `serve` fails is closed. */
 export function serveLoopback(
   port: number,
-  serve: (client: Connection) => Promise<void>,
+  serve: (client: Socket) => Promise<void>,
 ): Deno.TcpListener {
-  let listener: Deno.TcpListener;
-  try {
-    listener = Deno.listen({ hostname: LOOPBACK, port });
-  } catch (error) {
-    throw new SandboxRefused(
-      `ports: ${port} cannot be published (${messageOf(error)}); free it, or use another`,
-    );
-  }
+  const listener = Deno.listen({ hostname: LOOPBACK, port });
   (async () => {
     for await (const client of listener) {
       Promise.try(serve, withoutDelay(client)).catch(() => attempt(() => client.close()));

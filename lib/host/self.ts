@@ -2,8 +2,8 @@
 import { homedir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
 import { attempt } from "../base/errors.ts";
-import { exists } from "./files/probes.ts";
 import { canonicalPath, isWithin } from "./files/paths.ts";
+import { exists } from "./files/probes.ts";
 import { copiesFolder, copyProgram, holdCopy, privateCopy } from "./self_cache.ts";
 
 export const SOURCE_ENTRIES = {
@@ -13,7 +13,7 @@ export const SOURCE_ENTRIES = {
   guest: "lib/sandbox/guest/program/main.ts",
 } as const;
 
-export type Entry = keyof typeof SOURCE_ENTRIES;
+export type EntryPoint = keyof typeof SOURCE_ENTRIES;
 
 export interface SelfCommand {
   readonly path: string;
@@ -32,7 +32,7 @@ export interface Build {
 }
 
 /** The first argument by which a compiled program becomes the helper or the guest. */
-export const entryArgument = (entry: Entry): string => `--internal-${entry}`;
+export const entryArgument = (entry: EntryPoint): string => `--internal-${entry}`;
 
 /** Flags that keep Deno from looking for a project, and from fetching anything. */
 export const STANDALONE_FLAGS = ["--no-config", "--no-lock", "--no-npm", "--no-remote"];
@@ -184,7 +184,7 @@ async function serviceCommand(entry: "olliesrv" | "toolsrv", args: string[]): Pr
   };
 }
 
-export function selfCommand(entry: Entry, args: string[] = []): Promise<SelfCommand> {
+export function selfCommand(entry: EntryPoint, args: string[] = []): Promise<SelfCommand> {
   return entry === "helper" || entry === "guest"
     ? sandboxCommand(entry)
     : serviceCommand(entry, args);

@@ -1,4 +1,6 @@
 import { UserError } from "../base/errors.ts";
+import type { Parsed } from "../base/schemas.ts";
+import type { verdictSchema } from "./schema.ts";
 
 export const CONTROLS = [
   "read",
@@ -20,13 +22,7 @@ export type Control = typeof CONTROLS[number];
 export const CLASSES = ["CC0", "CC1", "CC2", "CC3"] as const;
 export type ConfinementClass = typeof CLASSES[number];
 
-export type Verdict =
-  | { readonly level: "enforced" }
-  | {
-    readonly level: "degraded" | "unsupported";
-    readonly reason: string;
-    readonly remedy: string;
-  };
+export type Verdict = Parsed<typeof verdictSchema>;
 export type Verdicts = Readonly<Record<Control, Verdict>>;
 
 export const ENFORCED: Verdict = { level: "enforced" };

@@ -1,11 +1,12 @@
 import { resolve } from "node:path";
-import type { Flags, FlagValues } from "../cli/command.ts";
 import { messageOf, UsageError } from "../base/errors.ts";
+import type { Flags, FlagValues } from "../cli/command.ts";
 import { CLASSES, CONTROLS, SandboxRefused } from "./controls.ts";
 import { parseHostPattern } from "./host_patterns.ts";
 import { LABELS } from "./labels.ts";
-import type { Drive, Policy, SandboxRequest, SshTarget } from "./policy.ts";
 import { loadPolicy } from "./load.ts";
+import { withAllowed } from "./network.ts";
+import type { Drive, Policy, Remote, SandboxRequest } from "./policy.ts";
 
 export const HOST_FLAGS = {
   host: { value: "[USER@]HOST", help: "run the tools there, over ssh" },
@@ -52,13 +53,6 @@ export function allowedByFlags({ allow = [] }: { readonly allow?: string[] }): s
   return allow.flatMap((list) => list.split(",")).map(checkHostPattern);
 }
 
-/** `policy` with these hosts on its allowlist. An open network has them already. */
-export function withAllowed(policy: Policy, patterns: readonly string[]): Policy {
-  if (patterns.length === 0 || policy.network === "open") return policy;
-  const listed = typeof policy.network === "object" ? policy.network.allow : [];
-  return { ...policy, network: { allow: [...new Set([...listed, ...patterns])] } };
-}
-
 function parseDrive(text: string): Drive {
   const [, source, target, mode] = /^([^:]+):(\/[^:]*)(?::(ro|rw))?$/.exec(text) ?? [];
   if (source && target) return { source, target, mode: mode === "rw" ? "rw" : "ro" };
@@ -67,7 +61,7 @@ function parseDrive(text: string): Drive {
 
 export function targetFromFlags(
   { host, toolsrv }: FlagValues<typeof HOST_FLAGS>,
-): SshTarget | undefined {
+): Remote | undefined {
   if (host === undefined) {
     if (toolsrv === undefined) return undefined;
     throw new UsageError("toolsrv names a command on another host; give host too");

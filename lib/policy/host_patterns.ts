@@ -4,7 +4,7 @@ const DEFAULT_PORTS = [80, 443];
 const NAME = /^(?=.{1,253}$)[a-z0-9_](?:[a-z0-9_-]{0,62})(?:\.[a-z0-9_][a-z0-9_-]{0,62})*$/;
 const MAPPED_IPV4 = /^::ffff:([0-9a-f]{1,4}):([0-9a-f]{1,4})$/;
 
-export interface Endpoint {
+export interface HostPort {
   readonly host: string;
   readonly port: number;
 }
@@ -52,19 +52,19 @@ export function parseHostPattern(text: string): HostPattern | undefined {
   return { host: parsed.host, wildcard, ports: parsed.port ? [parsed.port] : DEFAULT_PORTS };
 }
 
-export function matches(pattern: HostPattern, { host, port }: Endpoint): boolean {
+export function matches(pattern: HostPattern, { host, port }: HostPort): boolean {
   if (!pattern.ports.includes(port)) return false;
   return pattern.wildcard
     ? !isAddress(host) && host.endsWith(`.${pattern.host}`)
     : host === pattern.host;
 }
 
-export function formatEndpoint({ host, port }: Endpoint): string {
+export function formatHostPort({ host, port }: HostPort): string {
   return `${host.includes(":") ? `[${host}]` : host}:${port}`;
 }
 
 /** The shortest allowlist entry that covers `endpoint`. */
-export function patternFor(endpoint: Endpoint): string {
-  const entry = formatEndpoint(endpoint);
+export function patternFor(endpoint: HostPort): string {
+  const entry = formatHostPort(endpoint);
   return DEFAULT_PORTS.includes(endpoint.port) ? entry.replace(/:\d+$/, "") : entry;
 }

@@ -1,7 +1,7 @@
 import { join, resolve } from "node:path";
 import { UserError } from "../base/errors.ts";
-import { entriesOf, exists } from "../host/files/probes.ts";
 import { configFolder } from "../host/files/paths.ts";
+import { entriesOf, exists } from "../host/files/probes.ts";
 import { readUserFile } from "../host/files/user_file.ts";
 import type { Policy } from "./policy.ts";
 

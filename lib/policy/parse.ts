@@ -1,6 +1,6 @@
 import { type Document, isMap, isNode, isScalar, LineCounter, parseDocument, visit } from "yaml";
-import type * as z from "zod";
 import { messageOf, UserError } from "../base/errors.ts";
+import { describeFault, type Fault, faultsOf } from "../base/schemas.ts";
 import { TOO_DEEP } from "../host/files/user_file.ts";
 import type { Policy } from "./policy.ts";
 import { policySchema } from "./schema.ts";
@@ -8,39 +8,19 @@ import { tooDeepAt } from "./yaml_depth.ts";
 
 const LIST_KEYS = ["read", "write", "protect", "hide", "drives", "accept"];
 
-const KNOWN_KEYS: Record<string, string> = {
-  "": "class, read, write, protect, hide, network, ports, env, limits, drives, files, image, " +
-    "record, accept",
-  network: "allow",
-  ports: "publish, reach",
-  env: "pass, set",
-  limits: "memory, tasks, cpu, disk",
-  drives: "source, target, mode",
+const KEYS: Record<string, string[]> = {
+  network: ["allow"],
+  ports: ["publish", "reach"],
+  env: ["pass", "set"],
+  limits: ["memory", "tasks", "cpu", "disk"],
+  drives: ["source", "target", "mode"],
 };
 
-interface Fault {
-  readonly path: PropertyKey[];
-  readonly message: string;
-}
-
-function faultsOf(issue: z.core.$ZodIssue, above: PropertyKey[] = []): Fault[] {
-  const path = [...above, ...issue.path];
-  if (issue.code === "unrecognized_keys") {
-    const message = `unknown key; the keys here are ${KNOWN_KEYS[String(path[0] ?? "")]}`;
-    return issue.keys.map((key) => ({ path: [...path, key], message }));
-  }
-  if (issue.code === "invalid_key") return issue.issues.flatMap((inner) => faultsOf(inner, path));
-  if (issue.code === "invalid_union") {
-    // The alternative that got furthest is the one that the writer meant.
-    const deep = issue.errors.flat().flatMap((inner) => faultsOf(inner, path))
-      .filter((fault) => fault.path.length > path.length);
-    if (deep.length > 0) return deep;
-  }
-  return [{ path, message: issue.message }];
-}
+const knownKeys = ([section]: Fault["path"]): string[] =>
+  KEYS[String(section)] ?? Object.keys(policySchema.shape);
 
 /** Where the key or item at `path` is written, or its nearest parent that is. */
-function offsetOf(document: Document, path: PropertyKey[]): number {
+function offsetOf(document: Document, path: Fault["path"]): number {
   if (path.length === 0) return 0;
   const parent = document.getIn(path.slice(0, -1), true);
   const node = isMap(parent)
@@ -105,8 +85,7 @@ export function parsePolicy(source: string, file: string): Policy {
   }
   const checked = policySchema.safeParse(written ?? {});
   if (checked.success) return checked.data;
-  const lines = checked.error.issues.flatMap((issue) => faultsOf(issue)).slice(0, 10).map((
-    { path, message },
-  ) => [at(offsetOf(document, path)), path.join("."), message].filter(Boolean).join(": "));
+  const lines = faultsOf(checked.error, knownKeys)
+    .map((fault) => `${at(offsetOf(document, fault.path))}: ${describeFault(fault)}`);
   throw new UserError(lines.join("\n"));
 }

@@ -1,13 +1,12 @@
 import * as z from "zod";
 import { CLASSES, CONTROLS } from "./controls.ts";
 import { parseHostPattern } from "./host_patterns.ts";
-import type { Policy, SandboxRequest } from "./policy.ts";
 
 const MiB = 1024 ** 2;
 const UNIT_POWERS = "KMGT";
 
 const noNul = (text: string): boolean => !text.includes("\0");
-const text = z.string().refine(noNul, "it holds a NUL character; remove it");
+export const text = z.string().refine(noNul, "it holds a NUL character; remove it");
 
 // A pattern or a variable taken as a plain name would hide or protect nothing, in silence.
 const path = z.string({ error: 'expected a path; quote a lone ~ as "~"' })
@@ -58,7 +57,7 @@ const network = z.union([z.enum(["off", "open"]), z.strictObject({ allow: list(h
   error: "expected off, open, or { allow: [HOST, …] }",
 });
 
-export const policySchema: z.ZodType<Policy> = z.strictObject({
+export const policySchema = z.strictObject({
   class: z.enum(CLASSES),
   read: list(path),
   write: list(path),
@@ -70,6 +69,7 @@ export const policySchema: z.ZodType<Policy> = z.strictObject({
     pass: list(variable),
     set: z.record(variable, z.string('expected text; quote a number, as "1"').pipe(text)),
   }).partial(),
+  /** `memory` and `disk` are in bytes, `cpu` in cores. */
   limits: z.strictObject({
     memory: size(32),
     tasks: z.int("expected a whole number").min(4).max(4_000_000),
@@ -91,9 +91,29 @@ export const policySchema: z.ZodType<Policy> = z.strictObject({
 }, { error: (issue) => issue.code === "invalid_type" ? "expected key: value lines" : undefined })
   .partial();
 
-export const sandboxRequestSchema: z.ZodType<SandboxRequest> = z.strictObject({
+export const sandboxRequestSchema = z.strictObject({
+  /** The workspace, on the tool host. A relative one starts at the home directory there. */
   cwd: text.min(1),
   policy: policySchema,
+  /** A label such as `linux/landlock`, when the operator named one. */
   substrate: z.string().optional(),
-  remote: z.strictObject({ host: text.min(1), toolsrv: text.optional() }).optional(),
+  /** When set, tools get the login shell's `PATH`, and the client publishes the ports. */
+  remote: z.strictObject({
+    /** As given to `--host`. `hostOf` reads it. */
+    host: text.min(1),
+    /** A shell line that runs toolsrv there, in place of one that is found or sent. */
+    toolsrv: text.optional(),
+  }).optional(),
 });
+
+export const clientContextSchema = z.strictObject({
+  /** `PATH`, and the values of the policy's `env.pass`. Absent ones come from toolsrv's own. */
+  env: z.record(z.string(), z.string()),
+  /** The client's own sockets, token files and folders, which no sandbox may reach. */
+  privatePaths: z.array(z.string()),
+});
+
+export const verdictSchema = z.discriminatedUnion("level", [
+  z.object({ level: z.literal("enforced") }),
+  z.object({ level: z.enum(["degraded", "unsupported"]), reason: z.string(), remedy: z.string() }),
+]);

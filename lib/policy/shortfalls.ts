@@ -1,4 +1,3 @@
-import type { SandboxReport } from "../sandbox/contract/sandbox.ts";
 import { type Control, CONTROLS, SandboxRefused, type Verdicts } from "./controls.ts";
 import { NONE } from "./labels.ts";
 import type { Policy } from "./policy.ts";
@@ -32,31 +31,4 @@ export function refuseShortfalls(label: string, verdicts: Verdicts, policy: Poli
   if (lines.length > 0) {
     throw new SandboxRefused(`the policy cannot be enforced, so nothing ran.\n${lines.join("\n")}`);
   }
-}
-
-/** A line for each control that is not enforced. */
-export function describeShortfalls({ controls }: Pick<SandboxReport, "controls">): string[] {
-  return CONTROLS.flatMap((control) => {
-    const verdict = controls[control];
-    return verdict.level === "enforced" ? [] : `${control} is ${verdict.level}: ${verdict.reason}`;
-  });
-}
-
-/** Tells why a stronger tier was not used, and its remedy. */
-const isFallback = (note: string): boolean => /^\S+ is unavailable: /.test(note);
-
-/** The report's notes, but for the one that `summarizeSandbox` gives. */
-export function otherNotes({ notes }: SandboxReport): string[] {
-  return notes.filter((note) => !isFallback(note));
-}
-
-/** One line: the tier, what it does not enforce, and where the remedy is. */
-export function summarizeSandbox(report: SandboxReport): string {
-  const short = CONTROLS.filter((control) => report.controls[control].level !== "enforced");
-  const title = `sandbox ${report.label} (${report.class})`;
-  if (short.length === 0) return `${title}: every control is enforced`;
-  if (report.label === NONE) return `${title}: no control is enforced`;
-  const lost = `${title}; not enforced: ${short.join(", ")}`;
-  const fallback = report.notes.find(isFallback);
-  return fallback ? `${lost}. ${fallback}` : `${lost} (toolsrv doctor gives remedies)`;
 }

@@ -40,3 +40,10 @@ export function proxyEnvironment(port: number): Record<string, string> {
   const lowered = Object.entries(values).map(([name, value]) => [name.toLowerCase(), value]);
   return { ...values, ...Object.fromEntries(lowered), NODE_USE_ENV_PROXY: "1" };
 }
+
+export function ownValues(names: readonly string[]): Record<string, string> {
+  return Object.fromEntries(names.flatMap((name) => {
+    const value = Deno.env.get(name);
+    return value === undefined ? [] : [[name, value]];
+  }));
+}

@@ -1,15 +1,27 @@
 import * as z from "zod";
-import { MAX_FILE_BYTES } from "../sandbox/contract/sandbox.ts";
-import { ACTIONS } from "../sandbox/explain/explanation.ts";
+import { encodeFrame, FrameDecoder } from "../base/frames.ts";
+import type { Parsed } from "../base/schemas.ts";
 import { parseHostPattern } from "../policy/host_patterns.ts";
-import { sandboxRequestSchema } from "../policy/schema.ts";
-import { hostFactsSchema, sandboxReportSchema, targetFactsSchema } from "./reports.ts";
+import { clientContextSchema, sandboxRequestSchema, text } from "../policy/schema.ts";
+import {
+  count,
+  execRequestSchema,
+  outcomeSchema,
+  outputWindowSchema,
+  progressSchema,
+} from "./execs.ts";
+import { MAX_FILE_BYTES } from "./files.ts";
+import {
+  denialSchema,
+  explanationSchema,
+  hostFactsSchema,
+  hostReportSchema,
+  questionSchema,
+  sandboxReportSchema,
+} from "./reports.ts";
 
 /** Goes up when a change would mislead the other side. A new operation does not need it. */
 export const PROTOCOL_VERSION = 1;
-
-/** The longest delay that a timer takes: about 24 days. */
-export const MAX_DELAY_MS = 2 ** 31 - 1;
 
 /** The `facts` file. */
 export const identitySchema = z.object({
@@ -25,57 +37,9 @@ const name = z.string().regex(/^[\w.-]{1,64}$/, "use 1 to 64 letters, digits, _,
 /** Names a batch of audit notices. The `@` keeps it apart from every id of a client. */
 const receipt = z.string().regex(/^@[\w-]{1,63}$/);
 const checkpoint = z.string().regex(/^[0-9a-f]{64}$/, "it is not the id of a checkpoint");
-export const count = z.int().nonnegative();
-export const text = z.string().refine(
-  (value) => !value.includes("\0"),
-  "it must not hold a NUL byte",
-);
 
-const sandbox = z.strictObject({
-  request: sandboxRequestSchema,
-  context: z.strictObject({
-    env: z.record(z.string(), z.string()),
-    privatePaths: z.array(z.string()),
-  }),
-});
-export type WantedSandbox = z.output<typeof sandbox>;
-
-const window = z.strictObject({
-  offset: count,
-  maxBytes: count,
-  tailBytes: count.optional(),
-  waitMs: z.number().nonnegative().optional(),
-});
-
-export const execStateSchema = z.discriminatedUnion("state", [
-  z.object({ state: z.literal("running") }),
-  z.object({
-    state: z.literal("exited"),
-    code: z.int(),
-    killedBy: z.enum(["timeout", "stop"]).optional(),
-  }),
-  z.object({ state: z.literal("lost"), reason: z.string() }),
-]);
-
-const denials = z.array(z.object({ message: z.string(), allow: z.string().optional() }));
-const question = z.strictObject({ action: z.enum(ACTIONS), target: text });
-
-/** The body is the output, then the tail. */
-const progress = z.object({
-  status: execStateSchema,
-  outputBytes: count,
-  size: count,
-  dropped: count,
-  notices: z.array(z.string()),
-  denials: denials.default([]),
-});
-
-export const writeOutcomeSchema = z.discriminatedUnion("kind", [
-  z.object({ kind: z.literal("written"), created: z.boolean() }),
-  z.object({ kind: z.literal("failed"), code: z.string(), message: z.string() }),
-]);
-
-const outcome = z.union([z.object({ kind: z.enum(["unknown", "exec"]) }), writeOutcomeSchema]);
+const sandbox = z.strictObject({ request: sandboxRequestSchema, context: clientContextSchema });
+export type WantedSandbox = Parsed<typeof sandbox>;
 
 /** Arguments are strict, so that a toolsrv refuses what it is too old to honour. */
 function operation<Shape extends z.ZodRawShape, Result extends z.ZodType>(
@@ -87,7 +51,7 @@ function operation<Shape extends z.ZodRawShape, Result extends z.ZodType>(
 
 /** All that a client can ask of toolsrv. docs/toolsrv.md describes each. */
 export const OPERATIONS = {
-  facts: operation({}, targetFactsSchema),
+  facts: operation({}, hostReportSchema),
   checkFolder: operation({ path: text }, z.null()),
   describe: operation(
     { key: name, sandbox },
@@ -97,11 +61,13 @@ export const OPERATIONS = {
     key: name,
     sandbox,
     id: name,
-    command: text,
-    timeoutMs: z.number().positive().max(MAX_DELAY_MS, "the most is 24 days").optional(),
-    window,
-  }, progress),
-  progress: operation({ key: name, id: name, window }, progress.nullable()),
+    ...execRequestSchema.shape,
+    window: outputWindowSchema,
+  }, progressSchema),
+  progress: operation(
+    { key: name, id: name, window: outputWindowSchema },
+    progressSchema.nullable(),
+  ),
   kill: operation({ key: name, id: name }, z.null()),
   read: operation(
     { key: name, sandbox, path: text, offset: count, length: count.max(MAX_FILE_BYTES) },
@@ -109,9 +75,9 @@ export const OPERATIONS = {
   ),
   write: operation(
     { key: name, sandbox, id: name, path: text, ifSha256: z.string().optional() },
-    outcome,
+    outcomeSchema,
   ),
-  outcome: operation({ key: name, id: name }, outcome),
+  outcome: operation({ key: name, id: name }, outcomeSchema),
   audit: operation({ key: name }, z.array(z.object({ receipt, notices: z.array(z.string()) }))),
   checkpoint: operation(
     { key: name, sandbox },
@@ -127,16 +93,8 @@ export const OPERATIONS = {
     { key: name, pattern: text.refine(parseHostPattern, "use HOST, HOST:PORT or *.DOMAIN") },
     z.null(),
   ),
-  denials: operation({ key: name, failure: z.string().optional() }, denials),
-  why: operation(
-    { sandbox, question },
-    z.object({
-      ...question.shape,
-      allowed: z.boolean(),
-      reason: z.string(),
-      change: z.string().optional(),
-    }),
-  ),
+  denials: operation({ key: name, failure: z.string().optional() }, z.array(denialSchema)),
+  why: operation({ sandbox, question: questionSchema }, explanationSchema),
   freeze: operation({ key: name, sandbox }, z.null()),
   thaw: operation({ key: name }, z.literal(false).nullable()),
   stop: operation({ key: name }, z.null()),
@@ -146,8 +104,8 @@ export const OPERATIONS = {
 };
 
 export type OperationName = keyof typeof OPERATIONS;
-export type Args<Name extends OperationName> = z.output<typeof OPERATIONS[Name]["args"]>;
-export type Result<Name extends OperationName> = z.output<typeof OPERATIONS[Name]["result"]>;
+export type Args<Name extends OperationName> = Parsed<typeof OPERATIONS[Name]["args"]>;
+export type Result<Name extends OperationName> = Parsed<typeof OPERATIONS[Name]["result"]>;
 
 export interface WithBody<T> {
   readonly result: T;
@@ -169,12 +127,13 @@ export const requestSchema = z.strictObject({
   acks: z.array(acknowledgement).optional(),
 });
 
-/** `value`, or an error that names each bad field of `what`. */
-export function checked<T>(schema: z.ZodType<T>, value: unknown, what: string): T {
-  const parsed = schema.safeParse(value);
-  if (parsed.success) return parsed.data;
-  const faults = parsed.error.issues.slice(0, 5).map(({ path, message }) =>
-    path.length > 0 ? `${path.join(".")}: ${message}` : message
-  );
-  throw new Error(`${what} is not valid: ${faults.join("; ")}`);
+const MAX_CALL_HEADER_BYTES = 16 * 1024 * 1024;
+
+/** A request or an answer of toolsrv's `call` file, which is one frame each way. */
+export function encodeCall(header: object, body?: Uint8Array): Uint8Array {
+  return encodeFrame(header, body, MAX_CALL_HEADER_BYTES);
+}
+
+export function callDecoder(): FrameDecoder {
+  return new FrameDecoder({ maxHeaderBytes: MAX_CALL_HEADER_BYTES });
 }

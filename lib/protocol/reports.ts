@@ -1,7 +1,8 @@
 import * as z from "zod";
-import type { HostFacts } from "../host/facts.ts";
-import type { SandboxReport, TargetFacts } from "../sandbox/contract/sandbox.ts";
+import type { Parsed } from "../base/schemas.ts";
 import { CLASSES, CONTROLS, type Verdict } from "../policy/controls.ts";
+import { text, verdictSchema } from "../policy/schema.ts";
+import { ACTIONS } from "./report_text.ts";
 
 // What a toolsrv says of its host and sandboxes. Whatever an older one omits reads as unsupported.
 
@@ -11,29 +12,33 @@ const UNREPORTED: Verdict = {
   remedy: "update toolsrv on that host",
 };
 
-const verdict = z.discriminatedUnion("level", [
-  z.object({ level: z.literal("enforced") }),
-  z.object({ level: z.enum(["degraded", "unsupported"]), reason: z.string(), remedy: z.string() }),
-]);
-const verdicts = z.record(z.enum(CONTROLS), verdict.default(UNREPORTED));
+const verdicts = z.record(z.enum(CONTROLS), verdictSchema.default(UNREPORTED));
 const confinementClass = z.enum(CLASSES);
 const capability = z.boolean().default(false);
 const strings = z.array(z.string());
 
-export const hostFactsSchema: z.ZodType<HostFacts> = z.looseObject({
+// Each report is parsed loosely, so that `--json` passes on the fields of a newer toolsrv.
+
+/** An absent field is unknown. */
+const hostFacts = z.object({
   os: z.string(),
   arch: z.string(),
   kernel: z.string().optional(),
+  /** As `glibc 2.36`. */
   libc: z.string().optional(),
+  /** As `Debian GNU/Linux 12 (bookworm)`. */
   distribution: z.string().optional(),
   wsl: z.boolean().optional(),
   container: z.boolean().optional(),
+  /** 0 when Landlock is absent or disabled. */
   landlockAbi: z.int().optional(),
   landlockDisabled: z.boolean().optional(),
 });
+export type HostFacts = Parsed<typeof hostFacts>;
+export const hostFactsSchema: z.ZodType<HostFacts> = hostFacts.loose();
 
-export const targetFactsSchema: z.ZodType<TargetFacts> = z.looseObject({
-  host: hostFactsSchema,
+const classSupport = z.object({
+  /** Enforceable classes, strongest last. */
   classes: z.array(confinementClass).default([]),
   resolved: z.partialRecord(confinementClass, z.string()).default({}),
   structuralEgress: capability,
@@ -46,20 +51,67 @@ export const targetFactsSchema: z.ZodType<TargetFacts> = z.looseObject({
   ephemeralDiskEnforcement: z.enum(["filesystem", "eviction", "none"]).default("none"),
   freeze: z.partialRecord(confinementClass, z.boolean()).default({}),
   execOutputUncaptured: capability,
+  /** By label. */
   controls: z.record(z.string(), verdicts).default({}),
+  /** By label: ordinary work that does not run there, each with its way round. */
   limitations: z.record(z.string(), strings).default({}),
+  /** By label: why it cannot run here, and the remedy. */
   unavailable: z.record(z.string(), z.string()).default({}),
 });
+export type ClassSupport = Parsed<typeof classSupport>;
 
-export const sandboxReportSchema: z.ZodType<SandboxReport> = z.looseObject({
+/** A host, and what its substrates enforce. */
+export type HostReport = ClassSupport & { readonly host: HostFacts };
+export const hostReportSchema: z.ZodType<HostReport> = z.looseObject({
+  host: hostFactsSchema,
+  ...classSupport.shape,
+});
+
+const sandboxReport = z.object({
   class: confinementClass,
   label: z.string(),
   controls: verdicts,
+  /** The workspace with its links resolved. */
   workspace: z.string(),
+  /** Every writable tree: the workspace, the policy's, the private home and temp space. */
   writable: strings,
   network: z.union([z.enum(["off", "open"]), z.object({ allow: strings })]),
+  /** The path of bash, or of sh where there is no bash. */
   shell: z.string(),
+  /** The tools' variables, without the values of `env.pass`, which may be secret. */
   env: z.record(z.string(), z.string()),
+  /** What else the user should know, such as why a stronger tier was not used. */
   notes: strings.default([]),
+  /** The project's instruction files above the workspace, which the sandbox may be unable to read. */
   instructionsAbove: strings.optional(),
 });
+/** What a running sandbox is, for the user, the session's `sandbox` file and the model. */
+export type SandboxReport = Parsed<typeof sandboxReport>;
+export const sandboxReportSchema: z.ZodType<SandboxReport> = sandboxReport.loose();
+
+export const denialSchema = z.object({
+  /** What was denied, and the smallest change that allows it. A guess says that it is one. */
+  message: z.string(),
+  /** The allowlist entry that would let it through. */
+  allow: z.string().optional(),
+});
+/** Something that the sandbox refused a tool, for the user and the model. */
+export type Denial = Parsed<typeof denialSchema>;
+
+export const questionSchema = z.strictObject({
+  action: z.enum(ACTIONS),
+  /** A path, which starts at the workspace, or `HOST[:PORT]`, or a URL. */
+  target: text,
+});
+/** What `toolsrv why` asks. */
+export type Question = Parsed<typeof questionSchema>;
+
+export const explanationSchema = z.object({
+  ...questionSchema.shape,
+  allowed: z.boolean(),
+  /** The rule that decides. */
+  reason: z.string(),
+  /** When denied: the smallest change that allows it. Absent when no change can. */
+  change: z.string().optional(),
+});
+export type Explanation = Parsed<typeof explanationSchema>;

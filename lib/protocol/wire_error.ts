@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { messageOf, UserError } from "../base/errors.ts";
-import { FileError, SandboxLost } from "../sandbox/contract/sandbox.ts";
 import { SandboxRefused, WorkspaceMissing } from "../policy/controls.ts";
+import { FileError, SandboxLost } from "./errors.ts";
 
 /** An error as an answer carries it. An unknown kind reads as a plain error. */
 export const wireErrorSchema = z.object({

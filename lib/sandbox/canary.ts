@@ -1,13 +1,14 @@
 import { messageOf } from "../base/errors.ts";
 import { removeTree } from "../host/files/remove_tree.ts";
-import { NO_SUPPORT } from "./contract/class_support.ts";
-import type { ClassSupport, Substrate } from "./contract/sandbox.ts";
 import { CONTROLS, type Verdict } from "../policy/controls.ts";
-import type { Deps } from "./contract/deps.ts";
+import type { ClassSupport } from "../protocol/reports.ts";
+import { NO_SUPPORT } from "./contract/class_support.ts";
+import type { SandboxDeps } from "./contract/deps.ts";
+import type { Substrate } from "./contract/substrate.ts";
 import { resolveSpec } from "./grants/resolve.ts";
 
 /** Starts a real sandbox on an empty workspace, and gives its verdict on the network. */
-async function trial(substrate: Substrate, label: string, deps: Deps): Promise<Verdict> {
+async function trial(substrate: Substrate, label: string, deps: SandboxDeps): Promise<Verdict> {
   const scraps: string[] = [];
   try {
     const cwd = Deno.makeTempDirSync({ prefix: "ollie-canary-" });
@@ -15,16 +16,16 @@ async function trial(substrate: Substrate, label: string, deps: Deps): Promise<V
     const policy = { accept: CONTROLS, network: "off" as const, record: false };
     const spec = await resolveSpec({ cwd, policy }, { env: {}, privatePaths: [] }, deps);
     scraps.push(spec.home);
-    const { ref, report } = await substrate.createSandbox(spec, label);
-    await substrate.killSandbox(ref);
-    return report.controls.network;
+    const sandbox = await substrate.createSandbox(spec, label);
+    await sandbox.kill();
+    return sandbox.report.controls.network;
   } finally {
     await Promise.allSettled(scraps.map(removeTree));
   }
 }
 
 /** A substrate's offer, as far as a trial under each class bears it out. */
-export async function runCanary(substrate: Substrate, deps: Deps): Promise<ClassSupport> {
+export async function runCanary(substrate: Substrate, deps: SandboxDeps): Promise<ClassSupport> {
   const offer = await substrate.offer();
   const [resolved, freeze] = [{ ...offer.resolved }, { ...offer.freeze }];
   const [controls, unavailable] = [{ ...offer.controls }, { ...offer.unavailable }];

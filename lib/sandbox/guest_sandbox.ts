@@ -1,45 +1,45 @@
 import { basename, dirname, join } from "node:path";
 import { messageOf } from "../base/errors.ts";
-import { exists } from "../host/files/probes.ts";
+import type { Socket } from "../base/sockets.ts";
 import { ensurePrivateFolder } from "../host/files/private_folder.ts";
+import { exists } from "../host/files/probes.ts";
 import { treeMounts } from "../host/files/tree_mounts.ts";
-import { Audit } from "./guards/audit.ts";
-import type { Denial, GuestFiles, Sandbox, SandboxReport } from "./contract/sandbox.ts";
+import { LOOPBACK } from "../host/loopback.ts";
 import { degraded, SandboxRefused, type Verdicts, withCaveats } from "../policy/controls.ts";
-import type { Deps } from "./contract/deps.ts";
-import type { Connection } from "../../toolsrv/egress/egress.ts";
+import { refuseShortfalls } from "../policy/shortfalls.ts";
+import type { Denial, SandboxReport } from "../protocol/reports.ts";
+import type {
+  OutputSink,
+  ProcessSpec,
+  Terminal,
+  TerminalSpec,
+  ToolProcess,
+} from "../protocol/streams/process.ts";
+import type { SandboxDeps } from "./contract/deps.ts";
+import type { Launch, Launcher } from "./contract/launcher.ts";
+import { SandboxNetwork } from "./contract/network.ts";
+import type { Sandbox } from "./contract/sandbox.ts";
 import type { Confinement, FileAction } from "./explain/explanation.ts";
 import { explainFile, guessFileDenials, guessNetworkDenials } from "./explain/guesses.ts";
 import { gitIdentity } from "./git_identity.ts";
 import { programNotes } from "./grants/programs.ts";
 import { accessTo, writableTrees } from "./grants/rules.ts";
-import type { Launch, Launcher } from "./contract/launcher.ts";
+import type { SandboxSpec } from "./grants/spec.ts";
+import { Audit } from "./guards/audit.ts";
+import { createOwnFolders, PathWatch } from "./guards/path_watch.ts";
 import { guestFiles } from "./guest/client/guest_files.ts";
 import { GuestLink } from "./guest/client/guest_link.ts";
-import { SandboxNetwork } from "../../toolsrv/egress/sandbox_network.ts";
-import { createOwnFolders, PathWatch } from "./guards/path_watch.ts";
-import { ResidentProcesses } from "./tool_processes.ts";
-import { refuseShortfalls } from "../policy/shortfalls.ts";
-import type { SandboxSpec } from "./grants/spec.ts";
+import type { GuestFiles } from "./guest/files.ts";
 import { claimStateFolder } from "./state_folder.ts";
-
-const KEPT_STDERR_LENGTH = 1000;
+import { ToolProcesses } from "./tool_processes.ts";
 
 const LEAKING = degraded(
   "a direct connection from inside reached a listener on the host",
   "mend the runtime's network isolation, or acknowledge this with OLLIE_ACK_NETWORK_POLICY=1",
 );
 
-async function firstWords(stream: ReadableStream<Uint8Array>): Promise<string> {
-  let text = "";
-  for await (const chunk of stream) {
-    if (text.length < KEPT_STDERR_LENGTH) text += new TextDecoder().decode(chunk);
-  }
-  return text.slice(0, KEPT_STDERR_LENGTH).trim();
-}
-
 /** What exists before the launch. */
-interface Groundwork {
+interface Prepared {
   readonly spec: SandboxSpec;
   readonly network: SandboxNetwork;
   readonly watch: PathWatch;
@@ -48,10 +48,10 @@ interface Groundwork {
 }
 
 /** One guest, from its launch until nothing of it is left. */
-export class ResidentSandbox implements Sandbox {
+export class GuestSandbox implements Sandbox {
   readonly ref: string;
   readonly files: GuestFiles;
-  readonly processes: ResidentProcesses;
+  readonly #processes: ToolProcesses;
   readonly ended: Promise<string>;
   readonly #link: GuestLink;
   readonly #killed = Promise.withResolvers<string>();
@@ -62,11 +62,11 @@ export class ResidentSandbox implements Sandbox {
     launcher: Launcher,
     label: string,
     spec: SandboxSpec,
-    deps: Deps,
-  ): Promise<ResidentSandbox> {
+    deps: SandboxDeps,
+  ): Promise<GuestSandbox> {
     const removeState = claimStateFolder(spec.stateFolder, launcher.name);
-    const network = new SandboxNetwork(spec, deps.egress);
-    let sandbox: ResidentSandbox;
+    const network = deps.openNetwork(spec);
+    let sandbox: GuestSandbox;
     try {
       ensurePrivateFolder(dirname(spec.home), "folder of private homes");
       Deno.mkdirSync(spec.home, { recursive: true, mode: 0o700 });
@@ -76,7 +76,7 @@ export class ResidentSandbox implements Sandbox {
       createOwnFolders(spec.rules);
       const [watch, audit] = [new PathWatch(spec.guarded), new Audit(spec)];
       const launch = await launcher.launch(spec, label, network);
-      sandbox = new ResidentSandbox({ spec, network, watch, audit, removeState }, launch);
+      sandbox = new GuestSandbox({ spec, network, watch, audit, removeState }, launch);
     } catch (error) {
       network.close();
       await removeState();
@@ -94,21 +94,19 @@ export class ResidentSandbox implements Sandbox {
     }
   }
 
-  private constructor(private readonly ground: Groundwork, readonly launch: Launch) {
-    const { process, preamble } = launch;
-    this.ref = basename(ground.spec.stateFolder);
-    this.#controls = withCaveats(launch.controls, ground.spec.caveats);
-    this.#link = new GuestLink({ readable: process.stdout, writable: process.stdin });
-    if (preamble) this.#link.send(preamble);
+  private constructor(private readonly prepared: Prepared, readonly launch: Launch) {
+    this.ref = basename(prepared.spec.stateFolder);
+    this.#controls = withCaveats(launch.controls, prepared.spec.caveats);
+    this.#link = new GuestLink(launch.guest);
     this.files = guestFiles(this.#link);
-    this.processes = new ResidentProcesses(this.#link, launch, this.#killed.resolve);
+    this.#processes = new ToolProcesses(this.#link, launch, this.#killed.resolve);
     this.ended = this.#tearDownAtEnd();
   }
 
   get report(): SandboxReport {
-    const { spec, network } = this.ground;
+    const { spec, network } = this.prepared;
     const drives = spec.deliveries.filter(({ writable }) => writable).map(({ target }) => target);
-    const { recordings } = this.processes;
+    const { recordings } = this.#processes;
     return {
       class: this.launch.class,
       label: this.launch.label,
@@ -128,32 +126,59 @@ export class ResidentSandbox implements Sandbox {
     };
   }
 
+  get shell(): string {
+    return this.#shell;
+  }
+
+  get frozen(): boolean {
+    return this.#link.frozen;
+  }
+
+  spawn(spec: ProcessSpec, sink: OutputSink): Promise<ToolProcess> {
+    return Promise.try(() => this.#processes.spawn(spec, sink));
+  }
+
+  attach(
+    { argv = [this.#shell, "-i"], ...spec }: TerminalSpec,
+    sink: OutputSink,
+  ): Promise<Terminal> {
+    return Promise.try(() => this.#processes.attach({ ...spec, argv }, sink));
+  }
+
+  freeze(): Promise<void> {
+    return this.#processes.setFrozen(true);
+  }
+
+  thaw(): Promise<void> {
+    return this.#processes.setFrozen(false);
+  }
+
   async busy(signal?: AbortSignal): Promise<boolean> {
     return this.#link.frozen || (await this.#link.request({ op: "busy" }, { signal })).value;
   }
 
   audit(): Promise<string[]> {
-    return Promise.resolve(this.ground.audit.notices());
+    return Promise.resolve(this.prepared.audit.notices());
   }
 
   stale(): string | undefined {
-    const { spec, watch } = this.ground;
+    const { spec, watch } = this.prepared;
     const exposed = treeMounts().find(({ path }) => accessTo(spec.rules, path) !== "none");
     if (exposed) return `olliesrv was mounted at ${exposed.path}`;
     return this.launch.guardsByMount ? watch.change() : undefined;
   }
 
   allow(pattern: string): Promise<void> {
-    return this.ground.network.allow(pattern);
+    return this.prepared.network.allow(pattern);
   }
 
-  dial(port: number): Promise<Connection> {
-    return this.ground.network.dial(port);
+  dial(port: number): Promise<Socket> {
+    return this.prepared.network.dial(port);
   }
 
   denials(failure = ""): Denial[] {
     const limits = (this.launch.limitsHit?.(failure) ?? []).map((message) => ({ message }));
-    const { network } = this.ground;
+    const { network } = this.prepared;
     const refused = network.takeDenials();
     const hasProxy = "HTTPS_PROXY" in network.env;
     return [
@@ -170,11 +195,11 @@ export class ResidentSandbox implements Sandbox {
 
   get #confinement(): Confinement {
     const { label, guardsByMount: isolated } = this.launch;
-    return { spec: this.ground.spec, label, controls: this.#controls, isolated };
+    return { spec: this.prepared.spec, label, controls: this.#controls, isolated };
   }
 
   async stop(): Promise<void> {
-    await this.processes.terminate().catch(() => {});
+    await this.#processes.terminate().catch(() => {});
     await this.kill();
   }
 
@@ -184,7 +209,7 @@ export class ResidentSandbox implements Sandbox {
   }
 
   #environment(secret: Readonly<Record<string, string>>): Record<string, string> {
-    const { spec, network } = this.ground;
+    const { spec, network } = this.prepared;
     return {
       ...this.launch.env ?? spec.env,
       TMPDIR: this.launch.temp,
@@ -194,10 +219,16 @@ export class ResidentSandbox implements Sandbox {
     };
   }
 
-  async #joinNetwork({ acknowledgesNetworkPolicy }: Deps): Promise<void> {
-    const { spec, network } = this.ground;
+  /** The network canary: true when the guest can connect to a listener of toolsrv's directly. */
+  async #reachesHost(): Promise<boolean> {
+    using listener = Deno.listen({ hostname: LOOPBACK, port: 0 });
+    return (await this.#link.request({ op: "canary", port: listener.addr.port })).value;
+  }
+
+  async #joinNetwork({ acknowledgesNetworkPolicy }: SandboxDeps): Promise<void> {
+    const { spec, network } = this.prepared;
     if (!this.launch.privateNetwork) return;
-    const [leaks] = await Promise.all([network.leaks(this.#link), network.serveInside(this.#link)]);
+    const [leaks] = await Promise.all([this.#reachesHost(), network.serveInside(this.#link)]);
     if (!leaks) return;
     this.#controls = { ...this.#controls, network: LEAKING };
     if (!acknowledgesNetworkPolicy) {
@@ -205,15 +236,15 @@ export class ResidentSandbox implements Sandbox {
     }
   }
 
-  async #startGuest(deps: Deps): Promise<void> {
-    const { spec, audit } = this.ground;
+  async #startGuest(deps: SandboxDeps): Promise<void> {
+    const { spec, audit } = this.prepared;
     const { workspace, home, rules, passed, policy } = spec;
     if (this.launch.guardsByMount && this.#controls.protect.level === "enforced") {
       audit.covered = rules.filter((rule) => rule.restricts && exists(rule.path)).map((r) =>
         r.path
       );
     }
-    if (spec.record) this.processes.record(this.ref);
+    if (spec.record) this.#processes.record(this.ref);
     // Every request is in the pipe by the time that the guest is up. No tool runs before the answers.
     const joined = this.#joinNetwork(deps);
     const started = gitIdentity(workspace, writableTrees(rules)).then((identity) =>
@@ -237,16 +268,14 @@ export class ResidentSandbox implements Sandbox {
   }
 
   async #tearDownAtEnd(): Promise<string> {
-    const { process, destroy, explainEnd } = this.launch;
-    const stderr = firstWords(process.stderr).then((said) => explainEnd?.(said) ?? said, () => "");
+    const { guest, destroy } = this.launch;
     const fault = await Promise.race([this.#link.broken, this.#killed.promise]);
-    this.ground.network.close();
+    this.prepared.network.close();
     await destroy();
-    const { signal, code } = await process.status;
-    const cause = fault ?? `its guest ended (${await stderr || (signal ?? `exit code ${code}`)})`;
-    await this.ground.removeState().catch(() => {});
+    const cause = fault ?? `its guest ended (${await guest.endCause})`;
+    await this.prepared.removeState().catch(() => {});
     this.#link.close(cause);
-    this.processes.close();
+    this.#processes.close();
     return cause;
   }
 }

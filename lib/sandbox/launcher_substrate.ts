@@ -1,43 +1,39 @@
 import { setTimeout as delay } from "node:timers/promises";
-import { runCanary } from "./canary.ts";
-import {
-  type AttachOptions,
-  type ClassSupport,
-  type ExecId,
-  type ExecSession,
-  type ExecSpec,
-  type OutputSink,
-  type Ref,
-  type Sandbox,
-  SandboxLost,
-  type Status,
-  type Substrate,
-  type Terminal,
-  type Want,
-} from "./contract/sandbox.ts";
-import type { Deps } from "./contract/deps.ts";
-import type { Launcher } from "./contract/launcher.ts";
-import { storeMain } from "./main_status.ts";
 import type { Policy } from "../policy/policy.ts";
-import { ResidentSandbox } from "./guest_sandbox.ts";
+import { SandboxLost } from "../protocol/errors.ts";
+import type { ClassSupport } from "../protocol/reports.ts";
+import type {
+  OutputSink,
+  ProcessSpec,
+  Terminal,
+  TerminalSpec,
+  ToolProcess,
+} from "../protocol/streams/process.ts";
+import { runCanary } from "./canary.ts";
+import type { SandboxDeps } from "./contract/deps.ts";
+import type { Launcher } from "./contract/launcher.ts";
+import type { Ref, Sandbox } from "./contract/sandbox.ts";
+import type { ExecId, Status, Substrate, SubstrateQuery } from "./contract/substrate.ts";
 import type { SandboxSpec } from "./grants/spec.ts";
+import { GuestSandbox } from "./guest_sandbox.ts";
+import { storeMain } from "./main_status.ts";
 
 const WAIT_POLL_MS = 50;
 
 /** The substrate contract, written once over any launcher's guests. */
-export class ResidentSubstrate implements Substrate {
+export class LauncherSubstrate implements Substrate {
   readonly name: string;
-  readonly #live = new Map<Ref, ResidentSandbox>();
+  readonly #live = new Map<Ref, Sandbox>();
   readonly #withMain = new Set<Ref>();
   /** Main processes whose outcome is not stored: a slow sink holds it back, or the disk refused. */
   readonly #unstored = new Map<Ref, { readonly id: ExecId; readonly status: Status }>();
   #classes: Promise<ClassSupport> | undefined;
 
-  constructor(private readonly launcher: Launcher, private readonly deps: Deps) {
+  constructor(private readonly launcher: Launcher, private readonly deps: SandboxDeps) {
     this.name = launcher.name;
   }
 
-  offer(want?: Want): Promise<ClassSupport> {
+  offer(want?: SubstrateQuery): Promise<ClassSupport> {
     return this.launcher.offer(want);
   }
 
@@ -54,7 +50,7 @@ export class ResidentSubstrate implements Substrate {
   }
 
   async createSandbox(spec: SandboxSpec, label: string): Promise<Sandbox> {
-    const sandbox = await ResidentSandbox.start(this.launcher, label, spec, this.deps);
+    const sandbox = await GuestSandbox.start(this.launcher, label, spec, this.deps);
     this.#live.set(sandbox.ref, sandbox);
     sandbox.ended.then(() => {
       this.#live.delete(sandbox.ref);
@@ -63,21 +59,19 @@ export class ResidentSubstrate implements Substrate {
     return sandbox;
   }
 
-  exec(ref: Ref, spec: ExecSpec, sink: OutputSink = () => {}): Promise<ExecId> {
-    return Promise.try(() => {
-      const { processes } = this.#sandbox(ref);
-      if (this.#withMain.has(ref)) throw new Error("the sandbox has had its main process already");
-      const id = crypto.randomUUID();
-      storeMain(ref, id);
-      this.#withMain.add(ref);
-      const { exited } = processes.spawn(spec, sink);
-      this.#unstored.set(ref, { id, status: { state: "running" } });
-      exited.then((code) => {
-        this.#unstored.set(ref, { id, status: { state: "exited", code } });
-        storeMain(ref, id, code);
-      }, () => {}).then(() => this.#unstored.delete(ref), () => {});
-      return id;
-    });
+  async exec(ref: Ref, spec: ProcessSpec, sink: OutputSink = () => {}): Promise<ExecId> {
+    const sandbox = this.#sandbox(ref);
+    if (this.#withMain.has(ref)) throw new Error("the sandbox has had its main process already");
+    const id = crypto.randomUUID();
+    storeMain(ref, id);
+    this.#withMain.add(ref);
+    const { exited } = await sandbox.spawn(spec, sink);
+    this.#unstored.set(ref, { id, status: { state: "running" } });
+    exited.then((code) => {
+      this.#unstored.set(ref, { id, status: { state: "exited", code } });
+      storeMain(ref, id, code);
+    }, () => {}).then(() => this.#unstored.delete(ref), () => {});
+    return id;
   }
 
   async wait(ref: Ref, signal?: AbortSignal): Promise<number> {
@@ -90,15 +84,12 @@ export class ResidentSubstrate implements Substrate {
     }
   }
 
-  execStream(ref: Ref, spec: ExecSpec, sink: OutputSink): Promise<ExecSession> {
-    return Promise.try(() => this.#sandbox(ref).processes.spawn(spec, sink));
+  async execStream(ref: Ref, spec: ProcessSpec, sink: OutputSink): Promise<ToolProcess> {
+    return await this.#sandbox(ref).spawn(spec, sink);
   }
 
-  attach(ref: Ref, options: AttachOptions, sink: OutputSink): Promise<Terminal> {
-    return Promise.try(() => {
-      const { processes, report } = this.#sandbox(ref);
-      return processes.attach({ ...options, argv: options.argv ?? [report.shell, "-i"] }, sink);
-    });
+  async attach(ref: Ref, spec: TerminalSpec, sink: OutputSink): Promise<Terminal> {
+    return await this.#sandbox(ref).attach(spec, sink);
   }
 
   status(ref: Ref): Promise<Status> {
@@ -109,16 +100,16 @@ export class ResidentSubstrate implements Substrate {
     const { storedStatus } = await import("./stored_status.ts");
     const main = this.#unstored.get(ref);
     const stored = main && (exec ?? main.id) === main.id ? main.status : storedStatus(ref, exec);
-    const frozen = stored.state === "running" && this.#live.get(ref)?.processes.frozen;
+    const frozen = stored.state === "running" && this.#live.get(ref)?.frozen;
     return frozen ? { state: "frozen" } : stored;
   }
 
   async freeze(ref: Ref): Promise<void> {
-    await this.#sandbox(ref).processes.setFrozen(true);
+    await this.#sandbox(ref).freeze();
   }
 
   async thaw(ref: Ref): Promise<void> {
-    await this.#sandbox(ref).processes.setFrozen(false);
+    await this.#sandbox(ref).thaw();
   }
 
   async stopSandbox(ref: Ref): Promise<void> {
@@ -129,7 +120,7 @@ export class ResidentSubstrate implements Substrate {
     await this.#live.get(ref)?.kill();
   }
 
-  #sandbox(ref: Ref): ResidentSandbox {
+  #sandbox(ref: Ref): Sandbox {
     const sandbox = this.#live.get(ref);
     if (!sandbox) throw new SandboxLost("the sandbox has ended");
     return sandbox;

@@ -1,10 +1,11 @@
 /** The status of each sandbox's main process, stored so that it outlives toolsrv. */
 import { dirname, join } from "node:path";
 import { attempt } from "../base/errors.ts";
-import { entriesOf } from "../host/files/probes.ts";
 import { dataFolder } from "../host/files/paths.ts";
 import { ensurePrivateFolder } from "../host/files/private_folder.ts";
-import type { ExecId, Ref } from "./contract/sandbox.ts";
+import { entriesOf } from "../host/files/probes.ts";
+import type { Ref } from "./contract/sandbox.ts";
+import type { ExecId } from "./contract/substrate.ts";
 import { isClaimed } from "./state_folder.ts";
 
 const KEPT_MS = 7 * 24 * 60 * 60 * 1000;

@@ -1,11 +1,11 @@
 /** Asciicast v2 files, in the data folder and so outside every grant. Keystrokes are not kept. */
 import { dirname, join } from "node:path";
-import { writeAllSync } from "../cli/output.ts";
+import { writeAllSync } from "../base/bytes.ts";
 import { messageOf } from "../base/errors.ts";
 import { dataFolder } from "../host/files/paths.ts";
 import { ensurePrivateFolder } from "../host/files/private_folder.ts";
-import type { OutputSink, TerminalSize } from "./contract/sandbox.ts";
 import { SandboxRefused } from "../policy/controls.ts";
+import type { OutputSink, TerminalSize } from "../protocol/streams/process.ts";
 
 const PIPED_SIZE: TerminalSize = { columns: 120, rows: 40 };
 
@@ -14,7 +14,7 @@ class Cast {
   readonly #began = performance.now();
   #closed = false;
 
-  constructor(readonly path: string, size: TerminalSize, private readonly onFailure: Failure) {
+  constructor(readonly path: string, size: TerminalSize, private readonly onFailure: OnFailure) {
     ensurePrivateFolder(dirname(path), "folder of recordings");
     this.#file = Deno.openSync(path, { createNew: true, append: true, mode: 0o600 });
     const timestamp = Math.floor(Date.now() / 1000);
@@ -55,17 +55,17 @@ class Cast {
   }
 }
 
-type Failure = (cause: string) => void;
+type OnFailure = (cause: string) => void;
 
 /** One sandbox's recordings: a file for each terminal, and one for all its other commands. */
-export class Recorder {
+export class CastRecorder {
   /** Every file's path begins so. */
   readonly prefix: string;
   readonly #casts: Cast[] = [];
   #commands: Cast | undefined;
 
   /** `onFailure` must end the sandbox: it may not run on unrecorded. */
-  constructor(ref: string, private readonly onFailure: Failure) {
+  constructor(ref: string, private readonly onFailure: OnFailure) {
     const folder = join(dataFolder(), "recordings");
     this.prefix = join(folder, `${new Date().toISOString().replace(/[-:]|\.\d+/g, "")}-${ref}`);
     // A folder that takes no file must refuse the start, not the first command.

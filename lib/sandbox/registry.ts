@@ -1,12 +1,12 @@
-import type { Substrate } from "./contract/sandbox.ts";
-import type { Deps } from "./contract/deps.ts";
+import type { SandboxDeps } from "./contract/deps.ts";
 import type { Launcher } from "./contract/launcher.ts";
-import { ResidentSubstrate } from "./launcher_substrate.ts";
+import type { Substrate } from "./contract/substrate.ts";
+import { LauncherSubstrate } from "./launcher_substrate.ts";
 
-export type Constructor = (deps: Deps) => Substrate;
+export type Constructor = (deps: SandboxDeps) => Substrate;
 
-const resident = (Kind: new (deps: Deps) => Launcher): Constructor => (deps) =>
-  new ResidentSubstrate(new Kind(deps), deps);
+const resident = (Kind: new (deps: SandboxDeps) => Launcher): Constructor => (deps) =>
+  new LauncherSubstrate(new Kind(deps), deps);
 
 /** Each is loaded when it is first asked for. One named after a system is that system's own. */
 export const REGISTRY: Readonly<Record<string, () => Promise<Constructor>>> = {

@@ -1,12 +1,13 @@
 /** Picks the label that serves a request. What is named or pinned never falls back. */
-import type { ClassSupport, Want } from "./contract/sandbox.ts";
 import { CLASSES, type ConfinementClass, SandboxRefused } from "../policy/controls.ts";
-import type { Deps } from "./contract/deps.ts";
 import { classOf, LABELS, NONE, substrateOf } from "../policy/labels.ts";
 import type { Policy, SandboxRequest } from "../policy/policy.ts";
+import type { ClassSupport } from "../protocol/reports.ts";
+import type { SandboxDeps } from "./contract/deps.ts";
+import type { SubstrateQuery } from "./contract/substrate.ts";
 
 /** What a substrate offers on this host. One that the host lacks offers nothing. */
-export type Offers = (substrate: string, want: Want) => Promise<ClassSupport>;
+export type Offers = (substrate: string, want: SubstrateQuery) => Promise<ClassSupport>;
 
 export interface Route {
   readonly label: string;
@@ -46,7 +47,7 @@ async function routeTo(label: string, by: string, policy: Policy, offers: Offers
 
 async function routeByClass(
   { policy, substrate: named }: SandboxRequest,
-  { host, pins }: Pick<Deps, "host" | "pins">,
+  { host, pins }: Pick<SandboxDeps, "host" | "pins">,
   offers: Offers,
 ): Promise<Route> {
   // CC0 is a floor like any other, and is never a reason to run unconfined.
@@ -82,14 +83,14 @@ function pinnedElsewhere(pinned: ConfinementClass, pin: string): Error {
 /** Whether nothing asks for other than the best that the host's own substrate has. */
 export function isPlain(
   { policy, substrate }: SandboxRequest,
-  { pins }: Pick<Deps, "pins">,
+  { pins }: Pick<SandboxDeps, "pins">,
 ): boolean {
   return !substrate && !policy.image && (policy.class ?? "CC1") <= "CC1" && !pins.CC1;
 }
 
 export async function route(
   request: SandboxRequest,
-  deps: Pick<Deps, "host" | "pins" | "record">,
+  deps: Pick<SandboxDeps, "host" | "pins" | "record">,
   offers: Offers,
 ): Promise<Route> {
   const { policy, substrate: named } = request;

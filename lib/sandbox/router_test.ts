@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
-import { NO_SUPPORT } from "./contract/class_support.ts";
 import { classOf, LABELS, substrateOf } from "../policy/labels.ts";
+import { NO_SUPPORT } from "./contract/class_support.ts";
 import { route } from "./router.ts";
 
 const ALL = ["none", "linux/namespaces", "linux/landlock", "oci/runc", "oci/runsc"];

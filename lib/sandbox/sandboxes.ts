@@ -3,31 +3,29 @@ import { join } from "node:path";
 import { messageOf } from "../base/errors.ts";
 import { dataFolder } from "../host/files/paths.ts";
 import { ensureOwnFolder } from "../host/files/private_folder.ts";
-import { mergeSupport, NO_SUPPORT } from "./contract/class_support.ts";
-import type { Sandbox, SandboxReport, Substrate, TargetFacts } from "./contract/sandbox.ts";
 import { SandboxRefused, withCaveats } from "../policy/controls.ts";
-import type { Deps } from "./contract/deps.ts";
-import type { Explanation, Question } from "./explain/explanation.ts";
 import { classOf, NONE, substrateOf } from "../policy/labels.ts";
-import { sweepStatuses } from "./main_status.ts";
 import type { ClientContext, SandboxRequest } from "../policy/policy.ts";
-import { REGISTRY } from "./registry.ts";
-import { resolveSpec } from "./grants/resolve.ts";
-import { isPlain, type Route, route } from "./router.ts";
 import { refuseShortfalls } from "../policy/shortfalls.ts";
+import type { Explanation, HostReport, Question, SandboxReport } from "../protocol/reports.ts";
+import { mergeSupport, NO_SUPPORT } from "./contract/class_support.ts";
+import type { SandboxDeps } from "./contract/deps.ts";
+import type { Sandbox } from "./contract/sandbox.ts";
+import type { Substrate } from "./contract/substrate.ts";
+import { resolveSpec } from "./grants/resolve.ts";
 import type { SandboxSpec } from "./grants/spec.ts";
+import { sweepStatuses } from "./main_status.ts";
+import { REGISTRY } from "./registry.ts";
+import { isPlain, type Route, route } from "./router.ts";
 import { ownerOf, sweepStateFolders } from "./state_folder.ts";
-
-export interface Started {
-  readonly substrate: Substrate;
-  readonly sandbox: Sandbox;
-}
 
 export interface Sandboxes {
   /** Starts a trial sandbox under each class that the host offers. */
-  facts(): Promise<TargetFacts>;
+  facts(): Promise<HostReport>;
   /** Throws `SandboxRefused`, whatever the cause. */
-  start(request: SandboxRequest, context: ClientContext): Promise<Started>;
+  start(request: SandboxRequest, context: ClientContext): Promise<Sandbox>;
+  /** The substrate of a label or a name, for a caller that has only a `Ref`. */
+  substrate(label: string): Promise<Substrate> | undefined;
   /** What that sandbox would allow. Starts nothing; throws `SandboxRefused` for a bad policy. */
   why(request: SandboxRequest, context: ClientContext, question: Question): Promise<Explanation>;
   /** Kills them all. */
@@ -41,7 +39,7 @@ function checkAgain(
   report: SandboxReport,
   label: string,
   request: SandboxRequest,
-  deps: Deps,
+  deps: SandboxDeps,
 ): void {
   if (report.label !== label || report.class !== classOf(label)) {
     throw new SandboxRefused(`${label} was chosen, but ${report.label} (${report.class}) started`);
@@ -53,7 +51,7 @@ function checkAgain(
 }
 
 export function openSandboxes(
-  deps: Deps,
+  deps: SandboxDeps,
   registry: typeof REGISTRY = REGISTRY,
 ): Sandboxes {
   const { host } = deps;
@@ -63,7 +61,7 @@ export function openSandboxes(
     if (load && !built.has(name)) built.set(name, load().then((construct) => construct(deps)));
     return built.get(name);
   }
-  const started = new Set<Promise<Started>>();
+  const started = new Set<Promise<Sandbox>>();
   const swept = sweepStateFolders(
     join(dataFolder(), "sandboxes"),
     async (folder) => {
@@ -91,7 +89,7 @@ export function openSandboxes(
     return { ...chosen, spec: (await import("./substrates/none/launcher.ts")).unconfined(spec) };
   }
 
-  async function create(request: SandboxRequest, context: ClientContext): Promise<Started> {
+  async function create(request: SandboxRequest, context: ClientContext): Promise<Sandbox> {
     ensureOwnFolder(dataFolder(), "data folder");
     const likely = isPlain(request, deps) ? await substrateNamed(host.os) : undefined;
     await using _begun = likely?.headStart?.(request.policy);
@@ -101,10 +99,10 @@ export function openSandboxes(
     try {
       checkAgain(sandbox.report, label, request, deps);
     } catch (error) {
-      await substrate.killSandbox(sandbox.ref);
+      await sandbox.kill();
       throw error;
     }
-    return { substrate, sandbox };
+    return sandbox;
   }
 
   return {
@@ -118,9 +116,11 @@ export function openSandboxes(
         throw error instanceof SandboxRefused ? error : new SandboxRefused(messageOf(error));
       });
       started.add(starting);
-      starting.then(({ sandbox }) => sandbox.ended, () => {}).then(() => started.delete(starting));
+      starting.then((sandbox) => sandbox.ended, () => {}).then(() => started.delete(starting));
       return starting;
     },
+    substrate: (label) => substrateNamed(substrateOf(label)),
+
     async why(request, context, question) {
       const { label, offer, spec } = await plan(request, context);
       const controls = withCaveats(offer.controls[label]!, spec.caveats);
@@ -128,10 +128,7 @@ export function openSandboxes(
       return (await import("./explain/why.ts")).answer(spec, tier, question);
     },
     async close() {
-      await Promise.allSettled(Array.from(started, async (starting) => {
-        const { substrate, sandbox } = await starting;
-        await substrate.killSandbox(sandbox.ref);
-      }));
+      await Promise.allSettled(Array.from(started, async (starting) => (await starting).kill()));
       await swept;
     },
   };

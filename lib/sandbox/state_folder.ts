@@ -1,24 +1,9 @@
 /** A sandbox's own folder. A lock on it outlives no toolsrv, so the next can tell what was left. */
 import { dirname, join } from "node:path";
 import { attempt } from "../base/errors.ts";
+import { ensurePrivateFolder, lockNewFolder } from "../host/files/private_folder.ts";
 import { entriesOf, smallText } from "../host/files/probes.ts";
-import { ensurePrivateFolder } from "../host/files/private_folder.ts";
 import { removeTree } from "../host/files/remove_tree.ts";
-
-const CLAIM_ATTEMPTS = 5;
-
-/** Creates `folder`, and holds it until the returned file is closed. */
-export function lockNewFolder(folder: string, mode: number): Deno.FsFile {
-  // Until it is locked, another toolsrv may take it for abandoned.
-  for (let tries = 0; tries < CLAIM_ATTEMPTS; tries++) {
-    Deno.mkdirSync(folder, { recursive: true, mode });
-    const lock = attempt(() => Deno.openSync(folder));
-    lock?.lockSync(true);
-    if (lock && attempt(() => Deno.statSync(folder))?.ino === lock.statSync().ino) return lock;
-    lock?.close();
-  }
-  throw new Error(`${folder} keeps being removed`);
-}
 
 /** Creates and locks `folder`, and returns the way to remove it. */
 export function claimStateFolder(folder: string, substrate: string): () => Promise<void> {

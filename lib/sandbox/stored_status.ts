@@ -1,7 +1,8 @@
 import * as z from "zod/mini";
 import { attempt } from "../base/errors.ts";
 import { smallText } from "../host/files/probes.ts";
-import type { ExecId, Ref, Status } from "./contract/sandbox.ts";
+import type { Ref } from "./contract/sandbox.ts";
+import type { ExecId, Status } from "./contract/substrate.ts";
 import { isHeld, statusFile } from "./main_status.ts";
 
 const storedSchema = z.object({

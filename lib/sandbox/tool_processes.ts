@@ -1,19 +1,25 @@
 import { UserError } from "../base/errors.ts";
+import { Mutex } from "../base/mutex.ts";
 import { shellQuote } from "../base/shell_quote.ts";
-import { Turns } from "../base/mutex.ts";
-import type { AttachOptions, ExecSession, ExecSpec, OutputSink, Terminal } from "./contract/sandbox.ts";
+import type {
+  OutputSink,
+  ProcessSpec,
+  Terminal,
+  TerminalSpec,
+  ToolProcess,
+} from "../protocol/streams/process.ts";
+import type { RemoteProcess } from "../protocol/streams/remote_process.ts";
 import type { Launch } from "./contract/launcher.ts";
 import type { GuestLink } from "./guest/client/guest_link.ts";
-import type { GuestStream } from "../protocol/streams/remote_process.ts";
-import { Recorder } from "./recording.ts";
+import { CastRecorder } from "./recording.ts";
 
 const STOP_GRACE_MS = 1000;
 
 /** Starts, records, pauses and ends the tools of one sandbox. */
-export class ResidentProcesses {
-  #recorder: Recorder | undefined;
+export class ToolProcesses {
+  #recorder: CastRecorder | undefined;
   /** Freezes and thaws take turns. */
-  readonly #turns = new Turns();
+  readonly #mutex = new Mutex();
 
   constructor(
     private readonly link: GuestLink,
@@ -31,16 +37,16 @@ export class ResidentProcesses {
   }
 
   record(ref: string): void {
-    this.#recorder = new Recorder(ref, this.killSandbox);
+    this.#recorder = new CastRecorder(ref, this.killSandbox);
   }
 
-  spawn(spec: ExecSpec, sink: OutputSink): ExecSession {
+  spawn(spec: ProcessSpec, sink: OutputSink): ToolProcess {
     const recorded = this.#recorder?.command(spec.argv.map(shellQuote).join(" "), sink) ?? sink;
     return this.#session(this.link.open({ op: "spawn", spec: this.#limited(spec) }, recorded));
   }
 
   attach(
-    { argv, env, ...terminal }: AttachOptions & Pick<ExecSpec, "argv">,
+    { argv, env, ...terminal }: TerminalSpec & Pick<ProcessSpec, "argv">,
     sink: OutputSink,
   ): Terminal {
     const cast = this.#recorder?.terminal(terminal);
@@ -59,7 +65,7 @@ export class ResidentProcesses {
   }
 
   setFrozen(frozen: boolean): Promise<void> {
-    return this.#turns.take(() => this.#setFrozen(frozen));
+    return this.#mutex.run(() => this.#setFrozen(frozen));
   }
 
   async terminate(): Promise<void> {
@@ -72,11 +78,11 @@ export class ResidentProcesses {
     this.#recorder?.close();
   }
 
-  #limited(spec: ExecSpec): ExecSpec {
+  #limited(spec: ProcessSpec): ProcessSpec {
     return { ...spec, argv: [...this.launch.toolPrefix ?? [], ...spec.argv] };
   }
 
-  #session(stream: GuestStream): ExecSession {
+  #session(stream: RemoteProcess): ToolProcess {
     return {
       exited: stream.exited,
       outputEnded: stream.outputEnded,
@@ -86,7 +92,7 @@ export class ResidentProcesses {
       signal: (signal) => stream.signal(signal),
       // The guest does the killing, so a frozen sandbox runs for that moment.
       killTree: () =>
-        this.#turns.take(async () => {
+        this.#mutex.run(async () => {
           const { frozen } = this;
           await this.#setFrozen(false);
           await stream.killTree();

@@ -1,24 +1,25 @@
 import * as z from "zod";
-import { NO_BYTES } from "../base/bytes.ts";
-import { ConnectionLost, ignore } from "../9p/errors.ts";
 import type { RemoteFile } from "../9p/client/remote_file.ts";
-import { messageOf } from "../base/errors.ts";
-import { SandboxLost } from "../sandbox/contract/sandbox.ts";
-import type { Connection } from "./connection.ts";
-import { encodeMessage, type Message } from "./message.ts";
+import { ConnectionLost } from "../9p/errors.ts";
+import { NO_BYTES } from "../base/bytes.ts";
+import { ignore, messageOf } from "../base/errors.ts";
+import type { Frame } from "../base/frames.ts";
+import { parseOrThrow } from "../base/schemas.ts";
+import { settlesWithin } from "../base/waiting.ts";
+import { SandboxLost } from "../protocol/errors.ts";
 import {
   type Acknowledgement,
   type Answer,
   type Args,
-  checked,
+  encodeCall,
   isAcknowledgement,
   type OperationName,
   OPERATIONS,
   type Result,
 } from "../protocol/operations.ts";
-import type { Redialer } from "./reconnector.ts";
-import { settlesWithin } from "../base/waiting.ts";
 import { errorFromWire, wireErrorSchema } from "../protocol/wire_error.ts";
+import type { ToolsrvConnection } from "./connection.ts";
+import type { Reconnector } from "./reconnector.ts";
 
 /** A call that does not wait for its host gives up after this many drops, unless a connection held for a while between them. */
 const MAX_DROPS = 4;
@@ -28,9 +29,16 @@ const ACK_DELAY_MS = 200;
 const LAST_ACKS_MS = 1000;
 
 /** These come while a command may be running, so they wait for a remote host to come back. */
-const PATIENT: readonly OperationName[] = ["exec", "progress", "kill", "read", "write", "outcome"];
+const WAIT_FOR_HOST: readonly OperationName[] = [
+  "exec",
+  "progress",
+  "kill",
+  "read",
+  "write",
+  "outcome",
+];
 /** These wait too, unless the host has never answered. */
-const CLEANING: readonly OperationName[] = ["stop", "discard"];
+const WAIT_FOR_KNOWN_HOST: readonly OperationName[] = ["stop", "discard"];
 
 /** It was sent, and must not be sent again. toolsrv may or may not have started it. */
 export class Unanswered extends Error {}
@@ -57,11 +65,11 @@ const answerSchema = z.object({
   error: wireErrorSchema.optional(),
 });
 
-function decodeAnswer<Name extends OperationName>(op: Name, answer: Message): Answer<Name> {
+function decodeAnswer<Name extends OperationName>(op: Name, answer: Frame): Answer<Name> {
   const what = `toolsrv's answer to ${op}`;
-  const { result, error } = checked(answerSchema, answer.header, what);
+  const { result, error } = parseOrThrow(answerSchema, answer.header, what);
   if (error) throw errorFromWire(error);
-  const valid = checked<unknown>(OPERATIONS[op].result, result, what);
+  const valid = parseOrThrow<unknown>(OPERATIONS[op].result, result, what);
   return { result: valid as Result<Name>, body: answer.body };
 }
 
@@ -73,27 +81,28 @@ export class Caller {
   #ackTimer?: ReturnType<typeof setTimeout>;
   #closing?: Promise<void>;
 
-  constructor(private readonly dialer: Redialer) {}
+  constructor(private readonly reconnector: Reconnector) {}
 
   async call<Name extends OperationName>(
     op: Name,
     args: Args<Name>,
     { body = NO_BYTES, signal, starts, withdrawn, ordered }: CallOptions = {},
   ): Promise<Answer<Name>> {
-    const { dialer } = this;
-    using _held = dialer.hold();
-    const patient = !!dialer.remote &&
-      (PATIENT.includes(op) || (CLEANING.includes(op) && dialer.everConnected));
+    const { reconnector } = this;
+    using _held = reconnector.hold();
+    const waitsForHost = !!reconnector.remote &&
+      (WAIT_FOR_HOST.includes(op) ||
+        (WAIT_FOR_KNOWN_HOST.includes(op) && reconnector.everConnected));
     let sentTo: string | undefined;
     for (let drops = 1;; drops++) {
       signal?.throwIfAborted();
       const began = performance.now();
-      let connection: Connection | undefined;
+      let connection: ToolsrvConnection | undefined;
       try {
-        connection = await dialer.connect(patient, signal);
+        connection = await reconnector.connect(waitsForHost, signal);
         if (ordered) await connection.begun();
         signal?.throwIfAborted();
-        if (dialer.remote && withdrawn?.()) {
+        if (reconnector.remote && withdrawn?.()) {
           throw sentTo ? new Unanswered("it was stopped while the link was down") : new Withdrawn();
         }
         const { instance } = connection.identity;
@@ -103,14 +112,14 @@ export class Caller {
         return decodeAnswer(op, await this.#exchange(connection, { op, args }, body, signal));
       } catch (error) {
         const mayRun = sentTo !== undefined || op === "progress" || op === "outcome";
-        if (!connection && patient && mayRun && !signal?.aborted) {
+        if (!connection && waitsForHost && mayRun && !signal?.aborted) {
           throw new HostLost(messageOf(error));
         }
         if (!(error instanceof ConnectionLost)) throw error;
-        if (connection) dialer.dropped(connection, error.message);
-        if (starts && dialer.remote) this.#inTransit.add(`${starts.key}/${starts.id}`);
+        if (connection) reconnector.dropped(connection, error.message);
+        if (starts && reconnector.remote) this.#inTransit.add(`${starts.key}/${starts.id}`);
         if (performance.now() - began > STEADY_MS) drops = 1;
-        if (patient && drops > 1) await dialer.backOff(signal);
+        if (waitsForHost && drops > 1) await reconnector.backOff(signal);
         else if (drops >= MAX_DROPS) {
           throw new SandboxLost(`the connection to toolsrv keeps dropping: ${error.message}`);
         }
@@ -121,8 +130,8 @@ export class Caller {
   /** A stream is not taken up again after a drop. It keeps the link in use until it is disposed of. */
   async streamFile(signal?: AbortSignal): Promise<RemoteFile> {
     using held = new DisposableStack();
-    held.use(this.dialer.hold());
-    const file = (await this.dialer.connect(false, signal)).streamFile();
+    held.use(this.reconnector.hold());
+    const file = (await this.reconnector.connect(false, signal)).streamFile();
     held.defer(file[Symbol.dispose].bind(file));
     const kept = held.move();
     return Object.assign(file, { [Symbol.dispose]: () => kept.dispose() });
@@ -138,23 +147,23 @@ export class Caller {
   }
 
   close(): Promise<void> {
-    return this.#closing ??= this.dialer.close(() =>
+    return this.#closing ??= this.reconnector.close(() =>
       settlesWithin(this.#flushAcks(), LAST_ACKS_MS)
     );
   }
 
   async #exchange(
-    connection: Connection,
+    connection: ToolsrvConnection,
     header: { op: OperationName; args: unknown },
     body: Uint8Array,
     signal?: AbortSignal,
-  ): Promise<Message> {
+  ): Promise<Frame> {
     const acks = this.#acks;
-    const request = encodeMessage({ header: { ...header, acks }, body });
+    const request = encodeCall({ ...header, acks }, body);
     this.#acks = [];
     try {
       const answer = await connection.exchange(request, signal);
-      this.dialer.answered();
+      this.reconnector.answered();
       return answer;
     } catch (error) {
       if (error instanceof ConnectionLost) this.#acks = acks.concat(this.#acks);
@@ -165,7 +174,7 @@ export class Caller {
   async #flushAcks(): Promise<void> {
     clearTimeout(this.#ackTimer);
     this.#ackTimer = undefined;
-    const { live } = this.dialer;
+    const { live } = this.reconnector;
     if (this.#acks.length === 0 || !live) return;
     await this.#exchange(live, { op: "ping", args: {} }, NO_BYTES).catch(ignore);
   }

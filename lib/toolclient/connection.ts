@@ -1,13 +1,19 @@
 import { Client } from "../9p/client/client.ts";
-import { ConnectionLost, ERRORS, ignore, NinepError } from "../9p/errors.ts";
 import type { RemoteFile } from "../9p/client/remote_file.ts";
+import { ConnectionLost, ERRORS, NinepError } from "../9p/errors.ts";
 import { toText } from "../base/bytes.ts";
-import { attempt, UserError } from "../base/errors.ts";
+import { attempt, ignore, UserError } from "../base/errors.ts";
+import type { Frame } from "../base/frames.ts";
+import { parseOrThrow } from "../base/schemas.ts";
 import { VERSION } from "../base/version.ts";
+import {
+  callDecoder,
+  type Identity,
+  identitySchema,
+  PROTOCOL_VERSION,
+} from "../protocol/operations.ts";
+import { HeartbeatStream } from "./heartbeat.ts";
 import type { Link } from "./links/link.ts";
-import { type Message, MessageAssembler } from "./message.ts";
-import { checked, type Identity, identitySchema, PROTOCOL_VERSION } from "../protocol/operations.ts";
-import { WatchedStream } from "./heartbeat.ts";
 
 const GREETING_MS = 30_000;
 const MAX_SPARE_FILES = 16;
@@ -15,7 +21,11 @@ const MAX_SPARE_FILES = 16;
 async function readIdentity(client: Client, signal: AbortSignal): Promise<Identity> {
   using file = client.file("facts", "read", { signal });
   const text = toText(await file.read(0, { signal }));
-  const identity = checked(identitySchema, attempt(() => JSON.parse(text)), "toolsrv's facts file");
+  const identity = parseOrThrow(
+    identitySchema,
+    attempt(() => JSON.parse(text)),
+    "toolsrv's facts file",
+  );
   if (identity.protocol === PROTOCOL_VERSION) return identity;
   throw new UserError(
     `toolsrv ${identity.version} speaks protocol ${identity.protocol}, and this program ` +
@@ -24,28 +34,30 @@ async function readIdentity(client: Client, signal: AbortSignal): Promise<Identi
 }
 
 /** Reads the answer on `file`. All reads after the first go out together. */
-async function readAnswer(file: RemoteFile, signal?: AbortSignal): Promise<Message> {
-  const assembler = new MessageAssembler();
-  let answer = assembler.add(await file.read(0, { signal }));
+async function readAnswer(file: RemoteFile, signal?: AbortSignal): Promise<Frame> {
+  const decoder = callDecoder();
+  let answer = decoder.pushSingle(await file.read(0, { signal }));
   const reads: Promise<Uint8Array>[] = [];
-  for (let at = assembler.received; at < (assembler.length ?? 0); at += file.iounit) {
+  for (let at = decoder.received; at < decoder.length; at += file.iounit) {
     reads.push(file.read(at, { signal }));
   }
-  for (const piece of await Promise.all(reads)) answer = assembler.add(piece);
+  for (const piece of await Promise.all(reads)) answer = decoder.pushSingle(piece);
   if (!answer) throw new Error("toolsrv's answer ended early");
   return answer;
 }
 
 /** One authenticated connection to a toolsrv, with its open `call` files. */
-export class Connection {
+export class ToolsrvConnection {
   readonly #spare: RemoteFile[] = [];
   readonly #writing = new Set<Promise<unknown>>();
 
   private constructor(private readonly client: Client, readonly identity: Identity) {}
 
-  static async open(link: Link): Promise<Connection> {
+  static async open(link: Link): Promise<ToolsrvConnection> {
     const { stream, token, heartbeatMs } = await link.connect();
-    const watched = heartbeatMs === undefined ? undefined : new WatchedStream(stream, heartbeatMs);
+    const watched = heartbeatMs === undefined
+      ? undefined
+      : new HeartbeatStream(stream, heartbeatMs);
     const silence = new AbortController();
     const timer = setTimeout(
       () => silence.abort(new Error("toolsrv took the connection, and said nothing for 30 s")),
@@ -55,7 +67,7 @@ export class Connection {
       const client = await Client.attach(watched ?? stream, { token, signal: silence.signal });
       const identity = await readIdentity(client, silence.signal);
       watched?.beat(client);
-      return new Connection(client, identity);
+      return new ToolsrvConnection(client, identity);
     } catch (error) {
       attempt(() => stream.close());
       throw error;
@@ -74,7 +86,7 @@ export class Connection {
   }
 
   /** One round trip. Rejects with `ConnectionLost` when the request's fate is unknown. */
-  async exchange(request: Uint8Array, signal?: AbortSignal): Promise<Message> {
+  async exchange(request: Uint8Array, signal?: AbortSignal): Promise<Frame> {
     const file = this.#spare.pop() ?? this.client.file("call", "both");
     // The write takes no signal: a request is sent whole or not at all.
     const written = file.write(request);

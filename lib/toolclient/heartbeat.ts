@@ -1,11 +1,11 @@
 import type { Client } from "../9p/client/client.ts";
-import { ignore } from "../9p/errors.ts";
+import { ignore } from "../base/errors.ts";
 import type { ByteStream } from "../base/streams.ts";
 
 const MAX_SILENT_BEATS = 4;
 
 /** Notices a far end that has gone silent, which ssh misses when it rides on a shared master. */
-export class WatchedStream implements ByteStream {
+export class HeartbeatStream implements ByteStream {
   // Counted, not timed, so that waking from sleep is no silence.
   #silentBeats = 0;
 

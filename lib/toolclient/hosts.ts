@@ -1,24 +1,53 @@
+import { warn } from "../cli/output.ts";
+import type { Host } from "../policy/policy.ts";
+import { ownValues } from "../policy/variables.ts";
+import { type LinkedHost, linkedToolHost } from "./linked_host.ts";
 import { ChildLink } from "./links/child/child_link.ts";
-import { linkedToolHost } from "./linked_host.ts";
+import { checkHost } from "./links/ssh/ssh_command.ts";
+import { SshLink, type SshOptions } from "./links/ssh/ssh_link.ts";
+import { withLocalPorts } from "./ports.ts";
+import type { ReconnectOptions } from "./reconnector.ts";
 import type { ToolHost } from "./tool_host.ts";
 
-export function ownValues(names: readonly string[]): Record<string, string> {
-  return Object.fromEntries(names.flatMap((name) => {
-    const value = Deno.env.get(name);
-    return value === undefined ? [] : [[name, value]];
-  }));
-}
-
 /** A toolsrv on this machine, started at the first call as a child, and again if it dies. */
-export function localToolHost(): ToolHost {
+export function localToolHost(): LinkedHost {
   const host = linkedToolHost(new ChildLink());
   return {
     ...host,
-    workspace: (key, request, context) =>
-      host.workspace(key, request, () => {
+    sandbox: (key, request, context) =>
+      host.sandbox(key, request, () => {
         // The child has none of this process's secrets, so it cannot fill these in itself.
         const { env, privatePaths } = context();
         return { env: { ...ownValues(request.policy.env?.pass ?? []), ...env }, privatePaths };
       }),
   };
+}
+
+export type HostOptions = SshOptions & Omit<ReconnectOptions, "host">;
+
+/** The toolsrv of `host`, reached at the first call. A malformed host is refused at once. */
+export function openToolHost(host: Host, options: HostOptions): LinkedHost {
+  switch (host.kind) {
+    case "local":
+      return localToolHost();
+    case "ssh": {
+      checkHost(host.host);
+      const link = new SshLink(host, options);
+      return withLocalPorts(linkedToolHost(link, { ...options, host: host.host }));
+    }
+  }
+}
+
+/** For one of toolsrv's own commands: runs `action`, with the link's progress on stderr. */
+export async function withToolHost<T>(
+  host: Host,
+  action: (host: ToolHost) => Promise<T>,
+): Promise<T> {
+  const onProgress = (line: string): void => warn(`toolsrv: ${line}`);
+  const toolHost = openToolHost(host, { env: () => ({}), onProgress });
+  try {
+    return await action(toolHost);
+  } finally {
+    await toolHost.close();
+  }
 }

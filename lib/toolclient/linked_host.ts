@@ -1,14 +1,14 @@
-import { ignore } from "../9p/errors.ts";
-import type { TargetFacts } from "../sandbox/contract/sandbox.ts";
+import { ignore } from "../base/errors.ts";
+import type { HostReport } from "../protocol/reports.ts";
 import { Caller } from "./caller.ts";
 import type { Link } from "./links/link.ts";
-import { type Reconnection, Redialer } from "./reconnector.ts";
-import { remoteWorkspace } from "./sandbox_calls.ts";
+import { type ReconnectOptions, Reconnector } from "./reconnector.ts";
+import { sandboxClient } from "./sandbox_calls.ts";
 import type { ToolHost } from "./tool_host.ts";
 
 export interface Advertiser {
   /** The host's last word on itself and on what it enforces. Does no I/O. */
-  advertised(): TargetFacts | undefined;
+  advertised(): HostReport | undefined;
 }
 
 export interface LinkedHost extends ToolHost, Advertiser {
@@ -17,17 +17,17 @@ export interface LinkedHost extends ToolHost, Advertiser {
 }
 
 /** The toolsrv that `link` reaches. With `remote`, calls wait for a link that has dropped. */
-export function linkedToolHost(link: Link, remote?: Reconnection): LinkedHost {
-  const dialer = new Redialer(link, remote);
-  const caller = new Caller(dialer);
-  let lastWord: TargetFacts | undefined;
+export function linkedToolHost(link: Link, remote?: ReconnectOptions): LinkedHost {
+  const reconnector = new Reconnector(link, remote);
+  const caller = new Caller(reconnector);
+  let lastReport: HostReport | undefined;
   const facts: ToolHost["facts"] = async (signal) =>
-    lastWord = (await caller.call("facts", {}, { signal })).result;
-  dialer.onConnect = () => void facts().catch(ignore);
+    lastReport = (await caller.call("facts", {}, { signal })).result;
+  reconnector.onConnect = () => void facts().catch(ignore);
   return {
     facts,
-    advertised: () => lastWord,
-    linkState: () => ({ connected: dialer.live !== undefined, trouble: dialer.trouble }),
+    advertised: () => lastReport,
+    linkState: () => ({ connected: reconnector.live !== undefined, trouble: reconnector.trouble }),
     async checkFolder(path) {
       await caller.call("checkFolder", { path });
     },
@@ -35,7 +35,7 @@ export function linkedToolHost(link: Link, remote?: Reconnection): LinkedHost {
       const sandbox = { request, context: { env: {}, privatePaths: [] } };
       return (await caller.call("why", { sandbox, question })).result;
     },
-    workspace: (key, request, context) => remoteWorkspace(caller, key, request, context),
+    sandbox: (key, request, context) => sandboxClient(caller, key, request, context),
     close: () => caller.close(),
   };
 }

@@ -1,16 +1,15 @@
 /** Opens a remote sandbox's published ports on this machine's loopback. */
 import { attempt } from "../base/errors.ts";
-import type { Connection } from "../../toolsrv/egress/egress.ts";
-import { serveLoopback } from "../host/loopback.ts";
-import { writeAll } from "../base/sockets.ts";
+import { type Socket, writeAll } from "../base/sockets.ts";
+import { publishPort } from "../policy/network.ts";
+import type { SandboxClient } from "./sandbox_client.ts";
 import type { ToolHost } from "./tool_host.ts";
-import type { Workspace } from "./sandbox_client.ts";
 
 const READ_BYTES = 64 * 1024;
 
-async function forward(client: Connection, workspace: Workspace, port: number): Promise<void> {
+async function forward(client: Socket, sandbox: SandboxClient, port: number): Promise<void> {
   const broken = Promise.withResolvers<void>();
-  const server = await workspace.dial(port, (data) => writeAll(client, data).catch(broken.resolve));
+  const server = await sandbox.dial(port, (data) => writeAll(client, data).catch(broken.resolve));
   server.exited.then(() => client.closeWrite()).catch(broken.resolve);
   (async () => {
     const buffer = new Uint8Array(READ_BYTES);
@@ -32,8 +31,8 @@ export function withLocalPorts<Host extends ToolHost>(host: Host): Host {
     published.delete(key);
   };
 
-  const workspace: ToolHost["workspace"] = (key, request, context) => {
-    const remote = host.workspace(key, request, context);
+  const sandbox: ToolHost["sandbox"] = (key, request, context) => {
+    const remote = host.sandbox(key, request, context);
     const ports = new Set(request.policy.ports?.publish);
     if (ports.size === 0) return remote;
     function publish(): void {
@@ -42,7 +41,7 @@ export function withLocalPorts<Host extends ToolHost>(host: Host): Host {
       published.set(key, listeners);
       try {
         for (const port of ports) {
-          listeners.push(serveLoopback(port, (client) => forward(client, remote, port)));
+          listeners.push(publishPort(port, (client) => forward(client, remote, port)));
         }
       } catch (error) {
         withdraw(key);
@@ -67,7 +66,7 @@ export function withLocalPorts<Host extends ToolHost>(host: Host): Host {
 
   return {
     ...host,
-    workspace,
+    sandbox,
     close() {
       for (const key of published.keys()) withdraw(key);
       return host.close();

@@ -1,18 +1,16 @@
 import { AuthenticationFailed } from "../9p/auth.ts";
-import { ignore } from "../9p/errors.ts";
-import { messageOf, UserError } from "../base/errors.ts";
-import { SandboxLost } from "../sandbox/contract/sandbox.ts";
-import { Connection } from "./connection.ts";
+import { ignore, messageOf, UserError } from "../base/errors.ts";
+import { MAX_DELAY_MS, settlesWithin, unlessAborted } from "../base/waiting.ts";
+import { SandboxLost } from "../protocol/errors.ts";
+import { ToolsrvConnection } from "./connection.ts";
 import { HostUnreachable, type Link } from "./links/link.ts";
-import { MAX_DELAY_MS } from "../protocol/operations.ts";
-import { settlesWithin, unlessAborted } from "../base/waiting.ts";
 
 const FIRST_PAUSE_MS = 250;
 const LONGEST_PAUSE_MS = 15_000;
 const CLOSE_MS = 3000;
 
 /** For a toolsrv that outlives its link. */
-export interface Reconnection {
+export interface ReconnectOptions {
   readonly host: string;
   /** Lines that repeat, such as one for each failed attempt. */
   onProgress(line: string): void;
@@ -22,19 +20,19 @@ export interface Reconnection {
   readonly idleMs?: number;
 }
 
-function mayPass(error: unknown): boolean {
+function isTransient(error: unknown): boolean {
   return error instanceof HostUnreachable ||
     !(error instanceof UserError || error instanceof AuthenticationFailed);
 }
 
 /** Keeps at most one connection over a link, and makes another when it is asked to. */
-export class Redialer {
+export class Reconnector {
   /** Why the host is out of reach, from a drop or a failed attempt until the next connection. */
   trouble: string | undefined;
   everConnected = false;
   onConnect?: () => void;
-  #connection?: Connection;
-  #connecting?: Promise<Connection>;
+  #connection?: ToolsrvConnection;
+  #connecting?: Promise<ToolsrvConnection>;
   #pause?: { over: Promise<void>; end(): void };
   #pauseMs = FIRST_PAUSE_MS;
   #holds = 0;
@@ -43,9 +41,9 @@ export class Redialer {
   #told = false;
   #closed = false;
 
-  constructor(private readonly link: Link, readonly remote?: Reconnection) {}
+  constructor(private readonly link: Link, readonly remote?: ReconnectOptions) {}
 
-  get live(): Connection | undefined {
+  get live(): ToolsrvConnection | undefined {
     return this.#connection?.alive ? this.#connection : undefined;
   }
 
@@ -62,13 +60,13 @@ export class Redialer {
   }
 
   /** One attempt, or when `patient` as many as it takes, until a refusal that will not pass. */
-  async connect(patient: boolean, signal?: AbortSignal): Promise<Connection> {
+  async connect(patient: boolean, signal?: AbortSignal): Promise<ToolsrvConnection> {
     for (;;) {
       try {
         return await unlessAborted(this.#attempt(), signal);
       } catch (error) {
         if (!patient || !this.remote || this.#closed || signal?.aborted) throw error;
-        if (!mayPass(error)) throw error;
+        if (!isTransient(error)) throw error;
         this.#told = true;
         this.remote.onProgress(`still trying to reach ${this.remote.host}: ${messageOf(error)}`);
         await this.backOff(signal);
@@ -97,7 +95,7 @@ export class Redialer {
     this.#pauseMs = FIRST_PAUSE_MS;
   }
 
-  dropped(connection: Connection, cause: string): void {
+  dropped(connection: ToolsrvConnection, cause: string): void {
     if (!this.remote || this.#closed || connection !== this.#connection) return;
     this.#connection = undefined;
     this.trouble = cause;
@@ -116,19 +114,19 @@ export class Redialer {
     await (this.remote ? settlesWithin(closed, CLOSE_MS) : closed);
   }
 
-  #attempt(): Promise<Connection> {
+  #attempt(): Promise<ToolsrvConnection> {
     if (this.#closed) throw new SandboxLost("the connection to toolsrv has been closed");
     if (this.live) return Promise.resolve(this.live);
     return this.#connecting ??= (this.remote ? this.#openRemote(this.remote) : this.#open())
       .finally(() => this.#connecting = undefined);
   }
 
-  async #open(): Promise<Connection> {
-    return this.#connection = await Connection.open(this.link);
+  async #open(): Promise<ToolsrvConnection> {
+    return this.#connection = await ToolsrvConnection.open(this.link);
   }
 
-  async #openRemote({ host }: Reconnection): Promise<Connection> {
-    const connection = await Connection.open(this.link).catch((error) => {
+  async #openRemote({ host }: ReconnectOptions): Promise<ToolsrvConnection> {
+    const connection = await ToolsrvConnection.open(this.link).catch((error) => {
       this.trouble = messageOf(error);
       throw error;
     });

@@ -1,13 +1,15 @@
 import { NO_BYTES } from "../base/bytes.ts";
-import { FileError, MAX_FILE_BYTES, SandboxLost } from "../sandbox/contract/sandbox.ts";
-import { withAllowed } from "../policy/flags.ts";
+import { withAllowed } from "../policy/network.ts";
 import type { ClientContext, SandboxRequest } from "../policy/policy.ts";
-import { type Caller, Unanswered, Withdrawn } from "./caller.ts";
+import { FileError, SandboxLost } from "../protocol/errors.ts";
+import type { ExecProgress, ExecState } from "../protocol/execs.ts";
+import { MAX_FILE_BYTES } from "../protocol/files.ts";
 import type { Answer, WantedSandbox } from "../protocol/operations.ts";
 import { openStream } from "../protocol/streams/client.ts";
-import type { ExecProgress, ExecState, Workspace } from "./sandbox_client.ts";
+import { type Caller, Unanswered, Withdrawn } from "./caller.ts";
+import type { SandboxClient } from "./sandbox_client.ts";
 
-function progressOf({ result, body }: Answer<"exec">): ExecProgress {
+function toProgress({ result, body }: Answer<"exec">): ExecProgress {
   const { outputBytes, ...rest } = result;
   return { ...rest, output: body.subarray(0, outputBytes), tail: body.subarray(outputBytes) };
 }
@@ -27,27 +29,24 @@ function emptyProgress(status: ExecState): ExecProgress {
 }
 
 /** The sandbox `key` of the toolsrv behind `caller`. */
-export function remoteWorkspace(
+export function sandboxClient(
   caller: Caller,
   key: string,
   request: SandboxRequest,
   context: () => ClientContext,
-): Workspace {
-  const sandbox = (): WantedSandbox => {
-    const { env, privatePaths } = context();
-    return { request, context: { env, privatePaths: [...privatePaths] } };
-  };
+): SandboxClient {
+  const wanted = (): WantedSandbox => ({ request, context: context() });
 
   const pending = new Set<string>();
   /** Those of `pending` that a returning link must not start. */
   const killed = new Set<string>();
 
-  const progress: Workspace["progress"] = async (id, window, signal) => {
+  const progress: SandboxClient["progress"] = async (id, window, signal) => {
     const { result, body } = await caller.call("progress", { key, id, window }, { signal });
-    return result ? progressOf({ result, body }) : undefined;
+    return result ? toProgress({ result, body }) : undefined;
   };
 
-  const outcome: Workspace["outcome"] = async (id, signal) =>
+  const outcome: SandboxClient["outcome"] = async (id, signal) =>
     (await caller.call("outcome", { key, id }, { signal })).result;
 
   return {
@@ -55,15 +54,16 @@ export function remoteWorkspace(
     outcome,
 
     async describe(signal) {
-      return (await caller.call("describe", { key, sandbox: sandbox() }, { signal })).result;
+      const { result } = await caller.call("describe", { key, sandbox: wanted() }, { signal });
+      return { host: result.host, report: result.sandbox };
     },
 
     async exec(id, { command, timeoutMs }, window, signal) {
-      const args = { key, sandbox: sandbox(), id, command, timeoutMs, window };
+      const args = { key, sandbox: wanted(), id, command, timeoutMs, window };
       const options = { signal, starts: { key, id }, withdrawn: () => killed.has(id) };
       pending.add(id);
       try {
-        return progressOf(await caller.call("exec", args, options));
+        return toProgress(await caller.call("exec", args, options));
       } catch (error) {
         if (error instanceof Withdrawn) return emptyProgress(NEVER_STARTED);
         if (!(error instanceof Unanswered)) throw error;
@@ -81,7 +81,7 @@ export function remoteWorkspace(
     },
 
     async readFile(path, offset, length, signal) {
-      const args = { key, sandbox: sandbox(), path, offset };
+      const args = { key, sandbox: wanted(), path, offset };
       const { result, body } = await caller.call("read", {
         ...args,
         length: Math.min(length, MAX_FILE_BYTES),
@@ -96,7 +96,7 @@ export function remoteWorkspace(
           `${path}: one write carries at most 16 MiB; write it in parts`,
         );
       }
-      const args = { key, sandbox: sandbox(), id, path, ifSha256 };
+      const args = { key, sandbox: wanted(), id, path, ifSha256 };
       const options = { body: data, starts: { key, id }, signal };
       const result = await caller.call("write", args, options).then(
         (answer) => answer.result,
@@ -117,7 +117,7 @@ export function remoteWorkspace(
     },
 
     async checkpoint(signal) {
-      return (await caller.call("checkpoint", { key, sandbox: sandbox() }, { signal })).result;
+      return (await caller.call("checkpoint", { key, sandbox: wanted() }, { signal })).result;
     },
 
     async diff(before, after, signal) {
@@ -126,21 +126,21 @@ export function remoteWorkspace(
     },
 
     async restore(before, after) {
-      return (await caller.call("restore", { key, sandbox: sandbox(), before, after })).result;
+      return (await caller.call("restore", { key, sandbox: wanted(), before, after })).result;
     },
 
     async spawn(process, sink, signal) {
       const file = await caller.streamFile(signal);
-      return await openStream(file, { key, sandbox: sandbox(), process }, sink, signal);
+      return await openStream(file, { key, sandbox: wanted(), process }, sink, signal);
     },
 
     async attach(terminal, sink, signal) {
       const file = await caller.streamFile(signal);
-      return await openStream(file, { key, sandbox: sandbox(), terminal }, sink, signal);
+      return await openStream(file, { key, sandbox: wanted(), terminal }, sink, signal);
     },
 
     async dial(port, sink) {
-      return await openStream(await caller.streamFile(), { key, sandbox: sandbox(), port }, sink);
+      return await openStream(await caller.streamFile(), { key, sandbox: wanted(), port }, sink);
     },
 
     async denials(failure) {
@@ -153,7 +153,7 @@ export function remoteWorkspace(
     },
 
     async freeze() {
-      await caller.call("freeze", { key, sandbox: sandbox() }, { ordered: true });
+      await caller.call("freeze", { key, sandbox: wanted() }, { ordered: true });
     },
 
     async thaw() {

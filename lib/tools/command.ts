@@ -1,5 +1,5 @@
 import { Buffer } from "node:buffer";
-import type { ExecProgress, ExecRequest, ExecState } from "../toolclient/sandbox_client.ts";
+import type { ExecProgress, ExecRequest, ExecState } from "../protocol/execs.ts";
 import {
   type Budget,
   decode,
@@ -63,14 +63,14 @@ function commandResult(id: string, progress: ExecProgress, background: boolean):
 
 /** Waits for `pending`. A stop kills the exec, again and again in case it had not yet started. */
 function killingOnStop<T>(pending: Promise<T>, context: ToolContext): Promise<T | undefined> {
-  const { workspace, id, signal } = context;
+  const { sandbox, id, signal } = context;
   const gaveUp = Promise.withResolvers<undefined>();
   let repeat: ReturnType<typeof setInterval> | undefined;
   let deadline: ReturnType<typeof setTimeout> | undefined;
   // A kill that fails leaves `pending` open, and the deadline reports that.
   let killing: Promise<unknown> | undefined;
   const kill = () => {
-    killing ??= workspace.kill(id).catch(() => {}).finally(() => killing = undefined);
+    killing ??= sandbox.kill(id).catch(() => {}).finally(() => killing = undefined);
   };
   const stop = () => {
     kill();
@@ -98,9 +98,9 @@ export async function runCommand(
   context: ToolContext,
   background = false,
 ): Promise<ToolResult> {
-  const { workspace, id, signal } = context;
+  const { sandbox, id, signal } = context;
   const window = background ? { ...WINDOW, waitMs: BACKGROUND_WAIT_MS } : WINDOW;
-  const pending = request ? workspace.exec(id, request, window) : workspace.progress(id, window);
+  const pending = request ? sandbox.exec(id, request, window) : sandbox.progress(id, window);
   const progress = await killingOnStop(pending, context);
   if (progress) return commandResult(id, progress, background);
   if (!signal.aborted) return outcomeUnknown("the tool host has no record of it");

@@ -1,8 +1,9 @@
 import * as z from "zod";
 import { messageOf } from "../base/errors.ts";
-import { FileError, SandboxLost } from "../sandbox/contract/sandbox.ts";
+import { describeFaults } from "../base/schemas.ts";
 import { SandboxRefused } from "../policy/controls.ts";
-import { DENIES } from "../sandbox/explain/explanation.ts";
+import { FileError, SandboxLost } from "../protocol/errors.ts";
+import { DENIES } from "../protocol/report_text.ts";
 import { HostLost } from "../toolclient/caller.ts";
 import { type Aliases, mendArguments } from "./arguments.ts";
 import type { Tool, ToolContext, ToolResult } from "./tool.ts";
@@ -63,9 +64,8 @@ export function defineTool<Args>(definition: ToolDefinition<Args>): Tool {
   const guarded = (action: Action<Args>): Action<unknown> => async (args, context) => {
     const parsed = schema.safeParse(mendArguments(args, parameters, aliases));
     if (!parsed.success) {
-      const faults = parsed.error.issues.slice(0, 5)
-        .map(({ path, message }) => path.length > 0 ? `${path.join(".")}: ${message}` : message);
-      return failure(`Nothing was run. ${faults.join("; ")}. ${name} takes {${usage}}.`);
+      const faults = describeFaults(parsed.error);
+      return failure(`Nothing was run. ${faults}. ${name} takes {${usage}}.`);
     }
     try {
       return await action(parsed.data, context);

@@ -1,6 +1,6 @@
-import { Buffer } from "node:buffer";
 import * as z from "zod";
-import { MAX_FILE_BYTES } from "../sandbox/contract/sandbox.ts";
+import { sha256 } from "../base/bytes.ts";
+import { MAX_FILE_BYTES } from "../protocol/files.ts";
 import { applyEdits } from "./apply_edits.ts";
 import { PATH_ALIASES, pathText } from "./arguments.ts";
 import { defineTool, failure, success } from "./define_tool.ts";
@@ -26,15 +26,14 @@ export const editTool = defineTool({
     new: ["new_string", "newString", "new_str", "new_text", "newText"],
   },
   async run({ path, edits }, context) {
-    const { workspace, signal } = context;
-    const { data, size } = await workspace.readFile(path, 0, MAX_FILE_BYTES, signal);
+    const { sandbox, signal } = context;
+    const { data, size } = await sandbox.readFile(path, 0, MAX_FILE_BYTES, signal);
     if (size > MAX_FILE_BYTES) return tooLarge(path);
     if (data.includes(0)) return failure(`${path} is binary or UTF-16; change it with bash.`);
     const changed = applyEdits(data, edits);
     if (changed.length > MAX_FILE_BYTES) return tooLarge(path);
-    const digest = await crypto.subtle.digest("SHA-256", new Uint8Array(data));
-    const ifSha256 = Buffer.from(digest).toString("hex");
-    await writeOnce(context, path, changed, { ifSha256 });
+
+    await writeOnce(context, path, changed, { ifSha256: await sha256(data) });
     const text = (bytes: Uint8Array): string => new TextDecoder().decode(bytes);
     return { ...success(edited(path)), change: changeOf(path, text(data), text(changed)) };
   },

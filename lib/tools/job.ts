@@ -17,10 +17,10 @@ const schema = z.strictObject({
 
 async function readJob(
   { id, offset = 0, wait = 0 }: z.infer<typeof schema>,
-  { workspace, signal }: ToolContext,
+  { sandbox, signal }: ToolContext,
 ): Promise<ToolResult> {
   const waitMs = Math.ceil(Math.min(wait, MAX_WAIT_SECONDS) * 1000);
-  const progress = await workspace.progress(id, { offset, maxBytes: FETCH_BYTES, waitMs }, signal);
+  const progress = await sandbox.progress(id, { offset, maxBytes: FETCH_BYTES, waitMs }, signal);
   if (!progress) return failure(`There is no job ${id}. Use an id that an earlier result gave.`);
   const { output, size, status, notices, denials } = progress;
   const shown = headOf(output, RESULT_BUDGET);
@@ -39,7 +39,7 @@ export const jobTool = defineTool({
   aliases: { id: ["job", "job_id", "jobId"] },
   async run(args, context) {
     if (args.action !== "stop") return await readJob(args, context);
-    await unlessAborted(context.workspace.kill(args.id), context.signal);
+    await unlessAborted(context.sandbox.kill(args.id), context.signal);
     return await readJob({ ...args, wait: STOP_WAIT_SECONDS }, context);
   },
   recover: (args, context) => readJob({ ...args, wait: 0 }, context),

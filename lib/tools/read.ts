@@ -13,7 +13,7 @@ const schema = z.strictObject({
   limit: z.int().min(0).optional().describe("How many lines"),
 });
 
-interface Found {
+interface LineStart {
   /** Where `data` lies in the file. */
   readonly start: number;
   readonly data: Uint8Array;
@@ -25,9 +25,9 @@ async function seekLine(
   path: string,
   first: number,
   context: ToolContext,
-): Promise<Found | number> {
+): Promise<LineStart | number> {
   const read = (offset: number, length: number) =>
-    context.workspace.readFile(path, offset, length, context.signal);
+    context.sandbox.readFile(path, offset, length, context.signal);
   let line = 1;
   let lineStart = 0;
   for (let position = 0;;) {

@@ -24,7 +24,7 @@ export function imageType(data: Uint8Array): string | undefined {
 export async function readImage(
   path: string,
   { data, size }: { data: Uint8Array; size: number },
-  { workspace, signal }: ToolContext,
+  { sandbox, signal }: ToolContext,
 ): Promise<ToolResult | undefined> {
   const mediaType = imageType(data);
   // Text may begin with "GIF89a" too, but holds no zero byte.
@@ -34,7 +34,7 @@ export async function readImage(
   }
   const slices = [data];
   for (let offset = data.length; offset < size;) {
-    const slice = await workspace.readFile(path, offset, SLICE_BYTES, signal);
+    const slice = await sandbox.readFile(path, offset, SLICE_BYTES, signal);
     if (slice.size !== size || slice.data.length === 0) {
       return failure(`${path} changed while it was read; read it again.`);
     }

@@ -1,9 +1,9 @@
-import type { Denial } from "../sandbox/contract/sandbox.ts";
-import type { Workspace } from "../toolclient/sandbox_client.ts";
+import type { Denial } from "../protocol/reports.ts";
+import type { SandboxClient } from "../toolclient/sandbox_client.ts";
 import type { FileChange } from "./file_change.ts";
 
 export interface ToolContext {
-  readonly workspace: Workspace;
+  readonly sandbox: SandboxClient;
   /** Minted and journaled by the caller, for the one exec or write that this call may make. */
   readonly id: string;
   /** Stops the call, which then kills what it started and returns the output so far. */

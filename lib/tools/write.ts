@@ -1,5 +1,6 @@
 import * as z from "zod";
-import { FileError, MAX_FILE_BYTES, SandboxLost, type WriteOptions } from "../sandbox/contract/sandbox.ts";
+import { FileError, SandboxLost } from "../protocol/errors.ts";
+import { MAX_FILE_BYTES, type WriteOptions } from "../protocol/files.ts";
 import { PATH_ALIASES, pathText } from "./arguments.ts";
 import { defineTool, failure, outcomeUnknown, success } from "./define_tool.ts";
 import { changeOf, MAX_CHANGE_LENGTH } from "./file_change.ts";
@@ -11,10 +12,10 @@ export function tooLarge(path: string): ToolResult {
 
 /** The result of a write that a crash interrupted, from what the tool host remembers. */
 export async function recoverWrite(
-  { workspace, id, signal }: ToolContext,
+  { sandbox, id, signal }: ToolContext,
   describe: (created: boolean) => string,
 ): Promise<ToolResult> {
-  const outcome = await workspace.outcome(id, signal);
+  const outcome = await sandbox.outcome(id, signal);
   if (outcome.kind === "written") return success(describe(outcome.created));
   if (outcome.kind === "failed") throw new FileError(outcome.code, outcome.message);
   return outcomeUnknown("the tool host has no record of the write");
@@ -22,13 +23,13 @@ export async function recoverWrite(
 
 /** A stop ends the wait for a write, which the tool host may have carried out all the same. */
 export async function writeOnce(
-  { workspace, id, signal }: ToolContext,
+  { sandbox, id, signal }: ToolContext,
   path: string,
   data: Uint8Array,
   options?: WriteOptions,
 ): Promise<{ created: boolean }> {
   signal.throwIfAborted();
-  return await workspace.writeFile(id, path, data, options, signal).catch((error) => {
+  return await sandbox.writeFile(id, path, data, options, signal).catch((error) => {
     if (!signal.aborted || error !== signal.reason) throw error;
     throw new SandboxLost("it was stopped before the tool host answered");
   });
@@ -46,7 +47,7 @@ export const writeTool = defineTool({
     const data = new TextEncoder().encode(content);
     if (data.length > MAX_FILE_BYTES) return tooLarge(path);
     // Only for the diff, so it goes out just ahead of the write and costs no round trip.
-    const reading = context.workspace.readFile(path, 0, MAX_CHANGE_LENGTH, context.signal).catch(
+    const reading = context.sandbox.readFile(path, 0, MAX_CHANGE_LENGTH, context.signal).catch(
       () => undefined,
     );
     const { created } = await writeOnce(context, path, data);

@@ -22,7 +22,7 @@ export interface Agent extends Toolbox {
   reopens?(answer: string): Promise<boolean>;
 }
 
-export interface Answer {
+export interface FinalReply {
   readonly text: string;
   /** It hit the token limit. */
   readonly cutOff: boolean;
@@ -66,7 +66,7 @@ function heedStreak(count: number, { emit }: Agent): void {
  * Asks the model and runs its calls until it answers. Throws `ModelError`, `SandboxRefused`,
  * `LimitReached`, a `UserError` or the signal's reason, and leaves no call without a result.
  */
-export async function runAgent(agent: Agent): Promise<Answer> {
+export async function runAgent(agent: Agent): Promise<FinalReply> {
   const { signal, emit, maxSteps = DEFAULT_MAX_STEPS } = agent;
   const failures = new FailureStreak();
   for (let step = 0, nudges = 0; step < maxSteps; step++) {

@@ -1,6 +1,5 @@
-import type { HostFacts } from "../../lib/host/facts.ts";
-import type { SandboxReport } from "../../lib/sandbox/contract/sandbox.ts";
-import { describeShortfalls, otherNotes } from "../../lib/policy/shortfalls.ts";
+import { describeShortfalls, otherNotes } from "../../lib/protocol/report_text.ts";
+import type { HostFacts, SandboxReport } from "../../lib/protocol/reports.ts";
 
 const CONDUCT = `You are Ollie, a coding agent. You work in the user's project through your tools.
 
@@ -29,23 +28,23 @@ function describeNetwork(network: SandboxReport["network"]): string {
 }
 
 /** Where the tools run, as the session's tool host reports it. */
-export function describeEnvironment(host: HostFacts, sandbox: SandboxReport): string {
-  const shortfalls = describeShortfalls(sandbox);
+export function describeEnvironment(host: HostFacts, report: SandboxReport): string {
+  const shortfalls = describeShortfalls(report);
   return [
     `Platform: ${describePlatform(host)}`,
-    `Shell: ${sandbox.shell}`,
-    `Workspace (commands and relative paths start here): ${sandbox.workspace}`,
-    `Sandbox: ${sandbox.label} (${sandbox.class})`,
+    `Shell: ${report.shell}`,
+    `Workspace (commands and relative paths start here): ${report.workspace}`,
+    `Sandbox: ${report.label} (${report.class})`,
     // The private folders go by their variables, since their paths change with each sandbox.
     `Writable: ${
-      sandbox.writable.map((path) =>
-        path === sandbox.env.HOME ? "$HOME" : path === sandbox.env.TMPDIR ? "$TMPDIR" : path
+      report.writable.map((path) =>
+        path === report.env.HOME ? "$HOME" : path === report.env.TMPDIR ? "$TMPDIR" : path
       ).join(", ")
     }`,
-    `Network: ${describeNetwork(sandbox.network)}`,
+    `Network: ${describeNetwork(report.network)}`,
     ...shortfalls.length > 0 ? ["This sandbox does not fully enforce:"] : [],
     ...shortfalls.map((line) => `- ${line}`),
-    ...otherNotes(sandbox).map((note) => `Note: ${note}`),
+    ...otherNotes(report).map((note) => `Note: ${note}`),
   ].join("\n");
 }
 

@@ -1,6 +1,6 @@
 import { messageOf } from "../../lib/base/errors.ts";
 import { SandboxRefused } from "../../lib/policy/controls.ts";
-import type { Workspace } from "../../lib/toolclient/sandbox_client.ts";
+import type { SandboxClient } from "../../lib/toolclient/sandbox_client.ts";
 import { failure } from "../../lib/tools/define_tool.ts";
 import type { Tool, ToolResult } from "../../lib/tools/tool.ts";
 import { onlyReads } from "../../lib/tools/tools.ts";
@@ -8,7 +8,7 @@ import type { AgentEvent, PlannedCall } from "./events.ts";
 
 export interface Toolbox {
   readonly tools: readonly Tool[];
-  readonly workspace: Workspace;
+  readonly sandbox: SandboxClient;
   readonly signal: AbortSignal;
   emit(event: AgentEvent): void;
 }
@@ -16,7 +16,7 @@ export interface Toolbox {
 async function resultOf(
   call: PlannedCall,
   action: "run" | "recover",
-  { tools, workspace, signal }: Toolbox,
+  { tools, sandbox, signal }: Toolbox,
 ): Promise<ToolResult> {
   if (call.invalid !== undefined) return failure(call.invalid);
   const tool = tools.find(({ name }) => name === call.name);
@@ -25,7 +25,7 @@ async function resultOf(
     return failure(`There is no tool named ${JSON.stringify(call.name)}. Use one of: ${names}.`);
   }
   try {
-    return await tool[action](JSON.parse(call.arguments), { workspace, id: call.id, signal });
+    return await tool[action](JSON.parse(call.arguments), { sandbox, id: call.id, signal });
   } catch (error) {
     if (error instanceof SandboxRefused && action === "run") throw error;
     return failure(`outcome unknown: ${messageOf(error)}`);

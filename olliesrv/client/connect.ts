@@ -7,14 +7,14 @@ import {
 } from "../../lib/9p/address.ts";
 import { Client } from "../../lib/9p/client/client.ts";
 import { ConnectionLost, NinepError } from "../../lib/9p/errors.ts";
-import type { Flags, FlagValues } from "../../lib/cli/command.ts";
 import { attempt, messageOf, UsageError, UserError } from "../../lib/base/errors.ts";
+import type { Flags, FlagValues } from "../../lib/cli/command.ts";
 import { checkNamespace } from "../../lib/host/files/namespace.ts";
 import { dataFolder } from "../../lib/host/files/paths.ts";
 import { readToken } from "../../lib/host/files/token_file.ts";
 import { givenAddress, namespaceSocket } from "../service/addresses.ts";
 import { applyDefaults } from "../service/defaults.ts";
-import { lockHolder, type ServiceRecord } from "../service/lock.ts";
+import { lockHolder, type ServiceInfo } from "../service/lock.ts";
 
 export const CLIENT_FLAGS = {
   addr: { value: "ADDR", help: "the service at 'unix!PATH' or 'tcp!HOST!PORT'; starts none" },
@@ -23,7 +23,7 @@ export const CLIENT_FLAGS = {
 
 export type ClientFlags = FlagValues<typeof CLIENT_FLAGS>;
 
-export interface Endpoint {
+export interface ServiceAddress {
   readonly address: Address;
   readonly tokenFile?: string;
 }
@@ -33,7 +33,7 @@ const ANSWER_TIMEOUT_MS = 20_000;
 /** Nothing listens at the address. */
 export class ServiceDown extends UserError {}
 
-export async function connectTo({ address, tokenFile }: Endpoint): Promise<Client> {
+export async function connectTo({ address, tokenFile }: ServiceAddress): Promise<Client> {
   const where = formatAddress(address);
   const token = address.transport === "tcp" && tokenFile ? readToken(tokenFile) : undefined;
   const signal = AbortSignal.timeout(ANSWER_TIMEOUT_MS);
@@ -49,7 +49,7 @@ export async function connectTo({ address, tokenFile }: Endpoint): Promise<Clien
 }
 
 /** A socket when the service has one, since that needs no token. */
-export function recordedEndpoint({ addresses, tokenFile }: ServiceRecord): Endpoint {
+export function addressInLock({ addresses, tokenFile }: ServiceInfo): ServiceAddress {
   const address = parseAddress(addresses.find((one) => one.startsWith("unix!")) ?? addresses[0]!);
   if (address.transport === "unix") {
     // Clients hand over keys, and anybody may remake a socket that was cleaned out of /tmp.
@@ -61,7 +61,7 @@ export function recordedEndpoint({ addresses, tokenFile }: ServiceRecord): Endpo
   return { address, tokenFile };
 }
 
-function givenEndpoint(text: string, given: string | undefined): Endpoint {
+function addressFromFlags(text: string, given: string | undefined): ServiceAddress {
   const address = givenAddress(text, "--addr");
   const holder = lockHolder(dataFolder());
   const own = holder?.addresses.includes(formatAddress(address)) ? holder.tokenFile : undefined;
@@ -72,14 +72,14 @@ function givenEndpoint(text: string, given: string | undefined): Endpoint {
   return { address, tokenFile };
 }
 
-function* knownEndpoints(): Generator<Endpoint> {
+function* knownAddresses(): Generator<ServiceAddress> {
   const namespace = Deno.env.get("NAMESPACE");
   if (namespace && !Deno.env.get("OLLIE_LISTEN")) {
     checkNamespace(namespace);
     yield { address: namespaceSocket(namespace) };
   }
   const holder = lockHolder(dataFolder());
-  if (holder?.addresses.length) yield recordedEndpoint(holder);
+  if (holder?.addresses.length) yield addressInLock(holder);
 }
 
 /** The service if it runs. Throws ServiceDown only for an address that was given. */
@@ -88,11 +88,11 @@ export async function findService(
 ): Promise<{ client: Client; address: Address } | undefined> {
   applyDefaults();
   if (flags.addr !== undefined) {
-    const endpoint = givenEndpoint(flags.addr, flags["token-file"]);
+    const endpoint = addressFromFlags(flags.addr, flags["token-file"]);
     return { client: await connectTo(endpoint), address: endpoint.address };
   }
   if (flags["token-file"] !== undefined) throw new UsageError("--token-file needs --addr");
-  for (const endpoint of knownEndpoints()) {
+  for (const endpoint of knownAddresses()) {
     try {
       return { client: await connectTo(endpoint), address: endpoint.address };
     } catch (error) {
@@ -107,7 +107,7 @@ export async function connect(flags: ClientFlags): Promise<Client> {
   if (found) return found.client;
   const { ensureService } = await import("../service/launch.ts");
   const { record } = await ensureService(dataFolder());
-  return await connectTo(recordedEndpoint(record)).catch((error) => {
+  return await connectTo(addressInLock(record)).catch((error) => {
     if (!(error instanceof ServiceDown)) throw error;
     throw new UserError(
       `process ${record.pid} holds ${dataFolder()} but does not answer at ` +

@@ -1,5 +1,5 @@
-import { ByteBuffer, toText } from "../../lib/base/bytes.ts";
 import type { RemoteFile } from "../../lib/9p/client/remote_file.ts";
+import { ByteBuffer, toText } from "../../lib/base/bytes.ts";
 import type { SessionEvent } from "../session/journal/events.ts";
 
 /** The lines in the first `length` bytes of an open `events` file. Never waits for more. */

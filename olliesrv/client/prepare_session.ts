@@ -1,8 +1,8 @@
 import type { Client } from "../../lib/9p/client/client.ts";
-import { ERRORS, ignore, NinepError } from "../../lib/9p/errors.ts";
-import type { FlagValues } from "../../lib/cli/command.ts";
-import { UsageError, UserError } from "../../lib/base/errors.ts";
+import { ERRORS, NinepError } from "../../lib/9p/errors.ts";
+import { ignore, UsageError, UserError } from "../../lib/base/errors.ts";
 import { shellQuote } from "../../lib/base/shell_quote.ts";
+import type { FlagValues } from "../../lib/cli/command.ts";
 import { allowedByFlags, requestFromFlags, SANDBOX_FLAGS } from "../../lib/policy/flags.ts";
 import type { SandboxRequest } from "../../lib/policy/policy.ts";
 import { HEEDED_VARIABLES, SSH_VARIABLES } from "../../lib/policy/variables.ts";

@@ -1,5 +1,5 @@
-import { envFilePath, updateEnvFile } from "../../lib/host/files/env_file.ts";
 import { messageOf, UserError } from "../../lib/base/errors.ts";
+import { envFilePath, updateEnvFile } from "../../lib/host/files/env_file.ts";
 import type { ModelChoice, WantedModel } from "./backend.ts";
 import { BACKENDS, checkBackend } from "./backends.ts";
 import { detectLocalServer } from "./detect.ts";

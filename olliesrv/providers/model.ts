@@ -87,7 +87,7 @@ export class ModelError extends Error {
 }
 
 export interface Model {
-  /** Streams one reply, retrying what may pass. Throws `ModelError`, or the signal's reason. */
+  /** Spawner one reply, retrying what may pass. Throws `ModelError`, or the signal's reason. */
   complete(
     request: ModelRequest,
     onEvent: (event: ModelEvent) => void,

@@ -1,6 +1,7 @@
 import { resolve } from "node:path";
 import * as z from "zod";
 import { messageOf, UserError } from "../../lib/base/errors.ts";
+import { describeFaults } from "../../lib/base/schemas.ts";
 import { readUserFile } from "../../lib/host/files/user_file.ts";
 import type { Backend } from "./backend.ts";
 import { type AssistantMessage, type Completion, ModelError, type ModelRequest } from "./model.ts";
@@ -35,10 +36,11 @@ async function readScript(path: string): Promise<z.infer<typeof stepSchema>[]> {
   }
   const script = scriptSchema.safeParse(value);
   if (script.success) return script.data.steps;
-  const faults = script.error.issues.slice(0, 3)
-    .map(({ path, message }) => `${path.join(".") || "top level"}: ${message}`);
+
   throw new UserError(
-    `${path}: ${faults.join("; ")}. A script is {steps: [{text, calls: [{name, args}]}]}`,
+    `${path}: ${
+      describeFaults(script.error)
+    }. A script is {steps: [{text, calls: [{name, args}]}]}`,
   );
 }
 

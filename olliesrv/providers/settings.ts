@@ -1,5 +1,5 @@
-import { envFilePath, readEnvFile } from "../../lib/host/files/env_file.ts";
 import { UserError } from "../../lib/base/errors.ts";
+import { envFilePath, readEnvFile } from "../../lib/host/files/env_file.ts";
 
 export type Variables = Readonly<Record<string, string>>;
 

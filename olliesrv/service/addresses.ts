@@ -1,7 +1,7 @@
 import { join, resolve } from "node:path";
 import { type Address, parseAddress } from "../../lib/9p/address.ts";
-import type { Flags } from "../../lib/cli/command.ts";
 import { messageOf, UsageError } from "../../lib/base/errors.ts";
+import type { Flags } from "../../lib/cli/command.ts";
 
 export const SERVICE_FLAGS = {
   listen: {

@@ -1,6 +1,6 @@
 import { isAbsolute, resolve } from "node:path";
-import { envFilePath, readEnvFile } from "../../lib/host/files/env_file.ts";
 import { UserError } from "../../lib/base/errors.ts";
+import { envFilePath, readEnvFile } from "../../lib/host/files/env_file.ts";
 import { KEY_VARIABLES, SETTING_VARIABLES } from "../providers/settings.ts";
 
 /** These two are needed before the file can be read. */

@@ -1,10 +1,10 @@
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
-import { spawnDetached } from "../../lib/host/detached.ts";
 import { attempt, UserError } from "../../lib/base/errors.ts";
+import { spawnDetached } from "../../lib/host/detached.ts";
 import { ensureOwnFolder } from "../../lib/host/files/private_folder.ts";
 import { selfCommand } from "../../lib/host/self.ts";
-import { isLocked, lockHolder, type ServiceRecord, writingData } from "./lock.ts";
+import { isLocked, lockHolder, type ServiceInfo, writingData } from "./lock.ts";
 
 const START_TIMEOUT_MS = 60_000;
 const POLL_MS = 4;
@@ -35,7 +35,7 @@ async function spawnService(data: string, flags: string[]): Promise<() => void> 
 export async function ensureService(
   data: string,
   flags: string[] = [],
-): Promise<{ record: ServiceRecord; started: boolean }> {
+): Promise<{ record: ServiceInfo; started: boolean }> {
   ensureOwnFolder(data, "data folder");
   // Clients take turns, so that of several that find the service down only one starts it.
   using turn = writingData(

@@ -1,10 +1,10 @@
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
-import { writeAllSync } from "../../lib/cli/output.ts";
+import { writeAllSync } from "../../lib/base/bytes.ts";
 import { attempt, messageOf, UserError } from "../../lib/base/errors.ts";
 
 /** What the holder of a data folder's lock writes in it. */
-export interface ServiceRecord {
+export interface ServiceInfo {
   readonly format: 1;
   readonly pid: number;
   /** Tells apart the hosts and containers that may share a data folder. */
@@ -44,7 +44,7 @@ export function pidSpace(): string {
 }
 
 /** Checked by hand, because every client reads it and zod would double a client's start-up. */
-function isServiceRecord(value: unknown): value is ServiceRecord {
+function isServiceRecord(value: unknown): value is ServiceInfo {
   const { pid, addresses, tokenFile } = (value ?? {}) as Record<string, unknown>;
   return Number.isInteger(pid) && Number(pid) > 0 &&
     Array.isArray(addresses) && addresses.every((address) => typeof address === "string") &&
@@ -58,7 +58,7 @@ export function isLocked(data: string): boolean {
 }
 
 /** The record of the olliesrv that holds `data`, if one does. */
-export function lockHolder(data: string): ServiceRecord | undefined {
+export function lockHolder(data: string): ServiceInfo | undefined {
   if (!isLocked(data)) return undefined;
   const record: unknown = attempt(() => JSON.parse(Deno.readTextFileSync(lockPath(data))));
   return isServiceRecord(record) ? record : undefined;
@@ -89,7 +89,7 @@ export async function lockData(data: string): Promise<DataLock> {
     await delay(LOCK_RETRY_MS);
   }
   const announce = (addresses: readonly string[], tokenFile?: string): void => {
-    const record: ServiceRecord = {
+    const record: ServiceInfo = {
       format: 1,
       pid: Deno.pid,
       pidSpace: pidSpace(),

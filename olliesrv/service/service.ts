@@ -1,14 +1,18 @@
 import { join, resolve } from "node:path";
 import { type Address, formatAddress } from "../../lib/9p/address.ts";
 import { listen, serveListener } from "../../lib/9p/server/listener.ts";
-import { warn } from "../../lib/cli/output.ts";
 import { attempt, messageOf, UsageError } from "../../lib/base/errors.ts";
-import { ensureNamespace, namespaceFolder, releaseNamespace } from "../../lib/host/files/namespace.ts";
+import { VERSION } from "../../lib/base/version.ts";
+import { warn } from "../../lib/cli/output.ts";
+import {
+  ensureNamespace,
+  namespaceFolder,
+  releaseNamespace,
+} from "../../lib/host/files/namespace.ts";
 import { dataFolder } from "../../lib/host/files/paths.ts";
 import { ensureOwnFolder } from "../../lib/host/files/private_folder.ts";
-import { pruneCopies } from "../../lib/host/self_cache.ts";
 import { ensureToken, readToken } from "../../lib/host/files/token_file.ts";
-import { VERSION } from "../../lib/base/version.ts";
+import { pruneCopies } from "../../lib/host/self_cache.ts";
 import { openService } from "../tree/service_tree.ts";
 import { namespaceSocket } from "./addresses.ts";
 import { lockData } from "./lock.ts";

@@ -1,8 +1,7 @@
 /** Puts an agent's definition into a session's plan or settings. */
 import { isDeepStrictEqual } from "node:util";
 import { UserError } from "../../lib/base/errors.ts";
-import { combinePolicies, narrowPolicy } from "../../lib/policy/combine.ts";
-import type { Policy } from "../../lib/policy/policy.ts";
+import { combinePolicies } from "../../lib/policy/combine.ts";
 import { type AgentDefinition, agentPolicy, loadAgent } from "../agent/config/agents.ts";
 import { DEFAULT_AGENT, type Settings } from "./journal/records.ts";
 import type { Session } from "./session.ts";
@@ -37,15 +36,6 @@ export async function planWithAgent(plan: SessionPlan): Promise<SessionPlan> {
   };
 }
 
-/** A session keeps the policy that it was made with, which must not pass for the agent's present one. */
-export async function policyDrift(agent: AgentDefinition, policy: Policy): Promise<string[]> {
-  const now = { ...await agentPolicy(agent).catch(() => undefined), network: undefined };
-  if (isDeepStrictEqual(narrowPolicy(policy, now), narrowPolicy(policy, {}))) return [];
-  return [
-    `the agent ${agent.name} now has a stricter policy than this session; start a new session to get it`,
-  ];
-}
-
 export async function switchAgent(session: Session, name: string): Promise<void> {
   if (name === (session.history.settings.agent ?? DEFAULT_AGENT)) return;
   const agent = loadAgent(name);
@@ -57,7 +47,7 @@ export async function switchAgent(session: Session, name: string): Promise<void>
       `the agent ${name} has a policy that this session was not made with; start a new session with it`,
     );
   }
-  await session.record({
+  await session.append({
     type: "settings",
     settings: { ...withAgent(settings, agent), agent: name },
   });

@@ -1,13 +1,13 @@
 import { isAbsolute } from "node:path";
 import { UserError } from "../../lib/base/errors.ts";
+import { clip } from "../../lib/base/terminal_text.ts";
 import type { SandboxRequest } from "../../lib/policy/policy.ts";
 import { loadAgent } from "../agent/config/agents.ts";
 import { checkBackend } from "../providers/backends.ts";
 import { switchAgent } from "./agents.ts";
-import { defaultModel } from "./turn/model_access.ts";
 import { DEFAULT_AGENT, type Settings } from "./journal/records.ts";
 import type { Session } from "./session.ts";
-import { clip } from "./journal/events.ts";
+import { defaultModel } from "./turn/model_access.ts";
 
 export const CONFIG_KEYS = [
   "state",
@@ -111,7 +111,7 @@ export async function configure(session: Session, key: string, value: string): P
   if (key === "cwd") {
     if (value === request.cwd) return;
     checkCwdForm({ ...request, cwd: value });
-    await session.workplace.host.checkFolder(value);
+    await session.tools.host.checkFolder(value);
     return await session.moveTo(value);
   }
   // Written back, the server's figure must not become a setting that outlives its model.
@@ -122,5 +122,5 @@ export async function configure(session: Session, key: string, value: string): P
   const kept = leaves ? { ...before, model: undefined, url: undefined } : before;
   const settings = { ...kept, ...parseSetting(key, value) };
   if (JSON.stringify(settings) === JSON.stringify(before)) return;
-  await session.record({ type: "settings", settings });
+  await session.append({ type: "settings", settings });
 }

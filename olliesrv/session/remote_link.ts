@@ -1,25 +1,25 @@
 import { attempt, messageOf } from "../../lib/base/errors.ts";
-import type { SshTarget } from "../../lib/policy/policy.ts";
+import { settlesWithin } from "../../lib/base/waiting.ts";
+import type { Remote } from "../../lib/policy/policy.ts";
 import { SSH_VARIABLES } from "../../lib/policy/variables.ts";
 import type { LinkedHost } from "../../lib/toolclient/linked_host.ts";
-import { settlesWithin } from "../../lib/base/waiting.ts";
 import { Repeats } from "./repeats.ts";
 import type { Session } from "./session.ts";
-import type { Tenant } from "./tool_hosts.ts";
+import type { LinkUser } from "./tool_hosts.ts";
 
 const CONFIRM_MS = 3000;
 
 /** A session's dealings with a host that may be out of reach. */
-export class RemoteTenancy implements Tenant {
+export class RemoteLink implements LinkUser {
   readonly #repeats = new Repeats();
   readonly #killing = new Set<string>();
 
-  constructor(private readonly session: Session, readonly target: SshTarget) {
-    session.surroundings.hosts.use(target, this);
+  constructor(private readonly session: Session, readonly target: Remote) {
+    session.deps.hosts.use(target, this);
   }
 
   get host(): LinkedHost {
-    return this.session.surroundings.hosts.use(this.target, this);
+    return this.session.deps.hosts.use(this.target, this);
   }
 
   sshVariables(): Record<string, string> | undefined {
@@ -54,10 +54,10 @@ export class RemoteTenancy implements Tenant {
     for (const id of session.history.owedStops) {
       if (this.#killing.has(id)) continue;
       this.#killing.add(id);
-      session.workplace.workspace.kill(id).then(
+      session.tools.sandbox.kill(id).then(
         () => {
           this.#tell(`the stop has reached ${host}, and the command is no longer running`);
-          return session.record({ type: "stopDelivered", id });
+          return session.append({ type: "stopDelivered", id });
         },
         (error) => this.#tell(`the stop has not reached ${host}: ${messageOf(error)}`),
       ).catch(() => {}).finally(() => this.#killing.delete(id));

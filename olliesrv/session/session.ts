@@ -1,22 +1,22 @@
-import { warn } from "../../lib/cli/output.ts";
 import { messageOf, UserError } from "../../lib/base/errors.ts";
-import type { Notifications } from "./notify/notifications.ts";
-import { Changes } from "./changes.ts";
+import { warn } from "../../lib/cli/output.ts";
+import { ChangeSignal } from "./change_signal.ts";
 import type { History } from "./journal/history.ts";
 import type { Journal } from "./journal/journal.ts";
-import { LazyRecorder } from "./journal/lazy_writer.ts";
-import { ModelAccess } from "./turn/model_access.ts";
-import type { Recorder } from "./journal/writer.ts";
+import { LazyJournalWriter } from "./journal/lazy_writer.ts";
 import type { JournalRecord, Summary } from "./journal/records.ts";
+import type { JournalWriter } from "./journal/writer.ts";
+import type { Notifications } from "./notify/notifications.ts";
+import { SessionTools } from "./session_tools.ts";
 import type { Sessions } from "./sessions.ts";
-import { Relatives } from "./subagents.ts";
+import { SessionFamily } from "./subagents.ts";
 import type { ToolHosts } from "./tool_hosts.ts";
+import type { State, TurnContext } from "./turn/context.ts";
+import { ModelAccess } from "./turn/model_access.ts";
 import { Turn } from "./turn/turn.ts";
-import type { State, TurnSetting } from "./turn/context.ts";
-import { Workplace } from "./session_sandbox.ts";
 
 /** What all of a service's sessions share. */
-export interface Surroundings {
+export interface SessionDeps {
   readonly hosts: ToolHosts;
   readonly notifications: Notifications;
   readonly privatePaths: readonly string[];
@@ -24,14 +24,14 @@ export interface Surroundings {
 
 /** A journal, and the worker that runs its prompts one at a time. Its body loads on first use. */
 export class Session {
-  readonly changes = new Changes();
+  readonly changes = new ChangeSignal();
   readonly access = new ModelAccess();
-  readonly workplace = new Workplace(this);
-  readonly relatives: Relatives;
-  readonly surroundings: Surroundings;
+  readonly tools = new SessionTools(this);
+  readonly family: SessionFamily;
+  readonly deps: SessionDeps;
   /** Why the journal cannot be read or written. It lasts until the next success. */
   fault: string | undefined;
-  readonly #recorder: LazyRecorder;
+  readonly #writer: LazyJournalWriter;
   #state: State = "idle";
   /** A chore between turns has no number. */
   #running: { turn?: number; stop: AbortController; closing: AbortController } | undefined;
@@ -45,23 +45,23 @@ export class Session {
     summary: Summary,
     sessions: Sessions,
   ) {
-    this.#recorder = new LazyRecorder(journal, summary, {
+    this.#writer = new LazyJournalWriter(journal, summary, {
       redact: (text) => this.access.redact(text),
       changed: () => this.changes.announce(),
-      unloaded: () => this.workplace.closeServers(),
+      unloaded: () => this.tools.closeServers(),
     });
-    this.surroundings = sessions.surroundings;
-    this.relatives = new Relatives(this, sessions);
-    this.surroundings.notifications.distrust(summary);
-    this.workplace.joinHost();
+    this.deps = sessions.deps;
+    this.family = new SessionFamily(this, sessions);
+    this.deps.notifications.distrust(summary);
+    this.tools.joinHost();
   }
 
   get summary(): Summary {
-    return this.#recorder.summary;
+    return this.#writer.summary;
   }
 
   get state(): State | "damaged" {
-    return this.fault !== undefined && !this.#recorder.loaded ? "damaged" : this.#state;
+    return this.fault !== undefined && !this.#writer.loaded ? "damaged" : this.#state;
   }
 
   /** Throws when the journal cannot be loaded or the session is over. */
@@ -87,13 +87,13 @@ export class Session {
   }
 
   /** Resolves once the record is on disk. */
-  async record(record: JournalRecord): Promise<void> {
-    const recorder = this.#load();
+  async append(append: JournalRecord): Promise<void> {
+    const writer = this.#load();
     try {
-      recorder.record(record);
+      writer.append(append);
       this.fault = undefined;
       this.resume();
-      await recorder.sync();
+      await writer.sync();
     } catch (error) {
       this.#fail(error);
       throw error;
@@ -101,28 +101,28 @@ export class Session {
   }
 
   /** As `record`, but it does not wait for the disk. */
-  jot(record: JournalRecord): void {
-    this.#load().record(record);
+  appendWithoutSync(append: JournalRecord): void {
+    this.#load().append(append);
   }
 
   /** Puts a line in chat. */
   notify(text: string): void {
-    this.jot({ type: "notice", text });
+    this.appendWithoutSync({ type: "notice", text });
   }
 
   /** Runs `chore` in place of a turn: `stop` and `wait` work on it, and prompts queue behind it. */
   async betweenTurns(
     action: string,
-    chore: (setting: TurnSetting) => Promise<void>,
+    work: (setting: TurnContext) => Promise<void>,
   ): Promise<void> {
     this.refuseIfBusy(action);
-    const recorder = this.#load();
+    const writer = this.#load();
     try {
-      await chore(this.#begin(recorder));
-      await recorder.sync();
+      await work(this.#begin(writer));
+      await writer.sync();
     } finally {
       // Never idle in between, or `wait` would answer ahead of a queued prompt.
-      if (!this.#closed && recorder.history.hasWork) this.#work();
+      if (!this.#closed && writer.history.hasWork) this.#work();
       else this.#finish();
     }
   }
@@ -130,14 +130,14 @@ export class Session {
   /** Queues a prompt, and gives its turn's number once it is on disk. */
   async enqueue(text: string): Promise<number> {
     const turn = this.history.nextTurn;
-    await this.record({ type: "prompt", turn, text, at: Date.now() });
+    await this.append({ type: "prompt", turn, text, at: Date.now() });
     return turn;
   }
 
   /** Takes the oldest queued prompt back. */
   async takeBack(): Promise<string | undefined> {
     const [oldest] = this.history.queue;
-    if (oldest) await this.record({ type: "withdrawn", turn: oldest[0] });
+    if (oldest) await this.append({ type: "withdrawn", turn: oldest[0] });
     return oldest?.[1];
   }
 
@@ -148,20 +148,20 @@ export class Session {
   /** Stops or withdraws one turn, and touches no other. */
   async cancel(turn: number): Promise<void> {
     if (this.#running?.turn === turn) this.stop();
-    else if (this.history.queue.has(turn)) await this.record({ type: "withdrawn", turn });
+    else if (this.history.queue.has(turn)) await this.append({ type: "withdrawn", turn });
   }
 
   /** Ends the sandbox and its jobs: now, or once no turn needs it. */
   async endJobs(): Promise<void> {
     if (this.history.hasWork) return void (this.#endJobsWhenIdle = true);
-    if (!await this.workplace.stop() && this.history.hadSandbox) {
+    if (!await this.tools.stop() && this.history.hadSandbox) {
       throw new UserError("the host does not answer; its jobs end when the link is back");
     }
   }
 
   async moveTo(cwd: string): Promise<void> {
     this.refuseIfBusy("change cwd");
-    await Promise.all([this.workplace.discard(), this.record({ type: "cwd", cwd })]);
+    await Promise.all([this.tools.discard(), this.append({ type: "cwd", cwd })]);
   }
 
   refuseIfBusy(action: string): void {
@@ -172,16 +172,16 @@ export class Session {
   /** Lets go of the journal and wakes every reader. A running command is left to the tool host. */
   close(): void {
     this.#closed = true;
-    this.#recorder.close();
+    this.#writer.close();
     this.#running?.closing.abort();
-    this.workplace.leave();
+    this.tools.leave();
     this.changes.announce();
   }
 
   /** Closes the session for good, and ends all that runs for it. */
   async discard(): Promise<void> {
     // Begun before the session leaves its host, which may need the session's loan to connect.
-    const discarded = this.workplace.discard();
+    const discarded = this.tools.discard();
     this.close();
     this.stop();
     if (!await discarded) this.log("its host does not answer, so its jobs may be left running");
@@ -191,35 +191,35 @@ export class Session {
     warn(`session ${this.summary.name}: ${this.access.redact(messageOf(problem))}`);
   }
 
-  #load(): Recorder {
+  #load(): JournalWriter {
     if (this.#closed) throw new UserError("the session has ended, or the service is stopping");
-    if (this.#recorder.loaded) return this.#recorder.loaded;
-    let recorder: Recorder;
+    if (this.#writer.loaded) return this.#writer.loaded;
+    let writer: JournalWriter;
     try {
-      recorder = this.#recorder.load();
+      writer = this.#writer.load();
     } catch (error) {
       this.#fail(error);
       throw error;
     }
-    this.workplace.joinHost();
+    this.tools.joinHost();
     this.fault = undefined;
     this.resume();
-    return recorder;
+    return writer;
   }
 
-  #begin(recorder: Recorder, turn?: number): TurnSetting {
+  #begin(writer: JournalWriter, turn?: number): TurnContext {
     const [stop, closing] = [new AbortController(), new AbortController()];
     this.#running = { turn, stop, closing };
-    this.#recorder.keep();
+    this.#writer.keep();
     this.#setState("thinking");
-    this.workplace.tenancy?.beginTurn();
+    this.tools.link?.beginTurn();
     return {
       id: this.id,
-      recorder,
-      workspace: this.workplace.workspace,
+      writer,
+      sandbox: this.tools.sandbox,
       access: this.access,
-      family: this.relatives,
-      mcpServers: (config) => this.workplace.mcpServers(config),
+      family: this.family,
+      mcpServers: (config) => this.tools.mcpServers(config),
       stop: stop.signal,
       closing: closing.signal,
       setState: (state) => this.#setState(state),
@@ -233,14 +233,14 @@ export class Session {
   }
 
   async #work(): Promise<void> {
-    const recorder = this.#load();
-    const { history } = recorder;
-    const { notifications } = this.surroundings;
+    const writer = this.#load();
+    const { history } = writer;
+    const { notifications } = this.deps;
     try {
       while (history.hasWork) {
         const [queued] = history.queue;
         const number = history.openTurn ?? queued![0];
-        const turn = new Turn(number, this.#begin(recorder, number));
+        const turn = new Turn(number, this.#begin(writer, number));
         notifications.distrust(history.request);
         await (history.openTurn === undefined ? turn.run(queued![1]) : turn.recover());
         const redact = (text: string): string => this.access.redact(text);
@@ -249,7 +249,7 @@ export class Session {
         }
         if (this.#endJobsWhenIdle && !history.hasWork) {
           this.#endJobsWhenIdle = false;
-          await this.workplace.stop().catch((error) => this.log(error));
+          await this.tools.stop().catch((error) => this.log(error));
         }
       }
     } catch (error) {
@@ -259,11 +259,11 @@ export class Session {
   }
 
   #rest(): void {
-    const history = this.#recorder.loaded?.history;
+    const history = this.#writer.loaded?.history;
     if (this.#closed || !history || history.hasWork) return;
-    if (history.owedStops.size > 0) return this.workplace.tenancy?.deliverStops();
-    this.#recorder.rest();
-    if (this.fault !== undefined) this.#recorder.keep();
+    if (history.owedStops.size > 0) return this.tools.link?.deliverStops();
+    this.#writer.rest();
+    if (this.fault !== undefined) this.#writer.keep();
   }
 
   #setState(state: State): void {
@@ -273,7 +273,7 @@ export class Session {
 
   #fail(error: unknown): void {
     // Unloaded, it would pass for damaged.
-    this.#recorder.keep();
+    this.#writer.keep();
     if (this.#closed || this.fault === messageOf(error)) return;
     this.fault = messageOf(error);
     this.log(error);

@@ -1,11 +1,11 @@
 import { basename, join } from "node:path";
-import { warn } from "../../lib/cli/output.ts";
 import { attempt, messageOf, UserError } from "../../lib/base/errors.ts";
+import { warn } from "../../lib/cli/output.ts";
 import { syncFolder } from "../../lib/host/files/sync_folder.ts";
 import type { SandboxRequest } from "../../lib/policy/policy.ts";
 import { DRAFT_SUFFIX, Journal, JournalError, MAKE_WRITABLE } from "./journal/journal.ts";
 import { FORMAT, type JournalRecord, type Settings, summaryOf } from "./journal/records.ts";
-import { Session, type Surroundings } from "./session.ts";
+import { Session, type SessionDeps } from "./session.ts";
 
 export interface SessionPlan {
   readonly name?: string;
@@ -32,7 +32,7 @@ export class Sessions {
   readonly #claimed = new Set<string>();
 
   /** Reads only the end of each journal, unless it has work left. */
-  constructor(readonly folder: string, readonly surroundings: Surroundings) {
+  constructor(readonly folder: string, readonly deps: SessionDeps) {
     try {
       Deno.mkdirSync(folder, { recursive: true, mode: 0o700 });
     } catch (error) {
@@ -111,14 +111,14 @@ export class Sessions {
     ];
     const copy = await this.create({ name, request, settings, lineage, records });
     copy.access.borrowFrom(session.access);
-    await session.record({ type: "notice", text: `forked as ${name}` });
+    await session.append({ type: "notice", text: `forked as ${name}` });
   }
 
   async rename(session: Session, name: string): Promise<void> {
     const old = this.nameOf(session);
     if (name === old) return;
     this.checkName(name);
-    const recorded = session.record({ type: "rename", name });
+    const recorded = session.append({ type: "rename", name });
     // The record takes effect at once or not at all, and the listing keeps step with it.
     if (session.summary.name === name) {
       this.#byName.delete(old);

@@ -1,13 +1,14 @@
 /** The `task` tool, and what passes between a session and those that it starts. */
 import * as z from "zod";
 import { attempt, messageOf, UserError } from "../../lib/base/errors.ts";
+import { describeFaults } from "../../lib/base/schemas.ts";
 import { narrowPolicy } from "../../lib/policy/combine.ts";
 import { mendArguments } from "../../lib/tools/arguments.ts";
 import { failure, success } from "../../lib/tools/define_tool.ts";
 import type { Tool, ToolContext, ToolResult } from "../../lib/tools/tool.ts";
 import { shorten } from "../agent/compaction.ts";
-import { LimitReached } from "../agent/limit_reached.ts";
 import { agentNames, agentPolicy, loadAgent } from "../agent/config/agents.ts";
+import { LimitReached } from "../agent/limit_reached.ts";
 import type { Usage } from "../providers/model.ts";
 import { withAgent } from "./agents.ts";
 import { DEFAULT_AGENT } from "./journal/records.ts";
@@ -39,7 +40,7 @@ function resultOf(child: Session): ToolResult {
   return failure(`The subagent ${name} did not finish: ${cause}`);
 }
 
-export class Relatives implements Family {
+export class SessionFamily implements Family {
   /** Set while this session works for it. */
   parent: Session | undefined;
 
@@ -76,13 +77,13 @@ export class Relatives implements Family {
         `${name} has spent its cap of $${maxCost}. Raise maxCost in its cfg to go on`,
       );
     }
-    if (this.parent?.closed === false) this.parent.relatives.checkBudget();
+    if (this.parent?.closed === false) this.parent.family.checkBudget();
   }
 
   charge(usage: Usage): void {
     if (this.parent?.closed !== false) return;
-    this.parent.jot({ type: "spent", usage });
-    this.parent.relatives.charge(usage);
+    this.parent.appendWithoutSync({ type: "spent", usage });
+    this.parent.family.charge(usage);
   }
 
   async #spawn(task: Task, id: string): Promise<Session> {
@@ -102,10 +103,10 @@ export class Relatives implements Family {
 
   async #delegate(args: unknown, { id, signal }: ToolContext): Promise<ToolResult> {
     const parsed = taskSchema.safeParse(mendArguments(args, PARAMETERS, {}));
-    if (!parsed.success) throw new Error(z.prettifyError(parsed.error));
+    if (!parsed.success) throw new Error(describeFaults(parsed.error));
     const child = await this.#spawn(parsed.data, id);
     child.access.borrowFrom(this.session.access);
-    child.relatives.parent = this.session;
+    child.family.parent = this.session;
     this.session.notify(`started the subagent ${child.summary.name}`);
     const stop = (): void => child.stop();
     signal.addEventListener("abort", stop);
@@ -119,7 +120,7 @@ export class Relatives implements Family {
       return result;
     } finally {
       signal.removeEventListener("abort", stop);
-      child.relatives.parent = undefined;
+      child.family.parent = undefined;
     }
   }
 

@@ -1,12 +1,10 @@
 import { parseDuration } from "../../lib/cli/duration.ts";
-import type { SshTarget } from "../../lib/policy/policy.ts";
+import { hostOf, type Remote } from "../../lib/policy/policy.ts";
+import { localToolHost, openToolHost } from "../../lib/toolclient/hosts.ts";
 import type { LinkedHost } from "../../lib/toolclient/linked_host.ts";
-import { localToolHost } from "../../lib/toolclient/hosts.ts";
-import { withLocalPorts } from "../../lib/toolclient/ports.ts";
-import { sshToolHost } from "../../lib/toolclient/ssh/ssh_host.ts";
 
 /** A session, as the host that it shares sees it. */
-export interface Tenant {
+export interface LinkUser {
   /** What a client lent for ssh. Undefined when no client has lent anything. */
   sshVariables(): Record<string, string> | undefined;
   onProgress(line: string): void;
@@ -14,10 +12,10 @@ export interface Tenant {
 }
 
 interface Entry {
-  readonly target: SshTarget;
+  readonly target: Remote;
   readonly host: LinkedHost;
   /** The one that used the host last comes last. */
-  readonly tenants: Set<Tenant>;
+  readonly users: Set<LinkUser>;
 }
 
 /** The service's tool hosts, one for each target. None starts or connects before its first call. */
@@ -26,23 +24,23 @@ export class ToolHosts {
   readonly #remotes = new Map<string, Entry>();
   readonly #idleMs = parseDuration(Deno.env.get("OLLIE_LINK_IDLE") || "5m", "OLLIE_LINK_IDLE");
 
-  use(target: SshTarget, tenant: Tenant): LinkedHost {
+  use(target: Remote, user: LinkUser): LinkedHost {
     const key = JSON.stringify([target.host, target.toolsrv]);
     const entry = this.#remotes.get(key) ?? this.#open(target);
     this.#remotes.set(key, entry);
-    entry.tenants.delete(tenant);
-    entry.tenants.add(tenant);
+    entry.users.delete(user);
+    entry.users.add(user);
     return entry.host;
   }
 
-  leave(tenant: Tenant): void {
-    for (const { tenants } of this.#remotes.values()) tenants.delete(tenant);
+  leave(user: LinkUser): void {
+    for (const { users } of this.#remotes.values()) users.delete(user);
   }
 
   /** Those that have a session or a connection. */
   remotes(): Pick<Entry, "target" | "host">[] {
     return [...this.#remotes.values()]
-      .filter(({ host, tenants }) => tenants.size > 0 || host.linkState().connected);
+      .filter(({ host, users }) => users.size > 0 || host.linkState().connected);
   }
 
   async close(): Promise<void> {
@@ -50,16 +48,16 @@ export class ToolHosts {
     await Promise.all([this.local, ...remotes].map((host) => host.close()));
   }
 
-  #open(target: SshTarget): Entry {
-    const tenants = new Set<Tenant>();
+  #open(target: Remote): Entry {
+    const users = new Set<LinkUser>();
     // It outlasts its lender, since an ended session's jobs may have yet to be stopped.
     let lent: Record<string, string> = {};
-    const host = sshToolHost(target, {
-      env: () => lent = [...tenants].map((each) => each.sshVariables()).findLast(Boolean) ?? lent,
-      onProgress: (line) => [...tenants].forEach((each) => each.onProgress(line)),
-      onChange: (line) => [...tenants].forEach((each) => each.onChange(line)),
+    const host = openToolHost(hostOf(target), {
+      env: () => lent = [...users].map((each) => each.sshVariables()).findLast(Boolean) ?? lent,
+      onProgress: (line) => [...users].forEach((each) => each.onProgress(line)),
+      onChange: (line) => [...users].forEach((each) => each.onChange(line)),
       idleMs: this.#idleMs,
     });
-    return { target, host: withLocalPorts(host), tenants };
+    return { target, host, users };
   }
 }

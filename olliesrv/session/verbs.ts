@@ -1,11 +1,11 @@
 import { UserError } from "../../lib/base/errors.ts";
+import { clip } from "../../lib/base/terminal_text.ts";
 import { checkHostPattern } from "../../lib/policy/flags.ts";
-import { compactNow } from "./turn/agent_turn.ts";
-import { undo } from "./turn/checkpoints.ts";
 import { configure } from "./config.ts";
 import type { Session } from "./session.ts";
-import { clip } from "./journal/events.ts";
 import type { Sessions } from "./sessions.ts";
+import { compactNow } from "./turn/agent_turn.ts";
+import { undo } from "./turn/checkpoints.ts";
 
 interface Verb {
   /** Its placeholder in help. A verb without one takes none; one in brackets may be left out. */
@@ -37,23 +37,23 @@ export const VERBS: ReadonlyMap<string, Verb> = new Map(Object.entries<Verb>({
     async run(session, host) {
       checkHostPattern(host);
       // A live sandbox must take it first: an entry that its tier refuses would end every later turn.
-      await session.workplace.workspace.describe();
-      await session.workplace.workspace.allow(host);
-      await session.record({ type: "allow", host });
+      await session.tools.sandbox.describe();
+      await session.tools.sandbox.allow(host);
+      await session.append({ type: "allow", host });
     },
   },
   freeze: {
     help: "pause every tool; new commands wait",
     async run(session) {
-      await session.workplace.workspace.freeze();
-      await session.record({ type: "notice", text: "frozen, until thaw is written to ctl" });
+      await session.tools.sandbox.freeze();
+      await session.append({ type: "notice", text: "frozen, until thaw is written to ctl" });
     },
   },
   thaw: {
     help: "let frozen tools go on",
     async run(session) {
-      if (!await session.workplace.workspace.thaw()) return;
-      await session.record({ type: "notice", text: "thawed" });
+      if (!await session.tools.sandbox.thaw()) return;
+      await session.append({ type: "notice", text: "thawed" });
     },
   },
   kill: {
@@ -69,7 +69,7 @@ export const VERBS: ReadonlyMap<string, Verb> = new Map(Object.entries<Verb>({
     help: "empty the model's context; chat stays",
     run(session) {
       session.refuseIfBusy("clear");
-      return session.record({ type: "clear" });
+      return session.append({ type: "clear" });
     },
   },
   steer: {
@@ -78,7 +78,7 @@ export const VERBS: ReadonlyMap<string, Verb> = new Map(Object.entries<Verb>({
     async run(session, text) {
       // With a space, so that it is not taken for a command.
       if (session.history.task === undefined) await session.enqueue(text.replace(/^!/, " !"));
-      else await session.record({ type: "steer", text });
+      else await session.append({ type: "steer", text });
     },
   },
   compact: {

@@ -1,6 +1,6 @@
-import { toBytes, toText } from "../../lib/base/bytes.ts";
-import { customFile, type LineFile, lineFile } from "../../lib/9p/server/files.ts";
 import type { FileNode } from "../../lib/9p/node.ts";
+import { customFile, type LineFile, lineFile } from "../../lib/9p/server/files.ts";
+import { toBytes, toText } from "../../lib/base/bytes.ts";
 
 const NEWLINE = 0x0a;
 const PEEK_BYTES = 100;

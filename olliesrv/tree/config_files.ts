@@ -1,20 +1,20 @@
 import { Buffer } from "node:buffer";
 import { dirname, join } from "node:path";
-import { dynamicDirectory } from "../../lib/9p/server/directories.ts";
 import { ERRORS, invalidArgument, NinepError } from "../../lib/9p/errors.ts";
-import { storedFile } from "../../lib/9p/server/files.ts";
 import type { DirectoryNode, Node } from "../../lib/9p/node.ts";
+import { dynamicDirectory } from "../../lib/9p/server/directories.ts";
+import { storedFile } from "../../lib/9p/server/files.ts";
 import { attempt } from "../../lib/base/errors.ts";
-import { entriesOf, exists } from "../../lib/host/files/probes.ts";
 import { canonicalPath, isWithin } from "../../lib/host/files/paths.ts";
+import { entriesOf, exists } from "../../lib/host/files/probes.ts";
 import { decodeUserText } from "../../lib/host/files/user_file.ts";
-import { type KitFolder, kitFolder } from "../agent/config/folders.ts";
+import { type ConfigSubfolder, configSubfolder } from "../agent/config/folders.ts";
 import { Secrets } from "./config_secrets.ts";
 
 const MAX_BYTES = 1024 * 1024;
 
 interface Shelf {
-  readonly kind: KitFolder;
+  readonly kind: ConfigSubfolder;
   readonly fileMode: number;
   readonly nests?: boolean;
   readonly secrets?: Secrets;
@@ -50,7 +50,7 @@ function edited(bytes: Uint8Array, edit: (text: string) => string): Uint8Array {
 /** Where `path` leads. A link out of the shelf is not followed, since it may lead to keys. */
 function inside({ kind }: Shelf, path: string): string | undefined {
   const real = attempt(() => Deno.realPathSync(path));
-  return real && isWithin(real, canonicalPath(kitFolder(kind))) ? real : undefined;
+  return real && isWithin(real, canonicalPath(configSubfolder(kind))) ? real : undefined;
 }
 
 function contentOf(shelf: Shelf, path: () => string) {
@@ -130,7 +130,7 @@ function childrenOf(shelf: Shelf, folder: () => string) {
       entriesOf(folder()).map(({ name }) => name).sort().flatMap((name) => lookup(name) ?? []),
     create(name: string, kind: Node["kind"]): Node {
       if (kind === "directory" && !shelf.nests) throw new NinepError(ERRORS.denied);
-      Deno.mkdirSync(kitFolder(shelf.kind), { recursive: true, mode: 0o700 });
+      Deno.mkdirSync(configSubfolder(shelf.kind), { recursive: true, mode: 0o700 });
       if (!inside(shelf, folder())) throw new NinepError(ERRORS.notFound);
       if (kind === "directory") Deno.mkdirSync(vacant(name), { mode: 0o700 });
       else Deno.writeTextFileSync(vacant(name), "", { createNew: true, mode: 0o600 });
@@ -147,6 +147,6 @@ export function configDirectories(): DirectoryNode[] {
     t: { kind: "tools", fileMode: 0o777 },
   };
   return Object.entries(shelves).map(([name, shelf]) =>
-    dynamicDirectory({ name, ...childrenOf(shelf, () => kitFolder(shelf.kind)) })
+    dynamicDirectory({ name, ...childrenOf(shelf, () => configSubfolder(shelf.kind)) })
   );
 }

@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { requestFile, storedFile, textFile } from "../../lib/9p/server/files.ts";
 import type { FileNode } from "../../lib/9p/node.ts";
+import { requestFile, storedFile, textFile } from "../../lib/9p/server/files.ts";
 import { attempt, messageOf, UserError } from "../../lib/base/errors.ts";
 import { CONFIG_KEYS, configure, describeConfig, unknownKey } from "../session/config.ts";
 import { JournalError } from "../session/journal/journal.ts";
@@ -32,7 +32,7 @@ export function inputFiles(session: Session, sessions: Sessions): FileNode[] {
   // A shell drops the error of a close, so it also goes where people look.
   const refusedAtClose = async (error: unknown): Promise<never> => {
     if (!(error instanceof JournalError)) {
-      await session.record({ type: "error", text: messageOf(error) });
+      await session.append({ type: "error", text: messageOf(error) });
     }
     throw error;
   };
@@ -87,7 +87,7 @@ export function inputFiles(session: Session, sessions: Sessions): FileNode[] {
     storedFile({
       name: "plan",
       load: () => session.history.plan,
-      save: (text) => session.record({ type: "plan", text }),
+      save: (text) => session.append({ type: "plan", text }),
     }),
   ];
 }

@@ -1,5 +1,5 @@
 import { UserError } from "../../lib/base/errors.ts";
-import { clip } from "../session/journal/events.ts";
+import { clip } from "../../lib/base/terminal_text.ts";
 
 export type Pair = readonly [key: string, value: string];
 

@@ -1,9 +1,9 @@
-import { growingFile, textFile } from "../../lib/9p/server/files.ts";
 import type { FileNode } from "../../lib/9p/node.ts";
+import { growingFile, textFile } from "../../lib/9p/server/files.ts";
 import { messageOf, UserError } from "../../lib/base/errors.ts";
 import { describeEnvironment, systemPrompt } from "../agent/system_prompt.ts";
-import { lastDiff } from "../session/turn/checkpoints.ts";
 import type { Session } from "../session/session.ts";
+import { lastDiff } from "../session/turn/checkpoints.ts";
 
 const STATEWAIT_MS = 5000;
 
@@ -53,7 +53,7 @@ async function describeContextSize(session: Session, signal: AbortSignal): Promi
 
 /** The files that tell of a session. */
 export function reportFiles(session: Session): FileNode[] {
-  const describe = (signal: AbortSignal) => session.workplace.workspace.describe(signal);
+  const describe = (signal: AbortSignal) => session.tools.sandbox.describe(signal);
   return [
     textFile({ name: "wait", read: (signal) => waitUntilIdle(session, signal) }),
     textFile({ name: "statewait", read: (signal) => waitForState(session, signal) }),
@@ -78,13 +78,13 @@ export function reportFiles(session: Session): FileNode[] {
       async read(signal) {
         const { system } = session.history;
         if (system !== undefined) return endLine(system);
-        const { host, sandbox } = await describe(signal);
-        return endLine(systemPrompt(describeEnvironment(host, sandbox), new Date()));
+        const { host, report } = await describe(signal);
+        return endLine(systemPrompt(describeEnvironment(host, report), new Date()));
       },
     }),
     textFile({
       name: "diff",
-      read: (signal) => lastDiff(session.history, session.workplace.workspace, signal),
+      read: (signal) => lastDiff(session.history, session.tools.sandbox, signal),
     }),
     textFile({ name: "usage", read: () => session.history.meter.describeUsage() }),
     textFile({ name: "cost", read: () => session.history.meter.describeCost() }),
@@ -96,19 +96,19 @@ export function reportFiles(session: Session): FileNode[] {
     textFile({
       name: "env",
       async read(signal) {
-        const variables = Object.entries((await describe(signal)).sandbox.env);
+        const variables = Object.entries((await describe(signal)).report.env);
         const lines = variables.map(([name, value]) => `${name}=${value.replaceAll("\n", "\\n")}`);
         return session.access.redact(asLines(lines.sort()));
       },
     }),
     textFile({
       name: "host",
-      read: async (signal) => prettyJson((await session.workplace.host.facts(signal)).host),
+      read: async (signal) => prettyJson((await session.tools.host.facts(signal)).host),
     }),
     textFile({
       name: "sandbox",
       async read(signal) {
-        const { env: _, ...report } = (await describe(signal)).sandbox;
+        const { env: _, ...report } = (await describe(signal)).report;
         return prettyJson(report);
       },
     }),

@@ -1,15 +1,15 @@
 import { join } from "node:path";
+import type { DirectoryNode } from "../../lib/9p/node.ts";
 import { directory } from "../../lib/9p/server/directories.ts";
 import { textFile } from "../../lib/9p/server/files.ts";
-import type { DirectoryNode } from "../../lib/9p/node.ts";
 import { messageOf } from "../../lib/base/errors.ts";
-import { dataFolder } from "../../lib/host/files/paths.ts";
 import { VERSION } from "../../lib/base/version.ts";
-import type { TargetFacts } from "../../lib/sandbox/contract/sandbox.ts";
+import { dataFolder } from "../../lib/host/files/paths.ts";
+import type { HostReport } from "../../lib/protocol/reports.ts";
+import { BACKENDS } from "../providers/backends.ts";
 import { Notifications } from "../session/notify/notifications.ts";
 import { ProgramNotifier } from "../session/notify/program_notifier.ts";
 import { notifySettings } from "../session/notify/settings.ts";
-import { BACKENDS } from "../providers/backends.ts";
 import { Sessions } from "../session/sessions.ts";
 import { ToolHosts } from "../session/tool_hosts.ts";
 import { configDirectories } from "./config_files.ts";
@@ -23,7 +23,7 @@ export interface Service {
   close(): Promise<void>;
 }
 
-function describeHost({ host, ...support }: TargetFacts) {
+function describeHost({ host, ...support }: HostReport) {
   return { ...host, substrates: Object.keys(support.controls), support };
 }
 

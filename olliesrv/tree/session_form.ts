@@ -1,5 +1,6 @@
-import type { Flags, FlagValues } from "../../lib/cli/command.ts";
 import { attempt, UserError } from "../../lib/base/errors.ts";
+import { describeFaults } from "../../lib/base/schemas.ts";
+import type { Flags, FlagValues } from "../../lib/cli/command.ts";
 import {
   HOST_FLAGS,
   requestFromFlags,
@@ -36,9 +37,7 @@ export const TEMPLATE = Object.entries(KEYS).map(([key, { value = "true|false", 
 function parseRequest(json: string): SandboxRequest {
   const parsed = sandboxRequestSchema.safeParse(attempt(() => JSON.parse(json)));
   if (parsed.success) return parsed.data;
-  const [issue] = parsed.error.issues;
-  const place = issue?.path.join(".") || "top level";
-  throw new UserError(`request: ${place}: ${issue?.message}; give JSON with cwd and policy`);
+  throw new UserError(`request: ${describeFaults(parsed.error)}; give JSON with cwd and policy`);
 }
 
 /** The pairs written to `s/new`, each checked as soon as it is whole. */
@@ -110,7 +109,7 @@ export class SessionForm {
     const { cwd, host } = this.#values;
     if (cwd === undefined) return;
     checkCwdForm({ cwd, remote: host === undefined ? undefined : { host } });
-    if (host === undefined) await this.sessions.surroundings.hosts.local.checkFolder(cwd);
+    if (host === undefined) await this.sessions.deps.hosts.local.checkFolder(cwd);
   }
 
   async #readFlags(): Promise<void> {

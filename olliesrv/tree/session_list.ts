@@ -1,8 +1,8 @@
 import { attempt } from "../../lib/base/errors.ts";
 import { withDefaults } from "../session/config.ts";
-import { defaultModel } from "../session/turn/model_access.ts";
 import { DEFAULT_AGENT } from "../session/journal/records.ts";
 import type { Sessions } from "../session/sessions.ts";
+import { defaultModel } from "../session/turn/model_access.ts";
 
 /** A line of `s/ps`. */
 export interface ListedSession {

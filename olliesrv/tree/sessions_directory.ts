@@ -1,14 +1,14 @@
-import { directory, dynamicDirectory } from "../../lib/9p/server/directories.ts";
 import { invalidArgument } from "../../lib/9p/errors.ts";
-import { customFile, requestFile, textFile } from "../../lib/9p/server/files.ts";
 import type { DirectoryNode, FileNode } from "../../lib/9p/node.ts";
-import { warn } from "../../lib/cli/output.ts";
+import { directory, dynamicDirectory } from "../../lib/9p/server/directories.ts";
+import { customFile, requestFile, textFile } from "../../lib/9p/server/files.ts";
 import { messageOf, UserError } from "../../lib/base/errors.ts";
+import { warn } from "../../lib/cli/output.ts";
 import { withDefaults } from "../session/config.ts";
 import { JournalError } from "../session/journal/journal.ts";
-import { defaultModel } from "../session/turn/model_access.ts";
 import type { Session } from "../session/session.ts";
 import type { Sessions } from "../session/sessions.ts";
+import { defaultModel } from "../session/turn/model_access.ts";
 import { inputFiles } from "./input_files.ts";
 import { asLines, reportFiles } from "./report_files.ts";
 import { SessionForm, TEMPLATE } from "./session_form.ts";

@@ -1,8 +1,8 @@
-import { customFile } from "../../lib/9p/server/files.ts";
 import type { FileNode } from "../../lib/9p/node.ts";
-import { checked } from "../../lib/protocol/operations.ts";
-import { ServedStream } from "../../lib/protocol/streams/server.ts";
+import { customFile } from "../../lib/9p/server/files.ts";
+import { parseOrThrow } from "../../lib/base/schemas.ts";
 import { terminalSchema } from "../../lib/protocol/streams/messages.ts";
+import { ServedStream } from "../../lib/protocol/streams/server.ts";
 import type { Session } from "../session/session.ts";
 
 /** Each open carries one terminal in the session's sandbox. */
@@ -11,8 +11,8 @@ export function ttyFile(session: Session): FileNode {
     name: "tty",
     open: () =>
       new ServedStream((args, sink, closed) =>
-        session.workplace.workspace.attach(
-          checked(terminalSchema, args, "the terminal"),
+        session.tools.sandbox.attach(
+          parseOrThrow(terminalSchema, args, "the terminal"),
           sink,
           closed,
         )

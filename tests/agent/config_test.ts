@@ -1,9 +1,14 @@
 import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
 import { join } from "node:path";
-import { agentNames, agentPolicy, allowsTool, loadAgent } from "../../olliesrv/agent/config/agents.ts";
+import {
+  agentNames,
+  agentPolicy,
+  allowsTool,
+  loadAgent,
+} from "../../olliesrv/agent/config/agents.ts";
 import { briefing } from "../../olliesrv/agent/config/briefing.ts";
-import { kitTools } from "../../olliesrv/agent/config/tools.ts";
+import { configTools } from "../../olliesrv/agent/config/tools.ts";
 import { localHostIn } from "../support/local_host.ts";
 import { createWorld } from "../support/world.ts";
 
@@ -13,16 +18,20 @@ const skill = (description) => `---\ndescription: ${description}\n---\nThe steps
 Deno.test("agents, instructions, skills and tool scripts", async (t) => {
   await using world = await createWorld();
   await using host = localHostIn(world);
-  const open = (cwd, policy) => host.workspace(crypto.randomUUID(), cwd, policy);
+  const open = (cwd, policy) => host.sandbox(crypto.randomUUID(), cwd, policy);
   const workspace = open(world.workspace);
-  const brief = async (at = workspace) => briefing(at, (await at.describe()).sandbox, signal);
+  const brief = async (at = workspace) => briefing(at, (await at.describe()).report, signal);
   const configure = (path, text) => world.write(join(world.config, path), text);
   const call = (name, args, how = "run", id = crypto.randomUUID()) =>
-    kitTools(true).tools.find((tool) => tool.name === name)[how](args, { workspace, id, signal });
+    configTools(true).tools.find((tool) => tool.name === name)[how](args, {
+      workspace,
+      id,
+      signal,
+    });
 
   await t.step("with no files there is nothing", async () => {
     assert.deepEqual(await brief(), { text: "", problems: [], hasSkills: false });
-    assert.deepEqual(kitTools(), { tools: [], problems: [] });
+    assert.deepEqual(configTools(), { tools: [], problems: [] });
     assert.deepEqual(loadAgent("default"), { name: "default" });
   });
 
@@ -116,7 +125,7 @@ Deno.test("agents, instructions, skills and tool scripts", async (t) => {
     configure("tools/show.sh~", "");
     configure("tools/mute", "echo");
     configure("tools/bash", "# description: A twin\n");
-    const { tools, problems } = kitTools();
+    const { tools, problems } = configTools();
     assert.deepEqual(tools.map(({ name }) => name), ["skill", "show"]);
     assert.equal(tools[1].description, "Shows all");
     assert.match(problems.join("\n"), /^.*bash already.*\n.*mute is left out: add a line.*$/);

@@ -17,7 +17,7 @@ testWith(programs("node", "npm", "ps"), "stdio MCP servers", async (t) => {
   await using web = httpServer(KEY);
   const script = await installEverything(world);
   const open = { cwd: world.workspace, policy: { network: "off" } };
-  const workspace = toolsrv.host.workspace("mcp", open, () => ({ env: {}, privatePaths: [] }));
+  const workspace = toolsrv.host.sandbox("mcp", open, () => ({ env: {}, privatePaths: [] }));
   const sh = (line, more) => ({ command: "sh", args: ["-c", line], ...more });
   const secret = world.write(`${world.home}/.ssh/id_rsa`, "private");
   const start =

@@ -18,7 +18,7 @@ world.write(".gitignore", "*.log\nnode_modules/\n");
 // Files that changed in the last two seconds are always read again.
 await delay(2500);
 await using toolsrv = await startToolsrv(world);
-const workspace = toolsrv.workspace("bench");
+const workspace = toolsrv.sandbox("bench");
 await workspace.describe();
 
 async function median(what, times, action) {

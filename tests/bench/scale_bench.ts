@@ -89,7 +89,7 @@ async function workspaces() {
     // Files that changed in the last two seconds are always read again.
     await delay(2100);
     await using toolsrv = await startToolsrv(world, { name: `tools${count}` });
-    const workspace = toolsrv.workspace(`bench${count}`);
+    const workspace = toolsrv.sandbox(`bench${count}`);
     await workspace.describe();
     const ids = new Set();
     const take = () => timed(async () => ids.add((await workspace.checkpoint()).id));

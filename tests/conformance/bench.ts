@@ -17,7 +17,7 @@ export async function until(what, probe) {
 }
 
 class Box {
-  constructor({ substrate, sandbox }) {
+  constructor(substrate, sandbox) {
     Object.assign(this, { substrate, sandbox, ref: sandbox.ref, report: sandbox.report });
   }
 
@@ -107,7 +107,10 @@ export class Bench {
 
   async start(policy = {}, { cwd = this.workspace, env = {}, privatePaths = [] } = {}) {
     const request = { cwd, substrate: this.label, policy: { ...this.target.policy, ...policy } };
-    const box = new Box(await this.sandboxes.start(request, { env, privatePaths }));
+    const box = new Box(
+      await this.sandboxes.substrate(this.label),
+      await this.sandboxes.start(request, { env, privatePaths }),
+    );
     this.defer(() => box.substrate.killSandbox(box.ref));
     return box;
   }

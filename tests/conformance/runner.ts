@@ -1,15 +1,15 @@
 /** Runs the cases in this process, as its user, and prints a JSON line for each. */
-import { readDeps } from "../../lib/sandbox/contract/deps.ts";
 import { substrateOf } from "../../lib/policy/labels.ts";
+import { readDeps } from "../../lib/sandbox/read_deps.ts";
 import { REGISTRY } from "../../lib/sandbox/registry.ts";
 import { openSandboxes } from "../../lib/sandbox/sandboxes.ts";
-import { egressProxy } from "../../toolsrv/egress/proxy.ts";
+import { openNetwork } from "../../toolsrv/egress/sandbox_network.ts";
 import { Bench, Skip } from "./bench.ts";
 
 const CASE_TIMEOUT_MS = 180_000;
 
 const target = JSON.parse(Deno.args[0]);
-const deps = readDeps(egressProxy);
+const deps = readDeps(openNetwork);
 const landlockAbi = Math.min(deps.host.landlockAbi, target.landlockAbi ?? Infinity);
 // Every case's folders lie in this one.
 const driveRoots = [Deno.cwd()];

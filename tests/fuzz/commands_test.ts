@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
-import { concat, toBytes, toText } from "../../lib/base/bytes.ts";
 import { NinepError } from "../../lib/9p/errors.ts";
+import { concat, toBytes, toText } from "../../lib/base/bytes.ts";
 import { UserError } from "../../lib/base/errors.ts";
 import { splitPairs } from "../../olliesrv/tree/pairs.ts";
 import { servedWorld } from "../support/served.ts";

@@ -3,12 +3,12 @@ import { Buffer } from "node:buffer";
 import * as fc from "fast-check";
 import { Client } from "../../lib/9p/client/client.ts";
 import { serve } from "../../lib/9p/server/server.ts";
-import { streamPair } from "../support/stream_pair.ts";
+import { attempt } from "../../lib/base/errors.ts";
 import { decodeOperation, ROOT } from "../../lib/fuse/codec.ts";
 import { attributesOf } from "../../lib/fuse/nodes.ts";
 import { TreeFilesystem } from "../../lib/fuse/tree_filesystem.ts";
-import { attempt } from "../../lib/base/errors.ts";
 import { sampleTree } from "../support/ninep_tree.ts";
+import { streamPair } from "../support/stream_pair.ts";
 import { damaged, fuzz, isSlip } from "./fuzzing.ts";
 
 const words = (...values) => Buffer.from(new Uint32Array(values).buffer);

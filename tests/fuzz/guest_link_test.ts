@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
 import * as fc from "fast-check";
-import { FileError, SandboxLost } from "../../lib/sandbox/contract/sandbox.ts";
+import { FileError, SandboxLost } from "../../lib/protocol/errors.ts";
 import { GuestLink } from "../../lib/sandbox/guest/client/guest_link.ts";
 import { damaged, fuzz, someOf } from "./fuzzing.ts";
 

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
 import { Journal, JournalError } from "../../olliesrv/session/journal/journal.ts";
-import { Recorder } from "../../olliesrv/session/journal/writer.ts";
+import { JournalWriter } from "../../olliesrv/session/journal/writer.ts";
 import { damaged, fuzz, quickFolder, someOf } from "./fuzzing.ts";
 
 const request = { cwd: "/work", policy: {} };
@@ -42,7 +42,7 @@ const content = fc.oneof(damaged(whole), whole.map((text) => new TextEncoder().e
 Deno.test("fuzz: a journal is refused untouched, or loads and takes more", async () => {
   using folder = quickFolder();
   const path = `${folder.path}/journal`;
-  const load = () => new Recorder(new Journal(path), OWNER);
+  const load = () => new JournalWriter(new Journal(path), OWNER);
   await fuzz(250, content, (bytes) => {
     Deno.writeFileSync(path, bytes);
     new Journal(path).readSummary();
@@ -53,7 +53,7 @@ Deno.test("fuzz: a journal is refused untouched, or loads and takes more", async
       if (!(error instanceof JournalError)) throw error;
       return assert.deepEqual(Deno.readFileSync(path), bytes);
     }
-    live.record({ type: "prompt", turn: 7, text: "kept", at: 9 });
+    live.append({ type: "prompt", turn: 7, text: "kept", at: 9 });
     const { history } = load();
     assert.equal(history.queue.get(7), "kept");
     assert.deepEqual(history.conversation.messages, live.history.conversation.messages);

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { join } from "node:path";
 import { dial } from "../../lib/9p/address.ts";
 import { decode } from "../../lib/9p/codec.ts";
-import { Wire } from "../../lib/9p/wire.ts";
+import { MessageStream } from "../../lib/9p/wire.ts";
 import { servedWorld } from "../support/served.ts";
 
 const MIB = 1 << 20;
@@ -50,7 +50,7 @@ Deno.test("each limit refuses by name, in a service whose memory is capped", asy
 
   await t.step("a 9P message", async () => {
     for (const size of [MIB + 1, 2 ** 32 - 1]) {
-      const wire = new Wire(await dial({ transport: "unix", path: world.socket }));
+      const wire = new MessageStream(await dial({ transport: "unix", path: world.socket }));
       wire.send(new Uint8Array([...new Uint8Array(new Uint32Array([size]).buffer), 118, 1, 0]));
       const answers = (await Array.fromAsync(wire.frames())).map(decode);
       wire.close();

@@ -4,9 +4,9 @@ import { executableTarget } from "../../deploy/executable_target.ts";
 import { HOST_TARGET, TARGETS } from "../../deploy/targets.ts";
 import { attempt } from "../../lib/base/errors.ts";
 import { findProgram, programs, testWith } from "../support/need.ts";
-import { allBuiltFiles } from "./release.ts";
 import { CHECKOUT, mustRun } from "../support/shared.ts";
 import { createWorld } from "../support/world.ts";
+import { allBuiltFiles } from "./release.ts";
 
 const ARM_LIBRARIES = "/usr/aarch64-linux-gnu";
 

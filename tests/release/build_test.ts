@@ -107,7 +107,10 @@ Deno.test("from source, the checkout is a workspace whose edits the services nev
   await using world = await createWorld({ checkout: checkout.path, env: model.env });
   const asked = await world.olliesrv(["ask", "edit yourself"], { cwd: checkout.path });
   assert.deepEqual([asked.code, asked.stdout], [0, "Done.\n"], asked.stderr);
-  assert.equal(world.read(join(checkout.path, "lib/sandbox/guest/program/main.ts")), "Deno.exit(9)\n");
+  assert.equal(
+    world.read(join(checkout.path, "lib/sandbox/guest/program/main.ts")),
+    "Deno.exit(9)\n",
+  );
 
   // A new session needs a new helper and guest. Its client comes from the intact checkout.
   await using client = await createWorld();

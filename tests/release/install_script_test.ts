@@ -4,9 +4,9 @@ import { createHash } from "node:crypto";
 import { join } from "node:path";
 import { HOST_TARGET, TARGETS } from "../../deploy/targets.ts";
 import { findProgram, programs, testWith } from "../support/need.ts";
-import { INSTALL_SCRIPT, serveFolder } from "./release.ts";
 import { namesIn } from "../support/shared.ts";
 import { createWorld } from "../support/world.ts";
+import { INSTALL_SCRIPT, serveFolder } from "./release.ts";
 
 const BASICS = "cat chmod cp dirname grep ln mkdir mktemp mv rm sed tr uname".split(" ");
 

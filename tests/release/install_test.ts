@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { programs, testWith } from "../support/need.ts";
-import { allBuiltFiles, INSTALL_SCRIPT, serveFolder } from "./release.ts";
 import { CHECKOUT, copyCheckout, mustRun, namesIn } from "../support/shared.ts";
 import { createWorld, eventually } from "../support/world.ts";
+import { allBuiltFiles, INSTALL_SCRIPT, serveFolder } from "./release.ts";
 
 const EVERYTHING = ["olliesrv", "toolsrv", "toolsrv-linux-aarch64", "toolsrv-linux-x86_64"];
 const PLIST = join(CHECKOUT, "deploy/launchd/ollie.olliesrv.plist");

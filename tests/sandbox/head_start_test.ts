@@ -1,6 +1,6 @@
 /** A helper that was started early must never stand in for another than the one that is planned. */
 import assert from "node:assert/strict";
-import { behind, HelperProcess } from "../../lib/sandbox/substrates/linux/helper_process.ts";
+import { HelperProcess, withPrefix } from "../../lib/sandbox/substrates/linux/helper_process.ts";
 import { unsharePrefix } from "../../lib/sandbox/substrates/linux/unshare.ts";
 import { testWith } from "../support/need.ts";
 import { mustRun, temporaryFolder } from "../support/shared.ts";
@@ -8,14 +8,14 @@ import { IS_ROOT } from "../support/world.ts";
 
 const lacks = (Deno.build.os !== "linux" || !IS_ROOT) && "needs root on Linux";
 const waiting = (privateNetwork) =>
-  behind(unsharePrefix(privateNetwork, []), { path: "/bin/cat", args: [], env: {} });
+  withPrefix(unsharePrefix(privateNetwork, []), { path: "/bin/cat", args: [], env: {} });
 
 if (import.meta.main) {
   const folder = temporaryFolder("ollie-head-start-");
   const early = new HelperProcess(waiting(false));
-  const answers = [early.standsFor(waiting(false)), early.standsFor(waiting(true))];
+  const answers = [early.matches(waiting(false)), early.matches(waiting(true))];
   await mustRun("mount", ["-t", "tmpfs", "none", folder]);
-  answers.push(early.standsFor(waiting(false)));
+  answers.push(early.matches(waiting(false)));
   await mustRun("umount", [folder]);
   Deno.removeSync(folder);
   await early.discard();

@@ -1,6 +1,5 @@
 import assert from "node:assert/strict";
-import { dirname } from "node:path";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { programs, testWith } from "../support/need.ts";
 import {
   SITE_ADDRESS,

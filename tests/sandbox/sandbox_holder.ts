@@ -1,15 +1,15 @@
 /** Stands in for a toolsrv: it holds sandboxes until it is killed, or reports on those of others. */
-import { readDeps } from "../../lib/sandbox/contract/deps.ts";
-import { LinuxLauncher } from "../../lib/sandbox/substrates/linux/launcher.ts";
-import { ResidentSubstrate } from "../../lib/sandbox/launcher_substrate.ts";
+import { LauncherSubstrate } from "../../lib/sandbox/launcher_substrate.ts";
+import { readDeps } from "../../lib/sandbox/read_deps.ts";
 import { openSandboxes } from "../../lib/sandbox/sandboxes.ts";
-import { egressProxy } from "../../toolsrv/egress/proxy.ts";
+import { LinuxLauncher } from "../../lib/sandbox/substrates/linux/launcher.ts";
+import { openNetwork } from "../../toolsrv/egress/sandbox_network.ts";
 
-const deps = readDeps(egressProxy);
+const deps = readDeps(openNetwork);
 const { start, ask } = JSON.parse(Deno.args[0]);
 
 if (ask) {
-  const substrate = new ResidentSubstrate(new LinuxLauncher(deps), deps);
+  const substrate = new LauncherSubstrate(new LinuxLauncher(deps), deps);
   const answers = ask.map(async ({ ref, id }) => {
     const status = await substrate.agentStatus(ref, id);
     if (status.state === "running") return status.state;
@@ -20,13 +20,14 @@ if (ask) {
   const sandboxes = openSandboxes(deps);
   const held = start.map(async ({ label, script, wait, freeze }) => {
     const request = { cwd: Deno.cwd(), policy: {}, substrate: label };
-    const { substrate, sandbox } = await sandboxes.start(request, { env: {}, privatePaths: [] });
+    const substrate = await sandboxes.substrate(label);
+    const sandbox = await sandboxes.start(request, { env: {}, privatePaths: [] });
     const { ref, launch } = sandbox;
     const spoke = Promise.withResolvers();
     const id = await substrate.exec(ref, { argv: ["sh", "-c", script] }, () => spoke.resolve());
     await (wait ? substrate.wait(ref) : spoke.promise);
     if (freeze && launch.freezer) await substrate.freeze(ref);
-    return { ref, id, pid: launch.process.pid };
+    return { ref, id, pid: launch.guest.pid };
   });
   Deno.writeTextFileSync(Deno.args[1], JSON.stringify(await Promise.all(held)) + "\n");
 }

@@ -6,7 +6,7 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { dial } from "../../lib/9p/address.ts";
 import { encode } from "../../lib/9p/codec.ts";
-import { Wire } from "../../lib/9p/wire.ts";
+import { MessageStream } from "../../lib/9p/wire.ts";
 import { attempt } from "../../lib/base/errors.ts";
 import { parse } from "../support/ninep_peer.ts";
 import { processes } from "../support/processes.ts";
@@ -35,7 +35,7 @@ model.push(...Array(SESSIONS * 2).fill(reply));
 
 /** Asks for a file again and again, and never takes an answer. */
 async function stalledReader(name) {
-  const wire = new Wire(await dial({ transport: "unix", path: world.socket }));
+  const wire = new MessageStream(await dial({ transport: "unix", path: world.socket }));
   const lines = [
     ...["Tversion 1048576 9P2000", "Tattach 0 4294967295 nobody"],
     ...[`Twalk 0 1 s,${name},context`, "Topen 1 0", ...Array(4000).fill("Tread 1 0 1000000")],

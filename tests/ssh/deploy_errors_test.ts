@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
-import { binFolder, emptyHost } from "./deployment.ts";
 import { programs, testWith } from "../support/need.ts";
 import { needsSshd } from "../support/sshd.ts";
 import { IS_ROOT } from "../support/world.ts";
+import { binFolder, emptyHost } from "./deployment.ts";
 
 function assertFails({ code, stdout, stderr }, pattern) {
   assert.match(stderr, pattern);

@@ -1,25 +1,25 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
-import { userDenoDir } from "../../lib/host/self.ts";
 import { shellQuote } from "../../lib/base/shell_quote.ts";
-import { sshToolHost } from "../../lib/toolclient/ssh/ssh_host.ts";
-import { emptyHost } from "./deployment.ts";
+import { userDenoDir } from "../../lib/host/self.ts";
+import { openToolHost } from "../../lib/toolclient/hosts.ts";
 import { testWith } from "../support/need.ts";
 import { CHECKOUT } from "../support/shared.ts";
 import { needsSshd } from "../support/sshd.ts";
 import { ALL, gate, NOW, text } from "../support/toolsrv.ts";
 import { eventually } from "../support/world.ts";
+import { emptyHost } from "./deployment.ts";
 
 /** Does `action` in one workspace, over a link of its own. */
 async function visit({ remote }, toolsrv, action) {
-  const host = sshToolHost({ host: remote.host, toolsrv }, {
+  const host = openToolHost({ kind: "ssh", host: remote.host, toolsrv }, {
     env: () => remote.env,
     onProgress() {},
   });
   try {
     const context = () => ({ env: { PATH: "/usr/bin:/bin" }, privatePaths: [] });
-    return await action(host.workspace("key", { cwd: remote.workspace, policy: {} }, context));
+    return await action(host.sandbox("key", { cwd: remote.workspace, policy: {} }, context));
   } finally {
     await host.close();
   }

@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
-import { binFolder, emptyHost } from "./deployment.ts";
 import { findProgram, programs, testWith } from "../support/need.ts";
 import { needsSshd } from "../support/sshd.ts";
 import { eventually } from "../support/world.ts";
+import { binFolder, emptyHost } from "./deployment.ts";
 
 function assertRan({ code, stdout, stderr }, sent) {
   assert.deepEqual([code, stdout], [0, "ran\n"], stderr);

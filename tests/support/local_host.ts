@@ -6,8 +6,8 @@ export function localHostIn(world) {
   for (const [name, value] of Object.entries(world.env)) if (value) Deno.env.set(name, value);
   const host = localToolHost();
   return {
-    workspace: (key, cwd, policy = {}) =>
-      host.workspace(key, { cwd, policy }, () => ({ env: {}, privatePaths: [] })),
+    sandbox: (key, cwd, policy = {}) =>
+      host.sandbox(key, { cwd, policy }, () => ({ env: {}, privatePaths: [] })),
     async [Symbol.asyncDispose]() {
       await host.close();
       for (const name of Object.keys(world.env)) {

@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
 import { setImmediate } from "node:timers/promises";
-import { toBytes, toText } from "../../lib/base/bytes.ts";
 import { decode, encode, tagOf } from "../../lib/9p/codec.ts";
 import { LAYOUTS, NO_FID } from "../../lib/9p/messages.ts";
 import { serve } from "../../lib/9p/server/server.ts";
+import { MessageStream } from "../../lib/9p/wire.ts";
+import { toBytes, toText } from "../../lib/base/bytes.ts";
 import { streamPair } from "./stream_pair.ts";
-import { Wire } from "../../lib/9p/wire.ts";
 
 const PARSE = {
   u64: BigInt,
@@ -42,7 +42,7 @@ export async function peerOf(root, { bare, msize = 8192, ...options } = {}) {
   const [near, far] = streamPair();
   const errors = [];
   const connection = serve(far, root, { onError: (error) => errors.push(error), ...options });
-  const wire = new Wire(near);
+  const wire = new MessageStream(near);
   const frames = wire.frames();
   const send = (tag, message) =>
     wire.send(encode(tag, typeof message === "string" ? parse(message) : message));

@@ -1,6 +1,12 @@
-import { toBytes } from "../../lib/base/bytes.ts";
 import { directory, dynamicDirectory } from "../../lib/9p/server/directories.ts";
-import { growingFile, lineFile, requestFile, storedFile, textFile } from "../../lib/9p/server/files.ts";
+import {
+  growingFile,
+  lineFile,
+  requestFile,
+  storedFile,
+  textFile,
+} from "../../lib/9p/server/files.ts";
+import { toBytes } from "../../lib/base/bytes.ts";
 
 /** A tree with each kind of file. `seen` lists what its handlers did. */
 export function sampleTree() {

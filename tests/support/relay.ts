@@ -1,5 +1,5 @@
-import net from "node:net";
 import { once } from "node:events";
+import net from "node:net";
 
 export function freePort() {
   using listener = Deno.listen({ hostname: "127.0.0.1", port: 0 });

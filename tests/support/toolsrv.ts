@@ -71,8 +71,8 @@ export async function startToolsrv(world, { name = "tools", flags = [], prefix =
     pid: () => process.pid,
     restart: (signal) => ready = end(signal).then(start),
     drop: () => connections.splice(0).forEach((connection) => attempt(() => connection.close())),
-    workspace: (key, request = {}) =>
-      host.workspace(key, { cwd: world.workspace, policy: {}, ...request }, () => ({
+    sandbox: (key, request = {}) =>
+      host.sandbox(key, { cwd: world.workspace, policy: {}, ...request }, () => ({
         env: { PATH: "/usr/bin:/bin" },
         privatePaths: [],
       })),

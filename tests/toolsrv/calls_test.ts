@@ -3,8 +3,9 @@ import { Buffer } from "node:buffer";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { UserError } from "../../lib/base/errors.ts";
-import { FileError, MAX_FILE_BYTES } from "../../lib/sandbox/contract/sandbox.ts";
 import { SandboxRefused } from "../../lib/policy/controls.ts";
+import { FileError } from "../../lib/protocol/errors.ts";
+import { MAX_FILE_BYTES } from "../../lib/protocol/files.ts";
 import { programs, testWith } from "../support/need.ts";
 import { childrenOf, sleeper } from "../support/processes.ts";
 import { ALL, bytes, gate, NOW, startToolsrv, text } from "../support/toolsrv.ts";
@@ -16,7 +17,7 @@ const fileError = (code) => (error) => error instanceof FileError && error.code 
 testWith(programs("ps", "git"), "toolsrv's operations", async (t) => {
   await using world = await createWorld();
   await using server = await startToolsrv(world);
-  const space = server.workspace("main");
+  const space = server.sandbox("main");
   const run = (command, where = space) => where.exec(crypto.randomUUID(), { command }, ALL);
 
   await t.step("facts and folder checks start no sandbox", async () => {
@@ -32,7 +33,7 @@ testWith(programs("ps", "git"), "toolsrv's operations", async (t) => {
     const results = await Promise.all([1, 2, 3, 4].map((n) => run(`echo ${n}`)));
     assert.deepEqual(results.map(({ output }) => text(output)), ["1\n", "2\n", "3\n", "4\n"]);
     assert.equal(childrenOf(server.pid()).length, 1);
-    assert.equal((await space.describe()).sandbox.workspace, world.workspace);
+    assert.equal((await space.describe()).report.workspace, world.workspace);
   });
 
   await t.step("output keeps its order, and is read by window", async () => {
@@ -93,7 +94,7 @@ testWith(programs("ps", "git"), "toolsrv's operations", async (t) => {
     assert.equal(job.alive(), false);
     await space.kill("never-seen");
 
-    const fresh = server.workspace("fresh");
+    const fresh = server.sandbox("fresh");
     const starting = fresh.exec("job", { command: job.command }, ALL);
     await eventually("it is claimed", async () => (await fresh.outcome("job")).kind === "exec");
     await fresh.kill("job");
@@ -149,7 +150,7 @@ testWith(programs("ps", "git"), "toolsrv's operations", async (t) => {
   );
 
   await t.step("a refused sandbox starts nothing and leaves no record", async () => {
-    const refused = server.workspace("refused", { policy: { class: "CC3" } });
+    const refused = server.sandbox("refused", { policy: { class: "CC3" } });
     await assert.rejects(refused.exec("a", { command: "echo > refused" }, NOW), SandboxRefused);
     await assert.rejects(refused.writeFile("b", "refused", bytes("")), SandboxRefused);
     assert.deepEqual(Deno.readDirSync(join(world.data, "records/refused.sandbox")).toArray(), []);
@@ -157,7 +158,7 @@ testWith(programs("ps", "git"), "toolsrv's operations", async (t) => {
   });
 
   await t.step("toolsrv's own socket and token cannot be granted", async () => {
-    const greedy = server.workspace("greedy", { policy: { read: [server.tokenFile] } });
+    const greedy = server.sandbox("greedy", { policy: { read: [server.tokenFile] } });
     const seen = await run(`cat ${server.tokenFile}`, greedy).then(
       ({ output }) => text(output),
       (error) => error instanceof SandboxRefused ? "" : Promise.reject(error),
@@ -167,7 +168,7 @@ testWith(programs("ps", "git"), "toolsrv's operations", async (t) => {
   });
 
   await t.step("another policy under the same key gets another sandbox", async () => {
-    const changed = server.workspace("main", { policy: { env: { set: { MARK: "new" } } } });
+    const changed = server.sandbox("main", { policy: { env: { set: { MARK: "new" } } } });
     const { output, notices } = await run("echo $MARK", changed);
     assert.equal(text(output), "new\n");
     assert.match(notices.join(), /rebuilt because its workspace or policy changed/);

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
-import { SandboxLost } from "../../lib/sandbox/contract/sandbox.ts";
+import { SandboxLost } from "../../lib/protocol/errors.ts";
 import { programs, testWith } from "../support/need.ts";
 import { childrenOf, sleeper } from "../support/processes.ts";
 import { CHECKOUT, mustRun } from "../support/shared.ts";
@@ -13,7 +13,7 @@ testWith(programs("ps", "git"), "records outlast toolsrv", async (t) => {
   await using world = await createWorld();
   await mustRun("git", ["init", "-q", world.workspace]);
   await using server = await startToolsrv(world);
-  const space = server.workspace("main");
+  const space = server.sandbox("main");
   const records = join(world.data, "records/main.sandbox");
 
   await t.step(
@@ -22,7 +22,7 @@ testWith(programs("ps", "git"), "records outlast toolsrv", async (t) => {
       await using other = await startToolsrv(world, { name: "other" });
       const request = { command: `echo x >> shared; ${gate("go")}; echo done` };
       await space.exec("shared", request, NOW);
-      const view = other.workspace("main");
+      const view = other.sandbox("main");
       assert.equal((await view.exec("shared", request, NOW)).status.state, "running");
       await assert.rejects(view.kill("shared"), /under another toolsrv/);
       world.write("go", "");
@@ -72,7 +72,7 @@ testWith(programs("ps", "git"), "records outlast toolsrv", async (t) => {
 
   await t.step("audit notices outlast sandbox and toolsrv, and come once", async () => {
     // This tier cannot protect the hooks, so it reports on them.
-    const weak = server.workspace("weak", { substrate: "linux/landlock" });
+    const weak = server.sandbox("weak", { substrate: "linux/landlock" });
     await weak.exec("hook", { command: "echo true > .git/hooks/pre-commit" }, ALL);
     await server.restart("SIGTERM");
     assert.match((await weak.audit()).join(), /pre-commit/);
@@ -86,7 +86,7 @@ Deno.test("a disk that takes no more is reported, and toolsrv stays up", async (
   await world.toolsrv(["run", "--", "true"]);
   const prefix = ["sh", "-c", `trap '' XFSZ; ulimit -f 40000; exec "$@"`, "sh"];
   await using server = await startToolsrv(world, { prefix });
-  const space = server.workspace("main");
+  const space = server.sandbox("main");
 
   const obstacle = world.write(join(world.data, "records"), "");
   await assert.rejects(space.exec("a", { command: "echo > ran" }, ALL), /nothing was started/);
@@ -102,7 +102,7 @@ testWith(programs("ps"), "idle sandboxes and an idle toolsrv go, but not under a
   await using world = await createWorld();
   const flags = ["--idle", "1s", "--sandbox-idle", "50ms"];
   await using server = await startToolsrv(world, { flags });
-  const space = server.workspace("main");
+  const space = server.sandbox("main");
 
   await space.exec("a", { command: "true" }, ALL);
   await eventually("the sandbox has gone", () => !childrenOf(server.pid()).length);

@@ -3,18 +3,18 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { AuthenticationFailed } from "../../lib/9p/auth.ts";
 import { Client } from "../../lib/9p/client/client.ts";
-import { encodeMessage, MessageAssembler } from "../../lib/toolclient/message.ts";
+import { callDecoder, encodeCall } from "../../lib/protocol/operations.ts";
 import { ALL, bytes, lineReader, startToolsrv, text } from "../support/toolsrv.ts";
 import { createWorld } from "../support/world.ts";
 
-const frame = (header) => encodeMessage({ header, body: new Uint8Array() });
+const frame = (header) => encodeCall(header);
 
 Deno.test("toolsrv's tree", async (t) => {
   await using world = await createWorld();
   await using server = await startToolsrv(world);
   await using client = await Client.attach(await server.dial(), { token: server.token });
   using call = await client.open("call", "both");
-  const answer = async () => new MessageAssembler().add(await call.read(0)).header;
+  const answer = async () => callDecoder().pushSingle(await call.read(0)).header;
   const ask = (header) => call.write(frame(header)).then(answer);
 
   await t.step("admits only a client that proves the token", async () => {
@@ -32,7 +32,7 @@ Deno.test("toolsrv's tree", async (t) => {
       "call",
     ]);
     assert.equal(JSON.parse(await client.readText("facts")).pid, server.pid());
-    await server.workspace("k").exec("e", { command: "echo hi; exit 2" }, ALL);
+    await server.sandbox("k").exec("e", { command: "echo hi; exit 2" }, ALL);
     assert.match(await client.readText("status"), /^sandbox\tk\t.+\nexec\tk\te\texited 2\t3\n$/);
   });
 
@@ -85,7 +85,7 @@ Deno.test("toolsrv's tree", async (t) => {
     await stranger.write(bytes("GET / HTTP/1.0\r\n\r\n"));
     // Its first bytes read as a huge size. This resolves only once the server has hung up.
     assert.match(await new Response(stranger.readable).text(), /a 9P message claims \d+ bytes/);
-    assert.equal(text((await server.workspace("k").progress("e", ALL)).output), "hi\n");
+    assert.equal(text((await server.sandbox("k").progress("e", ALL)).output), "hi\n");
   });
 
   await t.step("serve explains a bad start", async () => {

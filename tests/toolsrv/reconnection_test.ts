@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
-import { HostUnreachable } from "../../lib/toolclient/links/link.ts";
 import { linkedToolHost } from "../../lib/toolclient/linked_host.ts";
+import { HostUnreachable } from "../../lib/toolclient/links/link.ts";
 import { ALL, NOW, startToolsrv, text } from "../support/toolsrv.ts";
 import { createWorld, eventually } from "../support/world.ts";
 
@@ -31,7 +31,7 @@ Deno.test("a link that misbehaves", async (t) => {
   await using cleanup = new AsyncDisposableStack();
   cleanup.defer(() => host.close());
   const request = { cwd: world.workspace, policy: {} };
-  const workspace = host.workspace("key", request, () => ({ env: {}, privatePaths: [] }));
+  const workspace = host.sandbox("key", request, () => ({ env: {}, privatePaths: [] }));
   await workspace.describe();
 
   await t.step(

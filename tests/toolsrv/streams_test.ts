@@ -2,9 +2,9 @@ import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
 import { randomBytes } from "node:crypto";
 import { Client } from "../../lib/9p/client/client.ts";
-import { SandboxLost } from "../../lib/sandbox/contract/sandbox.ts";
-import { WorkspaceMissing } from "../../lib/policy/controls.ts";
 import { settlesWithin } from "../../lib/base/waiting.ts";
+import { WorkspaceMissing } from "../../lib/policy/controls.ts";
+import { SandboxLost } from "../../lib/protocol/errors.ts";
 import { programs, testWith } from "../support/need.ts";
 import { childrenOf, sleeper } from "../support/processes.ts";
 import { ALL, bytes, NOW, startToolsrv, text } from "../support/toolsrv.ts";
@@ -25,7 +25,7 @@ testWith(programs("ps"), "toolsrv's streams and live changes", async (t) => {
   await using world = await createWorld();
   await using server = await startToolsrv(world);
   const open = (key, policy = {}, cwd = world.workspace) =>
-    server.host.workspace(key, { cwd, policy }, () => ({ env: {}, privatePaths: [] }));
+    server.host.sandbox(key, { cwd, policy }, () => ({ env: {}, privatePaths: [] }));
   const space = open("main");
   const run = (command, where = space, more = {}) =>
     where.exec(crypto.randomUUID(), { command, ...more }, ALL);
@@ -48,7 +48,7 @@ testWith(programs("ps"), "toolsrv's streams and live changes", async (t) => {
     const grown = listing("a.test", "b.test", "c.test");
     const { output, notices } = await run("cat $TMPDIR/mark", grown);
     assert.deepEqual([text(output), notices], ["kept\n", []]);
-    assert.deepEqual((await grown.describe()).sandbox.network.allow, [
+    assert.deepEqual((await grown.describe()).report.network.allow, [
       "a.test",
       "b.test",
       "c.test",
@@ -59,10 +59,10 @@ testWith(programs("ps"), "toolsrv's streams and live changes", async (t) => {
 
   await t.step("without a proxy, allow fails and changes nothing", async () => {
     const request = { cwd: world.workspace, policy: {}, substrate: "linux/landlock" };
-    const bare = server.host.workspace("bare", request, () => ({ env: {}, privatePaths: [] }));
+    const bare = server.host.sandbox("bare", request, () => ({ env: {}, privatePaths: [] }));
     await bare.describe();
     await assert.rejects(bare.allow("a.test"), /no proxy/);
-    assert.equal((await bare.describe()).sandbox.network, "off");
+    assert.equal((await bare.describe()).report.network, "off");
     await bare.stop();
   });
 
@@ -150,7 +150,7 @@ testWith(programs("ps"), "a frozen sandbox is not idle, nor is one with a stream
   await using world = await createWorld();
   await using server = await startToolsrv(world, { flags: ["--sandbox-idle", "100ms"] });
   const [frozen, streaming, unused] = ["frozen", "streaming", "unused"].map((key) =>
-    server.workspace(key)
+    server.sandbox(key)
   );
   const freezes = await canFreeze(server);
   if (freezes) await frozen.freeze();

@@ -12,13 +12,13 @@ async function withToolHost(body) {
   await using world = await createWorld();
   await using host = localHostIn(world);
   const open = (policy = {}) => {
-    const workspace = host.workspace(crypto.randomUUID(), world.workspace, policy);
+    const workspace = host.sandbox(crypto.randomUUID(), world.workspace, policy);
     return (name, args, { how = "run", ...given } = {}) =>
       TOOLS.find((tool) => tool.name === name)[how](args, {
         id: crypto.randomUUID(),
         signal: new AbortController().signal,
         ...given,
-        workspace: given.wrap?.(workspace) ?? workspace,
+        sandbox: given.wrap?.(workspace) ?? workspace,
       });
   };
   await body(world, open);

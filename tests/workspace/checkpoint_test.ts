@@ -23,7 +23,7 @@ testWith(programs("git"), "checkpoints", async (t) => {
     Deno.mkdirSync(cwd);
     const user = (line) => mustRun("sh", ["-ec", line], { cwd });
     await user(setup);
-    const workspace = host.workspace(key, cwd, policy?.(cwd));
+    const workspace = host.sandbox(key, cwd, policy?.(cwd));
     const tool = (command) => workspace.exec(crypto.randomUUID(), { command }, ALL);
     const take = async () => (await workspace.checkpoint()).id;
     async function turn(command) {

@@ -2,18 +2,18 @@ import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { dial, isNobodyListening } from "../../lib/9p/address.ts";
 import { Client } from "../../lib/9p/client/client.ts";
-import { ignore, NinepError } from "../../lib/9p/errors.ts";
-import { spawnDetached } from "../../lib/host/detached.ts";
-import { attempt, UserError } from "../../lib/base/errors.ts";
-import { codeId, selfCommand } from "../../lib/host/self.ts";
+import { NinepError } from "../../lib/9p/errors.ts";
+import { attempt, ignore, UserError } from "../../lib/base/errors.ts";
 import { settlesWithin } from "../../lib/base/waiting.ts";
-import { openPlace, type Place } from "./folder.ts";
+import { spawnDetached } from "../../lib/host/detached.ts";
+import { codeId, selfCommand } from "../../lib/host/self.ts";
+import { type BridgeFolder, openBridgeFolder } from "./folder.ts";
 
 const START_MS = 60_000;
 const RETIRE_MS = 3000;
 const POLL_MS = 5;
 
-function knock({ socket }: Place): Promise<Deno.Conn | undefined> {
+function tryConnect({ socket }: BridgeFolder): Promise<Deno.Conn | undefined> {
   return dial({ transport: "unix", path: socket }).catch((error) => {
     if (!isNobodyListening(error)) throw error;
     return undefined;
@@ -21,9 +21,9 @@ function knock({ socket }: Place): Promise<Deno.Conn | undefined> {
 }
 
 /** Has another build's toolsrv leave, unless it has a job or a client: then it serves on. */
-async function retireOtherBuild(place: Place): Promise<void> {
+async function retireOtherBuild(place: BridgeFolder): Promise<void> {
   const running = attempt(() => Deno.readTextFileSync(place.lock))?.trim().split(" ")[1];
-  const stream = running !== await codeId() && await knock(place);
+  const stream = running !== await codeId() && await tryConnect(place);
   if (!stream) return;
   const signal = AbortSignal.timeout(RETIRE_MS);
   await using client = await Client.attach(stream, { token: place.token, signal }).catch(ignore) ??
@@ -36,7 +36,7 @@ async function retireOtherBuild(place: Place): Promise<void> {
 
 /** A connection to this host's lasting toolsrv, which is started if none answers. */
 export async function reachService(idle: string): Promise<{ stream: Deno.Conn; token: string }> {
-  using place = await openPlace();
+  using place = await openBridgeFolder();
   // Bridges take turns, so that of several that find it down only one starts it.
   using turn = Deno.openSync(join(place.folder, "start.lock"), {
     write: true,
@@ -48,7 +48,7 @@ export async function reachService(idle: string): Promise<{ stream: Deno.Conn; t
   const log = join(place.folder, "log");
   let lastWords: (() => string | undefined) | undefined;
   for (const deadline = Date.now() + START_MS; Date.now() < deadline; await delay(POLL_MS)) {
-    const stream = await knock(place);
+    const stream = await tryConnect(place);
     if (stream) return { stream, token: place.token };
     lastWords ??= spawnDetached(
       await selfCommand("toolsrv", ["serve", "--bridged", "--idle", idle]),

@@ -2,21 +2,21 @@ import { hostname } from "node:os";
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { checkSocketPath } from "../../lib/9p/address.ts";
-import { toBytes } from "../../lib/base/bytes.ts";
+import { sha256 } from "../../lib/base/bytes.ts";
 import { attempt, UserError } from "../../lib/base/errors.ts";
 import { bridgedFolder, dataFolder } from "../../lib/host/files/paths.ts";
 import { ensurePrivateFolder } from "../../lib/host/files/private_folder.ts";
-import { codeId } from "../../lib/host/self.ts";
 import { ensureToken } from "../../lib/host/files/token_file.ts";
+import { codeId } from "../../lib/host/self.ts";
 import { PROTOCOL_VERSION } from "../../lib/protocol/operations.ts";
-import { type Endpoint, shortPrivateFolder } from "../service/socket.ts";
+import { type ServiceSocket, shortPrivateFolder } from "../service/socket.ts";
 
 /** Longer than a toolsrv takes to wind down. */
 const HANDOVER_MS = 20_000;
 const POLL_MS = 20;
 
 /** Where bridges and their toolsrv meet. Disposing of it may make `socket` unusable. */
-export interface Place extends Disposable {
+export interface BridgeFolder extends Disposable {
   readonly folder: string;
   readonly socket: string;
   readonly token: string;
@@ -25,16 +25,10 @@ export interface Place extends Disposable {
 }
 
 /** All builds of one protocol share a place, so a new one finds the jobs of an old one. */
-export async function openPlace(): Promise<Place> {
+export async function openBridgeFolder(): Promise<BridgeFolder> {
   // Hosts may share a home.
-  const digest = await crypto.subtle.digest(
-    "SHA-256",
-    Uint8Array.from(toBytes(`${hostname()}\0${dataFolder()}`)),
-  );
-  const folder = join(
-    bridgedFolder(),
-    `${PROTOCOL_VERSION}-${new Uint8Array(digest, 0, 4).toHex()}`,
-  );
+  const digest = await sha256(`${hostname()}\0${dataFolder()}`);
+  const folder = join(bridgedFolder(), `${PROTOCOL_VERSION}-${digest.slice(0, 8)}`);
   for (const path of [bridgedFolder(), folder]) ensurePrivateFolder(path, "socket folder");
   const token = ensureToken(join(folder, "token"));
   const fits = attempt(() => (checkSocketPath(join(folder, "socket")), true));
@@ -52,8 +46,8 @@ export async function openPlace(): Promise<Place> {
 }
 
 /** Takes the place for this process, once the toolsrv before it has left. */
-export async function bridgedEndpoint(): Promise<Endpoint> {
-  const place = await openPlace();
+export async function bridgedSocket(): Promise<ServiceSocket> {
+  const place = await openBridgeFolder();
   const lock = Deno.openSync(place.lock, { append: true, create: true, mode: 0o600 });
   const leave = (): void => {
     place[Symbol.dispose]();

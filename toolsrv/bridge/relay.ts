@@ -1,10 +1,10 @@
 import { AUTH_UNIT, newNonce, proof, sameProof } from "../../lib/9p/auth.ts";
-import { concat } from "../../lib/base/bytes.ts";
 import { decode, encode, tagOf } from "../../lib/9p/codec.ts";
 import { NO_FID, type ReplyTo, type Request } from "../../lib/9p/messages.ts";
-import type { ByteStream } from "../../lib/base/streams.ts";
-import { Wire } from "../../lib/9p/wire.ts";
+import { MessageStream } from "../../lib/9p/wire.ts";
+import { concat } from "../../lib/base/bytes.ts";
 import { UserError } from "../../lib/base/errors.ts";
+import type { ByteStream } from "../../lib/base/streams.ts";
 
 /** Clients count their fids up from 0. */
 const AUTH_FID = NO_FID - 1;
@@ -27,7 +27,7 @@ async function next(frames: Frames): Promise<Uint8Array> {
 }
 
 /** The token exchange, on a connection that nothing else speaks on yet. */
-async function authenticate(service: Wire, replies: Frames, token: string): Promise<void> {
+async function authenticate(service: MessageStream, replies: Frames, token: string): Promise<void> {
   const refused = new UserError("the toolsrv at the socket has another token; end it");
   async function call<Sent extends Request>(request: Sent): Promise<ReplyTo<Sent>> {
     service.send(encode(0, request));
@@ -44,7 +44,7 @@ async function authenticate(service: Wire, replies: Frames, token: string): Prom
   if (!sameProof(await proof(token, "server", theirs, own), await read())) throw refused;
 }
 
-async function pump(frames: Frames, to: Wire, onFrame?: () => void): Promise<void> {
+async function pump(frames: Frames, to: MessageStream, onFrame?: () => void): Promise<void> {
   for await (const frame of frames) {
     onFrame?.();
     to.send(frame);
@@ -58,7 +58,7 @@ async function pump(frames: Frames, to: Wire, onFrame?: () => void): Promise<voi
  * Tattach, with no token: its login has shown that it may read the token file.
  */
 export async function relay(stream: ByteStream, token: string): Promise<void> {
-  const [client, service] = [new Wire(STDIO), new Wire(stream)];
+  const [client, service] = [new MessageStream(STDIO), new MessageStream(stream)];
   const [requests, replies] = [client.frames(), service.frames()];
   const silent = Promise.withResolvers<void>();
   let heard = true;

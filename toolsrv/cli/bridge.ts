@@ -1,11 +1,11 @@
+import { UsageError, UserError } from "../../lib/base/errors.ts";
+import { VERSION } from "../../lib/base/version.ts";
 import { defineCommand } from "../../lib/cli/command.ts";
 import { parseDuration } from "../../lib/cli/duration.ts";
 import { print } from "../../lib/cli/output.ts";
-import { UsageError, UserError } from "../../lib/base/errors.ts";
-import { VERSION } from "../../lib/base/version.ts";
 import { PROTOCOL_VERSION } from "../../lib/protocol/operations.ts";
-import { relay } from "../bridge/relay.ts";
 import { reachService } from "../bridge/connect.ts";
+import { relay } from "../bridge/relay.ts";
 
 const IDLE = "OLLIE_REMOTE_IDLE";
 

@@ -1,7 +1,7 @@
-import { defineCommand } from "../../lib/cli/command.ts";
-import { print } from "../../lib/cli/output.ts";
 import { UsageError } from "../../lib/base/errors.ts";
 import { inert } from "../../lib/base/terminal_text.ts";
+import { defineCommand } from "../../lib/cli/command.ts";
+import { print } from "../../lib/cli/output.ts";
 import { HOST_FLAGS, targetFromFlags } from "../../lib/policy/flags.ts";
 import { onThisHost } from "../service/host_sandboxes.ts";
 import { describeTarget } from "./doctor_text.ts";

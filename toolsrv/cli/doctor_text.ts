@@ -1,6 +1,5 @@
-import type { HostFacts } from "../../lib/host/facts.ts";
-import type { TargetFacts } from "../../lib/sandbox/contract/sandbox.ts";
 import { CONTROLS, type Verdicts } from "../../lib/policy/controls.ts";
+import type { HostFacts, HostReport } from "../../lib/protocol/reports.ts";
 
 function describeHost(host: HostFacts): string {
   return [
@@ -30,14 +29,14 @@ function describeControls(verdicts: Verdicts, remedies: string[]): string[] {
   return [row("enforced", enforced.join(", ") || "nothing"), ...shortfalls];
 }
 
-function describeNetworkPolicy(facts: TargetFacts): string {
+function describeNetworkPolicy(facts: HostReport): string {
   if (facts.networkPolicy) return "yes, and a test connection from inside was stopped";
   return facts.networkPolicyAcknowledged
     ? "not proven; acknowledged by the operator"
     : "not proven";
 }
 
-function describeSupport(facts: TargetFacts): string[] {
+function describeSupport(facts: HostReport): string[] {
   const features = {
     "no route but the proxy": yesOrNo(facts.structuralEgress),
     "network policy": describeNetworkPolicy(facts),
@@ -53,7 +52,7 @@ function describeSupport(facts: TargetFacts): string[] {
   return Object.entries(features).map(([name, value]) => `  ${name.padEnd(23)} ${value}`);
 }
 
-export function describeTarget(facts: TargetFacts): string {
+export function describeTarget(facts: HostReport): string {
   const classes = facts.classes.map((each) => `${each} (${facts.resolved[each]})`).join(", ");
   const inUse = facts.resolved[facts.classes.find((each) => each !== "CC0") ?? "CC1"];
   const remedies: string[] = [];

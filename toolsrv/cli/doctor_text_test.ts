@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
-import { NO_SUPPORT } from "../../lib/sandbox/contract/class_support.ts";
 import { CONTROLS, ENFORCED, unsupported } from "../../lib/policy/controls.ts";
+import { NO_SUPPORT } from "../../lib/sandbox/contract/class_support.ts";
 import { describeTarget } from "./doctor_text.ts";
 
 const host = { os: "linux", arch: "x86_64" };

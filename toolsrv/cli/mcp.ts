@@ -1,5 +1,5 @@
-import { defineCommand } from "../../lib/cli/command.ts";
 import { UsageError } from "../../lib/base/errors.ts";
+import { defineCommand } from "../../lib/cli/command.ts";
 import { continueFromPrivateCopy } from "../../lib/host/self.ts";
 import { requestFromFlags, SANDBOX_FLAGS } from "../../lib/policy/flags.ts";
 

@@ -1,11 +1,15 @@
+import { UsageError } from "../../lib/base/errors.ts";
 import { defineCommand } from "../../lib/cli/command.ts";
 import { warn } from "../../lib/cli/output.ts";
-import { UsageError } from "../../lib/base/errors.ts";
 import { continueFromPrivateCopy } from "../../lib/host/self.ts";
 import { requestFromFlags, SANDBOX_FLAGS } from "../../lib/policy/flags.ts";
-import { describeShortfalls, otherNotes, summarizeSandbox } from "../../lib/policy/shortfalls.ts";
+import {
+  describeShortfalls,
+  otherNotes,
+  summarizeSandbox,
+} from "../../lib/protocol/report_text.ts";
 import { runCommand } from "./run_command.ts";
-import { atSite } from "./run_sandbox.ts";
+import { withRunSandbox } from "./run_sandbox.ts";
 
 export default defineCommand({
   usage: "[FLAGS] -- COMMAND…",
@@ -22,8 +26,8 @@ export default defineCommand({
   async run(flags, argv) {
     if (argv.length === 0) throw new UsageError("no command to run; give one after --");
     await continueFromPrivateCopy("toolsrv");
-    return await atSite(await requestFromFlags(flags, Deno.cwd()), async (site) => {
-      const { report } = site;
+    const request = await requestFromFlags(flags, Deno.cwd());
+    return await withRunSandbox(request, async ({ spawner, report, finish }) => {
       const notes = otherNotes(report);
       if (describeShortfalls(report).length > 0 || notes.length < report.notes.length) {
         warn(`toolsrv: ${summarizeSandbox(report)}`);
@@ -31,11 +35,11 @@ export default defineCommand({
       for (const note of notes) warn(`toolsrv: ${note}`);
       let failure: string | undefined;
       try {
-        const result = await runCommand(site, argv);
+        const result = await runCommand(spawner, argv);
         failure = result.failure;
         return result.code;
       } finally {
-        for (const notice of await site.finish(failure)) warn(`toolsrv: ${notice}`);
+        for (const notice of await finish(failure)) warn(`toolsrv: ${notice}`);
       }
     });
   },

@@ -1,13 +1,13 @@
-import { hasTerminal, runOnTerminal } from "../../lib/toolclient/stdio/terminal.ts";
 import { UserError } from "../../lib/base/errors.ts";
-import { type OutputSink, SandboxLost } from "../../lib/sandbox/contract/sandbox.ts";
-import { OutputTail } from "../../lib/sandbox/output_tail.ts";
-import type { Streams } from "../../lib/toolclient/sandbox_client.ts";
+import { SandboxLost } from "../../lib/protocol/errors.ts";
+import { OutputTail } from "../../lib/protocol/output_tail.ts";
+import type { OutputSink, Spawner } from "../../lib/protocol/streams/process.ts";
 import { runPiped } from "../../lib/toolclient/stdio/piped.ts";
+import { hasTerminal, runOnTerminal } from "../../lib/toolclient/stdio/terminal.ts";
 
 /** Runs `argv` on this process's terminal or pipes. `failure` is the end of its complaints. */
 export async function runCommand(
-  streams: Streams,
+  spawner: Spawner,
   argv: readonly string[],
 ): Promise<{ code: number; failure?: string }> {
   const onTerminal = hasTerminal();
@@ -16,7 +16,7 @@ export async function runCommand(
     if (onTerminal || stream === "stderr") tail.add(data);
   };
   try {
-    const code = await (onTerminal ? runOnTerminal : runPiped)(streams, argv, watch);
+    const code = await (onTerminal ? runOnTerminal : runPiped)(spawner, argv, watch);
     return { code, failure: tail.complaints(code) };
   } catch (error) {
     if (!(error instanceof SandboxLost)) throw error;

@@ -1,67 +1,66 @@
 /** The one sandbox of a `toolsrv run`, here or on another host. */
 import { messageOf } from "../../lib/base/errors.ts";
-import type { Denial, SandboxReport } from "../../lib/sandbox/contract/sandbox.ts";
 import { SandboxRefused } from "../../lib/policy/controls.ts";
-import type { SandboxRequest, SshTarget } from "../../lib/policy/policy.ts";
-import type { Streams } from "../../lib/toolclient/sandbox_client.ts";
+import type { Remote, SandboxRequest } from "../../lib/policy/policy.ts";
+import { ownValues } from "../../lib/policy/variables.ts";
+import type { Denial, SandboxReport } from "../../lib/protocol/reports.ts";
+import type { Spawner } from "../../lib/protocol/streams/process.ts";
 import { onThisHost } from "../service/host_sandboxes.ts";
 import { onRemoteHost } from "./remote_host.ts";
 
-export interface Site extends Streams {
+export interface RunSandbox {
+  readonly spawner: Spawner;
   readonly report: SandboxReport;
-  /** Ends the sandbox, and gives what the user should hear of it. */
+  /** Ends the sandbox, and returns its denials and audit notices for the user. */
   finish(failure: string | undefined): Promise<string[]>;
 }
 
-type Use = (site: Site) => Promise<number>;
+type Use = (run: RunSandbox) => Promise<number>;
 
-const messagesOf = (denials: Denial[]): string[] => denials.map(({ message }) => message);
+const messagesOf = (denials: readonly Denial[]): string[] => denials.map(({ message }) => message);
 
-function here(request: SandboxRequest, use: Use): Promise<number> {
+function withLocalSandbox(request: SandboxRequest, use: Use): Promise<number> {
   return onThisHost(async (sandboxes) => {
-    const { substrate, sandbox } = await sandboxes.start(request, { env: {}, privatePaths: [] });
+    const sandbox = await sandboxes.start(request, { env: {}, privatePaths: [] });
     return await use({
+      spawner: sandbox,
       report: sandbox.report,
-      spawn: (spec, sink) => substrate.execStream(sandbox.ref, spec, sink),
-      attach: (options, sink) => substrate.attach(sandbox.ref, options, sink),
       async finish(failure) {
         const denials = sandbox.denials(failure);
-        await substrate.killSandbox(sandbox.ref);
+        await sandbox.kill();
         return [...messagesOf(denials), ...await sandbox.audit()];
       },
     });
   });
 }
 
-function there(target: SshTarget, request: SandboxRequest, use: Use): Promise<number> {
-  const passed = Object.entries(Deno.env.toObject())
-    .filter(([name]) => request.policy.env?.pass?.includes(name));
-  const context = { env: Object.fromEntries(passed), privatePaths: [] };
-  return onRemoteHost(target, async (host) => {
-    const workspace = host.workspace(`run-${crypto.randomUUID()}`, request, () => context);
+function withRemoteSandbox(remote: Remote, request: SandboxRequest, use: Use): Promise<number> {
+  const context = { env: ownValues(request.policy.env?.pass ?? []), privatePaths: [] };
+  return onRemoteHost(remote, async (host) => {
+    const sandbox = host.sandbox(`run-${crypto.randomUUID()}`, request, () => context);
     // As 125, so that no script takes a failure to connect for the command's own.
-    const { sandbox: report } = await workspace.describe().catch((error) => {
+    const { report: report } = await sandbox.describe().catch((error) => {
       throw new SandboxRefused(messageOf(error));
     });
     return await use({
+      spawner: sandbox,
       report,
-      spawn: workspace.spawn,
-      attach: workspace.attach,
       async finish(failure) {
         try {
-          const denials = await workspace.denials(failure);
-          await workspace.stop();
-          const notices = await workspace.audit();
-          await workspace.discard();
+          const denials = await sandbox.denials(failure);
+          await sandbox.stop();
+          const notices = await sandbox.audit();
+          await sandbox.discard();
           return [...messagesOf(denials), ...notices];
         } catch (error) {
-          return [`could not end and check the sandbox on ${target.host}: ${messageOf(error)}`];
+          return [`could not end and check the sandbox on ${remote.host}: ${messageOf(error)}`];
         }
       },
     });
   });
 }
 
-export function atSite(request: SandboxRequest, use: Use): Promise<number> {
-  return request.remote ? there(request.remote, request, use) : here(request, use);
+export function withRunSandbox(request: SandboxRequest, use: Use): Promise<number> {
+  const { remote } = request;
+  return remote ? withRemoteSandbox(remote, request, use) : withLocalSandbox(request, use);
 }

@@ -1,8 +1,8 @@
+import { UsageError } from "../../lib/base/errors.ts";
 import { defineCommand } from "../../lib/cli/command.ts";
 import { parseDuration } from "../../lib/cli/duration.ts";
-import { UsageError } from "../../lib/base/errors.ts";
 import { continueFromPrivateCopy } from "../../lib/host/self.ts";
-import { FROM_PARENT, openEndpoint } from "../service/socket.ts";
+import { FROM_PARENT, openServiceSocket } from "../service/socket.ts";
 
 const SANDBOX_IDLE = "OLLIE_SANDBOX_IDLE";
 
@@ -48,8 +48,8 @@ export default defineCommand({
     await continueFromPrivateCopy("toolsrv");
     const { serveTools } = await import("../service/service.ts");
     using endpoint = flags.bridged
-      ? await (await import("../bridge/folder.ts")).bridgedEndpoint()
-      : await openEndpoint(flags.socket, flags["token-file"]);
+      ? await (await import("../bridge/folder.ts")).bridgedSocket()
+      : await openServiceSocket(flags.socket, flags["token-file"]);
     await serveTools({
       ...endpoint,
       hasParent,

@@ -1,9 +1,9 @@
-import { defineCommand } from "../../lib/cli/command.ts";
-import { print } from "../../lib/cli/output.ts";
 import { UsageError } from "../../lib/base/errors.ts";
 import { inert } from "../../lib/base/terminal_text.ts";
-import { ACTIONS, describeChange } from "../../lib/sandbox/explain/explanation.ts";
+import { defineCommand } from "../../lib/cli/command.ts";
+import { print } from "../../lib/cli/output.ts";
 import { requestFromFlags, SANDBOX_FLAGS } from "../../lib/policy/flags.ts";
+import { ACTIONS, describeChange } from "../../lib/protocol/report_text.ts";
 import { onThisHost } from "../service/host_sandboxes.ts";
 import { onRemoteHost } from "./remote_host.ts";
 

@@ -1,18 +1,17 @@
 import { Buffer } from "node:buffer";
 import { attempt } from "../../lib/base/errors.ts";
-import type { Connection } from "./egress.ts";
-import { writeAll } from "../../lib/base/sockets.ts";
-import { Refusal } from "./proxy_types.ts";
+import { type Socket, writeAll } from "../../lib/base/sockets.ts";
+import { ProxyError } from "./proxy_types.ts";
 
 const READ_BYTES = 4096;
 const COPY_BYTES = 256 * 1024;
 const LINGER_MS = 2000;
 
 /** A connection that can be read by lines and counts, and loses nothing that came early. */
-export class Wire implements Connection {
+export class BufferedSocket implements Socket {
   #early: Buffer = Buffer.alloc(0);
 
-  constructor(private readonly connection: Connection) {}
+  constructor(private readonly connection: Socket) {}
 
   read(buffer: Uint8Array): Promise<number | null> {
     if (this.#early.length === 0) return this.connection.read(buffer);
@@ -58,14 +57,14 @@ export class Wire implements Connection {
     for (;;) {
       const end = this.#early.indexOf(0x0a);
       if ((end < 0 ? this.#early.length : end) > limit) {
-        throw new Refusal(431, "the head is too long");
+        throw new ProxyError(431, "the head is too long");
       }
       if (end >= 0) return this.#shift(end + 1).toString("latin1").replace(/\r?\n$/, "");
       await this.#fill();
     }
   }
 
-  async copyTo(to: Connection, count: number): Promise<void> {
+  async copyTo(to: Socket, count: number): Promise<void> {
     const buffer = new Uint8Array(Math.min(count, COPY_BYTES));
     for (let left = count; left > 0;) {
       const length = await this.#readSome(buffer.subarray(0, left));
@@ -92,7 +91,7 @@ export class Wire implements Connection {
     return piece;
   }
 
-  async #readSome(buffer: Uint8Array, from: Connection = this): Promise<number> {
+  async #readSome(buffer: Uint8Array, from: Socket = this): Promise<number> {
     const count = await from.read(buffer);
     if (count === null) throw new Error("the connection ended early");
     return count;

@@ -1,33 +1,39 @@
 /** The one way to a server: decide, then resolve once, vet, and dial a vetted address. */
 import { attempt, messageOf } from "../../lib/base/errors.ts";
-import type { Connection, EgressDenial } from "./egress.ts";
+import type { Socket } from "../../lib/base/sockets.ts";
 import {
   canonicalHost,
-  type Endpoint,
-  formatEndpoint,
+  formatHostPort,
+  type HostPort,
   isAddress,
 } from "../../lib/policy/host_patterns.ts";
-import { describeDenial } from "./sandbox_network.ts";
 import { isPublic } from "./addresses.ts";
-import type { Field } from "./http_message.ts";
-import { type Decision, type Outside, type Protocol, Refusal, type Share } from "./proxy_types.ts";
+import { BufferedSocket } from "./buffered_socket.ts";
+import { describeDenial, type EgressDenial } from "./egress.ts";
+import type { HeaderField } from "./http_message.ts";
+import {
+  type Decision,
+  type Protocol,
+  type ProxyDeps,
+  ProxyError,
+  type SandboxRules,
+} from "./proxy_types.ts";
 import { chooseUpstream, loginFields, openTunnel, type Upstream } from "./upstream.ts";
-import { Wire } from "./buffered_socket.ts";
 
 /** How long an address has to itself, before the next is tried beside it (RFC 8305). */
 const HEAD_START_MS = 250;
 const MAX_ADDRESSES = 16;
 
-export interface Route extends Pick<Decision, "address" | "via"> {
-  readonly server: Wire;
+export interface Dialed extends Pick<Decision, "address" | "via"> {
+  readonly server: BufferedSocket;
   /** Set when `server` is an HTTP proxy, which wants the whole URL and these fields. */
-  readonly proxyFields?: readonly Field[];
+  readonly proxyFields?: readonly HeaderField[];
 }
 
 /** Throws `Refusal`. */
-export type Open = (target: Endpoint, protocol: Protocol) => Promise<Route>;
+export type Open = (target: HostPort, protocol: Protocol) => Promise<Dialed>;
 
-class Denied extends Refusal {
+class Denied extends ProxyError {
   constructor(readonly denial: EgressDenial) {
     super(403, describeDenial(denial).message);
   }
@@ -39,14 +45,14 @@ function onAbort(signal: AbortSignal, action: () => void): void {
 }
 
 /** Serves one client, and closes what it opened once that has `ended`. */
-export class Gate {
+export class Dialer {
   constructor(
-    private readonly share: Share,
-    private readonly outside: Outside,
+    private readonly share: SandboxRules,
+    private readonly outside: ProxyDeps,
     private readonly ended: AbortSignal,
   ) {}
 
-  async open(target: Endpoint, protocol: Protocol): Promise<Route> {
+  async open(target: HostPort, protocol: Protocol): Promise<Dialed> {
     const request = { workspace: this.share.workspace, protocol, ...target };
     const late = Promise.withResolvers<never>();
     const timer = setTimeout(() => late.reject(new Error("timed out")), this.outside.handshakeMs);
@@ -63,13 +69,13 @@ export class Gate {
       }
       this.outside.log({ ...request, decision: "failed" });
       const cause = messageOf(error);
-      throw new Refusal(502, `${formatEndpoint(target)} is allowed, but unreachable: ${cause}`);
+      throw new ProxyError(502, `${formatHostPort(target)} is allowed, but unreachable: ${cause}`);
     } finally {
       clearTimeout(timer);
     }
   }
 
-  async #route(target: Endpoint, protocol: Protocol): Promise<Route> {
+  async #route(target: HostPort, protocol: Protocol): Promise<Dialed> {
     if (!this.share.allows(target)) throw new Denied(target);
     const upstream = chooseUpstream(this.share.proxyVariables, target, protocol);
     if (upstream) return this.#through(upstream, target, protocol);
@@ -82,8 +88,8 @@ export class Gate {
     return this.#dialFirst([...new Set(vetted)].slice(0, MAX_ADDRESSES), port);
   }
 
-  async #through(upstream: Upstream, target: Endpoint, protocol: Protocol): Promise<Route> {
-    const [to, via] = [{ host: upstream.host, port: upstream.port }, formatEndpoint(upstream)];
+  async #through(upstream: Upstream, target: HostPort, protocol: Protocol): Promise<Dialed> {
+    const [to, via] = [{ host: upstream.host, port: upstream.port }, formatHostPort(upstream)];
     try {
       const options = { signal: this.ended, tls: upstream.kind === "https" };
       const server = this.#adopt(await this.outside.dial(to, options));
@@ -97,8 +103,8 @@ export class Gate {
     }
   }
 
-  async #dialFirst(addresses: readonly string[], port: number): Promise<Route> {
-    const attempts: Promise<Route>[] = [];
+  async #dialFirst(addresses: readonly string[], port: number): Promise<Dialed> {
+    const attempts: Promise<Dialed>[] = [];
     const won = new AbortController();
     const signal = AbortSignal.any([this.ended, won.signal]);
     for (const address of addresses) {
@@ -120,8 +126,8 @@ export class Gate {
     return Promise.any(attempts).catch(({ errors }: AggregateError) => Promise.reject(errors[0]));
   }
 
-  #adopt(connection: Connection): Wire {
+  #adopt(connection: Socket): BufferedSocket {
     onAbort(this.ended, () => attempt(() => connection.close()));
-    return new Wire(connection);
+    return new BufferedSocket(connection);
   }
 }

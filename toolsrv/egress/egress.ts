@@ -1,14 +1,7 @@
-/** The only way out of a sandbox, as substrates see it. toolsrv supplies the proxy. */
-import type { Endpoint } from "../../lib/policy/host_patterns.ts";
-
-/** A byte stream whose halves end apart. A `Deno.TcpConn` is one. */
-export interface Connection {
-  read(buffer: Uint8Array): Promise<number | null>;
-  write(data: Uint8Array): Promise<number>;
-  closeWrite(): Promise<void>;
-  /** May throw when it is closed already. */
-  close(): void;
-}
+/** The proxy, as one sandbox's network sees it. */
+import type { Socket } from "../../lib/base/sockets.ts";
+import { formatHostPort, type HostPort, patternFor } from "../../lib/policy/host_patterns.ts";
+import type { Denial } from "../../lib/protocol/reports.ts";
 
 export interface EgressOptions {
   /** Entries as `parseHostPattern` reads them. One that it cannot read allows nothing. */
@@ -19,7 +12,7 @@ export interface EgressOptions {
   readonly proxyVariables: Readonly<Record<string, string>>;
 }
 
-export interface EgressDenial extends Endpoint {
+export interface EgressDenial extends HostPort {
   /** Set when the name is allowed, but led to this loopback or private address. */
   readonly address?: string;
 }
@@ -27,7 +20,7 @@ export interface EgressDenial extends Endpoint {
 /** One sandbox's share of the proxy. */
 export interface Egress {
   /** Speaks CONNECT, plain HTTP or SOCKS5 with a tool, and closes the connection. Never throws. */
-  serve(client: Connection): Promise<void>;
+  serve(client: Socket): Promise<void>;
   /** Takes effect for the next request. */
   allow(pattern: string): void;
   /** What was refused since the last call, each once, and a bounded number. */
@@ -37,3 +30,12 @@ export interface Egress {
 }
 
 export type EgressProxy = (options: EgressOptions) => Egress;
+
+export function describeDenial({ address, ...endpoint }: EgressDenial): Denial {
+  const allow = patternFor({ ...endpoint, host: address ?? endpoint.host });
+  const cause = address === undefined
+    ? "it is not on the allowlist"
+    : `it leads to the private address ${address}`;
+  const target = formatHostPort(endpoint);
+  return { allow, message: `the sandbox refused ${target}: ${cause}. --allow ${allow} permits it` };
+}

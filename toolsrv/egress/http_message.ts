@@ -1,30 +1,30 @@
 /** Reads HTTP/1 strictly and writes it afresh, so that the next hop cannot read it otherwise. */
-import { Refusal } from "./proxy_types.ts";
-import type { Wire } from "./buffered_socket.ts";
+import type { BufferedSocket } from "./buffered_socket.ts";
+import { ProxyError } from "./proxy_types.ts";
 
 const MAX_HEAD_BYTES = 64 * 1024;
 const MAX_CHUNK_LINE_BYTES = 1024;
 const FIELD = /^([\w!#$%&'*+.^`|~-]+):([\t -~\x80-\xff]*)$/;
 const HOP_BY_HOP = /^(connection|keep-alive|proxy-.*|te|upgrade)$/i;
 
-export type Field = readonly [name: string, value: string];
+export type HeaderField = readonly [name: string, value: string];
 
 export interface Head {
   readonly start: string;
-  readonly fields: readonly Field[];
+  readonly fields: readonly HeaderField[];
 }
 
-async function readFields(wire: Wire, room: number): Promise<Field[]> {
-  const fields: Field[] = [];
+async function readFields(wire: BufferedSocket, room: number): Promise<HeaderField[]> {
+  const fields: HeaderField[] = [];
   for (let line; (line = await wire.line(room)) !== ""; room -= line.length + 2) {
     const [, name, value] = FIELD.exec(line) ?? [];
-    if (name === undefined) throw new Refusal(400, "a header is malformed");
+    if (name === undefined) throw new ProxyError(400, "a header is malformed");
     fields.push([name, value!.replace(/^[\t ]+/, "")]);
   }
   return fields;
 }
 
-export async function readHead(wire: Wire): Promise<Head> {
+export async function readHead(wire: BufferedSocket): Promise<Head> {
   const start = await wire.line(MAX_HEAD_BYTES);
   return { start, fields: await readFields(wire, MAX_HEAD_BYTES - start.length) };
 }
@@ -40,7 +40,7 @@ export function statusOf({ start }: Head): number {
 }
 
 /** The fields for the next hop, which gets one exchange a connection. */
-export function forwardedFields({ fields }: Head): Field[] {
+export function forwardedFields({ fields }: Head): HeaderField[] {
   return [...fields.filter(([name]) => !HOP_BY_HOP.test(name)), ["Connection", "close"]];
 }
 
@@ -52,20 +52,24 @@ export function bodyLength({ start, fields }: Head): number | "chunked" {
   if (only === "transfer-encoding:chunked" && start.endsWith("1.1")) return "chunked";
   const digits = /^content-length:(\d{1,15})$/.exec(only)?.[1];
   if (digits !== undefined) return Number(digits);
-  throw new Refusal(400, "give one Content-Length, or Transfer-Encoding: chunked alone");
+  throw new ProxyError(400, "give one Content-Length, or Transfer-Encoding: chunked alone");
 }
 
 /** Drops the extensions and trailers of chunks. */
-export async function copyBody(from: Wire, to: Wire, length: number | "chunked"): Promise<void> {
+export async function copyBody(
+  from: BufferedSocket,
+  to: BufferedSocket,
+  length: number | "chunked",
+): Promise<void> {
   if (length !== "chunked") return from.copyTo(to, length);
   for (;;) {
     const line = await from.line(MAX_CHUNK_LINE_BYTES);
     const size = parseInt(/^([0-9a-f]{1,12})[\t ]*(?:;|$)/i.exec(line)?.[1] ?? "", 16);
-    if (Number.isNaN(size)) throw new Refusal(400, "a chunk's size is malformed");
+    if (Number.isNaN(size)) throw new ProxyError(400, "a chunk's size is malformed");
     if (size === 0) break;
     await to.send(`${size.toString(16)}\r\n`);
     await from.copyTo(to, size);
-    if (await from.line(1) !== "") throw new Refusal(400, "a chunk is longer than its size");
+    if (await from.line(1) !== "") throw new ProxyError(400, "a chunk is longer than its size");
     await to.send("\r\n");
   }
   await readFields(from, MAX_HEAD_BYTES);

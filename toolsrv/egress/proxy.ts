@@ -1,20 +1,21 @@
 /** One sandbox's list, denials and connections. The protocols load at the first connection. */
 import { attempt } from "../../lib/base/errors.ts";
-import type { Connection, EgressDenial, EgressProxy } from "./egress.ts";
+import type { Socket } from "../../lib/base/sockets.ts";
 import { matches, parseHostPattern } from "../../lib/policy/host_patterns.ts";
-import type { Outside, Share } from "./proxy_types.ts";
+import type { EgressDenial, EgressProxy } from "./egress.ts";
+import type { ProxyDeps, SandboxRules } from "./proxy_types.ts";
 
 const MAX_DENIALS = 32;
 const MAX_CONNECTIONS = 4096;
 
 /** `outside` replaces the real resolver, dialer, log or time limits. */
-export function createEgressProxy(outside: Partial<Outside> = {}): EgressProxy {
+export function createEgressProxy(outside: Partial<ProxyDeps> = {}): EgressProxy {
   return ({ allow, workspace, proxyVariables }) => {
     const patterns = allow.flatMap((entry) => parseHostPattern(entry) ?? []);
     const denials = new Map<string, EgressDenial>();
     const ends = new Set<() => void>();
     let closed = false;
-    const share: Share = {
+    const share: SandboxRules = {
       workspace,
       proxyVariables,
       allows: (endpoint) => patterns.some((pattern) => matches(pattern, endpoint)),
@@ -23,7 +24,7 @@ export function createEgressProxy(outside: Partial<Outside> = {}): EgressProxy {
       },
     };
 
-    async function serve(client: Connection): Promise<void> {
+    async function serve(client: Socket): Promise<void> {
       const ended = new AbortController();
       const end = () => {
         attempt(() => client.close());

@@ -1,14 +1,14 @@
 import { lookup } from "node:dns/promises";
 import { attempt } from "../../lib/base/errors.ts";
-import type { Connection } from "./egress.ts";
+import type { Socket } from "../../lib/base/sockets.ts";
+import { BufferedSocket } from "./buffered_socket.ts";
 import { logDecision } from "./decision_log.ts";
-import { Gate } from "./dialer.ts";
+import { Dialer } from "./dialer.ts";
 import { serveHttp } from "./http.ts";
-import type { Outside, Share } from "./proxy_types.ts";
+import type { ProxyDeps, SandboxRules } from "./proxy_types.ts";
 import { serveSocks, SOCKS_VERSION } from "./socks.ts";
-import { Wire } from "./buffered_socket.ts";
 
-const REAL: Outside = {
+const REAL: ProxyDeps = {
   // The system's resolver, so that /etc/hosts and a VPN's names count.
   resolve: async (name) => (await lookup(name, { all: true })).map(({ address }) => address),
   async dial({ host: hostname, port }, { signal, tls }) {
@@ -22,20 +22,20 @@ const REAL: Outside = {
 
 /** Tells the protocol by the first byte. `ended` closes whatever was opened for this client. */
 export async function serveClient(
-  connection: Connection,
-  share: Share,
-  replaced: Partial<Outside>,
+  connection: Socket,
+  share: SandboxRules,
+  replaced: Partial<ProxyDeps>,
   ended: AbortSignal,
 ): Promise<void> {
   const outside = { ...REAL, ...replaced };
-  const client = new Wire(connection);
-  const gate = new Gate(share, outside, ended);
+  const client = new BufferedSocket(connection);
+  const dialer = new Dialer(share, outside, ended);
   const timer = setTimeout(() => attempt(() => client.close()), outside.handshakeMs);
   try {
     const serve = await client.peek() === SOCKS_VERSION ? serveSocks : serveHttp;
     await serve(client, (target, protocol) => {
       clearTimeout(timer);
-      return gate.open(target, protocol);
+      return dialer.open(target, protocol);
     });
   } finally {
     clearTimeout(timer);

@@ -1,11 +1,11 @@
 /** SOCKS5's CONNECT (RFC 1928), served to tools and spoken to an upstream proxy. */
 import { Buffer } from "node:buffer";
 import ipaddr from "ipaddr.js";
-import { canonicalHost, type Endpoint } from "../../lib/policy/host_patterns.ts";
 import { splice } from "../../lib/base/sockets.ts";
+import { canonicalHost, type HostPort } from "../../lib/policy/host_patterns.ts";
+import type { BufferedSocket } from "./buffered_socket.ts";
 import type { Open } from "./dialer.ts";
-import { Refusal } from "./proxy_types.ts";
-import type { Wire } from "./buffered_socket.ts";
+import { ProxyError } from "./proxy_types.ts";
 
 export const SOCKS_VERSION = 5;
 const CONNECT = 1;
@@ -18,7 +18,7 @@ const counted = (text: string): number[] => [Buffer.byteLength(text), ...Buffer.
 const reply = (code: number): number[] => [SOCKS_VERSION, code, 0, ADDRESS.ipv4, 0, 0, 0, 0, 0, 0];
 
 /** A request and a reply have one shape. `target` is missing when it is malformed. */
-async function readMessage(wire: Wire): Promise<{ code?: number; target?: Endpoint }> {
+async function readMessage(wire: BufferedSocket): Promise<{ code?: number; target?: HostPort }> {
   const [version, code, , type] = await wire.take(4);
   if (version !== SOCKS_VERSION || !Object.values(ADDRESS).includes(type!)) return {};
   const text = type === ADDRESS.name
@@ -28,7 +28,7 @@ async function readMessage(wire: Wire): Promise<{ code?: number; target?: Endpoi
   return host === undefined || port === 0 ? { code } : { code, target: { host, port } };
 }
 
-export async function serveSocks(client: Wire, open: Open): Promise<void> {
+export async function serveSocks(client: BufferedSocket, open: Open): Promise<void> {
   const refuse = (bytes: number[]) => client.send(bytes).then(() => client.linger());
   await client.byte();
   const methods = await client.take(await client.byte());
@@ -37,11 +37,11 @@ export async function serveSocks(client: Wire, open: Open): Promise<void> {
   const { code, target } = await readMessage(client);
   if (!target) return refuse(reply(REPLY.malformed));
   if (code !== CONNECT) return refuse(reply(REPLY.unknownCommand));
-  let server: Wire;
+  let server: BufferedSocket;
   try {
     ({ server } = await open(target, "socks5"));
   } catch (error) {
-    const denied = error instanceof Refusal && error.status === 403;
+    const denied = error instanceof ProxyError && error.status === 403;
     return refuse(reply(denied ? REPLY.denied : REPLY.unreachable));
   }
   await client.send(reply(REPLY.granted));
@@ -49,8 +49,8 @@ export async function serveSocks(client: Wire, open: Open): Promise<void> {
 }
 
 export async function askSocksProxy(
-  proxy: Wire,
-  { host, port }: Endpoint,
+  proxy: BufferedSocket,
+  { host, port }: HostPort,
   login?: readonly [user: string, password: string],
 ): Promise<void> {
   const methods = login ? [METHOD.none, METHOD.password] : [METHOD.none];

@@ -3,16 +3,16 @@ import { Buffer } from "node:buffer";
 import { unescape } from "node:querystring";
 import {
   canonicalHost,
-  type Endpoint,
-  formatEndpoint,
+  formatHostPort,
+  type HostPort,
   isAddress,
   parseAuthority,
 } from "../../lib/policy/host_patterns.ts";
 import { isInRange, isLoopback } from "./addresses.ts";
-import { type Field, formatHead, readHead, statusOf } from "./http_message.ts";
-import type { Protocol, Share } from "./proxy_types.ts";
+import type { BufferedSocket } from "./buffered_socket.ts";
+import { formatHead, type HeaderField, readHead, statusOf } from "./http_message.ts";
+import type { Protocol, SandboxRules } from "./proxy_types.ts";
 import { askSocksProxy } from "./socks.ts";
-import type { Wire } from "./buffered_socket.ts";
 
 const SCHEMES: Readonly<Record<string, Pick<Upstream, "kind" | "port">>> = {
   "http:": { kind: "http", port: 80 },
@@ -21,12 +21,12 @@ const SCHEMES: Readonly<Record<string, Pick<Upstream, "kind" | "port">>> = {
   "socks5h:": { kind: "socks5", port: 1080 },
 };
 
-export interface Upstream extends Endpoint {
+export interface Upstream extends HostPort {
   readonly kind: "http" | "https" | "socks5";
   readonly login?: readonly [user: string, password: string];
 }
 
-function exempts(entry: string, target: Endpoint): boolean {
+function exempts(entry: string, target: HostPort): boolean {
   if (entry === "*") return true;
   if (entry.includes("/")) return isInRange(target.host, entry);
   const { host, port = target.port } = parseAuthority(entry.replace(/^\*?\./, "")) ?? {};
@@ -36,8 +36,8 @@ function exempts(entry: string, target: Endpoint): boolean {
 
 /** Throws for a variable that it cannot read: going direct instead could break a company's rule. */
 export function chooseUpstream(
-  variables: Share["proxyVariables"],
-  target: Endpoint,
+  variables: SandboxRules["proxyVariables"],
+  target: HostPort,
   protocol: Protocol,
 ): Upstream | undefined {
   const read = (name: string) => (variables[name.toLowerCase()] || variables[name] || "").trim();
@@ -59,15 +59,19 @@ export function chooseUpstream(
   };
 }
 
-export function loginFields({ login }: Upstream): Field[] {
+export function loginFields({ login }: Upstream): HeaderField[] {
   if (!login) return [];
   return [["Proxy-Authorization", `Basic ${Buffer.from(login.join(":")).toString("base64")}`]];
 }
 
-export async function openTunnel(proxy: Wire, upstream: Upstream, target: Endpoint): Promise<void> {
+export async function openTunnel(
+  proxy: BufferedSocket,
+  upstream: Upstream,
+  target: HostPort,
+): Promise<void> {
   if (upstream.kind === "socks5") return askSocksProxy(proxy, target, upstream.login);
-  const authority = formatEndpoint(target);
-  const fields: Field[] = [["Host", authority], ...loginFields(upstream)];
+  const authority = formatHostPort(target);
+  const fields: HeaderField[] = [["Host", authority], ...loginFields(upstream)];
   await proxy.send(formatHead({ start: `CONNECT ${authority} HTTP/1.1`, fields }));
   const status = statusOf(await readHead(proxy));
   if (status === 407) throw new Error("it answered 407; check the user and password in its URL");

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { attempt } from "../../lib/base/errors.ts";
-import type { RecordFolder } from "./record_folder.ts";
+import type { ExecRecordFolder } from "./record_folder.ts";
 
 const storedSchema = z.object({ version: z.literal(1), notices: z.array(z.string()) });
 
@@ -15,7 +15,7 @@ export class AuditNotices {
   /** Those that the disk would not take. */
   readonly #unstored = new Map<string, string[]>();
 
-  constructor(private readonly folder: RecordFolder) {}
+  constructor(private readonly folder: ExecRecordFolder) {}
 
   get allStored(): boolean {
     return this.#unstored.size === 0;

@@ -1,11 +1,12 @@
 import { concat } from "../../lib/base/bytes.ts";
-import { type Denial, MAX_FILE_BYTES } from "../../lib/sandbox/contract/sandbox.ts";
+import type { OutputWindow } from "../../lib/protocol/execs.ts";
+import { MAX_FILE_BYTES } from "../../lib/protocol/files.ts";
 import type { Answer } from "../../lib/protocol/operations.ts";
-import type { OutputWindow } from "../../lib/toolclient/sandbox_client.ts";
-import { type ExecHeader, readOutput, type StoredRecord } from "./record_file.ts";
+import type { Denial } from "../../lib/protocol/reports.ts";
+import { type ExecHeader, type ExecRecord, readOutput } from "./record_file.ts";
 
 /** What a record on disk proves of its exec. */
-export function storedExec({ header, held }: StoredRecord): ExecHeader {
+export function storedExec({ header, held }: ExecRecord): ExecHeader {
   if (header?.kind === "write") throw new Error("that id names a write; use a new id");
   if (header && (held || header.status.state !== "running")) return header;
   const reason = header

@@ -1,9 +1,10 @@
-import { FileError, type Sandbox } from "../../lib/sandbox/contract/sandbox.ts";
+import { FileError } from "../../lib/protocol/errors.ts";
+import type { Sandbox } from "../../lib/sandbox/contract/sandbox.ts";
 
 const MAY_BE_THE_SANDBOX = ["EACCES", "EROFS", "EPERM", "EBUSY", "ENOENT"];
 
 /** `operation`, whose failure says so when the sandbox is the cause. */
-export async function explained<T>(
+export async function explainFailure<T>(
   sandbox: Sandbox,
   action: "read" | "write",
   path: string,

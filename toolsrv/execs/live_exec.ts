@@ -1,11 +1,13 @@
 import { messageOf } from "../../lib/base/errors.ts";
-import type { Denial, ExecSession } from "../../lib/sandbox/contract/sandbox.ts";
-import { OutputTail } from "../../lib/sandbox/output_tail.ts";
-import type { Args } from "../../lib/protocol/operations.ts";
 import { settlesWithin } from "../../lib/base/waiting.ts";
-import type { ExecRequest, ExecState } from "../../lib/toolclient/sandbox_client.ts";
-import type { ExecHeader, RecordWriter } from "./record_file.ts";
-import type { Resident, SandboxSlot, UntilThawed } from "./sandbox_slot.ts";
+import type { ExecRequest, ExecState } from "../../lib/protocol/execs.ts";
+import type { Args } from "../../lib/protocol/operations.ts";
+import { OutputTail } from "../../lib/protocol/output_tail.ts";
+import type { Denial } from "../../lib/protocol/reports.ts";
+import type { ToolProcess } from "../../lib/protocol/streams/process.ts";
+import type { Sandbox } from "../../lib/sandbox/contract/sandbox.ts";
+import type { ExecHeader, ExecRecordWriter } from "./record_file.ts";
+import type { SandboxSlot, UntilThawed } from "./sandbox_slot.ts";
 
 const SPOOL_BYTES = 256 * 1024 * 1024;
 /** A tool can freeze its guest. One that has not killed a command by now goes with its sandbox. */
@@ -24,15 +26,15 @@ export class LiveExec {
   readonly notices: string[] = [];
 
   readonly #tail = new OutputTail();
-  readonly #blamed = new AbortController();
+  readonly #cancelled = new AbortController();
   #denials: Denial[] = [];
   #header = STARTING;
   #spooling = true;
   #killedBy?: "timeout" | "stop";
-  #running?: { resident: Resident; session: Promise<ExecSession> };
+  #running?: { sandbox: Sandbox; session: Promise<ToolProcess> };
 
   constructor(
-    private readonly record: RecordWriter,
+    private readonly record: ExecRecordWriter,
     request: Args<"exec">,
     private readonly slot: SandboxSlot,
   ) {
@@ -57,27 +59,27 @@ export class LiveExec {
   }
 
   /** Marks an exit from now on as toolsrv's doing. A command that has yet to start never will. */
-  blame(cause: "timeout" | "stop"): void {
+  markKilled(cause: "timeout" | "stop"): void {
     if (this.running) this.#killedBy ??= cause;
-    this.#blamed.abort();
+    this.#cancelled.abort();
   }
 
   /** Keeps it from starting, if it has yet to. */
-  withhold(): void {
-    if (!this.#running) this.blame("stop");
+  cancelIfUnstarted(): void {
+    if (!this.#running) this.markKilled("stop");
   }
 
   takeDenials(): Denial[] {
-    return this.running ? this.#running?.resident.sandbox.denials() ?? [] : this.#denials.splice(0);
+    return this.running ? this.#running?.sandbox.denials() ?? [] : this.#denials.splice(0);
   }
 
   async kill(cause: "timeout" | "stop"): Promise<void> {
-    this.blame(cause);
+    this.markKilled(cause);
     if (this.#running) {
-      const { resident, session } = this.#running;
+      const { sandbox, session } = this.#running;
       const killed = session.then((started) => started.killTree()).catch(() => {});
       if (!await settlesWithin(killed.then(() => this.ended), KILL_GRACE_MS)) {
-        await resident.kill("it did not answer when told to kill a command");
+        await this.slot.kill(sandbox, "it did not answer when told to kill a command");
       }
     }
     await this.ended;
@@ -95,19 +97,19 @@ export class LiveExec {
   ): Promise<void> {
     const timer = timeoutMs && setTimeout(() => this.kill("timeout").catch(() => {}), timeoutMs);
     try {
-      const { signal } = this.#blamed;
+      const { signal } = this.#cancelled;
       signal.throwIfAborted();
-      const resident = await untilThawed(signal);
+      const sandbox = await untilThawed(signal);
       this.notices.push(...this.slot.notices.splice(0));
       signal.throwIfAborted();
-      const argv = [resident.shell, "-c", command];
-      const session = resident.exec({ argv, mergeOutput: true }, (data) => this.#spool(data));
-      this.#running = { resident, session };
+      const argv = [sandbox.shell, "-c", command];
+      const session = sandbox.spawn({ argv, mergeOutput: true }, (data) => this.#spool(data));
+      this.#running = { sandbox, session };
       const { exited, outputEnded } = await session;
       const release = (): void => this.release();
       const drained = outputEnded.catch(() => {});
       const code = await exited;
-      this.#denials = resident.sandbox.denials(this.#tail.complaints(code));
+      this.#denials = sandbox.denials(this.#tail.complaints(code));
       this.#finish({ state: "exited", code, killedBy: this.#killedBy });
       drained.then(release);
     } catch (error) {

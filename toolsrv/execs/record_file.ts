@@ -1,10 +1,9 @@
 import { dirname } from "node:path";
 import * as z from "zod";
-import { NO_BYTES, toText } from "../../lib/base/bytes.ts";
-import { writeAllSync } from "../../lib/cli/output.ts";
+import { NO_BYTES, toText, writeAllSync } from "../../lib/base/bytes.ts";
 import { attempt, messageOf } from "../../lib/base/errors.ts";
 import { readUpTo } from "../../lib/host/files/probes.ts";
-import { execStateSchema, writeOutcomeSchema } from "../../lib/protocol/operations.ts";
+import { execStateSchema, writeOutcomeSchema } from "../../lib/protocol/execs.ts";
 
 // A record is one file: a JSON header padded to a fixed size, then the output. The header is
 // rewritten in place, so a result can be stored on a disk that has filled up since the start.
@@ -27,12 +26,12 @@ const headerSchema = z.discriminatedUnion("kind", [
   }),
   z.object({ kind: z.literal("write"), outcome: writeOutcomeSchema.optional() }),
 ]);
-export type Header = z.output<typeof headerSchema>;
-export type ExecHeader = Extract<Header, { kind: "exec" }>;
+export type ExecRecordHeader = z.output<typeof headerSchema>;
+export type ExecHeader = Extract<ExecRecordHeader, { kind: "exec" }>;
 
-export interface StoredRecord {
+export interface ExecRecord {
   /** Absent when it is damaged, or of a version that this program does not know. */
-  readonly header?: Header;
+  readonly header?: ExecRecordHeader;
   readonly outputBytes: number;
   /** Whether a living toolsrv is still writing it. */
   readonly held: boolean;
@@ -40,7 +39,7 @@ export interface StoredRecord {
 
 const encoder = new TextEncoder();
 
-function encodeHeader(header: Header): Uint8Array {
+function encodeHeader(header: ExecRecordHeader): Uint8Array {
   const json = JSON.stringify(
     { version: RECORD_VERSION, ...header },
     (_, value) => typeof value === "string" ? value.slice(0, MAX_TEXT_LENGTH) : value,
@@ -51,7 +50,7 @@ function encodeHeader(header: Header): Uint8Array {
   return bytes;
 }
 
-function decodeHeader(bytes: Uint8Array): Header | undefined {
+function decodeHeader(bytes: Uint8Array): ExecRecordHeader | undefined {
   const json = attempt(() => JSON.parse(toText(bytes)));
   return json?.version === RECORD_VERSION ? headerSchema.safeParse(json).data : undefined;
 }
@@ -67,7 +66,7 @@ function createExclusively(path: string): Deno.FsFile {
   }
 }
 
-export class RecordWriter {
+export class ExecRecordWriter {
   #file: Deno.FsFile;
   #outputBytes = 0;
   #atEnd = true;
@@ -77,18 +76,20 @@ export class RecordWriter {
   }
 
   /** Claims an id by storing it. Undefined when it is stored already. */
-  static create(path: string, header: Header): RecordWriter | undefined {
+  static create(path: string, header: ExecRecordHeader): ExecRecordWriter | undefined {
     let file: Deno.FsFile | undefined;
     try {
       file = createExclusively(path);
       file.lockSync(true);
       writeAllSync(file, encodeHeader(header));
-      return new RecordWriter(file);
+      return new ExecRecordWriter(file);
     } catch (error) {
       if (file) {
         attempt(() => Deno.removeSync(path));
         file.close();
-      } else if (error instanceof Deno.errors.AlreadyExists && readRecord(path)) return undefined;
+      } else if (error instanceof Deno.errors.AlreadyExists && readExecRecord(path)) {
+        return undefined;
+      }
       throw new Error(
         `nothing was started, because toolsrv cannot store a record in ${dirname(path)}: ` +
           `${messageOf(error)}. Make room there, or set OLLIE_DATA_PATH to another folder`,
@@ -111,7 +112,7 @@ export class RecordWriter {
     }
   }
 
-  update(header: Header): void {
+  update(header: ExecRecordHeader): void {
     this.#atEnd = false;
     this.#file.seekSync(0, Deno.SeekMode.Start);
     writeAllSync(this.#file, encodeHeader(header));
@@ -123,7 +124,7 @@ export class RecordWriter {
 }
 
 /** Undefined when there is none. */
-export function readRecord(path: string): StoredRecord | undefined {
+export function readExecRecord(path: string): ExecRecord | undefined {
   try {
     using file = Deno.openSync(path);
     // The lock is tried first: once it is free, the header is the writer's last word.

@@ -5,7 +5,7 @@ import { dataFolder } from "../../lib/host/files/paths.ts";
 const RECORD_SUFFIX = ".record";
 
 /** Where one sandbox's records lie. The suffixes make `.` and `..` ordinary keys and ids. */
-export class RecordFolder {
+export class ExecRecordFolder {
   readonly path: string;
 
   constructor(key: string) {

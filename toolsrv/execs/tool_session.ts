@@ -1,43 +1,38 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { attempt } from "../../lib/base/errors.ts";
-import { FileError } from "../../lib/sandbox/contract/sandbox.ts";
-import {
-  type Answer,
-  type Args,
-  MAX_DELAY_MS,
-  type Result,
-} from "../../lib/protocol/operations.ts";
-import { settlesWithin, unlessAborted } from "../../lib/base/waiting.ts";
-import type { OutputWindow } from "../../lib/toolclient/sandbox_client.ts";
+import { MAX_DELAY_MS, settlesWithin, unlessAborted } from "../../lib/base/waiting.ts";
+import { FileError } from "../../lib/protocol/errors.ts";
+import type { OutputWindow } from "../../lib/protocol/execs.ts";
+import type { Answer, Args, Result } from "../../lib/protocol/operations.ts";
 import type { Checkpoints } from "../workspace/checkpoints.ts";
 import { AuditNotices, type NoticeBatch } from "./audit_notices.ts";
 import { execProgress, storedExec } from "./exec_progress.ts";
-import { explained } from "./file_errors.ts";
+import { explainFailure } from "./file_errors.ts";
 import { LiveExec, STARTING } from "./live_exec.ts";
-import { readRecord, RecordWriter, type StoredRecord } from "./record_file.ts";
-import { RecordFolder } from "./record_folder.ts";
+import { type ExecRecord, ExecRecordWriter, readExecRecord } from "./record_file.ts";
+import { ExecRecordFolder } from "./record_folder.ts";
 import { SandboxSlot, type StartSandbox } from "./sandbox_slot.ts";
 
 /** How often to look at a record that another toolsrv is writing. */
 const POLL_MS = 25;
 
 /** All that toolsrv keeps under one key: a sandbox, and a record of each id that acted in it. */
-export class Workbench {
+export class ToolSession {
   readonly slot: SandboxSlot;
   readonly execs = new Map<string, LiveExec>();
   readonly #writes = new Map<string, Promise<Result<"write">>>();
-  readonly #folder: RecordFolder;
+  readonly #folder: ExecRecordFolder;
   readonly #audits: AuditNotices;
   #checkpoints?: Promise<Checkpoints>;
 
   constructor(key: string, start: StartSandbox) {
-    this.#folder = new RecordFolder(key);
+    this.#folder = new ExecRecordFolder(key);
     this.#audits = new AuditNotices(this.#folder);
     this.slot = new SandboxSlot(start, this.#audits);
   }
 
   /** Whether the disk has all that there is to know. */
-  get dispensable(): boolean {
+  get isFullyStored(): boolean {
     return !this.slot.sandbox && this.slot.notices.length === 0 && this.#audits.allStored &&
       !this.#working;
   }
@@ -53,7 +48,8 @@ export class Workbench {
   /** Claims the id before its first `await`, so that a later call always finds it. */
   async exec(args: Args<"exec">, signal: AbortSignal): Promise<Answer<"exec">> {
     const { id } = args;
-    const record = !this.execs.has(id) && RecordWriter.create(this.#folder.pathOf(id), STARTING);
+    const record = !this.execs.has(id) &&
+      ExecRecordWriter.create(this.#folder.pathOf(id), STARTING);
     if (record) {
       const exec = new LiveExec(record, args, this.slot);
       this.execs.set(id, exec);
@@ -96,7 +92,7 @@ export class Workbench {
     signal: AbortSignal,
   ): Promise<Result<"write">> {
     const { id } = args;
-    const record = RecordWriter.create(this.#folder.pathOf(id), { kind: "write" });
+    const record = ExecRecordWriter.create(this.#folder.pathOf(id), { kind: "write" });
     if (!record) return await this.outcome(id, signal);
     const outcome = this.#write(record, args, data, signal).finally(() => {
       record.close();
@@ -109,7 +105,7 @@ export class Workbench {
   async outcome(id: string, signal: AbortSignal): Promise<Result<"outcome">> {
     const writing = this.#writes.get(id);
     if (writing) return await unlessAborted(writing, signal);
-    if (this.execs.has(id) || readRecord(this.#folder.pathOf(id))?.header?.kind === "exec") {
+    if (this.execs.has(id) || readExecRecord(this.#folder.pathOf(id))?.header?.kind === "exec") {
       return { kind: "exec" };
     }
     const header = (await this.#settled(id, undefined, signal))?.header;
@@ -134,20 +130,20 @@ export class Workbench {
   checkpoints(): Promise<Checkpoints> {
     return this.#checkpoints ??= import("../workspace/checkpoints.ts")
       .then(({ Checkpoints }) =>
-        new Checkpoints(`${this.#folder.path}/checkpoints`, this.slot, this.#audits)
+        new Checkpoints(`${this.#folder.path}/checkpoints`, (notices) => this.#audits.add(notices))
       );
   }
 
   /** As `close`, on a client's word, so that each command reads as stopped. */
   stop(): Promise<void> {
-    for (const exec of this.execs.values()) exec.blame("stop");
+    for (const exec of this.execs.values()) exec.markKilled("stop");
     return this.close();
   }
 
   /** Ends the sandbox, and resolves once every result is stored. */
   async close(): Promise<void> {
     const execs = [...this.execs.values()];
-    for (const exec of execs) exec.withhold();
+    for (const exec of execs) exec.cancelIfUnstarted();
     await this.slot.stop();
     await Promise.allSettled([...execs.map((exec) => exec.ended), ...this.#writes.values()]);
   }
@@ -165,16 +161,16 @@ export class Workbench {
   }
 
   async #write(
-    record: RecordWriter,
+    record: ExecRecordWriter,
     { id, sandbox: wanted, path, ifSha256 }: Args<"write">,
     data: Uint8Array,
     signal: AbortSignal,
   ): Promise<Result<"write">> {
-    const { sandbox } = await this.slot.running(wanted, signal).catch((error) => {
+    const sandbox = await this.slot.running(wanted, signal).catch((error) => {
       this.#drop(id);
       throw error;
     });
-    const outcome = await explained(
+    const outcome = await explainFailure(
       sandbox,
       "write",
       path,
@@ -196,17 +192,17 @@ export class Workbench {
     id: string,
     waitMs: number | undefined,
     signal: AbortSignal,
-  ): Promise<StoredRecord | undefined> {
+  ): Promise<ExecRecord | undefined> {
     const deadline = performance.now() + (waitMs ?? Infinity);
     for (;;) {
-      const stored = readRecord(this.#folder.pathOf(id));
+      const stored = readExecRecord(this.#folder.pathOf(id));
       if (!isUnfinished(stored) || performance.now() >= deadline) return stored;
       await delay(POLL_MS, undefined, { signal });
     }
   }
 
   #runsElsewhere(id: string): boolean {
-    const stored = readRecord(this.#folder.pathOf(id));
+    const stored = readExecRecord(this.#folder.pathOf(id));
     return stored?.header?.kind === "exec" && isUnfinished(stored);
   }
 
@@ -218,7 +214,7 @@ export class Workbench {
   }
 }
 
-function isUnfinished(stored: StoredRecord | undefined): boolean {
+function isUnfinished(stored: ExecRecord | undefined): boolean {
   if (!stored?.held) return false;
   return stored.header?.kind !== "exec" || stored.header.status.state === "running";
 }

@@ -1,51 +1,51 @@
-import { warn } from "../../lib/cli/output.ts";
 import { messageOf } from "../../lib/base/errors.ts";
 import { IdleTimer } from "../../lib/base/idle_timer.ts";
+import { warn } from "../../lib/cli/output.ts";
 import type { StartSandbox } from "./sandbox_slot.ts";
-import { Workbench } from "./tool_session.ts";
+import { ToolSession } from "./tool_session.ts";
 
 interface Entry {
-  readonly bench: Workbench;
+  readonly session: ToolSession;
   readonly idle: IdleTimer;
 }
 
 /** The workbenches in use, by key. An idle one gives up its sandbox and its memory. */
-export class Workbenches {
+export class ToolSessions {
   readonly #entries = new Map<string, Entry>();
 
   constructor(private readonly start: StartSandbox, private readonly idleMs: number) {}
 
   /** Calls `action` at once, and keeps the workbench from going idle until it is done. */
-  async use<T>(key: string, action: (bench: Workbench) => T | Promise<T>): Promise<T> {
-    const { bench, idle } = this.#entries.get(key) ?? this.#open(key);
+  async use<T>(key: string, action: (session: ToolSession) => T | Promise<T>): Promise<T> {
+    const { session, idle } = this.#entries.get(key) ?? this.#open(key);
     const release = idle.hold();
     try {
-      return await action(bench);
+      return await action(session);
     } finally {
       release();
     }
   }
 
-  all(): [string, Workbench][] {
-    return Array.from(this.#entries, ([key, { bench }]) => [key, bench]);
+  all(): [string, ToolSession][] {
+    return Array.from(this.#entries, ([key, { session }]) => [key, session]);
   }
 
   async busy(): Promise<boolean> {
-    return (await Promise.all(this.all().map(([, bench]) => bench.busy()))).includes(true);
+    return (await Promise.all(this.all().map(([, session]) => session.busy()))).includes(true);
   }
 
   async close(): Promise<void> {
     for (const { idle } of this.#entries.values()) idle.cancel();
-    await Promise.allSettled(this.all().map(([, bench]) => bench.close()));
+    await Promise.allSettled(this.all().map(([, session]) => session.close()));
   }
 
   #open(key: string): Entry {
-    const bench = new Workbench(key, this.start);
-    const idle: IdleTimer = new IdleTimer(this.idleMs, () => bench.busy(), async () => {
-      await bench.stop().catch((error) => warn(`toolsrv: ${key}: ${messageOf(error)}`));
-      if (idle.expired && bench.dispensable) this.#entries.delete(key);
+    const session = new ToolSession(key, this.start);
+    const idle: IdleTimer = new IdleTimer(this.idleMs, () => session.busy(), async () => {
+      await session.stop().catch((error) => warn(`toolsrv: ${key}: ${messageOf(error)}`));
+      if (idle.expired && session.isFullyStored) this.#entries.delete(key);
     });
-    const entry = { bench, idle };
+    const entry = { session, idle };
     this.#entries.set(key, entry);
     return entry;
   }

@@ -1,25 +1,25 @@
-import { warn } from "../../lib/cli/output.ts";
 import { messageOf } from "../../lib/base/errors.ts";
 import { settlesWithin } from "../../lib/base/waiting.ts";
-import type { Workspace } from "../../lib/toolclient/sandbox_client.ts";
+import { warn } from "../../lib/cli/output.ts";
+import type { SandboxClient } from "../../lib/toolclient/sandbox_client.ts";
 import { withNotes } from "../../lib/tools/clip.ts";
 import { failure } from "../../lib/tools/define_tool.ts";
 import type { Tool, ToolResult } from "../../lib/tools/tool.ts";
 import { onlyReads } from "../../lib/tools/tools.ts";
-import { watchedWorkspace } from "./progress.ts";
+import { withProgress } from "./progress.ts";
 
 /** An audit that takes longer reports with a later result. */
 const AUDIT_MS = 10_000;
 
 /** Runs a client's calls in one workspace, and sees that nothing the sandbox says is lost. */
 export class Calls {
-  readonly #workspace: Workspace;
+  readonly #sandbox: SandboxClient;
   readonly #running = new Set<Promise<ToolResult>>();
   /** What the next result will carry. */
   readonly #untold = new Set<string>();
 
-  constructor(workspace: Workspace) {
-    this.#workspace = workspace;
+  constructor(sandbox: SandboxClient) {
+    this.#sandbox = sandbox;
   }
 
   /** `show` hears the last line of a running command. */
@@ -29,7 +29,7 @@ export class Calls {
     signal: AbortSignal,
     show: (line: string) => void,
   ): Promise<ToolResult> {
-    const running = this.#run(tool, args, signal, watchedWorkspace(this.#workspace, show))
+    const running = this.#run(tool, args, signal, withProgress(this.#sandbox, show))
       .finally(() => this.#running.delete(running));
     this.#running.add(running);
     return running;
@@ -41,7 +41,7 @@ export class Calls {
 
   /** Looks for what the tools changed that will later run on the host. */
   async audit(): Promise<void> {
-    const notices = await this.#workspace.audit().catch((error) => [
+    const notices = await this.#sandbox.audit().catch((error) => [
       `could not check what the tools changed that will later run on the host: ${messageOf(error)}`,
     ]);
     for (const notice of notices) {
@@ -54,13 +54,13 @@ export class Calls {
     tool: Tool,
     args: unknown,
     signal: AbortSignal,
-    workspace: Workspace,
+    sandbox: SandboxClient,
   ): Promise<ToolResult> {
     // Short, since the model types it back to `job`.
     const id = crypto.randomUUID().slice(-12);
-    const result = await tool.run(args, { workspace, id, signal })
+    const result = await tool.run(args, { sandbox, id, signal })
       .catch((refusal) => failure(`Not run: ${messageOf(refusal)}`));
-    if (!result.keepsRecord) workspace.acknowledge(id);
+    if (!result.keepsRecord) sandbox.acknowledge(id);
     const said = [
       ...result.notices ?? [],
       ...(result.denials ?? []).map(({ message }) => message),

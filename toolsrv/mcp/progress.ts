@@ -1,5 +1,6 @@
 import { inert } from "../../lib/base/terminal_text.ts";
-import type { ExecProgress, Workspace } from "../../lib/toolclient/sandbox_client.ts";
+import type { ExecProgress } from "../../lib/protocol/execs.ts";
+import type { SandboxClient } from "../../lib/toolclient/sandbox_client.ts";
 import { decode } from "../../lib/tools/clip.ts";
 
 export const PROGRESS_MS = 1000;
@@ -15,17 +16,17 @@ function lastLine({ output, tail, size }: ExecProgress): string {
 }
 
 /** `workspace`, but `show` hears the last line of a command that is being waited for. */
-export function watchedWorkspace(workspace: Workspace, show: (line: string) => void): Workspace {
+export function withProgress(sandbox: SandboxClient, show: (line: string) => void): SandboxClient {
   return {
-    ...workspace,
+    ...sandbox,
     async exec(id, request, window, signal) {
-      if (window.waitMs !== undefined) return await workspace.exec(id, request, window, signal);
-      let latest = await workspace.exec(id, request, { ...window, waitMs: POLL_MS }, signal);
+      if (window.waitMs !== undefined) return await sandbox.exec(id, request, window, signal);
+      let latest = await sandbox.exec(id, request, { ...window, waitMs: POLL_MS }, signal);
       // toolsrv tells each notice and denial once, so those of every answer are kept.
       const notices = new Set(latest.notices);
       const denials = [...latest.denials];
       const ask = async (part: typeof window): Promise<ExecProgress> => {
-        const answer = await workspace.progress(id, part, signal);
+        const answer = await sandbox.progress(id, part, signal);
         for (const notice of answer?.notices ?? []) notices.add(notice);
         denials.push(...answer?.denials ?? []);
         const reason = "the tool host no longer has a record of it";

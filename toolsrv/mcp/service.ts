@@ -1,17 +1,21 @@
 /** The life of `toolsrv mcp`: one sandbox, from before the first message until stdin ends. */
 import { serveStdio, StdioServerTransport } from "@modelcontextprotocol/server/stdio";
+import { messageOf } from "../../lib/base/errors.ts";
+import { settlesWithin } from "../../lib/base/waiting.ts";
 import { SIGNAL_EXITS, STOPPING_SIGNALS } from "../../lib/cli/exit_codes.ts";
 import { warn } from "../../lib/cli/output.ts";
-import { messageOf } from "../../lib/base/errors.ts";
-import { MAX_FILE_BYTES } from "../../lib/sandbox/contract/sandbox.ts";
 import { SandboxRefused } from "../../lib/policy/controls.ts";
-import type { SandboxRequest } from "../../lib/policy/policy.ts";
-import { describeShortfalls, otherNotes, summarizeSandbox } from "../../lib/policy/shortfalls.ts";
-import { localToolHost, ownValues } from "../../lib/toolclient/hosts.ts";
+import { hostOf, type SandboxRequest } from "../../lib/policy/policy.ts";
+import { ownValues } from "../../lib/policy/variables.ts";
+import { MAX_FILE_BYTES } from "../../lib/protocol/files.ts";
+import {
+  describeShortfalls,
+  otherNotes,
+  summarizeSandbox,
+} from "../../lib/protocol/report_text.ts";
+import { withToolHost } from "../../lib/toolclient/hosts.ts";
+import type { SandboxClient } from "../../lib/toolclient/sandbox_client.ts";
 import type { ToolHost } from "../../lib/toolclient/tool_host.ts";
-import { settlesWithin } from "../../lib/base/waiting.ts";
-import type { Workspace } from "../../lib/toolclient/sandbox_client.ts";
-import { onRemoteHost } from "../cli/remote_host.ts";
 import { Calls } from "./calls.ts";
 import { toolServer } from "./server.ts";
 
@@ -45,12 +49,12 @@ async function serveUntilEnd(calls: Calls, instructions: string): Promise<number
   return code;
 }
 
-async function finish(workspace: Workspace, calls: Calls): Promise<void> {
+async function finish(sandbox: SandboxClient, calls: Calls): Promise<void> {
   const finished = (async () => {
-    await workspace.stop();
+    await sandbox.stop();
     await calls.settled();
     await calls.audit();
-    await workspace.discard();
+    await sandbox.discard();
   })().catch((error) => warn(`toolsrv: could not end and check the sandbox: ${messageOf(error)}`));
   if (await settlesWithin(finished, FINISH_MS)) return;
   warn("toolsrv: the host did not confirm the sandbox's end, so its commands may still be running");
@@ -58,11 +62,11 @@ async function finish(workspace: Workspace, calls: Calls): Promise<void> {
 
 async function serveOn(host: ToolHost, request: SandboxRequest): Promise<number> {
   const context = { env: ownValues(request.policy.env?.pass ?? []), privatePaths: [] };
-  const workspace = host.workspace(`mcp-${crypto.randomUUID()}`, request, () => context);
-  const { sandbox } = await workspace.describe().catch((error) => {
+  const sandbox = host.sandbox(`mcp-${crypto.randomUUID()}`, request, () => context);
+  const { report } = await sandbox.describe().catch((error) => {
     throw new SandboxRefused(messageOf(error));
   });
-  const facts = [summarizeSandbox(sandbox), ...describeShortfalls(sandbox), ...otherNotes(sandbox)];
+  const facts = [summarizeSandbox(report), ...describeShortfalls(report), ...otherNotes(report)];
   for (const fact of facts) warn(`toolsrv: ${fact}`);
   const place = request.remote ? `on the host ${request.remote.host}` : "on this machine";
   const instructions = [
@@ -71,21 +75,15 @@ async function serveOn(host: ToolHost, request: SandboxRequest): Promise<number>
     "Pass denials and notices on to the user.",
     ...facts,
   ].join("\n");
-  const calls = new Calls(workspace);
+  const calls = new Calls(sandbox);
   try {
     return await serveUntilEnd(calls, instructions);
   } finally {
-    await finish(workspace, calls);
+    await finish(sandbox, calls);
   }
 }
 
 /** Returns the exit code. */
-export async function serveMcp(request: SandboxRequest): Promise<number> {
-  if (request.remote) return await onRemoteHost(request.remote, (host) => serveOn(host, request));
-  const host = localToolHost();
-  try {
-    return await serveOn(host, request);
-  } finally {
-    await host.close();
-  }
+export function serveMcp(request: SandboxRequest): Promise<number> {
+  return withToolHost(hostOf(request.remote), (host) => serveOn(host, request));
 }

@@ -1,10 +1,10 @@
-import { readDeps } from "../../lib/sandbox/contract/deps.ts";
+import { readDeps } from "../../lib/sandbox/read_deps.ts";
 import { openSandboxes, type Sandboxes } from "../../lib/sandbox/sandboxes.ts";
-import { egressProxy } from "../egress/proxy.ts";
+import { openNetwork } from "../egress/sandbox_network.ts";
 
 /** This host's sandboxes, as its operator has set them up. */
 export function hostSandboxes(): Sandboxes {
-  return openSandboxes(readDeps(egressProxy));
+  return openSandboxes(readDeps(openNetwork));
 }
 
 /** Runs `action`, then kills whatever sandboxes it left. */

@@ -2,14 +2,14 @@ import { resolve } from "node:path";
 import { AddressError } from "../../lib/9p/address.ts";
 import { textFile } from "../../lib/9p/server/files.ts";
 import { listen, serveListener } from "../../lib/9p/server/listener.ts";
-import { print, warn } from "../../lib/cli/output.ts";
 import { attempt, messageOf, UserError } from "../../lib/base/errors.ts";
-import { parentGone } from "../../lib/host/processes/parent_pipe.ts";
-import { hostSandboxes } from "./host_sandboxes.ts";
-import { settlesWithin } from "../../lib/base/waiting.ts";
 import { IdleTimer } from "../../lib/base/idle_timer.ts";
-import { Workbenches } from "../execs/tool_sessions.ts";
+import { settlesWithin } from "../../lib/base/waiting.ts";
+import { print, warn } from "../../lib/cli/output.ts";
+import { parentGone } from "../../lib/host/processes/parent_pipe.ts";
+import { ToolSessions } from "../execs/tool_sessions.ts";
 import { toolTree } from "../tree/tool_tree.ts";
+import { hostSandboxes } from "./host_sandboxes.ts";
 
 export interface ServiceOptions {
   readonly socket: string;
@@ -58,7 +58,7 @@ export async function serveTools(options: ServiceOptions): Promise<void> {
   leaveStartingFolder();
 
   const sandboxes = hostSandboxes();
-  const benches = new Workbenches(({ request, context }) => {
+  const sessions = new ToolSessions(({ request, context }) => {
     const privatePaths = [...context.privatePaths, ...options.privatePaths];
     return sandboxes.start(request, { ...context, privatePaths });
   }, options.sandboxIdleMs);
@@ -66,19 +66,19 @@ export async function serveTools(options: ServiceOptions): Promise<void> {
     const listener = await listen({ transport: "unix", path: socket }).catch((error) => {
       throw error instanceof AddressError ? new UserError(error.message) : error;
     });
-    const idle = new IdleTimer(options.idleMs, () => benches.busy(), finish);
+    const idle = new IdleTimer(options.idleMs, () => sessions.busy(), finish);
     let connections = 0;
     const retire = textFile({
       name: "retire",
       async read() {
         // The asker's connection is the one.
-        if (await benches.busy() || connections > 1) return "busy\n";
+        if (await sessions.busy() || connections > 1) return "busy\n";
         finish();
         return "retiring\n";
       },
     });
     const tree = toolTree(
-      { benches, facts: sandboxes.facts, why: sandboxes.why },
+      { sessions, facts: sandboxes.facts, why: sandboxes.why },
       idle,
       options.retires ? [retire] : [],
     );
@@ -92,7 +92,7 @@ export async function serveTools(options: ServiceOptions): Promise<void> {
     idle.cancel();
     await server.close();
   } finally {
-    const stored = benches.close();
+    const stored = sessions.close();
     await sandboxes.close();
     await settlesWithin(stored, WIND_DOWN_MS);
   }

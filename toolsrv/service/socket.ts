@@ -1,16 +1,20 @@
 import { dirname, join, resolve } from "node:path";
 import { attempt, messageOf, UsageError, UserError } from "../../lib/base/errors.ts";
-import { ensureNamespace, namespaceFolder, releaseNamespace } from "../../lib/host/files/namespace.ts";
-import { readParentLine } from "../../lib/host/processes/parent_pipe.ts";
+import {
+  ensureNamespace,
+  namespaceFolder,
+  releaseNamespace,
+} from "../../lib/host/files/namespace.ts";
 import { dataFolder } from "../../lib/host/files/paths.ts";
 import { ensureOwnFolder } from "../../lib/host/files/private_folder.ts";
 import { ensureToken } from "../../lib/host/files/token_file.ts";
+import { readParentLine } from "../../lib/host/processes/parent_pipe.ts";
 
 /** As the token file: the token comes on stdin, from a parent that toolsrv must not outlive. */
 export const FROM_PARENT = "-";
 
 /** Where toolsrv listens and whom it admits. Disposing of it removes the folder made for it. */
-export interface Endpoint extends Disposable {
+export interface ServiceSocket extends Disposable {
   readonly socket: string;
   readonly token: string;
   /** What no sandbox may reach. */
@@ -39,12 +43,12 @@ async function obtainToken(file: string | undefined): Promise<{ token: string; p
   return { token: ensureToken(path), paths: [path] };
 }
 
-export async function openEndpoint(
+export async function openServiceSocket(
   socketFlag: string | undefined,
   tokenFile: string | undefined,
-): Promise<Endpoint> {
+): Promise<ServiceSocket> {
   const { token, paths } = await obtainToken(tokenFile);
-  const at = (socket: string, hidden: string, dispose: () => void): Endpoint => ({
+  const at = (socket: string, hidden: string, dispose: () => void): ServiceSocket => ({
     socket,
     token,
     privatePaths: [...paths, hidden],

@@ -1,34 +1,35 @@
-import { NO_BYTES } from "../../lib/base/bytes.ts";
 import type { OpenFile, Opening } from "../../lib/9p/node.ts";
-import { encodeMessage, type Message, MessageAssembler } from "../../lib/toolclient/message.ts";
+import { NO_BYTES } from "../../lib/base/bytes.ts";
+import type { Frame } from "../../lib/base/frames.ts";
 import { unlessAborted } from "../../lib/base/waiting.ts";
+import { callDecoder, encodeCall, type WithBody } from "../../lib/protocol/operations.ts";
 import { errorToWire } from "../../lib/protocol/wire_error.ts";
 
 /** One open `call` file: writes add up to a request, and reads wait for its answer. */
-export class OpenCall implements OpenFile {
-  #request = new MessageAssembler();
+export class CallFile implements OpenFile {
+  #request = callDecoder();
   #answer?: Promise<Uint8Array>;
   #answering = false;
   readonly #closed = new AbortController();
 
   constructor(
     private readonly opening: Opening,
-    private readonly answer: (request: Message, signal: AbortSignal) => Promise<Message>,
+    private readonly answer: (request: Frame, signal: AbortSignal) => Promise<WithBody<unknown>>,
     private readonly onRelease: () => void,
   ) {}
 
   write(offset: number, data: Uint8Array): void {
     if (this.#answering) throw new Error("a call is under way on this fid; open another");
     this.#answer = undefined;
-    const assembler = offset === 0 ? new MessageAssembler() : this.#request;
+    const decoder = offset === 0 ? callDecoder() : this.#request;
     // Unless this write succeeds and leaves the request unfinished, the next starts afresh.
-    this.#request = new MessageAssembler();
+    this.#request = callDecoder();
     this.opening.hold(0);
-    if (offset !== assembler.received) throw new Error("write a request in order, from offset 0");
-    const request = assembler.add(data);
+    if (offset !== decoder.received) throw new Error("write a request in order, from offset 0");
+    const request = decoder.pushSingle(data);
     if (request) return this.#begin(request);
-    this.opening.hold(assembler.received);
-    this.#request = assembler;
+    this.opening.hold(decoder.length);
+    this.#request = decoder;
   }
 
   async read(offset: number, count: number, signal: AbortSignal): Promise<Uint8Array> {
@@ -45,11 +46,11 @@ export class OpenCall implements OpenFile {
     this.onRelease();
   }
 
-  #begin(request: Message): void {
+  #begin(request: Frame): void {
     this.#answering = true;
     this.#answer = this.answer(request, this.#closed.signal)
-      .then(encodeMessage)
-      .catch((error) => encodeMessage({ header: { error: errorToWire(error) }, body: NO_BYTES }))
+      .then(({ result, body }) => encodeCall({ result }, body))
+      .catch((error) => encodeCall({ error: errorToWire(error) }))
       .finally(() => this.#answering = false);
   }
 }

@@ -2,28 +2,28 @@ import { homedir } from "node:os";
 import { setImmediate } from "node:timers";
 import { NO_BYTES } from "../../lib/base/bytes.ts";
 import { messageOf, UserError } from "../../lib/base/errors.ts";
-import { type HostFacts, probeHost } from "../../lib/host/facts.ts";
+import type { Frame } from "../../lib/base/frames.ts";
+import { parseOrThrow } from "../../lib/base/schemas.ts";
 import { VERSION } from "../../lib/base/version.ts";
-import type { TargetFacts } from "../../lib/sandbox/contract/sandbox.ts";
-import { policyPath } from "../../lib/sandbox/grants/named_paths.ts";
-import { instructionsAbove } from "../../lib/sandbox/instruction_files.ts";
-import type { Sandboxes } from "../../lib/sandbox/sandboxes.ts";
-import type { Message } from "../../lib/toolclient/message.ts";
+import { instructionsAbove } from "../../lib/host/files/instruction_files.ts";
 import {
   type Answer,
   type Args,
-  checked,
   type OperationName,
   OPERATIONS,
   requestSchema,
   type WithBody,
 } from "../../lib/protocol/operations.ts";
-import { explained } from "../execs/file_errors.ts";
-import type { Workbenches } from "../execs/tool_sessions.ts";
+import type { HostFacts, HostReport } from "../../lib/protocol/reports.ts";
+import { policyPath } from "../../lib/sandbox/grants/named_paths.ts";
+import { probeHost } from "../../lib/sandbox/host_facts.ts";
+import type { Sandboxes } from "../../lib/sandbox/sandboxes.ts";
+import { explainFailure } from "../execs/file_errors.ts";
+import type { ToolSessions } from "../execs/tool_sessions.ts";
 
 export interface Services {
-  readonly benches: Workbenches;
-  facts(): Promise<TargetFacts>;
+  readonly sessions: ToolSessions;
+  facts(): Promise<HostReport>;
   readonly why: Sandboxes["why"];
 }
 
@@ -54,56 +54,69 @@ async function checkFolder(path: string): Promise<void> {
 const HANDLERS: { readonly [Name in OperationName]: Handler<Name> } = {
   facts: (_, { facts }) => facts().then(plain),
   checkFolder: ({ path }) => checkFolder(path).then(nothing),
-  describe: ({ key, sandbox: wanted }, { benches }) =>
-    benches.use(key, async (bench) => {
-      const { sandbox } = await bench.slot.acquire(wanted);
+  describe: ({ key, sandbox: wanted }, { sessions }) =>
+    sessions.use(key, async (session) => {
+      const sandbox = await session.slot.acquire(wanted);
       const above = instructionsAbove(sandbox.report.workspace);
       const report = { ...sandbox.report, ...above.length > 0 && { instructionsAbove: above } };
       return plain({ host: hostFacts ??= probeHost(), sandbox: report });
     }),
-  exec: (args, { benches, signal }) => benches.use(args.key, (bench) => bench.exec(args, signal)),
-  progress: async ({ key, id, window }, { benches, signal }) =>
-    await benches.use(key, (bench) => bench.progress(id, window, signal)) ?? nothing(),
-  kill: ({ key, id }, { benches }) => benches.use(key, (bench) => bench.kill(id)).then(nothing),
-  read: ({ key, sandbox: wanted, path, offset, length }, { benches, signal }) =>
-    benches.use(key, async (bench) => {
-      const { sandbox } = await bench.slot.running(wanted, signal);
+  exec: (args, { sessions, signal }) =>
+    sessions.use(args.key, (session) => session.exec(args, signal)),
+  progress: async ({ key, id, window }, { sessions, signal }) =>
+    await sessions.use(key, (session) => session.progress(id, window, signal)) ?? nothing(),
+  kill: ({ key, id }, { sessions }) =>
+    sessions.use(key, (session) => session.kill(id)).then(nothing),
+  read: ({ key, sandbox: wanted, path, offset, length }, { sessions, signal }) =>
+    sessions.use(key, async (session) => {
+      const sandbox = await session.slot.running(wanted, signal);
       const reading = sandbox.files.read(path, offset, length, signal);
-      const { data, size } = await explained(sandbox, "read", path, reading);
+      const { data, size } = await explainFailure(sandbox, "read", path, reading);
       return { result: { size }, body: data };
     }),
-  write: (args, { benches, body, signal }) =>
-    benches.use(args.key, (bench) => bench.write(args, body, signal)).then(plain),
-  outcome: ({ key, id }, { benches, signal }) =>
-    benches.use(key, (bench) => bench.outcome(id, signal)).then(plain),
-  audit: ({ key }, { benches }) => benches.use(key, (bench) => bench.audit()).then(plain),
-  checkpoint: ({ key, sandbox }, { benches, signal }) =>
-    benches.use(
+  write: (args, { sessions, body, signal }) =>
+    sessions.use(args.key, (session) => session.write(args, body, signal)).then(plain),
+  outcome: ({ key, id }, { sessions, signal }) =>
+    sessions.use(key, (session) => session.outcome(id, signal)).then(plain),
+  audit: ({ key }, { sessions }) => sessions.use(key, (session) => session.audit()).then(plain),
+  checkpoint: ({ key, sandbox }, { sessions, signal }) =>
+    sessions.use(
       key,
-      async (bench) => plain(await (await bench.checkpoints()).take(sandbox, signal)),
+      async (session) => {
+        const checkpoints = await session.checkpoints();
+        const running = await session.slot.running(sandbox, signal);
+        return plain(await checkpoints.take(running, sandbox.request.policy, signal));
+      },
     ),
-  diff: ({ key, before, after }, { benches }) =>
-    benches.use(key, async (bench) => {
-      const text = await (await bench.checkpoints()).diff(before, after);
+  diff: ({ key, before, after }, { sessions }) =>
+    sessions.use(key, async (session) => {
+      const text = await (await session.checkpoints()).diff(before, after);
       return { result: null, body: new TextEncoder().encode(text) };
     }),
-  restore: ({ key, sandbox, before, after }, { benches }) =>
-    benches.use(
+  restore: ({ key, sandbox, before, after }, { sessions }) =>
+    sessions.use(
       key,
-      async (bench) => plain(await (await bench.checkpoints()).restore(sandbox, before, after)),
+      async (session) => {
+        const checkpoints = await session.checkpoints();
+        if (session.slot.frozen) {
+          throw new UserError("the sandbox is frozen; thaw it, and try again");
+        }
+        return plain(await checkpoints.restore(await session.slot.running(sandbox), before, after));
+      },
     ),
-  allow: ({ key, pattern }, { benches }) =>
-    benches.use(key, ({ slot }) => slot.allow(pattern)).then(nothing),
-  denials: ({ key, failure }, { benches }) =>
-    benches.use(key, ({ slot }) => slot.sandbox?.denials(failure) ?? []).then(plain),
+  allow: ({ key, pattern }, { sessions }) =>
+    sessions.use(key, ({ slot }) => slot.allow(pattern)).then(nothing),
+  denials: ({ key, failure }, { sessions }) =>
+    sessions.use(key, ({ slot }) => slot.sandbox?.denials(failure) ?? []).then(plain),
   why: ({ sandbox: { request, context }, question }, { why }) =>
     why(request, context, question).then(plain),
-  freeze: ({ key, sandbox }, { benches }) =>
-    benches.use(key, ({ slot }) => slot.freeze(sandbox)).then(nothing),
-  thaw: ({ key }, { benches }) =>
-    benches.use(key, async ({ slot }) => plain(await slot.thaw() ? null : false as const)),
-  stop: ({ key }, { benches }) => benches.use(key, (bench) => bench.stop()).then(nothing),
-  discard: ({ key }, { benches }) => benches.use(key, (bench) => bench.discard()).then(nothing),
+  freeze: ({ key, sandbox }, { sessions }) =>
+    sessions.use(key, ({ slot }) => slot.freeze(sandbox)).then(nothing),
+  thaw: ({ key }, { sessions }) =>
+    sessions.use(key, async ({ slot }) => plain(await slot.thaw() ? null : false as const)),
+  stop: ({ key }, { sessions }) => sessions.use(key, (session) => session.stop()).then(nothing),
+  discard: ({ key }, { sessions }) =>
+    sessions.use(key, (session) => session.discard()).then(nothing),
   ping: () => Promise.resolve(nothing()),
 };
 
@@ -116,19 +129,21 @@ function perform<Name extends OperationName>(
   args: unknown,
   call: Call,
 ): Promise<Answer<Name>> {
-  const valid = checked<unknown>(OPERATIONS[op].args, args, `the ${op} request`);
+  const valid = parseOrThrow<unknown>(OPERATIONS[op].args, args, `the ${op} request`);
   return HANDLERS[op](valid as Args<Name>, call);
 }
 
 /** Carries out one request, which has begun by the time this returns. */
 export async function answer(
-  { header, body }: Message,
+  { header, body }: Frame,
   services: Services,
   signal: AbortSignal,
-): Promise<Message> {
-  const { op, args, acks = [] } = checked(requestSchema, header, "the request");
+): Promise<WithBody<unknown>> {
+  const { op, args, acks = [] } = parseOrThrow(requestSchema, header, "the request");
   const acknowledge = (): void => {
-    for (const { key, id } of acks) services.benches.use(key, (bench) => bench.acknowledge(id));
+    for (const { key, id } of acks) {
+      services.sessions.use(key, (session) => session.acknowledge(id));
+    }
   };
   // Old records are removed while a new command starts, and not before.
   if (op === "exec" && acks.length > 0) setImmediate(acknowledge);
@@ -136,6 +151,5 @@ export async function answer(
   if (!isOperation(op)) {
     throw new Error(`toolsrv ${VERSION} has no operation ${JSON.stringify(op)}; update it`);
   }
-  const answered = await perform(op, args, { ...services, body, signal });
-  return { header: { result: answered.result }, body: answered.body };
+  return await perform(op, args, { ...services, body, signal });
 }

@@ -1,12 +1,11 @@
 import { attempt } from "../../lib/base/errors.ts";
-import type { ExecSession, OutputSink } from "../../lib/sandbox/contract/sandbox.ts";
-import type { Connection } from "../egress/egress.ts";
-import { writeAll } from "../../lib/base/sockets.ts";
+import { type Socket, writeAll } from "../../lib/base/sockets.ts";
+import type { OutputSink, ToolProcess } from "../../lib/protocol/streams/process.ts";
 
 const READ_BYTES = 64 * 1024;
 
 /** A connection in the shape of a process, so that a stream file can carry it. */
-export function portSession(server: Connection, sink: OutputSink): ExecSession {
+export function portProcess(server: Socket, sink: OutputSink): ToolProcess {
   const inputEnded = Promise.withResolvers<void>();
   const drop = (): void => {
     attempt(() => server.close());

@@ -1,15 +1,15 @@
+import type { DirectoryNode, FileNode } from "../../lib/9p/node.ts";
 import { directory } from "../../lib/9p/server/directories.ts";
 import { customFile, textFile } from "../../lib/9p/server/files.ts";
-import type { DirectoryNode, FileNode } from "../../lib/9p/node.ts";
+import type { IdleTimer } from "../../lib/base/idle_timer.ts";
 import { VERSION } from "../../lib/base/version.ts";
 import { type Identity, PROTOCOL_VERSION } from "../../lib/protocol/operations.ts";
-import type { IdleTimer } from "../../lib/base/idle_timer.ts";
-import type { Workbench } from "../execs/tool_session.ts";
-import { OpenCall } from "./call_file.ts";
+import type { ToolSession } from "../execs/tool_session.ts";
+import { CallFile } from "./call_file.ts";
 import { answer, type Services } from "./handlers.ts";
 import { streamFile } from "./stream_file.ts";
 
-function statusLines([key, { slot, execs }]: [string, Workbench]): string[] {
+function statusLines([key, { slot, execs }]: [string, ToolSession]): string[] {
   const report = slot.sandbox?.report;
   const rows = [
     ...report ? [["sandbox", key, report.label, JSON.stringify(report.workspace)]] : [],
@@ -42,13 +42,13 @@ export function toolTree(
       textFile({ name: "facts", read: () => `${JSON.stringify(identity)}\n` }),
       textFile({
         name: "status",
-        read: () => services.benches.all().flatMap(statusLines).join(""),
+        read: () => services.sessions.all().flatMap(statusLines).join(""),
       }),
-      streamFile(services.benches, idle),
+      streamFile(services.sessions, idle),
       customFile({
         name: "call",
         open: (opening) =>
-          new OpenCall(
+          new CallFile(
             opening,
             (request, signal) => answer(request, services, signal),
             idle.hold(),

@@ -1,4 +1,11 @@
-import { type Covered, type Entry, type Omission, pathIn, type Store, type Tree } from "./store.ts";
+import {
+  type Covered,
+  type Omission,
+  pathIn,
+  type Store,
+  type Tree,
+  type TreeEntry,
+} from "./store.ts";
 
 export interface Change {
   readonly path: string;
@@ -6,7 +13,7 @@ export interface Change {
   readonly after?: Covered;
 }
 
-export interface Changes {
+export interface TreeDiff {
   /** A folder comes before what it holds. */
   readonly covered: Change[];
   /** What was lost or replaced, but is in only one of the checkpoints. */
@@ -15,9 +22,9 @@ export interface Changes {
   readonly displaced: Map<string, string>;
 }
 
-export function changesBetween(store: Store, first: string, second: string): Changes {
-  const changes: Changes = { covered: [], uncovered: [], displaced: new Map() };
-  const treeOf = (entry?: Entry): Tree =>
+export function changesBetween(store: Store, first: string, second: string): TreeDiff {
+  const changes: TreeDiff = { covered: [], uncovered: [], displaced: new Map() };
+  const treeOf = (entry?: TreeEntry): Tree =>
     entry?.kind === "folder" ? store.tree(entry.hash) : new Map();
   function compare(folder: string, old: Tree, present: Tree): void {
     for (const name of [...new Set([...old.keys(), ...present.keys()])].sort()) {

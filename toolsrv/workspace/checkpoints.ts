@@ -1,9 +1,9 @@
 import { UserError } from "../../lib/base/errors.ts";
-import { Turns } from "../../lib/base/mutex.ts";
-import type { Result, WantedSandbox } from "../../lib/protocol/operations.ts";
-import type { AuditNotices } from "../execs/audit_notices.ts";
-import type { SandboxSlot } from "../execs/sandbox_slot.ts";
-import { type Changes, changesBetween } from "./changes.ts";
+import { Mutex } from "../../lib/base/mutex.ts";
+import type { Policy } from "../../lib/policy/policy.ts";
+import type { Result } from "../../lib/protocol/operations.ts";
+import type { Sandbox } from "../../lib/sandbox/contract/sandbox.ts";
+import { changesBetween, type TreeDiff } from "./changes.ts";
 import { checkNestedRepositories } from "./nested_repositories.ts";
 import { restore } from "./restore.ts";
 import { Scanner } from "./scanner.ts";
@@ -13,41 +13,42 @@ import { Store } from "./store.ts";
 export class Checkpoints {
   readonly #store: Store;
   #scanner?: Scanner;
-  readonly #turns = new Turns();
+  readonly #mutex = new Mutex();
   #closed = false;
 
-  constructor(
-    folder: string,
-    private readonly slot: SandboxSlot,
-    private readonly audits: AuditNotices,
-  ) {
+  constructor(folder: string, private readonly onNotices: (notices: string[]) => void) {
     this.#store = new Store(folder);
   }
 
-  async take(wanted: WantedSandbox, signal: AbortSignal): Promise<Result<"checkpoint">> {
-    const { sandbox: { files, report: { workspace } } } = await this.slot.running(wanted, signal);
-    return await this.#inTurn(async () => {
+  async take(
+    { files, report: { workspace } }: Sandbox,
+    policy: Policy,
+    signal: AbortSignal,
+  ): Promise<Result<"checkpoint">> {
+    return await this.#exclusively(async () => {
       const scanner = this.#scanner?.workspace === workspace
         ? this.#scanner
         : new Scanner(this.#store, workspace);
       this.#scanner = undefined;
       const { repositories, ...taken } = await scanner.scan(files, signal);
       this.#scanner = scanner;
-      const { policy } = wanted.request;
-      this.audits.add(checkNestedRepositories(this.#store, { workspace, policy }, repositories));
+
+      this.onNotices(checkNestedRepositories(this.#store, { workspace, policy }, repositories));
       return taken;
     });
   }
 
   async diff(before: string, after: string): Promise<string> {
     const { diffText } = await import("./diff_text.ts");
-    return await this.#inTurn(() => diffText(this.#store, this.#changes(before, after)));
+    return await this.#exclusively(() => diffText(this.#store, this.#changes(before, after)));
   }
 
-  async restore(wanted: WantedSandbox, before: string, after: string): Promise<Result<"restore">> {
-    if (this.slot.frozen) throw new UserError("the sandbox is frozen; thaw it, and try again");
-    const { sandbox: { files, report } } = await this.slot.running(wanted);
-    return await this.#inTurn(async () => {
+  async restore(
+    { files, report }: Sandbox,
+    before: string,
+    after: string,
+  ): Promise<Result<"restore">> {
+    return await this.#exclusively(async () => {
       const changes = this.#changes(before, after, report.workspace);
       return await restore(this.#store, files.tree, report.workspace, changes);
     });
@@ -56,10 +57,10 @@ export class Checkpoints {
   /** Resolves once nothing will write to the store again. */
   async close(): Promise<void> {
     this.#closed = true;
-    await this.#turns.take(() => {});
+    await this.#mutex.run(() => {});
   }
 
-  #changes(before: string, after: string, workspace?: string): Changes {
+  #changes(before: string, after: string, workspace?: string): TreeDiff {
     const [first, second] = [this.#store.checkpoint(before), this.#store.checkpoint(after)];
     if (
       first.workspace !== second.workspace || first.workspace !== (workspace ?? first.workspace)
@@ -71,8 +72,8 @@ export class Checkpoints {
     return changesBetween(this.#store, first.tree, second.tree);
   }
 
-  #inTurn<T>(action: () => Promise<T>): Promise<T> {
-    return this.#turns.take(() => {
+  #exclusively<T>(action: () => Promise<T>): Promise<T> {
+    return this.#mutex.run(() => {
       if (this.#closed) throw new UserError("the checkpoints were discarded");
       return action();
     });

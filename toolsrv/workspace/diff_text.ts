@@ -1,6 +1,6 @@
 import { structuredPatch } from "diff";
 import { attempt } from "../../lib/base/errors.ts";
-import type { Change, Changes } from "./changes.ts";
+import type { Change, TreeDiff } from "./changes.ts";
 import { named, omissionNotices, quoted } from "./notices.ts";
 import type { Covered, Store } from "./store.ts";
 
@@ -62,7 +62,7 @@ function fileChanges({ path, before, after }: Change): Change[] {
   ];
 }
 
-export async function diffText(store: Store, { covered, uncovered }: Changes): Promise<string> {
+export async function diffText(store: Store, { covered, uncovered }: TreeDiff): Promise<string> {
   const deadline = performance.now() + TOTAL_MS;
   const notes = omissionNotices(uncovered);
   const changes = covered.flatMap(fileChanges);

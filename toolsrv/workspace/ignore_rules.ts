@@ -1,7 +1,9 @@
 import ignore, { type Ignore } from "ignore";
 import { attempt } from "../../lib/base/errors.ts";
-import { FileError, type GuestFiles, MAX_FILE_BYTES } from "../../lib/sandbox/contract/sandbox.ts";
-import type { Source } from "../../lib/sandbox/guest/tree_messages.ts";
+import { FileError } from "../../lib/protocol/errors.ts";
+import { MAX_FILE_BYTES } from "../../lib/protocol/files.ts";
+import type { GuestFiles } from "../../lib/sandbox/guest/files.ts";
+import type { IgnoreSource } from "../../lib/sandbox/guest/tree_messages.ts";
 import { trackedPaths } from "./git_index.ts";
 import { hashOf } from "./store.ts";
 
@@ -10,7 +12,7 @@ const MAX_RULES_BYTES = 128 * 1024;
 const MAX_WILDCARDS = 4;
 
 /** What one source says about the paths under `folder`. */
-export interface Rules extends Source {
+export interface Rules extends IgnoreSource {
   readonly folder: string;
   readonly hash: string;
   readonly patterns?: Ignore;
@@ -20,7 +22,7 @@ export interface Rules extends Source {
 export async function loadRules(
   files: GuestFiles,
   folder: string,
-  source: Source,
+  source: IgnoreSource,
   old: readonly Rules[],
 ): Promise<Rules> {
   const last = old.find(({ path }) => path === source.path);

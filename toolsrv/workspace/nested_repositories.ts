@@ -1,10 +1,10 @@
 /** Repositories that no mount guards. Only a checkpoint's walk finds them at no further cost. */
-import { entriesOf } from "../../lib/host/files/probes.ts";
 import { isWithin } from "../../lib/host/files/paths.ts";
-import { changeNotices, fingerprints } from "../../lib/sandbox/guards/audit.ts";
+import { entriesOf } from "../../lib/host/files/probes.ts";
+import type { Policy } from "../../lib/policy/policy.ts";
 import { gitControlPaths, isRepository, repositoryPaths } from "../../lib/sandbox/grants/git.ts";
 import { grantedTrees } from "../../lib/sandbox/grants/named_paths.ts";
-import type { Policy } from "../../lib/policy/policy.ts";
+import { changeNotices, fingerprints } from "../../lib/sandbox/guards/audit.ts";
 import type { Store } from "./store.ts";
 
 const MAX_REPOSITORIES = 500;

@@ -1,14 +1,18 @@
 import { UserError } from "../../lib/base/errors.ts";
-import { FileError } from "../../lib/sandbox/contract/sandbox.ts";
-import type { FileChange, Found, GuestTree } from "../../lib/sandbox/guest/tree_messages.ts";
+import { FileError } from "../../lib/protocol/errors.ts";
 import type { Result } from "../../lib/protocol/operations.ts";
-import type { Change, Changes } from "./changes.ts";
+import type {
+  FetchedStatus,
+  GuestTree,
+  TreeChange,
+} from "../../lib/sandbox/guest/tree_messages.ts";
+import type { Change, TreeDiff } from "./changes.ts";
 import { named, quoted } from "./notices.ts";
 import { type Doomed, setAside } from "./set_aside.ts";
 import { type Covered, hashOf, pathIn, type Store } from "./store.ts";
 
 interface Step extends Change {
-  readonly now: Found;
+  readonly now: FetchedStatus;
 }
 
 const isFolder = (entry?: { kind: string }): boolean => entry?.kind === "folder";
@@ -35,7 +39,7 @@ async function occupied(tree: GuestTree, steps: readonly Step[]): Promise<string
 async function plan(
   store: Store,
   tree: GuestTree,
-  { covered: changes, displaced }: Changes,
+  { covered: changes, displaced }: TreeDiff,
 ): Promise<Step[]> {
   const steps: Step[] = [];
   const conflicts: string[] = [];
@@ -97,14 +101,14 @@ export async function restore(
   store: Store,
   tree: GuestTree,
   workspace: string,
-  changes: Changes,
+  changes: TreeDiff,
 ): Promise<Result<"restore">> {
   const steps = await plan(store, tree, changes);
   const doomed = steps.flatMap(doomedBy);
   const kept = doomed.length > 0 ? await setAside(store, workspace, doomed) : undefined;
   const apply = (
     { path, now }: Step,
-    to: FileChange["to"],
+    to: TreeChange["to"],
     mode = 0,
     data?: Uint8Array,
   ): Promise<void> =>

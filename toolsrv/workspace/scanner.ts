@@ -1,23 +1,23 @@
 import { attempt, UserError } from "../../lib/base/errors.ts";
 import { canonicalPath, dataFolder } from "../../lib/host/files/paths.ts";
-import type { GuestFiles } from "../../lib/sandbox/contract/sandbox.ts";
+import type { GuestFiles } from "../../lib/sandbox/guest/files.ts";
 import type { Listing } from "../../lib/sandbox/guest/tree_messages.ts";
 import { isIgnored, isTracked, loadRules, type Rules } from "./ignore_rules.ts";
 import { MAX_BYTES, MAX_ENTRIES, omissionNotices, REASONS } from "./notices.ts";
 import {
-  type Entry,
   type Omission,
   pathIn,
   type StatCache,
   type Store,
   type Tree,
+  type TreeEntry,
 } from "./store.ts";
 
 /** Fewer reads than this are cheaper to repeat after a restart than the stat cache is to save. */
 const WORTH_SAVING = 200;
 
 /** What was made of one folder. It holds for as long as its listing and its `scope` do. */
-interface Survey {
+interface FolderScan {
   readonly listing: Listing;
   readonly ownRules: readonly Rules[];
   /** Sums up all the rules that applied. */
@@ -39,8 +39,8 @@ interface Visit {
   readonly ignored: boolean;
   /** Its tree in the checkpoint before. */
   readonly earlier?: string;
-  readonly place?: { readonly parent: Survey; readonly name: string; readonly mode: number };
-  result?: Survey | Omission;
+  readonly place?: { readonly parent: FolderScan; readonly name: string; readonly mode: number };
+  result?: FolderScan | Omission;
 }
 
 export interface Scanned {
@@ -52,12 +52,18 @@ export interface Scanned {
 
 /** One scan's running state. */
 interface Pass {
-  readonly unread: { path: string; name: string; stamp: string; survey: Survey }[];
+  readonly unread: { path: string; name: string; stamp: string; survey: FolderScan }[];
   entries: number;
   bytes: number;
 }
 
-function omit(survey: Survey, name: string, path: string, why: Omission, origin?: string): void {
+function omit(
+  survey: FolderScan,
+  name: string,
+  path: string,
+  why: Omission,
+  origin?: string,
+): void {
   survey.tree.set(name, { kind: "omitted", why, origin });
   if (why !== "ignored") survey.omitted.push([path, why]);
 }
@@ -66,7 +72,7 @@ function omit(survey: Survey, name: string, path: string, why: Omission, origin?
 export class Scanner {
   readonly #stats: StatCache;
   readonly #ownData = canonicalPath(dataFolder());
-  #surveys = new Map<string, Survey>();
+  #surveys = new Map<string, FolderScan>();
   #unsaved = 0;
 
   constructor(private readonly store: Store, readonly workspace: string) {
@@ -82,7 +88,7 @@ export class Scanner {
     this.#surveys = new Map();
     let tree = "";
     for (const { path, place, result = "full" } of visits.toReversed()) {
-      let entry: Entry;
+      let entry: TreeEntry;
       if (typeof result === "string") {
         if (!place) {
           throw new UserError(`no checkpoint covers ${this.workspace}: it is ${REASONS[result]}`);
@@ -133,7 +139,7 @@ export class Scanner {
         const before = last && last.hash === visit.earlier
           ? last.tree
           : attempt(() => visit.earlier ? this.store.tree(visit.earlier) : undefined);
-        let survey: Survey;
+        let survey: FolderScan;
         if (listed === "same" && last?.scope === scope && before === last.tree) {
           survey = last;
           pass.bytes += last.bytes;
@@ -170,7 +176,7 @@ export class Scanner {
   }
 
   /** Decides for each entry whether it is left out, entered, known or to be read. */
-  #sort(survey: Survey, visit: Visit, before: Tree | undefined, pass: Pass): void {
+  #sort(survey: FolderScan, visit: Visit, before: Tree | undefined, pass: Pass): void {
     for (const { name, kind, mode, size, origin, stamp } of survey.listing.entries) {
       if (kind === "absent") continue;
       const path = pathIn(visit.path, name);

@@ -18,12 +18,12 @@ export interface Covered {
   readonly hash: string;
 }
 /** What is left out is listed too, so that it is never taken for new or for deleted. */
-export type Entry = Covered | {
+export type TreeEntry = Covered | {
   readonly kind: "omitted";
   readonly why: Omission;
   readonly origin?: string;
 };
-export type Tree = Map<string, Entry>;
+export type Tree = Map<string, TreeEntry>;
 
 export interface Checkpoint {
   readonly workspace: string;
@@ -72,7 +72,7 @@ export class Store {
   }
 
   tree(hash: string): Tree {
-    return new Map(decode<[string, Entry][]>(this.get(hash)));
+    return new Map(decode<[string, TreeEntry][]>(this.get(hash)));
   }
 
   checkpoint(id: string): Checkpoint {

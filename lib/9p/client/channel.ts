@@ -1,8 +1,9 @@
-import { decode, encode, tagOf } from "../codec.ts";
-import { ConnectionLost, ignore, NinepError, ProtocolError, reasonOf } from "../errors.ts";
-import { NO_TAG, type Reply, type ReplyTo, type Request } from "../messages.ts";
+import { ignore, messageOf } from "../../base/errors.ts";
 import type { ByteStream } from "../../base/streams.ts";
-import { Wire } from "../wire.ts";
+import { decode, encode, tagOf } from "../codec.ts";
+import { ConnectionLost, NinepError, ProtocolError } from "../errors.ts";
+import { NO_TAG, type Reply, type ReplyTo, type Request } from "../messages.ts";
+import { MessageStream } from "../wire.ts";
 
 interface Call {
   readonly request: Request;
@@ -30,17 +31,17 @@ export class NumberPool {
 export class Channel {
   /** Resolves, with the reason, when the connection has ended. */
   readonly closed: Promise<ConnectionLost>;
-  readonly wire: Wire;
+  readonly wire: MessageStream;
   readonly #calls = new Map<number, Call>();
   readonly #tags = new NumberPool();
   #lost: ConnectionLost | undefined;
 
   constructor(stream: ByteStream) {
-    this.wire = new Wire(stream);
+    this.wire = new MessageStream(stream);
     this.closed = this.#receive().then(
       () => this.end(new ConnectionLost("the 9P server closed the connection")),
       (cause) =>
-        this.end(new ConnectionLost(`the 9P connection failed: ${reasonOf(cause)}`, { cause })),
+        this.end(new ConnectionLost(`the 9P connection failed: ${messageOf(cause)}`, { cause })),
     );
   }
 

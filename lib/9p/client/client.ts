@@ -1,8 +1,9 @@
-import { AUTH_UNIT, AuthenticationFailed, newNonce, proof, sameProof } from "../auth.ts";
 import { concat, type Content, toText } from "../../base/bytes.ts";
-import { Channel, NumberPool } from "./channel.ts";
+import { ignore } from "../../base/errors.ts";
+import type { ByteStream } from "../../base/streams.ts";
+import { AUTH_UNIT, AuthenticationFailed, newNonce, proof, sameProof } from "../auth.ts";
 import { decodeEntries } from "../codec.ts";
-import { ConnectionLost, ERRORS, ignore, NinepError, ProtocolError } from "../errors.ts";
+import { ConnectionLost, ERRORS, NinepError, ProtocolError } from "../errors.ts";
 import {
   isValidName,
   MAX_MESSAGE,
@@ -15,8 +16,8 @@ import {
   UNCHANGED,
   VERSION,
 } from "../messages.ts";
+import { Channel, NumberPool } from "./channel.ts";
 import { type CallOptions, type ReadAllOptions, RemoteFile } from "./remote_file.ts";
-import type { ByteStream } from "../../base/streams.ts";
 
 const UNAME = "none";
 

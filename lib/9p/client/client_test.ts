@@ -1,15 +1,15 @@
 import assert from "node:assert/strict";
+import { parse, peerOf, until } from "../../../tests/support/ninep_peer.ts";
+import { sampleTree } from "../../../tests/support/ninep_tree.ts";
 import { streamPair } from "../../../tests/support/stream_pair.ts";
-import { AuthenticationFailed } from "../auth.ts";
 import { concat, toText } from "../../base/bytes.ts";
-import { Client } from "./client.ts";
+import { joinStreams } from "../../base/streams.ts";
+import { AuthenticationFailed } from "../auth.ts";
 import { decode, encode, tagOf } from "../codec.ts";
 import { ConnectionLost } from "../errors.ts";
 import { serve } from "../server/server.ts";
-import { joinStreams } from "../../base/streams.ts";
-import { parse, peerOf, until } from "../../../tests/support/ninep_peer.ts";
-import { sampleTree } from "../../../tests/support/ninep_tree.ts";
-import { Wire } from "../wire.ts";
+import { MessageStream } from "../wire.ts";
+import { Client } from "./client.ts";
 
 const token = "a token that must stay off the wire";
 const refused = (promise, message) => assert.rejects(promise, { name: "NinepError", message });
@@ -32,7 +32,7 @@ async function connect(serveOptions, attachOptions) {
 /** A server that answers by `answer`, and otherwise agrees to everything. */
 function scriptedServer(answer) {
   const [near, far] = streamPair();
-  const wire = new Wire(far);
+  const wire = new MessageStream(far);
   const qid = { type: 0, version: 0, path: 0n };
   const agreeable = { msize: 8192, version: "9P2000", qid, qids: [], iounit: 0, count: 64 };
   (async () => {

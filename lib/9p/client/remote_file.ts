@@ -1,7 +1,8 @@
 import { concat, type Content, describeSize, toBytes, toText } from "../../base/bytes.ts";
-import type { Channel } from "./channel.ts";
-import { ignore, NinepError } from "../errors.ts";
+import { ignore } from "../../base/errors.ts";
+import { NinepError } from "../errors.ts";
 import { IO_HEADER, type Stat } from "../messages.ts";
+import type { Channel } from "./channel.ts";
 
 const DEFAULT_READ_LIMIT = 256 << 20;
 

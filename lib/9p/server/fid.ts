@@ -1,15 +1,16 @@
 import { NO_BYTES } from "../../base/bytes.ts";
-import { ERRORS, ignore, invalidArgument, NinepError } from "../errors.ts";
-import { openListing } from "./listing.ts";
+import { ignore } from "../../base/errors.ts";
+import { ERRORS, invalidArgument, NinepError } from "../errors.ts";
 import { MODE_DIRECTORY, OPEN } from "../messages.ts";
 import type { Awaitable, OpenFile, Opening } from "../node.ts";
-import type { Place } from "./place.ts";
+import { openListing } from "./listing.ts";
+import type { TreePosition } from "./place.ts";
 
 /** One fid: where it points, what it has open, and the order of the requests on it. */
 export class Fid {
   /** Set by `spoil`. */
   #refusal: NinepError | undefined;
-  #place: Place | undefined;
+  #place: TreePosition | undefined;
   #open: { file: OpenFile; read: boolean; write: boolean; removeOnClose: boolean } | undefined;
   #turn: Promise<unknown> = Promise.resolve();
   #reads: Set<AbortController> | undefined;
@@ -38,12 +39,12 @@ export class Fid {
   }
 
   /** Throws for an afid, and for a fid whose walk or attach failed. */
-  get place(): Place {
+  get place(): TreePosition {
     if (!this.#place) throw new NinepError(ERRORS.badFid);
     return this.#place;
   }
 
-  get unopenedPlace(): Place {
+  get unopenedPlace(): TreePosition {
     if (this.#open) throw new NinepError(ERRORS.badFid);
     return this.place;
   }
@@ -52,7 +53,7 @@ export class Fid {
     return this.#open?.file;
   }
 
-  moveTo(place: Place): void {
+  moveTo(place: TreePosition): void {
     this.#place = place;
   }
 
@@ -126,7 +127,7 @@ export class Fid {
     if (how === "remove" || open?.removeOnClose) await this.place.remove();
   }
 
-  async #openAt(place: Place, mode: number): Promise<void> {
+  async #openAt(place: TreePosition, mode: number): Promise<void> {
     const access = accessOf(mode);
     const opening: Opening = { ...access, hold: (bytes) => this.#hold(bytes) };
     const { node } = place;

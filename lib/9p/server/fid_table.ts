@@ -1,13 +1,12 @@
 import { setImmediate } from "node:timers/promises";
-import { Challenge, isToken } from "../auth.ts";
 import { describeSize } from "../../base/bytes.ts";
-import { ERRORS, ignore, invalidArgument, NinepError } from "../errors.ts";
-import { Fid } from "./fid.ts";
-import { LIMITS } from "./limits.ts";
+import { ignore } from "../../base/errors.ts";
+import { Challenge, isToken } from "../auth.ts";
+import { ERRORS, invalidArgument, NinepError } from "../errors.ts";
 import {
   IO_HEADER,
   MAX_WALK,
-  type Message,
+  type NinepMessage,
   NO_FID,
   type Qid,
   QID_TYPE,
@@ -15,7 +14,9 @@ import {
   type Request,
 } from "../messages.ts";
 import type { DirectoryNode } from "../node.ts";
-import { Place } from "./place.ts";
+import { Fid } from "./fid.ts";
+import { LIMITS } from "./limits.ts";
+import { TreePosition } from "./place.ts";
 
 const DROP_BATCH = 1024;
 
@@ -103,7 +104,7 @@ export class FidTable {
     await Promise.all(batches);
   }
 
-  #startAuth({ afid, aname }: Message<"Tauth">): Promise<Reply> {
+  #startAuth({ afid, aname }: NinepMessage<"Tauth">): Promise<Reply> {
     const { auth } = this;
     const needless = "authentication not required";
     if (!auth) throw new NinepError(needless);
@@ -114,14 +115,14 @@ export class FidTable {
     });
   }
 
-  #attach(request: Message<"Tattach">): Promise<Reply> {
+  #attach(request: NinepMessage<"Tattach">): Promise<Reply> {
     const afid = this.#fids.get(request.afid);
     const proved = afid?.shared(() => afid.file instanceof Challenge && afid.file.passed);
     return this.#establish(request.fid, async (fid) => {
       if (this.auth && !await proved && !await this.#anameAdmits(request.aname)) {
         throw new NinepError(ERRORS.denied);
       }
-      fid.moveTo(new Place(this.root));
+      fid.moveTo(new TreePosition(this.root));
       return { type: "Rattach", qid: fid.place.qid };
     });
   }
@@ -130,9 +131,9 @@ export class FidTable {
     return this.auth?.acceptAname === true && aname !== "" && await isToken(this.auth.token, aname);
   }
 
-  #walk(from: Fid, { fid, newfid, names }: Message<"Twalk">): Promise<Reply> {
+  #walk(from: Fid, { fid, newfid, names }: NinepMessage<"Twalk">): Promise<Reply> {
     if (names.length > MAX_WALK) throw new NinepError(ERRORS.invalid);
-    const walk = async (start: Place, target: Fid): Promise<Reply> => {
+    const walk = async (start: TreePosition, target: Fid): Promise<Reply> => {
       const qids: Qid[] = [];
       let place = start;
       try {

@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
+import { peerOf, until } from "../../../tests/support/ninep_peer.ts";
+import { NO_FID } from "../messages.ts";
 import { directory } from "./directories.ts";
 import { customFile } from "./files.ts";
-import { NO_FID } from "../messages.ts";
-import { peerOf, until } from "../../../tests/support/ninep_peer.ts";
 
 const fid = fc.nat(2);
 const names = fc.array(fc.constantFrom("d", "f", "f", "..", "nope"), { maxLength: 2 });

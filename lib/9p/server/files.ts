@@ -1,7 +1,14 @@
-import { ByteBuffer, type Content, describeSize, NO_BYTES, toBytes, toText } from "../../base/bytes.ts";
-import { type Declaration, declare } from "./directories.ts";
+import {
+  ByteBuffer,
+  type Content,
+  describeSize,
+  NO_BYTES,
+  toBytes,
+  toText,
+} from "../../base/bytes.ts";
 import { invalidArgument } from "../errors.ts";
 import type { Awaitable, FileNode, OpenFile, Opening } from "../node.ts";
+import { type Declaration, declare } from "./directories.ts";
 
 const DEFAULT_LIMIT = 1 << 20;
 const NEWLINE = 0x0a;

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
-import { toBytes } from "../../base/bytes.ts";
 import { peerOf } from "../../../tests/support/ninep_peer.ts";
 import { sampleTree } from "../../../tests/support/ninep_tree.ts";
+import { toBytes } from "../../base/bytes.ts";
 
 function transcript(name, path, mode, lines, expected = []) {
   Deno.test(`files: ${name}`, async () => {

@@ -1,13 +1,13 @@
 import assert from "node:assert/strict";
+import { peerOf, until } from "../../../tests/support/ninep_peer.ts";
+import { sampleTree } from "../../../tests/support/ninep_tree.ts";
+import { streamPair } from "../../../tests/support/stream_pair.ts";
 import { Client } from "../client/client.ts";
+import { MAX_MESSAGE } from "../messages.ts";
 import { directory } from "./directories.ts";
 import { growingFile, textFile } from "./files.ts";
 import { LIMITS } from "./limits.ts";
-import { MAX_MESSAGE } from "../messages.ts";
 import { serve } from "./server.ts";
-import { streamPair } from "../../../tests/support/stream_pair.ts";
-import { peerOf, until } from "../../../tests/support/ninep_peer.ts";
-import { sampleTree } from "../../../tests/support/ninep_tree.ts";
 
 const treeOf = (...children) => directory({ name: "/", children });
 const MEBIBYTE = new Uint8Array(1 << 20);

@@ -1,4 +1,5 @@
 import { setTimeout as delay } from "node:timers/promises";
+import { ignore, messageOf } from "../../base/errors.ts";
 import {
   type Address,
   AddressError,
@@ -8,9 +9,8 @@ import {
   formatAddress,
   isNobodyListening,
 } from "../address.ts";
-import { ignore, reasonOf } from "../errors.ts";
 import type { DirectoryNode } from "../node.ts";
-import { checkAuth, type Connection, serve, type ServeOptions } from "./server.ts";
+import { checkAuth, type ClientConnection, serve, type ServeOptions } from "./server.ts";
 
 const ACCEPT_RETRY_MS = 100;
 const TCP_LIMITS = { connections: 256, attachMs: 10_000 };
@@ -53,7 +53,7 @@ export async function listen(address: Address): Promise<Deno.Listener> {
         `a server already answers at ${where}; stop it or use another address`,
       );
     }
-    throw new AddressError(`cannot listen on ${where}: ${reasonOf(cause)}`, { cause });
+    throw new AddressError(`cannot listen on ${where}: ${messageOf(cause)}`, { cause });
   }
 }
 
@@ -81,7 +81,7 @@ export function serveListener(
   options: ListenOptions = {},
 ): Server {
   checkAuth(options);
-  const connections = new Set<Connection>();
+  const connections = new Set<ClientConnection>();
   let closing: Promise<void> | undefined;
 
   const limits = options.tcpLimits ?? TCP_LIMITS;

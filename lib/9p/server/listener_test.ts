@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
+import { until } from "../../../tests/support/ninep_peer.ts";
+import { sampleTree } from "../../../tests/support/ninep_tree.ts";
 import { AddressError, AddressInUse, dial, formatAddress, parseAddress } from "../address.ts";
 import { Client } from "../client/client.ts";
 import { directory } from "./directories.ts";
 import { textFile } from "./files.ts";
 import { listen, serveListener } from "./listener.ts";
-import { until } from "../../../tests/support/ninep_peer.ts";
-import { sampleTree } from "../../../tests/support/ninep_tree.ts";
 
 function socketPlace() {
   const folder = Deno.makeTempDirSync({ dir: "/tmp" });

@@ -1,14 +1,19 @@
 import { ByteBuffer } from "../../base/bytes.ts";
+import { ignore } from "../../base/errors.ts";
 import { encodeEntry } from "../codec.ts";
-import { ERRORS, ignore, NinepError } from "../errors.ts";
+import { ERRORS, NinepError } from "../errors.ts";
 import type { DirectoryNode, Node, OpenFile, Opening } from "../node.ts";
-import { Place } from "./place.ts";
+import { TreePosition } from "./place.ts";
 
 /** A rough cost of keeping one child for later reads. */
 const BYTES_A_CHILD = 64;
 
 /** An open directory. It is listed at offset 0, and read in whole entries from there on. */
-export function openListing(place: Place, directory: DirectoryNode, opening: Opening): OpenFile {
+export function openListing(
+  place: TreePosition,
+  directory: DirectoryNode,
+  opening: Opening,
+): OpenFile {
   let children: Node[] = [];
   let next = 0;
   let nextOffset = 0;
@@ -25,7 +30,7 @@ export function openListing(place: Place, directory: DirectoryNode, opening: Ope
     let index = next;
     for (; index < children.length; index++) {
       // A child that has gone since the listing must not hide the rest.
-      const stat = await new Place(children[index]!, place).stat().catch(ignore);
+      const stat = await new TreePosition(children[index]!, place).stat().catch(ignore);
       if (!stat) continue;
       const entry = encodeEntry(stat);
       if (entries.length + entry.length > count) break;

@@ -17,10 +17,10 @@ const objectIds = new WeakMap<Node, number>();
 let lastObjectId = 0;
 
 /** A node and the way to it. Holds the rules for names, qids, stat, create, remove and wstat. */
-export class Place {
+export class TreePosition {
   readonly qid: Qid;
 
-  constructor(readonly node: Node, readonly parent?: Place) {
+  constructor(readonly node: Node, readonly parent?: TreePosition) {
     const path = parent ? hash(`${parent.qid.path}/${identityOf(node)}`) : 0n;
     this.qid = { type: QID_TYPE[node.kind], version: 0, path };
   }
@@ -29,13 +29,13 @@ export class Place {
     return (this.node.mode & bits) === bits;
   }
 
-  async step(name: string): Promise<Place> {
+  async step(name: string): Promise<TreePosition> {
     const directory = this.#directory();
     if (name === ".") return this;
     if (name === "..") return this.parent ?? this;
     const child = isValidName(name) ? await directory.lookup(name) : undefined;
     if (!child) throw new NinepError(ERRORS.notFound);
-    return new Place(child, this);
+    return new TreePosition(child, this);
   }
 
   async stat(): Promise<Stat> {
@@ -56,12 +56,12 @@ export class Place {
     };
   }
 
-  async create(name: string, perm: number): Promise<Place> {
+  async create(name: string, perm: number): Promise<TreePosition> {
     const directory = this.#directory();
     await this.#requireFree(name);
     if (!directory.create) throw new NinepError(ERRORS.denied);
     const kind = perm >= MODE_DIRECTORY ? "directory" : "file";
-    return new Place(await directory.create(name, kind, perm & 0o777), this);
+    return new TreePosition(await directory.create(name, kind, perm & 0o777), this);
   }
 
   get removable(): boolean {

@@ -1,21 +1,22 @@
 import { setImmediate } from "node:timers/promises";
 import { toBytes, toText } from "../../base/bytes.ts";
+import { messageOf } from "../../base/errors.ts";
+import type { ByteStream } from "../../base/streams.ts";
 import { decode, encode, tagOf } from "../codec.ts";
-import { ERRORS, invalidArgument, NinepError, reasonOf } from "../errors.ts";
-import { type Auth, type FidRequest, FidTable } from "./fid_table.ts";
-import { LIMITS } from "./limits.ts";
+import { ERRORS, invalidArgument, NinepError } from "../errors.ts";
 import {
   IO_HEADER,
   MAX_MESSAGE,
-  type Message,
   MIN_MESSAGE,
+  type NinepMessage,
   type Reply,
   type Request,
   VERSION,
 } from "../messages.ts";
 import type { DirectoryNode } from "../node.ts";
-import type { ByteStream } from "../../base/streams.ts";
-import { BadSize, Wire } from "../wire.ts";
+import { BadSize, MessageStream } from "../wire.ts";
+import { type Auth, type FidRequest, FidTable } from "./fid_table.ts";
+import { LIMITS } from "./limits.ts";
 
 const MAX_ERROR_BYTES = 4096;
 /** How long a flush waits for a read that ignores its signal, and a close for unfinished work. */
@@ -27,7 +28,7 @@ export interface ServeOptions {
   onError?(error: unknown): void;
 }
 
-export interface Connection {
+export interface ClientConnection {
   /** Resolves when the connection has ended and its files are released. Never rejects. */
   readonly closed: Promise<void>;
   /** Whether an attach has succeeded, which proves the token where one is needed. */
@@ -41,9 +42,9 @@ export function serve(
   stream: ByteStream,
   root: DirectoryNode,
   options: ServeOptions = {},
-): Connection {
+): ClientConnection {
   checkAuth(options);
-  return new ServedConnection(new Wire(stream), root, options);
+  return new ServedConnection(new MessageStream(stream), root, options);
 }
 
 export function checkAuth({ auth }: ServeOptions): void {
@@ -59,7 +60,7 @@ interface Pending {
 }
 
 /** Tags, versions, flushes and flow control. Every reply leaves through `#send`. */
-class ServedConnection implements Connection {
+class ServedConnection implements ClientConnection {
   readonly closed: Promise<void>;
   attached = false;
   readonly #pending = new Map<number, Pending>();
@@ -72,7 +73,7 @@ class ServedConnection implements Connection {
   #askedBytes = 0;
 
   constructor(
-    private readonly wire: Wire,
+    private readonly wire: MessageStream,
     private readonly root: DirectoryNode,
     private readonly options: ServeOptions,
   ) {
@@ -124,12 +125,12 @@ class ServedConnection implements Connection {
       this.#admit(tag, message, this.#fids);
       this.#start(tag, message, this.#fids, frame.length);
     } catch (error) {
-      const refusal = error instanceof NinepError ? error : invalidArgument(reasonOf(error));
+      const refusal = error instanceof NinepError ? error : invalidArgument(messageOf(error));
       this.#send(tag, { type: "Rerror", ename: refusal.message });
     }
   }
 
-  #negotiate({ msize: offered, version }: Message<"Tversion">): Reply {
+  #negotiate({ msize: offered, version }: NinepMessage<"Tversion">): Reply {
     this.#reset();
     if (offered < MIN_MESSAGE) throw invalidArgument(`msize must be at least ${MIN_MESSAGE}`);
     const msize = Math.min(offered, MAX_MESSAGE);
@@ -153,7 +154,12 @@ class ServedConnection implements Connection {
     throw refusal;
   }
 
-  #start(tag: number, request: FidRequest | Message<"Tflush">, fids: FidTable, size: number): void {
+  #start(
+    tag: number,
+    request: FidRequest | NinepMessage<"Tflush">,
+    fids: FidTable,
+    size: number,
+  ): void {
     const { type } = request;
     const control = new AbortController();
     const pending: Pending = { type, control, settled: Promise.withResolvers(), flushed: false };
@@ -193,12 +199,12 @@ class ServedConnection implements Connection {
     if (control.signal.aborted && !closes && !chosen) {
       return flushed ? undefined : refuse(ERRORS.interrupted);
     }
-    if (type === "Tclunk" && reasonOf(error) !== ERRORS.badFid) this.#report(error);
+    if (type === "Tclunk" && messageOf(error) !== ERRORS.badFid) this.#report(error);
     if (chosen) return refuse(error.message);
     if (type === "Twrite" || type === "Tclunk" || type === "Twstat") {
-      return refuse(invalidArgument(reasonOf(error)).message);
+      return refuse(invalidArgument(messageOf(error)).message);
     }
-    if (type === "Tread") return refuse(`${ERRORS.io}: ${reasonOf(error)}`);
+    if (type === "Tread") return refuse(`${ERRORS.io}: ${messageOf(error)}`);
     this.#report(error);
     return refuse(ERRORS.io);
   }
@@ -244,11 +250,11 @@ class ServedConnection implements Connection {
   }
 }
 
-function isRequest(message: Message): message is Request {
+function isRequest(message: NinepMessage): message is Request {
   return message.type.startsWith("T");
 }
 
-function shorten({ type, ename }: Message<"Rerror">, room: number): Reply {
+function shorten({ type, ename }: NinepMessage<"Rerror">, room: number): Reply {
   return { type, ename: toText(toBytes(ename).subarray(0, room)) };
 }
 

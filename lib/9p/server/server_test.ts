@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
-import { decodeEntries } from "../codec.ts";
-import { directory } from "./directories.ts";
-import { customFile, textFile } from "./files.ts";
-import { MODE_DIRECTORY, NO_FID, UNCHANGED } from "../messages.ts";
 import { peerOf, show, until } from "../../../tests/support/ninep_peer.ts";
 import { sampleTree } from "../../../tests/support/ninep_tree.ts";
+import { decodeEntries } from "../codec.ts";
+import { MODE_DIRECTORY, NO_FID, UNCHANGED } from "../messages.ts";
+import { directory } from "./directories.ts";
+import { customFile, textFile } from "./files.ts";
 
 const treeOf = (...children) => directory({ name: "/", children });
 const wstat = async (peer, fid, change) =>

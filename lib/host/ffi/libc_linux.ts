@@ -70,3 +70,8 @@ export function withChildSignalBlocked<T>(spawn: () => T): T {
     linuxLibc().sigprocmask(SIG_SETMASK, before, null);
   }
 }
+
+export function kernelIsAtLeast(major: number, minor: number): boolean {
+  const [first = 0, second = 0] = Deno.osRelease().split(".").map((part) => parseInt(part));
+  return first > major || (first === major && second >= minor);
+}

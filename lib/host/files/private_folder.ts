@@ -1,4 +1,4 @@
-import { messageOf, UserError } from "../../base/errors.ts";
+import { attempt, messageOf, UserError } from "../../base/errors.ts";
 import { shellQuote } from "../../base/shell_quote.ts";
 
 const OTHERS_ANY = 0o077;
@@ -43,4 +43,19 @@ export function ensurePrivateFolder(path: string, role: string): void {
 export function ensureOwnFolder(path: string, role: string): void {
   create(path, role);
   check(path, Deno.statSync(path), role, OTHERS_WRITE);
+}
+
+const CLAIM_ATTEMPTS = 5;
+
+/** Creates `folder`, and holds it until the returned file is closed. */
+export function lockNewFolder(folder: string, mode: number): Deno.FsFile {
+  // Until it is locked, another toolsrv may take it for abandoned.
+  for (let tries = 0; tries < CLAIM_ATTEMPTS; tries++) {
+    Deno.mkdirSync(folder, { recursive: true, mode });
+    const lock = attempt(() => Deno.openSync(folder));
+    lock?.lockSync(true);
+    if (lock && attempt(() => Deno.statSync(folder))?.ino === lock.statSync().ino) return lock;
+    lock?.close();
+  }
+  throw new Error(`${folder} keeps being removed`);
 }

@@ -1,7 +1,7 @@
 /** `stat` for paths that are looked at by the thousand, or before every tool call. */
 import { statx } from "./stat_linux.ts";
 
-export interface Stat {
+export interface FileStat {
   readonly type: "file" | "folder" | "link" | "other";
   /** The permission bits. */
   readonly mode: number;
@@ -15,9 +15,9 @@ export interface Stat {
   readonly changedAt: number;
 }
 
-export type Looked = Stat | "absent" | "unreadable";
+export type StatResult = FileStat | "absent" | "unreadable";
 
-export function portableLook(path: string, follow: boolean): Looked {
+export function portableStat(path: string, follow: boolean): StatResult {
   try {
     const info = follow ? Deno.statSync(path) : Deno.lstatSync(path);
     return {
@@ -37,13 +37,13 @@ export function portableLook(path: string, follow: boolean): Looked {
 }
 
 /** Linux's own call makes no dates, and no exception for an absent file, and so is faster. */
-export function look(path: string, follow = false): Looked {
-  return (Deno.build.os === "linux" && statx(path, follow)) || portableLook(path, follow);
+export function statOrCause(path: string, follow = false): StatResult {
+  return (Deno.build.os === "linux" && statx(path, follow)) || portableStat(path, follow);
 }
 
-function found(looked: Looked): Stat | undefined {
+function found(looked: StatResult): FileStat | undefined {
   return typeof looked === "string" ? undefined : looked;
 }
 
-export const lstat = (path: string): Stat | undefined => found(look(path));
-export const stat = (path: string): Stat | undefined => found(look(path, true));
+export const lstat = (path: string): FileStat | undefined => found(statOrCause(path));
+export const stat = (path: string): FileStat | undefined => found(statOrCause(path, true));

@@ -1,5 +1,5 @@
 import { bindLibc, ENOENT, errno } from "../ffi/libc.ts";
-import type { Looked, Stat } from "./stat.ts";
+import type { FileStat, StatResult } from "./stat.ts";
 
 // By number, since glibc 2.27 has no function for it.
 const STATX = Deno.build.arch === "x86_64" ? 332 : 291;
@@ -14,7 +14,7 @@ const calls = bindLibc({
 const AT = { FDCWD: -100, SYMLINK_NOFOLLOW: 0x100 };
 const WANTED = { BASIC: 0x7ff, BIRTH: 0x800 };
 const ENOTDIR = 20;
-const TYPES: Record<number, Stat["type"]> = { 0o10: "file", 0o04: "folder", 0o12: "link" };
+const TYPES: Record<number, FileStat["type"]> = { 0o10: "file", 0o04: "folder", 0o12: "link" };
 /** Offsets in struct statx, in words of 32 bits. */
 const WORD = {
   MASK: 0,
@@ -35,7 +35,7 @@ const wide = (at: number): number => (words[at + 1]! | 0) * 2 ** 32 + words[at]!
 const time = (at: number): number => wide(at) * 1000 + Math.floor(words[at + 2]! / 1e6);
 
 /** Undefined for anything out of the ordinary, such as a container that forbids the call. */
-export function statx(path: string, follow: boolean): Looked | undefined {
+export function statx(path: string, follow: boolean): StatResult | undefined {
   const { read, written } = encoder.encodeInto(path, name);
   if (read < path.length || written === name.length || path.includes("\0")) return undefined;
   name[written] = 0;

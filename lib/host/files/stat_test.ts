@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
+import { portableStat, statOrCause } from "./stat.ts";
 import { statx } from "./stat_linux.ts";
-import { look, portableLook } from "./stat.ts";
 
 /** The two number devices in their own ways, and Deno drops the fraction of a change time. */
 const comparable = (looked) =>
@@ -20,11 +20,14 @@ Deno.test("the system's own stat agrees with Deno's", () => {
     const names = ["", "é", "link", "dangling", "loop", "no", "é/below", "a\0b", "x/".repeat(3000)];
     for (const path of [...names.map((name) => `${root}/${name}`), "/dev/null"]) {
       for (const follow of [false, true]) {
-        assert.deepEqual(comparable(look(path, follow)), comparable(portableLook(path, follow)));
+        assert.deepEqual(
+          comparable(statOrCause(path, follow)),
+          comparable(portableStat(path, follow)),
+        );
       }
     }
-    assert.equal(look(`${root}/link`, true).size, 2 ** 32 + 5);
-    assert.notEqual(look(root).device, look("/dev/null").device);
+    assert.equal(statOrCause(`${root}/link`, true).size, 2 ** 32 + 5);
+    assert.notEqual(statOrCause(root).device, statOrCause("/dev/null").device);
     if (Deno.build.os === "linux") assert.equal(statx(root, false).type, "folder");
   } finally {
     Deno.removeSync(root, { recursive: true });

@@ -1,13 +1,10 @@
+import { isUtf8 } from "node:buffer";
+import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { messageOf, UserError } from "../../base/errors.ts";
 
 const MAX_BYTES = 1024 * 1024;
 export const MAX_DEPTH = 32;
 export const TOO_DEEP = `nested past the limit of ${MAX_DEPTH} levels`;
-
-function encodingOf(bytes: Uint8Array): string {
-  if (bytes[0] === 0xff && bytes[1] === 0xfe) return "utf-16le";
-  return bytes[0] === 0xfe && bytes[1] === 0xff ? "utf-16be" : "utf-8";
-}
 
 /** The text of a small file that a person wrote, with `\n` line ends. Undefined if it is absent. */
 export function readUserFile(path: string): string | undefined {
@@ -26,10 +23,11 @@ export function readUserFile(path: string): string | undefined {
 
 /** `cut` says that `bytes` are only the file's start, and so may end inside a character. */
 export function decodeUserText(bytes: Uint8Array, path: string, cut = false): string {
-  try {
-    return new TextDecoder(encodingOf(bytes), { fatal: true }).decode(bytes, { stream: cut })
-      .replace(/\r\n?/g, "\n");
-  } catch {
+  const decoded = legacyHookDecode(bytes);
+  const text = cut ? decoded.replace(/\ufffd$/, "") : decoded;
+  // A garbled path in a policy would hide or protect nothing, in silence.
+  if (text.includes("\ufffd") && !isUtf8(bytes)) {
     throw new UserError(`${path} is not UTF-8 text; save it as UTF-8`);
   }
+  return text.replace(/\r\n?/g, "\n");
 }

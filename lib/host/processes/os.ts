@@ -1,5 +1,5 @@
-import { darwin } from "./os_darwin.ts";
 import { UserError } from "../../base/errors.ts";
+import { darwin } from "./os_darwin.ts";
 import { freebsd } from "./os_freebsd.ts";
 import { linux } from "./os_linux.ts";
 

@@ -1,7 +1,7 @@
 /** Not run. macOS has no subreaper, so a command's processes are known by their session. */
-import * as bsd from "./os_bsd.ts";
 import { bindLibc, libc, SIGHUP } from "../ffi/libc.ts";
 import type { OperatingSystem, ProcessEntry } from "./os.ts";
+import * as bsd from "./os_bsd.ts";
 
 const calls = bindLibc({
   proc_listallpids: { parameters: ["buffer", "i32"], result: "i32" },

@@ -1,7 +1,7 @@
 /** Not run. The guest is a reaper, so the kernel knows which command each process comes from. */
-import * as bsd from "./os_bsd.ts";
 import { addressOf, bindLibc, checked } from "../ffi/libc.ts";
 import type { OperatingSystem, ProcessEntry } from "./os.ts";
+import * as bsd from "./os_bsd.ts";
 
 const calls = bindLibc({
   procctl: { parameters: ["i32", "i64", "i32", "buffer"], result: "i32" },

@@ -1,6 +1,5 @@
 import { attempt } from "../../base/errors.ts";
 import { checked, cString, libc } from "../ffi/libc.ts";
-import type { OperatingSystem, ProcessEntry } from "./os.ts";
 import {
   childSignalSet,
   linuxLibc,
@@ -11,6 +10,7 @@ import {
   prctl,
   RLIMIT_LOCKS,
 } from "../ffi/libc_linux.ts";
+import type { OperatingSystem, ProcessEntry } from "./os.ts";
 
 const F_SETFD = 2;
 const F_SETFL = 4;

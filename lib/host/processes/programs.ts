@@ -1,7 +1,7 @@
 import { isAbsolute, join } from "node:path";
-import { isExecutable } from "../files/probes.ts";
 import { followLinks } from "../files/links.ts";
 import { canonicalPath, isWithin } from "../files/paths.ts";
+import { isExecutable } from "../files/probes.ts";
 
 const SYSTEM_FOLDERS = ["/usr/local/bin", "/usr/bin", "/bin", "/usr/sbin", "/sbin"];
 /** Where other package managers and installers put programs. */

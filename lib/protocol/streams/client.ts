@@ -1,13 +1,13 @@
-import { ignore } from "../../9p/errors.ts";
 import type { RemoteFile } from "../../9p/client/remote_file.ts";
-import { messageOf } from "../../base/errors.ts";
-import { type OutputSink, SandboxLost, type Terminal } from "../../sandbox/contract/sandbox.ts";
-import { FrameDecoder } from "../../base/frames.ts";
-import { GuestStream } from "./remote_process.ts";
-import { CHUNK_BYTES } from "../../sandbox/guest/messages.ts";
-import { checked } from "../operations.ts";
-import { encodeFrame, eventSchema } from "./messages.ts";
+import { ignore, messageOf } from "../../base/errors.ts";
+import { encodeFrame, FrameDecoder } from "../../base/frames.ts";
+import { parseOrThrow } from "../../base/schemas.ts";
+import { SandboxLost } from "../errors.ts";
 import { errorFromWire } from "../wire_error.ts";
+import { eventSchema } from "./messages.ts";
+import type { OutputSink, Terminal } from "./process.ts";
+import { RemoteProcess } from "./remote_process.ts";
+import { CHUNK_BYTES } from "./window.ts";
 
 /**
  * Starts a process through a stream file, which it closes at the end. Only a terminal may be
@@ -24,7 +24,7 @@ export function openStream(
   // A write that fails ends the stream, which the reading side reports.
   const send = (order: object, body?: Uint8Array): void =>
     void file.write(encodeFrame(order, body)).catch(ignore);
-  const stream: GuestStream = new GuestStream({
+  const stream: RemoteProcess = new RemoteProcess({
     send,
     killTree: () =>
       new Promise((resolve) => {
@@ -58,11 +58,11 @@ export function openStream(
     const decoder = new FrameDecoder();
     for await (const chunk of file.chunks(0, { signal })) {
       for (const { header, body } of decoder.push(chunk)) {
-        const event = checked(eventSchema, header, "a stream's frame");
+        const event = parseOrThrow(eventSchema, header, "a stream's frame");
         if (event.op === "failed") throw errorFromWire(event.error);
         if (event.op === "opened") opened.resolve({ ...terminal, recording: event.recording });
         else if (event.op === "killed") kills.shift()?.();
-        else stream.receive({ ...event, id: 0 }, body);
+        else stream.receive(event, body);
         if (stream.over) return;
       }
     }

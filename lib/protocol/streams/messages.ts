@@ -1,43 +1,53 @@
 /** The frames of a stream file. docs/toolsrv.md describes each. */
 import * as z from "zod";
-import { concat, NO_BYTES } from "../../base/bytes.ts";
-import { encodeHead } from "../../base/frames.ts";
-import { count, text } from "../operations.ts";
+import { text } from "../../policy/schema.ts";
+import { count } from "../execs.ts";
 import { wireErrorSchema } from "../wire_error.ts";
 
 const cells = z.int().min(1).max(0xffff);
-const size = { columns: cells, rows: cells };
+export const terminalSizeSchema = z.strictObject({ columns: cells, rows: cells });
+/** The program is looked up on the sandbox's `PATH`. One that cannot start exits 126 or 127. */
 const argv = z.array(text).min(1);
 const env = z.record(text, text).optional();
 
-export const terminalSchema = z.strictObject({
-  ...size,
+export const terminalSchema = terminalSizeSchema.extend({
+  /** An interactive shell unless given. */
   argv: argv.optional(),
+  /** Added to the sandbox's environment: `TERM`, above all. */
   env,
+  /** Give stderr a pipe of its own, for a caller whose stderr is not its terminal. */
   separateStderr: z.boolean().optional(),
 });
 
 export const processSchema = z.strictObject({
   argv,
+  /** The workspace unless given. */
   cwd: text.optional(),
+  /** Added to the sandbox's environment. */
   env,
+  /** Give the process a stdin to write to, instead of an empty one. */
   stdin: z.boolean().optional(),
+  /** Count what the process reads of that stdin. If it closes stdin, writes wait for its exit. */
   countInput: z.boolean().optional(),
+  /** Give stdout and stderr one pipe, which keeps their order. */
   mergeOutput: z.boolean().optional(),
 });
 
 /** From the client. Each file has its own `args` for `open`. */
-export const orderSchema = z.discriminatedUnion("op", [
+export const streamRequestSchema = z.discriminatedUnion("op", [
   z.strictObject({ op: z.literal("open"), args: z.unknown() }),
-  z.strictObject({ op: z.enum(["input", "endInput", "close", "killTree"]) }),
+  z.strictObject({ op: z.enum(["input", "endInput"]) }),
+  /** Closes a socket, or hangs a terminal up. */
+  z.strictObject({ op: z.literal("close") }),
+  z.strictObject({ op: z.literal("killTree") }),
   z.strictObject({ op: z.literal("credit"), bytes: count }),
-  z.strictObject({ op: z.literal("resize"), size: z.strictObject(size) }),
+  z.strictObject({ op: z.literal("resize"), size: terminalSizeSchema }),
   z.strictObject({
     op: z.literal("signal"),
     signal: z.enum(["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"]),
   }),
 ]);
-export type Order = z.output<typeof orderSchema>;
+export type StreamRequest = z.output<typeof streamRequestSchema>;
 
 /** From the server. */
 export const eventSchema = z.discriminatedUnion("op", [
@@ -51,6 +61,6 @@ export const eventSchema = z.discriminatedUnion("op", [
 ]);
 export type StreamEvent = z.output<typeof eventSchema>;
 
-export function encodeFrame(header: object, body: Uint8Array = NO_BYTES): Uint8Array {
-  return concat([encodeHead(header, body.length), body]);
-}
+/** What the holder of a running process can tell it, through toolsrv or directly to a guest. */
+export type ProcessRequest = Exclude<StreamRequest, { op: "open" | "killTree" }>;
+export type ProcessEvent = Extract<StreamEvent, { op: "output" | "credit" | "exit" | "end" }>;

@@ -1,20 +1,21 @@
-import { type ExecSession, type OutputSink, SandboxLost } from "../../sandbox/contract/sandbox.ts";
-import type { Answer } from "../../sandbox/guest/answers.ts";
-import { CHUNK_BYTES, MIN_FRAME_COST, type StreamOrder, WINDOW_BYTES } from "../../sandbox/guest/messages.ts";
+import { SandboxLost } from "../errors.ts";
+import type { ProcessEvent, ProcessRequest } from "./messages.ts";
+import type { OutputSink, ToolProcess } from "./process.ts";
+import { CHUNK_BYTES, MIN_FRAME_COST, WINDOW_BYTES } from "./window.ts";
 
 /** At a process's exit the guest empties its two pipes without waiting for credit. */
 const MAX_UNCREDITED_BYTES = WINDOW_BYTES + 5 * CHUNK_BYTES;
 
-interface Carrier {
+interface ProcessTransport {
   /** `body` may change once what it returns has resolved. */
-  send(order: StreamOrder, body?: Uint8Array): void | Promise<void>;
+  send(order: ProcessRequest, body?: Uint8Array): void | Promise<void>;
   /** The sink is done with this output. */
   release?(body: Uint8Array): void;
   killTree(): Promise<void>;
 }
 
 /** toolsrv's side of one process in a sandbox, with back-pressure both ways. */
-export class GuestStream implements ExecSession {
+export class RemoteProcess implements ToolProcess {
   readonly #exit = Promise.withResolvers<number>();
   readonly #end = Promise.withResolvers<void>();
   readonly exited = this.#exit.promise;
@@ -28,7 +29,7 @@ export class GuestStream implements ExecSession {
   #hasExited = false;
   #over = false;
 
-  constructor(private readonly carrier: Carrier, private readonly sink: OutputSink) {
+  constructor(private readonly transport: ProcessTransport, private readonly sink: OutputSink) {
     this.exited.catch(() => {});
   }
 
@@ -38,30 +39,30 @@ export class GuestStream implements ExecSession {
     for (let offset = 0; offset < data.length; offset += CHUNK_BYTES) {
       const chunk = data.subarray(offset, offset + CHUNK_BYTES);
       this.#inputCredit -= chunk.length;
-      sent = this.carrier.send({ op: "input" }, chunk);
+      sent = this.transport.send({ op: "input" }, chunk);
     }
     await sent;
     while (this.#inputCredit <= 0 && !this.#over) await this.#inputRoom.promise;
   }
 
   endInput(): void {
-    this.carrier.send({ op: "endInput" });
+    this.transport.send({ op: "endInput" });
   }
 
   inputTaken(): number {
     return this.#inputTaken;
   }
 
-  signal(signal: Parameters<ExecSession["signal"]>[0]): void {
-    this.carrier.send({ op: "signal", signal });
+  signal(signal: Parameters<ToolProcess["signal"]>[0]): void {
+    this.transport.send({ op: "signal", signal });
   }
 
   killTree(): Promise<void> {
-    return this.carrier.killTree();
+    return this.transport.killTree();
   }
 
-  order(order: Extract<StreamOrder, { op: "resize" | "close" }>): void {
-    this.carrier.send(order);
+  order(order: Extract<ProcessRequest, { op: "resize" | "close" }>): void {
+    this.transport.send(order);
   }
 
   /** Nothing more can be written or will arrive. */
@@ -70,7 +71,7 @@ export class GuestStream implements ExecSession {
   }
 
   /** Throws when the guest breaks the protocol. */
-  receive(answer: Answer, body: Uint8Array): void {
+  receive(answer: ProcessEvent, body: Uint8Array): void {
     if (answer.op === "output") {
       this.#takeOutput(body, answer.stream);
     } else if (answer.op === "credit") {
@@ -103,7 +104,7 @@ export class GuestStream implements ExecSession {
     // A sink that fails has its own way to say so; the stream must go on.
     this.#delivered = this.#delivered.then(() => this.sink(body, stream)).catch(() => {})
       .then(() => {
-        this.carrier.release?.(body);
+        this.transport.release?.(body);
         this.#credit(cost);
       });
   }
@@ -111,7 +112,7 @@ export class GuestStream implements ExecSession {
   #credit(cost: number): void {
     this.#consumed += cost;
     if (this.#consumed < WINDOW_BYTES / 4 || this.#over) return;
-    this.carrier.send({ op: "credit", bytes: this.#consumed });
+    this.transport.send({ op: "credit", bytes: this.#consumed });
     this.#uncredited -= this.#consumed;
     this.#consumed = 0;
   }

@@ -1,18 +1,18 @@
-import { concat, NO_BYTES } from "../../base/bytes.ts";
-import { ignore } from "../../9p/errors.ts";
 import type { OpenFile } from "../../9p/node.ts";
-import type { ExecSession, OutputSink, Terminal } from "../../sandbox/contract/sandbox.ts";
-import { FrameDecoder } from "../../base/frames.ts";
-import { MIN_FRAME_COST, WINDOW_BYTES } from "../../sandbox/guest/messages.ts";
-import { checked } from "../operations.ts";
-import { encodeFrame, type Order, orderSchema, type StreamEvent } from "./messages.ts";
+import { concat, NO_BYTES } from "../../base/bytes.ts";
+import { ignore } from "../../base/errors.ts";
+import { encodeFrame, FrameDecoder } from "../../base/frames.ts";
+import { parseOrThrow } from "../../base/schemas.ts";
 import { unlessAborted } from "../../base/waiting.ts";
 import { errorToWire } from "../wire_error.ts";
+import { type StreamEvent, type StreamRequest, streamRequestSchema } from "./messages.ts";
+import type { OutputSink, Terminal, ToolProcess } from "./process.ts";
+import { MIN_FRAME_COST, WINDOW_BYTES } from "./window.ts";
 
 /** Either way, for a client that pays no heed to credit. */
 const MAX_BACKLOG_BYTES = 4 * WINDOW_BYTES;
 
-type Process = ExecSession | Terminal;
+type Process = ToolProcess | Terminal;
 
 /** Starts what `args` ask for. `closed` aborts when the stream is over. */
 export type StartStream = (
@@ -44,7 +44,7 @@ export class ServedStream implements OpenFile {
   write(_offset: number, data: Uint8Array): void {
     try {
       for (const { header, body } of this.#decoder.push(data)) {
-        if (!this.#over) this.#obey(checked(orderSchema, header, "the frame"), body);
+        if (!this.#over) this.#obey(parseOrThrow(streamRequestSchema, header, "the frame"), body);
       }
     } catch (error) {
       this.#fail(error);
@@ -77,7 +77,7 @@ export class ServedStream implements OpenFile {
     this.#finish();
   }
 
-  #obey(order: Order, body: Uint8Array): void {
+  #obey(order: StreamRequest, body: Uint8Array): void {
     if (order.op === "open") {
       if (this.#process) throw new Error("this stream is open already; open the file again");
       const sink: OutputSink = (data, stream) => this.#output(data, stream);
@@ -96,7 +96,7 @@ export class ServedStream implements OpenFile {
     }
   }
 
-  async #pass(process: Process, order: Order, body: Uint8Array): Promise<void> {
+  async #pass(process: Process, order: StreamRequest, body: Uint8Array): Promise<void> {
     if (order.op === "input") {
       await process.write(body);
       this.#untakenBytes -= body.length;

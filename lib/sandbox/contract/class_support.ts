@@ -1,6 +1,6 @@
-import type { ClassSupport } from "./sandbox.ts";
 import { CLASSES } from "../../policy/controls.ts";
-import type { Deps } from "./deps.ts";
+import type { ClassSupport } from "../../protocol/reports.ts";
+import type { SandboxDeps } from "./deps.ts";
 
 /** Claims nothing. Each substrate adds what its probe showed. */
 export const NO_SUPPORT: ClassSupport = {
@@ -31,7 +31,10 @@ type Switch = {
  * What a host offers as a whole. A substrate whose probe failed adds only its reasons, and `none`
  * adds nothing. Each class goes to its pin, if it has one, or else to the first that serves it.
  */
-export function mergeSupport(all: readonly ClassSupport[], pins: Deps["pins"] = {}): ClassSupport {
+export function mergeSupport(
+  all: readonly ClassSupport[],
+  pins: SandboxDeps["pins"] = {},
+): ClassSupport {
   const unavailable = Object.assign({}, ...all.map((each) => each.unavailable));
   const passed = all.filter(({ classes }) => classes.length > 0 && !classes.includes("CC0"));
   if (passed.length === 0) return { ...NO_SUPPORT, unavailable };

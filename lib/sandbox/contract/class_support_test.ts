@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
-import { targetFactsSchema } from "../../protocol/reports.ts";
-import { mergeSupport, NO_SUPPORT } from "./class_support.ts";
 import { CONTROLS } from "../../policy/controls.ts";
 import { classOf, LABELS, substrateOf } from "../../policy/labels.ts";
+import { hostReportSchema } from "../../protocol/reports.ts";
+import { mergeSupport, NO_SUPPORT } from "./class_support.ts";
 
 const SWITCHES = Object.keys(NO_SUPPORT).filter((key) => typeof NO_SUPPORT[key] === "boolean");
 const BOUNDS = ["none", "eviction", "filesystem"];
@@ -73,7 +73,7 @@ Deno.test("a field that an older toolsrv omits reads as unsupported", () => {
     const older = JSON.parse(JSON.stringify({ ...sent, host: { os: "linux", arch: "x86_64" } }));
     for (const each of Object.values(older.controls)) controls.forEach((name) => delete each[name]);
     for (const field of fields) delete older[field];
-    const read = targetFactsSchema.parse(older);
+    const read = hostReportSchema.parse(older);
     for (const field of fields) assert.deepEqual(read[field], NO_SUPPORT[field], field);
     for (const each of Object.values(read.controls)) {
       for (const name of controls) assert.equal(each[name].level, "unsupported");

@@ -1,8 +1,10 @@
-import type { ClassSupport, Want } from "./sandbox.ts";
+import type { Duplex } from "../../base/streams.ts";
 import type { ConfinementClass, Verdicts } from "../../policy/controls.ts";
-import type { SandboxNetwork } from "../../../toolsrv/egress/sandbox_network.ts";
 import type { Policy } from "../../policy/policy.ts";
+import type { ClassSupport } from "../../protocol/reports.ts";
 import type { SandboxSpec } from "../grants/spec.ts";
+import type { SandboxNetwork } from "./network.ts";
+import type { SubstrateQuery } from "./substrate.ts";
 
 /** Each resolves once it holds for every process of the sandbox. */
 export interface Freezer {
@@ -10,7 +12,13 @@ export interface Freezer {
   thaw(): Promise<void>;
 }
 
-/** A guest on its way up. */
+/** The bytes to and from a guest, however they travel. */
+export interface GuestStream extends Duplex {
+  /** Why the guest ended, in its own words if it left any. Settles by the end of `destroy`. */
+  readonly endCause: Promise<string>;
+}
+
+/** A guest that is starting. */
 export interface Launch {
   readonly class: ConfinementClass;
   readonly label: string;
@@ -22,16 +30,12 @@ export interface Launch {
   readonly privateNetwork: boolean;
   /** Mounts apply `protect` and `hide`, and go stale when the host replaces a path. */
   readonly guardsByMount: boolean;
-  /** Its stdin and stdout are the guest link, and its stderr is piped. */
-  readonly process: Deno.ChildProcess;
-  /** The first frame, for a helper that runs ahead of the guest. */
-  readonly preamble?: object;
+  readonly guest: GuestStream;
   /** The tools' variables in place of the spec's, where the system is not the host's. */
   readonly env?: Readonly<Record<string, string>>;
   /** The cause and remedy of a failed start, from what its process said. */
   explainStart?(said: string): string | undefined;
-  /** Likewise for its end. */
-  explainEnd?(said: string): string | undefined;
+
   readonly freezer?: Freezer;
   /** Words put before every tool's own, for limits that must not bind the guest. */
   readonly toolPrefix?: readonly string[];
@@ -43,11 +47,11 @@ export interface Launch {
   destroy(): Promise<void>;
 }
 
-/** The part of a substrate that is its own. `ResidentSubstrate` builds the rest on the guest. */
+/** The part of a substrate that is its own. `LauncherSubstrate` builds the rest on the guest. */
 export interface Launcher {
   readonly name: string;
   /** What its probes show. The network canary is not its job. */
-  offer(want?: Want): Promise<ClassSupport>;
+  offer(want?: SubstrateQuery): Promise<ClassSupport>;
   /** As `Substrate.headStart`. */
   headStart?(policy: Policy): AsyncDisposable;
   /** Ends what a crashed toolsrv left of the sandbox with this folder. Throws if some is left. */

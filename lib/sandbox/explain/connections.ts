@@ -1,21 +1,22 @@
 /** Judges a connection by a sandbox's policy. Pure, so it looks up no name. */
 import { UsageError } from "../../base/errors.ts";
 import {
-  type Endpoint,
-  formatEndpoint,
+  formatHostPort,
+  type HostPort,
   isAddress,
   matches,
   parseAuthority,
   parseHostPattern,
   patternFor,
 } from "../../policy/host_patterns.ts";
-import { allowlistOf, reachablePorts } from "../../../toolsrv/egress/sandbox_network.ts";
-import type { Confinement, Explanation } from "./explanation.ts";
+import { allowlistOf, reachablePorts } from "../../policy/network.ts";
+import type { Explanation } from "../../protocol/reports.ts";
+import type { Confinement } from "./explanation.ts";
 
 const LOOPBACK = ["localhost", "127.0.0.1", "::1"];
 const SCHEME_PORTS: Record<string, number> = { "http:": 80, "ws:": 80, "ssh:": 22, "git:": 9418 };
 
-function endpointOf(target: string): Endpoint {
+function endpointOf(target: string): HostPort {
   const url = target.includes("://") ? URL.parse(target) : undefined;
   const parsed = parseAuthority(url?.host ?? target);
   if (!parsed) throw new UsageError(`${JSON.stringify(target)} is not HOST, HOST:PORT or a URL`);
@@ -26,7 +27,7 @@ export function explainConnection(within: Confinement, named: string): Explanati
   const { spec: { policy }, isolated, controls: { network } } = within;
   const endpoint = endpointOf(named);
   const { host, port } = endpoint;
-  const target = formatEndpoint(endpoint);
+  const target = formatHostPort(endpoint);
   const allow = (reason: string): Explanation => (
     { action: "connect", target, allowed: true, reason }
   );

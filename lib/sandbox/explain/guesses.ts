@@ -1,14 +1,9 @@
 /** Reads a failed tool's output for signs of the sandbox. The kernel keeps no record to ask. */
 import { dirname } from "node:path";
 import { exists } from "../../host/files/probes.ts";
-import type { Denial } from "../contract/sandbox.ts";
-import {
-  type Confinement,
-  DENIES,
-  describeChange,
-  type Explanation,
-  type FileAction,
-} from "./explanation.ts";
+import { DENIES, describeChange } from "../../protocol/report_text.ts";
+import type { Denial, Explanation } from "../../protocol/reports.ts";
+import type { Confinement, FileAction } from "./explanation.ts";
 import { locate, mayExist } from "./locate.ts";
 import { explainPath } from "./paths.ts";
 

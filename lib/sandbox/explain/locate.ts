@@ -1,7 +1,7 @@
 /** The few looks at the host that an explanation needs. */
-import { exists } from "../../host/files/probes.ts";
 import { followLinks } from "../../host/files/links.ts";
 import { isWithin } from "../../host/files/paths.ts";
+import { exists } from "../../host/files/probes.ts";
 import { accessTo } from "../grants/rules.ts";
 import type { Confinement } from "./explanation.ts";
 

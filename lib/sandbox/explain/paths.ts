@@ -1,9 +1,10 @@
 /** Judges a path by a sandbox's rules, as its tier really holds them. Pure. */
 import { join } from "node:path";
 import { isWithin } from "../../host/files/paths.ts";
+import type { Explanation } from "../../protocol/reports.ts";
 import { limitsInWritable, type Origin, type PathRule, ruleFor } from "../grants/rules.ts";
-import { DEVICES, KERNEL_FACTS } from "../substrates/linux/landlock_grants.ts";
-import type { Confinement, Explanation, FileAction } from "./explanation.ts";
+import { DEVICES, KERNEL_FACTS } from "../grants/system.ts";
+import type { Confinement, FileAction } from "./explanation.ts";
 
 type Finding = Omit<Explanation, "action" | "target">;
 

@@ -1,13 +1,13 @@
 /** Answers a question about a sandbox without starting it. */
 import { exists } from "../../host/files/probes.ts";
 import type { Verdicts } from "../../policy/controls.ts";
-import { policyPath } from "../grants/named_paths.ts";
 import { NONE } from "../../policy/labels.ts";
-import { LANDLOCK_LABEL, planLandlock } from "../substrates/linux/landlock_plan.ts";
 import { refuseShortfalls } from "../../policy/shortfalls.ts";
+import type { Explanation, Question } from "../../protocol/reports.ts";
+import { policyPath } from "../grants/named_paths.ts";
 import type { SandboxSpec } from "../grants/spec.ts";
+import { LANDLOCK_LABEL, planLandlock } from "../substrates/linux/landlock_plan.ts";
 import { explainConnection } from "./connections.ts";
-import type { Explanation, Question } from "./explanation.ts";
 import { locate } from "./locate.ts";
 import { explainPath } from "./paths.ts";
 

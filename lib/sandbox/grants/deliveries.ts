@@ -3,11 +3,11 @@ import { join, resolve } from "node:path";
 import { canonicalPath, isWithin } from "../../host/files/paths.ts";
 import { SandboxRefused } from "../../policy/controls.ts";
 import type { Drive } from "../../policy/policy.ts";
-import type { Delivery } from "./spec.ts";
 import { checkGrant, policyPath } from "./named_paths.ts";
 import type { PathRule } from "./rules.ts";
+import type { Delivery } from "./spec.ts";
 
-export interface Surroundings {
+export interface DeliveryContext {
   readonly workspace: string;
   readonly home: string;
   readonly stateFolder: string;
@@ -18,7 +18,7 @@ export interface Surroundings {
 
 const overlap = (a: string, b: string): boolean => isWithin(a, b) || isWithin(b, a);
 
-function checkTarget(key: string, target: string, { grants, limits }: Surroundings): string {
+function checkTarget(key: string, target: string, { grants, limits }: DeliveryContext): string {
   const covered = [...grants.filter(({ origin }) => origin !== "system"), ...limits]
     .find(({ path, origin }) =>
       isWithin(path, target) && (path !== target || origin === "workspace")
@@ -30,7 +30,7 @@ function checkTarget(key: string, target: string, { grants, limits }: Surroundin
 }
 
 /** The source with its links resolved, if it lies under one of the operator's roots. */
-function checkSource(drive: Drive, roots: readonly string[], around: Surroundings): string {
+function checkSource(drive: Drive, roots: readonly string[], around: DeliveryContext): string {
   const source = checkGrant("drives", policyPath(drive.source, around.workspace), around.writable);
   if (!roots.some((root) => isWithin(source, canonicalPath(root)))) {
     throw new SandboxRefused(
@@ -55,7 +55,7 @@ export function checkDeliveries(
     files?: Readonly<Record<string, string>>;
   },
   roots: readonly string[],
-  around: Surroundings,
+  around: DeliveryContext,
 ): { deliveries: Delivery[]; managedFiles: Record<string, string> } {
   // In a target, ~ is the home that tools see. Its own last name may be a link: that gets covered.
   const target = (key: string, named: string): string => {

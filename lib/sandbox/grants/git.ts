@@ -1,6 +1,6 @@
 import { basename, dirname, join, resolve } from "node:path";
-import { entriesOf, exists, smallText } from "../../host/files/probes.ts";
 import { canonicalPath, isWithin } from "../../host/files/paths.ts";
+import { entriesOf, exists, smallText } from "../../host/files/probes.ts";
 import { lstat } from "../../host/files/stat.ts";
 
 /** In a git directory, what decides which programs git runs later, on the host. */

@@ -1,11 +1,11 @@
 /** The files that Ollie is started from or sends to other hosts. They run unconfined, later. */
 import { basename, dirname, join, resolve } from "node:path";
-import { exists } from "../../host/files/probes.ts";
 import { canonicalPath, isWithin } from "../../host/files/paths.ts";
+import { exists } from "../../host/files/probes.ts";
 import { besideProgram, programFile, SOURCE_ENTRIES } from "../../host/self.ts";
 import type { Verdicts } from "../../policy/controls.ts";
-import type { SandboxSpec } from "./spec.ts";
 import { accessTo } from "./rules.ts";
+import type { SandboxSpec } from "./spec.ts";
 
 const ARTIFACT_NAMES = ["linux", "darwin"]
   .flatMap((os) => ["x86_64", "aarch64"].map((arch) => `toolsrv-${os}-${arch}`));

@@ -1,7 +1,7 @@
 /** Turns a request into a spec, by looking at the tool host. It creates and changes nothing. */
 import { homedir } from "node:os";
 import { basename, isAbsolute, join, resolve } from "node:path";
-import { exists } from "../../host/files/probes.ts";
+import { sha256 } from "../../base/bytes.ts";
 import { followingOnce } from "../../host/files/links.ts";
 import { ownMountinfo } from "../../host/files/mount_table.ts";
 import { namespaceFolder } from "../../host/files/namespace.ts";
@@ -13,34 +13,33 @@ import {
   dataFolder,
   isWithin,
 } from "../../host/files/paths.ts";
-import { codePaths, guestCodePaths } from "../../host/self.ts";
+import { exists } from "../../host/files/probes.ts";
 import { stat } from "../../host/files/stat.ts";
 import { treeMounts } from "../../host/files/tree_mounts.ts";
+import { codePaths, guestCodePaths } from "../../host/self.ts";
 import { SandboxRefused } from "../../policy/controls.ts";
-import type { Deps } from "../contract/deps.ts";
-import { checkDeliveries } from "./deliveries.ts";
+import type { ClientContext, SandboxRequest } from "../../policy/policy.ts";
 import {
-  checkoutAround,
-  gitControlPaths,
-  grantedCheckouts,
-  linkedRepository,
-} from "./git.ts";
+  CERTIFICATE_VARIABLES,
+  IDENTITY_VARIABLES,
+  PROXY_VARIABLES,
+} from "../../policy/variables.ts";
+import type { HostFacts } from "../../protocol/reports.ts";
+import { checkDeliveries } from "./deliveries.ts";
+import { checkoutAround, gitControlPaths, grantedCheckouts, linkedRepository } from "./git.ts";
 import { checkGrant, checkWorkspace, plantedLink, policyPath } from "./named_paths.ts";
 import { isBuildOutput, programsIn } from "./programs.ts";
 import { type Access, accessTo, mergeRules, type Origin, type PathRule } from "./rules.ts";
+import type { SandboxSpec } from "./spec.ts";
 import { SETTINGS_FOLDERS, SYSTEM_PATHS, unreadableByOthers } from "./system.ts";
 import { toolchainsOn } from "./toolchains.ts";
 import { driveCaveats, isOnDrive, NO_WSL, wslLayout } from "./wsl.ts";
-import type { ClientContext, SandboxRequest } from "../../policy/policy.ts";
-import type { SandboxSpec } from "./spec.ts";
-import { CERTIFICATE_VARIABLES, IDENTITY_VARIABLES, PROXY_VARIABLES } from "../../policy/variables.ts";
 
 const FALLBACK_PATH = "/usr/local/bin:/usr/bin:/bin";
 
 async function privateHome(workspace: string, data: string): Promise<string> {
-  const digest = await crypto.subtle.digest("SHA-256", new TextEncoder().encode(workspace));
   const name = basename(workspace).replace(/[^\w.-]/g, "_").slice(0, 24);
-  return join(data, "homes", `${name}-${new Uint8Array(digest, 0, 8).toHex()}`);
+  return join(data, "homes", `${name}-${(await sha256(workspace)).slice(0, 16)}`);
 }
 
 function pick(names: readonly string[], context: ClientContext): Record<string, string> {
@@ -76,10 +75,21 @@ function refuseInMount(path: string, mounts: readonly string[]): void {
   );
 }
 
+/** What a spec depends on beside its request. */
+export interface HostSettings {
+  readonly host: HostFacts;
+  /** With none, every drive is refused. */
+  readonly driveRoots: readonly string[];
+  /** Whether to record a sandbox whose policy does not say. */
+  readonly record: boolean | undefined;
+  /** The folder of the toolsrv files that go to other hosts, if one is named. */
+  readonly artifacts?: string;
+}
+
 export async function resolveSpec(
   { cwd, policy, remote }: SandboxRequest,
   context: ClientContext,
-  deps: Pick<Deps, "host" | "driveRoots" | "record" | "artifacts">,
+  deps: HostSettings,
 ): Promise<SandboxSpec> {
   const mounts = treeMounts().map(({ path }) => path);
   refuseInMount(policyPath(cwd, homedir()), mounts);

@@ -1,6 +1,6 @@
 import type { Verdicts } from "../../policy/controls.ts";
-import type { PathRule } from "./rules.ts";
 import type { Policy } from "../../policy/policy.ts";
+import type { PathRule } from "./rules.ts";
 
 /** A drive or a managed file: the host's `source`, which tools find at `target`. */
 export interface Delivery {

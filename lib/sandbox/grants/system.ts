@@ -59,3 +59,12 @@ export function unreadableByOthers(folder: string): string[] {
     return entry.isDirectory && !LINK_FARMS.includes(path) ? unreadableByOthers(path) : [];
   });
 }
+
+export const DEVICES = ["null", "zero", "full", "random", "urandom", "tty"].map((n) => `/dev/${n}`);
+
+/** What runtimes read to size their thread pools and heaps. */
+export const KERNEL_FACTS = [
+  "/sys/devices/system/cpu",
+  "/sys/devices/system/node",
+  "/sys/kernel/mm/transparent_hugepage",
+];

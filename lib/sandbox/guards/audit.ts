@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { attempt } from "../../base/errors.ts";
-import { entriesOf } from "../../host/files/probes.ts";
 import { canonicalPath, isWithin } from "../../host/files/paths.ts";
+import { entriesOf } from "../../host/files/probes.ts";
 import { lstat, stat } from "../../host/files/stat.ts";
 import { gitControlPaths, grantedCheckouts, linkedRepository } from "../grants/git.ts";
 import { grantedTrees, policyPath } from "../grants/named_paths.ts";

@@ -1,12 +1,12 @@
 import { dirname } from "node:path";
 import { attempt } from "../../base/errors.ts";
 import { exists } from "../../host/files/probes.ts";
-import { lstat, type Stat, stat } from "../../host/files/stat.ts";
+import { type FileStat, lstat, stat } from "../../host/files/stat.ts";
 import { SandboxRefused } from "../../policy/controls.ts";
 import { limitsInWritable, type PathRule } from "../grants/rules.ts";
 
 /** Which file a name stands for. An inode's number alone is soon used again. */
-function identity({ device, inode, type, bornAt, changedAt }: Stat): string {
+function identity({ device, inode, type, bornAt, changedAt }: FileStat): string {
   return `${device}:${inode}:${bornAt || (type === "file" ? changedAt : 0)}`;
 }
 

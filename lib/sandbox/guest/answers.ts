@@ -22,20 +22,31 @@ export const answerSchema = z.discriminatedUnion("op", [
   /** The helper could not confine itself, so no guest was started. */
   z.object({ op: z.literal("refused"), message: text }),
 ]);
-export type Answer = z.infer<typeof answerSchema>;
+export type GuestAnswer = z.infer<typeof answerSchema>;
 
 const mode = count.check(z.lte(0o7777));
 const stamp = z.string().check(z.maxLength(128));
 const fileName = z.string().check(z.regex(/^(?!\.\.?$)[^/\0]{1,1024}$/));
+
+const status = {
+  kind: z.enum(KINDS),
+  mode,
+  size: count,
+  /** The file's inode and time of birth, which a rename keeps. */
+  origin: stamp,
+  /** Stat data. In a listing it is empty for a file so fresh that another edit might not alter it. */
+  stamp,
+};
 
 export const listingsSchema = z.array(z.union([
   z.enum(["same", "unreadable", "crowded"]),
   z.object({
     version: stamp,
     entries: z.array(
-      z.object({ name: fileName, kind: z.enum(KINDS), mode, size: count, origin: stamp, stamp }),
+      z.object({ name: fileName, ...status }),
     )
       .check(z.maxLength(MAX_FOLDER_ENTRIES)),
+    /** The files that say what git ignores or tracks in the folder. */
     sources: z.array(
       z.object({ role: z.enum(["exclude", "gitignore", "index"]), path: text, stamp }),
     )
@@ -52,12 +63,10 @@ export const VALUE_SCHEMAS = {
   list: z.undefined(),
   /** The body is the contents, end to end. */
   fetch: z.array(z.object({
-    kind: z.enum(KINDS),
-    mode,
-    size: count,
-    origin: stamp,
-    stamp,
+    ...status,
+    /** The ancestor that is a file or a link, and so makes this path absent. */
     barrier: z.optional(text),
+    /** With `probe`: the errno that a change to the path would meet. */
     refusal: z.optional(text),
   })),
   change: z.undefined(),

@@ -1,13 +1,7 @@
 /** What toolsrv tells a guest. The guest's answers, which are not trusted, are in `answers.ts`. */
-import type { ExecSpec, TerminalSize } from "../contract/sandbox.ts";
+import type { ProcessRequest } from "../../protocol/streams/messages.ts";
+import type { ProcessSpec, TerminalSize } from "../../protocol/streams/process.ts";
 import type { TreeRequest } from "./tree_messages.ts";
-
-/** How much of a stream may be on its way before the receiver gives credit for more. */
-export const WINDOW_BYTES = 2 * 1024 * 1024;
-/** The most that one frame of a stream carries, and that a tool's pipe is grown to hold. */
-export const CHUNK_BYTES = 1024 * 1024;
-/** Against the window, output counts as at least this much, so that a flood of tiny frames ends. */
-export const MIN_FRAME_COST = 256;
 
 export interface GuestSettings {
   readonly workspace: string;
@@ -28,7 +22,7 @@ export const TERMINALS_VARIABLE = "OLLIE_TERMINALS";
 export const MAX_ACCEPTED = 512;
 
 /** Each gets one `done` or `failed`. */
-export type Request =
+export type GuestQuery =
   | { readonly op: "start"; readonly settings: GuestSettings }
   | { readonly op: "read"; readonly path: string; readonly offset: number; readonly length: number }
   | { readonly op: "write"; readonly path: string }
@@ -43,19 +37,13 @@ export type Request =
   | { readonly op: "terminate"; readonly graceMs: number };
 
 /** About the stream that the frame's id names. None gets a direct answer. */
-export type StreamOrder =
-  | { readonly op: "spawn"; readonly spec: ExecSpec; readonly terminal?: TerminalRequest }
+export type GuestStreamRequest =
+  | { readonly op: "spawn"; readonly spec: ProcessSpec; readonly terminal?: TerminalRequest }
   /** A socket's stream sends `exit` when its peer has no more to say. */
   | { readonly op: "dial"; readonly port: number }
-  | { readonly op: "resize"; readonly size: TerminalSize }
-  /** Closes a socket, or hangs a terminal up. */
-  | { readonly op: "close" }
-  | { readonly op: "input" }
-  | { readonly op: "endInput" }
-  | { readonly op: "credit"; readonly bytes: number }
-  | { readonly op: "signal"; readonly signal: "SIGINT" | "SIGTERM" | "SIGHUP" | "SIGQUIT" };
+  | ProcessRequest;
 
-export type Order = (Request | StreamOrder) & { readonly id: number };
+export type GuestRequest = (GuestQuery | GuestStreamRequest) & { readonly id: number };
 
 /** Names the descriptor of the guest's own `oom_score_adj`, when a helper lent it one. */
 export const OOM_SCORE_VARIABLE = "OLLIE_GUEST_OOM_SCORE";

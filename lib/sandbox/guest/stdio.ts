@@ -1,9 +1,15 @@
 /** The sandbox's end of the link: blocking frames on stdin and stdout, for helper and guest. */
 import { concat, NO_BYTES } from "../../base/bytes.ts";
+import {
+  decodeHeader,
+  decodePrefix,
+  encodeHead,
+  type Frame,
+  PREFIX_BYTES,
+} from "../../base/frames.ts";
 import { EAGAIN, EINTR, errno, libc, pause } from "../../host/ffi/libc.ts";
-import type { Answer } from "./answers.ts";
-import { decodeHeader, decodePrefix, encodeHead, type Frame, PREFIX_BYTES } from "../../base/frames.ts";
-import { CHUNK_BYTES } from "./messages.ts";
+import { CHUNK_BYTES } from "../../protocol/streams/window.ts";
+import type { GuestAnswer } from "./answers.ts";
 
 /** toolsrv has gone. */
 export class LinkClosed extends Error {}
@@ -36,7 +42,7 @@ export function receive(): Frame {
 
 const JOINED_BYTES = 16 * 1024;
 
-export function send(answer: Answer, body: Uint8Array = NO_BYTES): void {
+export function send(answer: GuestAnswer, body: Uint8Array = NO_BYTES): void {
   const head = encodeHead(answer, body.length);
   for (const part of body.length > JOINED_BYTES ? [head, body] : [concat([head, body])]) {
     for (let done = 0; done < part.length;) done += transfer("write", 1, part.subarray(done));

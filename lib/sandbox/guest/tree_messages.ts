@@ -1,4 +1,6 @@
 /** The guest's part in checkpoints. Paths start at the workspace, and no link is followed. */
+import type { Parsed } from "../../base/schemas.ts";
+import type { listingsSchema, VALUE_SCHEMAS } from "./answers.ts";
 
 export const MAX_FOLDER_ENTRIES = 50_000;
 /** The largest file whose content is fetched. */
@@ -13,31 +15,13 @@ export const KINDS = [
   "unreadable",
   "absent",
 ] as const;
-export type Kind = typeof KINDS[number];
+export type EntryKind = typeof KINDS[number];
 
-export interface Status {
-  readonly kind: Kind;
-  readonly mode: number;
-  readonly size: number;
-  /** Its inode and time of birth, which a rename keeps. */
-  readonly origin: string;
-  /** Stat data. In a listing it is empty for a file so fresh that another edit might not alter it. */
-  readonly stamp: string;
-}
-
-/** A file that says what git ignores or tracks in a folder. */
-export interface Source {
-  readonly role: "exclude" | "gitignore" | "index";
-  readonly path: string;
-  readonly stamp: string;
-}
-
-export interface Listing {
-  readonly version: string;
-  readonly entries: readonly (Status & { readonly name: string })[];
-  readonly sources: readonly Source[];
-}
-export type Listed = Listing | "same" | "unreadable" | "crowded";
+export type Listed = Parsed<typeof listingsSchema>[number];
+export type Listing = Exclude<Listed, string>;
+export type EntryStatus = Omit<Listing["entries"][number], "name">;
+export type IgnoreSource = Listing["sources"][number];
+export type FetchedStatus = Parsed<typeof VALUE_SCHEMAS["fetch"]>[number];
 
 export interface Folder {
   readonly path: string;
@@ -45,15 +29,9 @@ export interface Folder {
   readonly known?: string;
 }
 
-export interface Found extends Status {
-  /** It is absent because this ancestor is a file or a link. */
-  readonly barrier?: string;
-  /** With `probe`: the errno that a change to it would meet. */
-  readonly refusal?: string;
-}
-export type Fetched = Found & { readonly data: Uint8Array };
+export type Fetched = FetchedStatus & { readonly data: Uint8Array };
 
-export interface FileChange {
+export interface TreeChange {
   readonly path: string;
   /** `absent` leaves a folder that is not empty. */
   readonly to: "absent" | "file" | "link" | "folder";
@@ -66,7 +44,7 @@ export interface FileChange {
 export type TreeRequest =
   | { readonly op: "list"; readonly folders: readonly Folder[] }
   | { readonly op: "fetch"; readonly paths: readonly string[]; readonly probe: boolean }
-  | { readonly op: "change"; readonly change: FileChange };
+  | { readonly op: "change"; readonly change: TreeChange };
 
 export interface GuestTree {
   list<T extends Folder>(folders: readonly T[], signal?: AbortSignal): AsyncIterable<[T, Listed]>;
@@ -74,5 +52,5 @@ export interface GuestTree {
     files: readonly T[],
     options: { probe?: boolean; signal?: AbortSignal },
   ): AsyncIterable<[T, Fetched]>;
-  change(change: FileChange, data?: Uint8Array): Promise<void>;
+  change(change: TreeChange, data?: Uint8Array): Promise<void>;
 }

@@ -1,10 +1,10 @@
-import type { ByteStream } from "../../base/streams.ts";
 import { UserError } from "../../base/errors.ts";
+import type { ByteStream } from "../../base/streams.ts";
 
 /** The host cannot be reached now, for a reason that may pass. */
 export class HostUnreachable extends UserError {}
 
-export interface Linked {
+export interface LinkStream {
   readonly stream: ByteStream;
   /** The far toolsrv's token. Absent when a bridge on its host does the proving. */
   readonly token?: string;
@@ -18,6 +18,6 @@ export interface Link {
    * A new connection. Called again whenever one has dropped, and never twice at once. It starts a
    * toolsrv when it must, and throws when it gives up: `HostUnreachable` if another try may work.
    */
-  connect(): Promise<Linked>;
+  connect(): Promise<LinkStream>;
   close(): Promise<void>;
 }

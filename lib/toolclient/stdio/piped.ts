@@ -1,9 +1,8 @@
-import { feed, forwardSignals, ownOutput } from "./relay.ts";
 import { attempt } from "../../base/errors.ts";
 import { currentOs } from "../../host/processes/os.ts";
-import type { OutputSink } from "../../sandbox/contract/sandbox.ts";
-import { CHUNK_BYTES } from "../../sandbox/guest/messages.ts";
-import type { Streams } from "../sandbox_client.ts";
+import type { OutputSink, Spawner } from "../../protocol/streams/process.ts";
+import { CHUNK_BYTES } from "../../protocol/streams/window.ts";
+import { feed, forwardSignals, ownOutput } from "./relay.ts";
 import { seekableStdin } from "./seekable_stdin.ts";
 
 /** Past this much output, larger pipes pay for themselves. */
@@ -11,7 +10,7 @@ const BULK_BYTES = 4 * CHUNK_BYTES;
 
 /** Runs `argv` on this process's stdio, byte for byte and with back-pressure. */
 export async function runPiped(
-  streams: Pick<Streams, "spawn">,
+  spawner: Pick<Spawner, "spawn">,
   argv: readonly string[],
   watch: OutputSink,
 ): Promise<number> {
@@ -23,7 +22,7 @@ export async function runPiped(
     watch(data, stream);
   });
   const file = seekableStdin();
-  const session = await streams.spawn({ argv, stdin: true, countInput: file !== undefined }, sink);
+  const session = await spawner.spawn({ argv, stdin: true, countInput: file !== undefined }, sink);
   forwardSignals(session);
   feed(session, file?.read ?? ((buffer) => Deno.stdin.read(buffer))).then(() => session.endInput());
   try {

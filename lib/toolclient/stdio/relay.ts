@@ -1,9 +1,9 @@
 /** What a piped command and one on a terminal share: this process's output, input and signals. */
 import { attempt } from "../../base/errors.ts";
-import { untilForeground } from "../../host/processes/own_terminal.ts";
-import type { ExecSession, OutputSink } from "../../sandbox/contract/sandbox.ts";
-import { CHUNK_BYTES } from "../../sandbox/guest/messages.ts";
 import { ENDING_SIGNALS, EXIT_BROKEN_PIPE } from "../../cli/exit_codes.ts";
+import { untilForeground } from "../../host/processes/own_terminal.ts";
+import type { OutputSink, ToolProcess } from "../../protocol/streams/process.ts";
+import { CHUNK_BYTES } from "../../protocol/streams/window.ts";
 
 /** `readerGone` settles when the output can no longer be written. `watch` sees it all. */
 export function ownOutput(watch: OutputSink): { sink: OutputSink; readerGone: Promise<number> } {
@@ -23,7 +23,7 @@ export function ownOutput(watch: OutputSink): { sink: OutputSink; readerGone: Pr
 
 /** Copies from `read` to the session, until the end of either. */
 export async function feed(
-  session: ExecSession,
+  session: ToolProcess,
   read: (buffer: Uint8Array<ArrayBuffer>) => Promise<number | null> | number | null,
 ): Promise<void> {
   const buffer = new Uint8Array(CHUNK_BYTES);
@@ -45,7 +45,7 @@ export function listenFor(signal: Deno.Signal, listener: () => void): Disposable
 }
 
 /** The command may ignore the first signal, and nobody else can reach it, so a second kills it. */
-export function forwardSignals(session: ExecSession): void {
+export function forwardSignals(session: ToolProcess): void {
   let signalled = false;
   for (const signal of ENDING_SIGNALS) {
     listenFor(signal, () => {

@@ -1,9 +1,8 @@
+import { writeAllSync } from "../../base/bytes.ts";
 import { attempt } from "../../base/errors.ts";
-import { inBackground, makeRaw, untilForeground } from "../../host/processes/own_terminal.ts";
-import type { OutputSink, TerminalSize } from "../../sandbox/contract/sandbox.ts";
-import type { Streams } from "../sandbox_client.ts";
 import { ENDING_SIGNALS, SIGNAL_EXITS } from "../../cli/exit_codes.ts";
-import { writeAllSync } from "../../cli/output.ts";
+import { inBackground, makeRaw, untilForeground } from "../../host/processes/own_terminal.ts";
+import type { OutputSink, Spawner, TerminalSize } from "../../protocol/streams/process.ts";
 import { feed, listenFor, ownOutput } from "./relay.ts";
 import { ScreenModes } from "./screen_modes.ts";
 
@@ -30,7 +29,7 @@ function terminalVariables(): Record<string, string> {
  * `argv` it runs a shell. However it ends, the terminal is left as it was found.
  */
 export async function runOnTerminal(
-  streams: Pick<Streams, "attach">,
+  spawner: Pick<Spawner, "attach">,
   argv: readonly string[] | undefined,
   watch: OutputSink = () => {},
 ): Promise<number> {
@@ -41,7 +40,7 @@ export async function runOnTerminal(
   });
   let over = false;
   let restore: (() => void) | undefined;
-  const terminal = await streams.attach(
+  const terminal = await spawner.attach(
     { ...ownSize(), argv, env: terminalVariables(), separateStderr: !Deno.stderr.isTerminal() },
     (data, stream) => over ? undefined : sink(data, stream),
   );

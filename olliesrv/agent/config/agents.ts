@@ -1,11 +1,14 @@
 import { join } from "node:path";
+import { isDeepStrictEqual } from "node:util";
 import * as z from "zod";
 import { UserError } from "../../../lib/base/errors.ts";
+import { describeFault, faultsOf } from "../../../lib/base/schemas.ts";
 import { exists } from "../../../lib/host/files/probes.ts";
 import { readUserFile } from "../../../lib/host/files/user_file.ts";
-import type { Policy } from "../../../lib/policy/policy.ts";
+import { narrowPolicy } from "../../../lib/policy/combine.ts";
 import { loadPolicy } from "../../../lib/policy/load.ts";
-import { kitFolder, namesIn } from "./folders.ts";
+import type { Policy } from "../../../lib/policy/policy.ts";
+import { configSubfolder, namesIn } from "./folders.ts";
 import { parseJsonText } from "./json_text.ts";
 
 const NAME = /^[\p{L}\p{N}_][\p{L}\p{N}_.-]*$/u;
@@ -39,20 +42,12 @@ const agentSchema = z.strictObject({
 
 export type AgentDefinition = Readonly<z.output<typeof agentSchema> & { name: string }>;
 
-const agentFile = (name: string): string => join(kitFolder("agents"), `${name}.json`);
+const agentFile = (name: string): string => join(configSubfolder("agents"), `${name}.json`);
 
 export function agentNames(): string[] {
-  const names = namesIn(kitFolder("agents")).filter((file) => file.endsWith(".json"))
+  const names = namesIn(configSubfolder("agents")).filter((file) => file.endsWith(".json"))
     .map((file) => file.slice(0, -".json".length)).filter((name) => NAME.test(name));
   return [...new Set(["default", ...names])];
-}
-
-function describeIssue(issue: z.core.$ZodIssue): string {
-  if (issue.code !== "unrecognized_keys") {
-    return [issue.path.join("."), issue.message].filter(Boolean).join(": ");
-  }
-  const keys = issue.keys.map((key) => JSON.stringify(key)).join(", ");
-  return `${keys}: unknown key; the keys are ${Object.keys(agentSchema.shape).join(", ")}`;
 }
 
 /** Agents come from the config folder alone, since they set the policy and run hooks on the host. */
@@ -65,13 +60,13 @@ export function loadAgent(name: string): AgentDefinition {
     }
     if (name === "default") return { name };
     throw new UserError(
-      `no agent is named ${JSON.stringify(name)} in ${kitFolder("agents")}; ` +
+      `no agent is named ${JSON.stringify(name)} in ${configSubfolder("agents")}; ` +
         `the agents are ${agentNames().join(", ")}`,
     );
   }
   const checked = agentSchema.safeParse(parseJsonText(source, file));
   if (checked.success) return { ...checked.data, name };
-  const faults = checked.error.issues.slice(0, 10).map(describeIssue);
+  const faults = faultsOf(checked.error, () => Object.keys(agentSchema.shape)).map(describeFault);
   throw new UserError(faults.map((fault) => `${file}: ${fault}`).join("\n"));
 }
 
@@ -85,7 +80,7 @@ export async function agentPolicy({ name, policy }: AgentDefinition): Promise<Po
   if (policy === undefined) return undefined;
   const where = `${agentFile(name)}: policy`;
   try {
-    if (typeof policy === "string") return await loadPolicy(policy, kitFolder("agents"));
+    if (typeof policy === "string") return await loadPolicy(policy, configSubfolder("agents"));
     const { parsePolicy } = await import("../../../lib/policy/parse.ts");
     return parsePolicy(JSON.stringify(policy), "");
   } catch (error) {
@@ -93,4 +88,13 @@ export async function agentPolicy({ name, policy }: AgentDefinition): Promise<Po
     // An inline policy's line numbers are not those of the file.
     throw new UserError(error.message.replace(/^(:\d+: )?/gm, () => `${where}: `));
   }
+}
+
+/** A session keeps the policy that it was made with, which must not pass for the agent's present one. */
+export async function policyDrift(agent: AgentDefinition, policy: Policy): Promise<string[]> {
+  const now = { ...await agentPolicy(agent).catch(() => undefined), network: undefined };
+  if (isDeepStrictEqual(narrowPolicy(policy, now), narrowPolicy(policy, {}))) return [];
+  return [
+    `the agent ${agent.name} now has a stricter policy than this session; start a new session to get it`,
+  ];
 }

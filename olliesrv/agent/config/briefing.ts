@@ -1,12 +1,12 @@
 import { Buffer } from "node:buffer";
 import { basename, dirname, isAbsolute } from "node:path";
 import { messageOf } from "../../../lib/base/errors.ts";
+import { instructionFileIn } from "../../../lib/host/files/instruction_files.ts";
 import { configFolder } from "../../../lib/host/files/paths.ts";
 import { decodeUserText, readUserFile } from "../../../lib/host/files/user_file.ts";
-import type { SandboxReport } from "../../../lib/sandbox/contract/sandbox.ts";
 import { SandboxRefused } from "../../../lib/policy/controls.ts";
-import { instructionFileIn } from "../../../lib/sandbox/instruction_files.ts";
-import type { Workspace } from "../../../lib/toolclient/sandbox_client.ts";
+import type { SandboxReport } from "../../../lib/protocol/reports.ts";
+import type { SandboxClient } from "../../../lib/toolclient/sandbox_client.ts";
 import { configSkills, listSkills, type SkillSource } from "./skills.ts";
 import { type Found, INSTRUCTION_BYTES, survey } from "./survey.ts";
 
@@ -78,12 +78,12 @@ function workspaceSkill({ path, bytes }: Found): SkillSource {
 
 /** Instructions and the list of skills, for the prompt. The same files give the same text. */
 export async function briefing(
-  workspace: Workspace,
+  sandbox: SandboxClient,
   report: SandboxReport,
   signal: AbortSignal,
 ): Promise<Briefing> {
   const problems: string[] = [];
-  const found = await survey(workspace, report.instructionsAbove ?? [], signal).catch((error) => {
+  const found = await survey(sandbox, report.instructionsAbove ?? [], signal).catch((error) => {
     if (signal.aborted || error instanceof SandboxRefused) throw error;
     problems.push(`the project's instructions and skills are left out: ${messageOf(error)}`);
     return [];

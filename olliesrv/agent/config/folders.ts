@@ -1,10 +1,10 @@
 import { join } from "node:path";
-import { entriesOf } from "../../../lib/host/files/probes.ts";
 import { configFolder } from "../../../lib/host/files/paths.ts";
+import { entriesOf } from "../../../lib/host/files/probes.ts";
 
-export type KitFolder = "agents" | "skills" | "tools";
+export type ConfigSubfolder = "agents" | "skills" | "tools";
 
-export const kitFolder = (kind: KitFolder): string => join(configFolder(), kind);
+export const configSubfolder = (kind: ConfigSubfolder): string => join(configFolder(), kind);
 
 /** Hidden files, and what editors and patch leave beside a file. */
 const SCRATCH = /^[.#]|~$|\.(sw[a-p]|tmp|bak|orig|rej)$|^4913$/;

@@ -1,15 +1,15 @@
 import { Buffer } from "node:buffer";
 import { join, resolve } from "node:path";
 import * as z from "zod";
-import { entriesOf } from "../../../lib/host/files/probes.ts";
 import { canonicalPath, isWithin } from "../../../lib/host/files/paths.ts";
+import { entriesOf } from "../../../lib/host/files/probes.ts";
 import { decodeUserText, readUserFile } from "../../../lib/host/files/user_file.ts";
-import { FileError } from "../../../lib/sandbox/contract/sandbox.ts";
+import { FileError } from "../../../lib/protocol/errors.ts";
 import { lineText, PATH_ALIASES } from "../../../lib/tools/arguments.ts";
 import { decode, headOf, RESULT_BUDGET, withNotes } from "../../../lib/tools/clip.ts";
 import { defineTool, failure, success } from "../../../lib/tools/define_tool.ts";
 import type { Tool, ToolContext, ToolResult } from "../../../lib/tools/tool.ts";
-import { kitFolder } from "./folders.ts";
+import { configSubfolder } from "./folders.ts";
 import { configSkillNames, SKILL_FILE, SKILL_NAME, WORKSPACE_SKILLS } from "./skills.ts";
 
 const MAX_LISTED = 100;
@@ -42,7 +42,7 @@ function filesBelow(folder: string, depth = 3): string[] {
 /** This read is unconfined, so it keeps to the skill's folder, whatever links that holds. */
 function fromConfig(request: Request): ToolResult {
   const { name, file = SKILL_FILE } = request;
-  const folder = canonicalPath(join(kitFolder("skills"), name));
+  const folder = canonicalPath(join(configSubfolder("skills"), name));
   const path = canonicalPath(resolve(folder, file));
   const hidden = path.slice(folder.length).includes("/.");
   // SKILL.md itself may be a link, as dotfile managers make them.
@@ -57,13 +57,13 @@ function fromConfig(request: Request): ToolResult {
   return page(text, request, others && file === SKILL_FILE ? [note] : []);
 }
 
-async function load(request: Request, { workspace, signal }: ToolContext): Promise<ToolResult> {
+async function load(request: Request, { sandbox, signal }: ToolContext): Promise<ToolResult> {
   const { name, file = SKILL_FILE } = request;
   if (configSkillNames().includes(name)) return fromConfig(request);
   for (const parent of SKILL_NAME.test(name) ? WORKSPACE_SKILLS : []) {
     const path = `${parent}/${name}/${file}`;
     try {
-      const { data, size } = await workspace.readFile(path, 0, MAX_BYTES, signal);
+      const { data, size } = await sandbox.readFile(path, 0, MAX_BYTES, signal);
       if (size > MAX_BYTES) return failure(`${path} is over 1 MiB; use read.`);
       return page(decodeUserText(data, path), request, [`Its files are in ${parent}/${name}`]);
     } catch (error) {

@@ -3,7 +3,7 @@ import { messageOf } from "../../../lib/base/errors.ts";
 import { exists, isFolder } from "../../../lib/host/files/probes.ts";
 import { readUserFile } from "../../../lib/host/files/user_file.ts";
 import { asDescription } from "./description.ts";
-import { kitFolder, namesIn } from "./folders.ts";
+import { configSubfolder, namesIn } from "./folders.ts";
 
 export const SKILL_FILE = "SKILL.md";
 /** In order of precedence, after the config folder. */
@@ -21,12 +21,12 @@ export interface SkillSource {
 }
 
 export function configSkillNames(): string[] {
-  const folder = kitFolder("skills");
+  const folder = configSubfolder("skills");
   return namesIn(folder).filter((name) => exists(join(folder, name, SKILL_FILE)));
 }
 
 export function configSkills(): SkillSource[] {
-  const folder = kitFolder("skills");
+  const folder = configSubfolder("skills");
   return namesIn(folder).filter((name) => isFolder(join(folder, name))).map((name) => {
     const path = join(folder, name, SKILL_FILE);
     const read = () => {

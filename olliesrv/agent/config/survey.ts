@@ -1,5 +1,5 @@
 import { Buffer } from "node:buffer";
-import type { Workspace } from "../../../lib/toolclient/sandbox_client.ts";
+import type { SandboxClient } from "../../../lib/toolclient/sandbox_client.ts";
 import { MAX_SKILLS, SKILL_FILE, WORKSPACE_SKILLS } from "./skills.ts";
 
 export const INSTRUCTION_BYTES = 32 * 1024;
@@ -36,7 +36,7 @@ export interface Found {
 
 /** The workspace's instructions and skills, after the files `above`, as one confined process reads them. */
 export async function survey(
-  workspace: Workspace,
+  sandbox: SandboxClient,
   above: readonly string[],
   signal: AbortSignal,
 ): Promise<Found[]> {
@@ -46,7 +46,7 @@ export async function survey(
   outcome.promise.catch(() => {});
   const boundary = crypto.randomUUID();
   const argv = ["/bin/sh", "-c", SCRIPT, boundary, ...above];
-  const session = await workspace.spawn({ argv }, (data, stream) => {
+  const session = await sandbox.spawn({ argv }, (data, stream) => {
     if (stream !== "stdout") return;
     size += data.length;
     if (size > MAX_OUTPUT_BYTES) outcome.reject(new Error("they are over 4 MiB in all"));

@@ -4,7 +4,7 @@ import { isFolder } from "../../../lib/host/files/probes.ts";
 import { readUserFile } from "../../../lib/host/files/user_file.ts";
 import type { Tool } from "../../../lib/tools/tool.ts";
 import { TOOLS } from "../../../lib/tools/tools.ts";
-import { kitFolder, namesIn } from "./folders.ts";
+import { configSubfolder, namesIn } from "./folders.ts";
 import { scriptTool } from "./script_tool.ts";
 import { skillTool } from "./skill_tool.ts";
 import { configSkillNames } from "./skills.ts";
@@ -13,11 +13,11 @@ import { configSkillNames } from "./skills.ts";
 const TOOL_NAME = /^[A-Za-z_][\w-]{0,63}$/;
 
 /** `skill` and the tool scripts. `hasSkills` is the briefing's, which knows the workspace's too. */
-export function kitTools(hasSkills = false): { tools: Tool[]; problems: string[] } {
+export function configTools(hasSkills = false): { tools: Tool[]; problems: string[] } {
   const tools = hasSkills || configSkillNames().length > 0 ? [skillTool()] : [];
   const problems: string[] = [];
   const taken = new Set(["skill", "task", ...TOOLS.map(({ name }) => name)]);
-  const folder = kitFolder("tools");
+  const folder = configSubfolder("tools");
   for (const file of namesIn(folder)) {
     const path = join(folder, file);
     if (isFolder(path) || /\.md$/i.test(file)) continue;

@@ -2,11 +2,11 @@ import { Buffer } from "node:buffer";
 import { homedir } from "node:os";
 import { isAbsolute } from "node:path";
 import { attempt } from "../../../lib/base/errors.ts";
+import { settlesWithin } from "../../../lib/base/waiting.ts";
 import { configFolder } from "../../../lib/host/files/paths.ts";
 import { killDescendants } from "../../../lib/host/processes/process_tree.ts";
 import { hostEnvironment, isBeyondReach } from "../../../lib/host/processes/programs.ts";
-import { ownValues } from "../../../lib/toolclient/hosts.ts";
-import { settlesWithin } from "../../../lib/base/waiting.ts";
+import { ownValues } from "../../../lib/policy/variables.ts";
 import { type Budget, decode, headOf, withNotes } from "../../../lib/tools/clip.ts";
 import type { Hook } from "./table.ts";
 

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { describeFaults } from "../../../lib/base/schemas.ts";
 import { isRecord } from "../../../lib/tools/arguments.ts";
 
 export const HOOK_EVENTS = [
@@ -78,13 +79,8 @@ export function entriesFor(table: unknown, event: HookEvent, tool: string): Entr
       const { data: hook, error } = schema
         .safeParse(typeof given === "string" ? { command: given } : given);
       if (hook) return matches(hook, tool) ? [{ place, hook }] : [];
-      const faults = error.issues.map(({ path, message }) =>
-        [...path.slice(0, 1), message].join(": ")
-      );
-      return [{
-        place,
-        fault: `${faults.join("; ")}. A hook is "COMMAND" or {"command": "COMMAND"}`,
-      }];
+      const fault = `${describeFaults(error)}. A hook is "COMMAND" or {"command": "COMMAND"}`;
+      return [{ place, fault }];
     });
   });
 }

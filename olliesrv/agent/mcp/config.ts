@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { describeFaults } from "../../../lib/base/schemas.ts";
 import { isRecord } from "../../../lib/tools/arguments.ts";
 
 const SERVER_NAME = /^(?=.{1,24}$)[A-Za-z0-9]+([_-][A-Za-z0-9]+)*$/;
@@ -48,9 +49,7 @@ export function readServers(
   for (const [name, given] of Object.entries(config)) {
     const { data, error } = (isRecord(given) && "url" in given ? httpServer : stdioServer)
       .safeParse(given);
-    const faults = error?.issues.map(({ path, message }) =>
-      path.length > 0 ? `${path.join(".")}: ${message}` : message
-    ) ?? [];
+    const faults = error ? [describeFaults(error)] : [];
     if (!SERVER_NAME.test(name)) {
       faults.push("name it with at most 24 letters and digits, with single - or _ between them");
     }

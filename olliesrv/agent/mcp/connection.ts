@@ -8,9 +8,9 @@ import {
 } from "@modelcontextprotocol/client";
 import { messageOf } from "../../../lib/base/errors.ts";
 import { VERSION } from "../../../lib/base/version.ts";
-import { SandboxRefused } from "../../../lib/policy/controls.ts";
 import { settlesWithin } from "../../../lib/base/waiting.ts";
-import type { Workspace } from "../../../lib/toolclient/sandbox_client.ts";
+import { SandboxRefused } from "../../../lib/policy/controls.ts";
+import type { SandboxClient } from "../../../lib/toolclient/sandbox_client.ts";
 import { failure, outcomeUnknown } from "../../../lib/tools/define_tool.ts";
 import type { ToolResult } from "../../../lib/tools/tool.ts";
 import type { ToolDeclaration } from "../../providers/model.ts";
@@ -35,7 +35,7 @@ const timedOut = (error: unknown): boolean =>
   error instanceof SdkError && error.code === SdkErrorCode.RequestTimeout;
 
 /** One run of one server. This file loads the SDK, so import it lazily. */
-export class Connection {
+export class McpConnection {
   readonly offers = new Map<string, Offer>();
   readonly problems: string[] = [];
   readonly #client = new Client({ name: "ollie", version: VERSION });
@@ -46,7 +46,7 @@ export class Connection {
   constructor(
     readonly server: string,
     readonly config: ServerConfig,
-    readonly workspace: Workspace,
+    readonly sandbox: SandboxClient,
   ) {
     this.#client.onclose = () => this.#closed = true;
   }
@@ -72,7 +72,7 @@ export class Connection {
     try {
       if ("url" in config) {
         ({ transport: this.#transport, secrets: this.#secrets } = httpTransport(config, lent));
-      } else this.#transport = new SandboxTransport(config, this.workspace, closing);
+      } else this.#transport = new SandboxTransport(config, this.sandbox, closing);
       const ready = this.#client.connect(this.#transport, options).then(() => this.#learn(options));
       // The SDK times each request, but not a notification that hangs.
       if (!await settlesWithin(ready.catch(() => {}), timeout)) throw new Error(late);
@@ -108,7 +108,7 @@ export class Connection {
   /** Asked before a call, since one that fails on the way can never be sent again. */
   async isAlive(signal: AbortSignal): Promise<boolean> {
     // A sandbox whose protected paths have changed is rebuilt here, which ends its servers.
-    if ("command" in this.config) await this.workspace.describe(signal);
+    if ("command" in this.config) await this.sandbox.describe(signal);
     if (this.#closed) return false;
     // A server that is busy with another call, or knows no ping, is still there.
     return await this.#client.ping({ signal, timeout: PING_MS })

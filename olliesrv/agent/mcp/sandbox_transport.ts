@@ -6,10 +6,10 @@ import {
   type Transport,
 } from "@modelcontextprotocol/client";
 import { messageOf } from "../../../lib/base/errors.ts";
-import type { ExecSession } from "../../../lib/sandbox/contract/sandbox.ts";
-import { OutputTail } from "../../../lib/sandbox/output_tail.ts";
 import { settlesWithin } from "../../../lib/base/waiting.ts";
-import type { Workspace } from "../../../lib/toolclient/sandbox_client.ts";
+import { OutputTail } from "../../../lib/protocol/output_tail.ts";
+import type { ToolProcess } from "../../../lib/protocol/streams/process.ts";
+import type { SandboxClient } from "../../../lib/toolclient/sandbox_client.ts";
 import type { StdioConfig } from "./config.ts";
 
 export const LONGEST_MESSAGE = 32 * 1024 * 1024;
@@ -24,13 +24,13 @@ export class SandboxTransport implements Transport {
 
   readonly #lines = new ReadBuffer({ maxBufferSize: LONGEST_MESSAGE });
   readonly #stderr = new OutputTail();
-  #process: ExecSession | undefined;
+  #process: ToolProcess | undefined;
   #ending: string | undefined;
   #closing: Promise<void> | undefined;
 
   constructor(
     readonly config: StdioConfig,
-    readonly workspace: Workspace,
+    readonly sandbox: SandboxClient,
     readonly starting: AbortSignal,
   ) {}
 
@@ -42,7 +42,7 @@ export class SandboxTransport implements Transport {
 
   async start(): Promise<void> {
     const { command, args, env } = this.config;
-    this.#process = await this.workspace.spawn(
+    this.#process = await this.sandbox.spawn(
       { argv: [command, ...args], env, stdin: true },
       (data, stream) => stream === "stderr" ? this.#stderr.add(data) : this.#receive(data),
       this.starting,

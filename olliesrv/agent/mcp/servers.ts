@@ -1,13 +1,13 @@
 import { messageOf } from "../../../lib/base/errors.ts";
-import { SandboxRefused } from "../../../lib/policy/controls.ts";
 import { settlesWithin, unlessAborted } from "../../../lib/base/waiting.ts";
-import type { Workspace } from "../../../lib/toolclient/sandbox_client.ts";
+import { SandboxRefused } from "../../../lib/policy/controls.ts";
+import type { SandboxClient } from "../../../lib/toolclient/sandbox_client.ts";
 import { isRecord } from "../../../lib/tools/arguments.ts";
 import { failure, outcomeUnknown } from "../../../lib/tools/define_tool.ts";
 import type { Tool, ToolResult } from "../../../lib/tools/tool.ts";
 import type { ToolDeclaration } from "../../providers/model.ts";
 import { readServers, type ServerConfig } from "./config.ts";
-import type { Connection } from "./connection.ts";
+import type { McpConnection } from "./connection.ts";
 import { toolPrefix } from "./declarations.ts";
 
 /** OpenAI takes 128 tools, and the built-in ones and scripts need room. */
@@ -18,12 +18,12 @@ const LATER_WAIT_MS = 3000;
 /** A session's MCP servers. Each starts when first needed, and again after it has ended. */
 export class McpServers {
   readonly #config: ReturnType<typeof readServers>;
-  readonly #connections = new Map<string, Promise<Connection>>();
+  readonly #connections = new Map<string, Promise<McpConnection>>();
   #closing = new AbortController();
 
   constructor(
     config: unknown,
-    readonly workspace: Workspace,
+    readonly sandbox: SandboxClient,
     readonly lent: () => Record<string, string>,
   ) {
     this.#config = readServers(config);
@@ -70,7 +70,7 @@ export class McpServers {
     const [server, config] = found;
     const run: Tool["run"] = async (args, { signal }): Promise<ToolResult> => {
       if (!isRecord(args)) return failure(`Nothing was run. ${name} takes a JSON object.`);
-      let connection: Connection;
+      let connection: McpConnection;
       try {
         connection = await this.#connect(server, config, signal);
       } catch (error) {
@@ -99,7 +99,11 @@ export class McpServers {
     return [...this.#config.servers].find(([server]) => tool.startsWith(toolPrefix(server)));
   }
 
-  async #connect(server: string, config: ServerConfig, signal: AbortSignal): Promise<Connection> {
+  async #connect(
+    server: string,
+    config: ServerConfig,
+    signal: AbortSignal,
+  ): Promise<McpConnection> {
     signal.throwIfAborted();
     const known = this.#connections.get(server);
     if (known) {
@@ -117,14 +121,14 @@ export class McpServers {
     return await unlessAborted(pending, signal);
   }
 
-  #forget(server: string, pending: Promise<Connection>): void {
+  #forget(server: string, pending: Promise<McpConnection>): void {
     if (this.#connections.get(server) === pending) this.#connections.delete(server);
   }
 
-  async #open(server: string, config: ServerConfig): Promise<Connection> {
+  async #open(server: string, config: ServerConfig): Promise<McpConnection> {
     const { signal } = this.#closing;
-    const { Connection } = await import("./connection.ts");
-    const connection = new Connection(server, config, this.workspace);
+    const { McpConnection } = await import("./connection.ts");
+    const connection = new McpConnection(server, config, this.sandbox);
     await connection.open(this.lent(), signal);
     return connection;
   }

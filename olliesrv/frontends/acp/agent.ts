@@ -1,11 +1,11 @@
 import { isAbsolute } from "node:path";
 import * as acp from "@agentclientprotocol/sdk";
-import { ConnectionLost, ignore } from "../../../lib/9p/errors.ts";
-import { UsageError } from "../../../lib/base/errors.ts";
+import { ConnectionLost } from "../../../lib/9p/errors.ts";
+import { ignore, UsageError } from "../../../lib/base/errors.ts";
 import { VERSION } from "../../../lib/base/version.ts";
 import { type ClientFlags, connect } from "../../client/connect.ts";
-import { prepareSession, type SessionFlags, targetOf } from "../../client/prepare_session.ts";
 import { plainMessage } from "../../client/errors.ts";
+import { prepareSession, type SessionFlags, targetOf } from "../../client/prepare_session.ts";
 import { loadNotices, offerNotices } from "./notices.ts";
 import { COMMANDS } from "./prompt_text.ts";
 import { Thread } from "./thread.ts";

@@ -1,10 +1,9 @@
 import type { Client } from "../../../lib/9p/client/client.ts";
-import { ignore } from "../../../lib/9p/errors.ts";
 import type { RemoteFile } from "../../../lib/9p/client/remote_file.ts";
-import { UserError } from "../../../lib/base/errors.ts";
+import { ignore, UserError } from "../../../lib/base/errors.ts";
 import { eventsBefore, eventsFrom } from "../../client/events.ts";
-import type { TurnResult } from "../../session/journal/records.ts";
 import type { SessionEvent } from "../../session/journal/events.ts";
+import type { TurnResult } from "../../session/journal/records.ts";
 
 export type Show = (event: SessionEvent, isOwn: boolean) => Promise<void>;
 

@@ -5,15 +5,14 @@ import type {
   SessionUpdate,
   StopReason,
 } from "@agentclientprotocol/sdk";
-import { ignore } from "../../../lib/9p/errors.ts";
+import { ignore, UsageError, UserError } from "../../../lib/base/errors.ts";
 import { warn } from "../../../lib/cli/output.ts";
-import { UsageError, UserError } from "../../../lib/base/errors.ts";
 import type { SandboxRequest } from "../../../lib/policy/policy.ts";
 import type { Limit } from "../../agent/limit_reached.ts";
 import { type ClientFlags, connect } from "../../client/connect.ts";
 import { prepareSession } from "../../client/prepare_session.ts";
-import type { TurnResult } from "../../session/journal/records.ts";
 import type { SessionEvent } from "../../session/journal/events.ts";
+import type { TurnResult } from "../../session/journal/records.ts";
 import { Feed } from "./feed.ts";
 import { promptText } from "./prompt_text.ts";
 import { notice, Updates } from "./updates.ts";

@@ -2,8 +2,8 @@ import { isAbsolute, join } from "node:path";
 import type { SessionUpdate, ToolCallContent, ToolKind } from "@agentclientprotocol/sdk";
 import * as z from "zod";
 import { attempt } from "../../../lib/base/errors.ts";
+import { clip } from "../../../lib/base/terminal_text.ts";
 import {
-  clip,
   describeRetry,
   type EventOf,
   sandboxNews,

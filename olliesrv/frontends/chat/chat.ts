@@ -1,6 +1,5 @@
-import { ignore } from "../../../lib/9p/errors.ts";
+import { ignore, messageOf, UserError } from "../../../lib/base/errors.ts";
 import { ENDING_SIGNALS, SIGNAL_EXITS } from "../../../lib/cli/exit_codes.ts";
-import { messageOf, UserError } from "../../../lib/base/errors.ts";
 import { plainMessage } from "../../client/errors.ts";
 import type { SessionEvent } from "../../session/journal/events.ts";
 import { Activity } from "./activity.ts";

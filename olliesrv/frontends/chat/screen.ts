@@ -1,4 +1,4 @@
-import { writeAllSync } from "../../../lib/cli/output.ts";
+import { writeAllSync } from "../../../lib/base/bytes.ts";
 import { attempt } from "../../../lib/base/errors.ts";
 import { breakRows, widthOf } from "./layout.ts";
 

@@ -1,9 +1,9 @@
+import { UsageError } from "../../../lib/base/errors.ts";
 import { defineCommand } from "../../../lib/cli/command.ts";
 import { warn } from "../../../lib/cli/output.ts";
-import { UsageError } from "../../../lib/base/errors.ts";
-import { SESSION_FLAGS } from "../../session/session_flags.ts";
 import { CLIENT_FLAGS } from "../../client/connect.ts";
 import { targetOf } from "../../client/prepare_session.ts";
+import { SESSION_FLAGS } from "../../session/session_flags.ts";
 
 export default defineCommand({
   usage: "[FLAGS]",

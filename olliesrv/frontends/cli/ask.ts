@@ -1,27 +1,26 @@
-import { ByteBuffer, toBytes, toText } from "../../../lib/base/bytes.ts";
 import { ConnectionLost, NinepError } from "../../../lib/9p/errors.ts";
+import { ByteBuffer, toBytes, toText, writeAllSync } from "../../../lib/base/bytes.ts";
+import { attempt, UsageError, UserError } from "../../../lib/base/errors.ts";
+import { inert } from "../../../lib/base/terminal_text.ts";
+import { MAX_DELAY_MS } from "../../../lib/base/waiting.ts";
 import { defineCommand } from "../../../lib/cli/command.ts";
 import { parseDuration } from "../../../lib/cli/duration.ts";
 import { SIGNAL_EXITS, STOPPING_SIGNALS } from "../../../lib/cli/exit_codes.ts";
-import { print, warn, writeAllSync } from "../../../lib/cli/output.ts";
-import { attempt, UsageError, UserError } from "../../../lib/base/errors.ts";
-import { inert } from "../../../lib/base/terminal_text.ts";
+import { print, warn } from "../../../lib/cli/output.ts";
 import { SandboxRefused } from "../../../lib/policy/controls.ts";
-import { MAX_PROMPT_BYTES, PROMPT_TOO_LONG } from "../../session/limits.ts";
+import { CLIENT_FLAGS, connect } from "../../client/connect.ts";
+import { plainMessage } from "../../client/errors.ts";
+import { abandonSession, prepareSession, targetOf } from "../../client/prepare_session.ts";
 import type { TurnResult } from "../../session/journal/records.ts";
+import { MAX_PROMPT_BYTES, PROMPT_TOO_LONG } from "../../session/limits.ts";
 import { SESSION_FLAGS } from "../../session/session_flags.ts";
 import { Progress } from "./ask_progress.ts";
 import { runTurn } from "./ask_turn.ts";
-import { CLIENT_FLAGS, connect } from "../../client/connect.ts";
-import { abandonSession, prepareSession, targetOf } from "../../client/prepare_session.ts";
-import { plainMessage } from "../../client/errors.ts";
-import { wayBack } from "./resume_hint.ts";
+import { resumeCommand } from "./resume_hint.ts";
 
 const EXIT_TIMEOUT = 124;
 /** How long a stopped turn may take to end before this command leaves without it. */
 const STOP_GRACE_MS = 10_000;
-/** About 24 days. A longer timer would fire at once. */
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** The words, and then stdin if they end in - or there are none. */
 async function* promptParts(operands: string[]): AsyncGenerator<Uint8Array> {
@@ -69,7 +68,7 @@ function stopSignal(timeoutMs: number): AbortSignal {
     const code = SIGNAL_EXITS[signal];
     Deno.addSignalListener(signal, () => stopWith(new UserError(`stopped by ${signal}`, code)));
   }
-  if (timeoutMs <= LONGEST_TIMER_MS) {
+  if (timeoutMs <= MAX_DELAY_MS) {
     const reason = new UserError("timed out, and stopped the turn; raise --timeout", EXIT_TIMEOUT);
     setTimeout(() => stop.signal.aborted || stopWith(reason), timeoutMs);
   }
@@ -141,7 +140,7 @@ export default defineCommand({
       else if (progress.wantedHosts.size > 0 || (isNew && (flags.keep || !isCommand))) {
         const hosts = [...progress.wantedHosts];
         const lead = hosts.length > 0 ? "to allow that and continue" : "to continue";
-        warn(`:: ${lead}: ${wayBack("ask", session, flags, hosts)} PROMPT`);
+        warn(`:: ${lead}: ${resumeCommand("ask", session, flags, hosts)} PROMPT`);
       }
       return exitCodeOf(result, stop);
     } catch (error) {

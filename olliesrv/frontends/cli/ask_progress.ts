@@ -1,6 +1,6 @@
-import { DENIES } from "../../../lib/sandbox/explain/explanation.ts";
+import { clip } from "../../../lib/base/terminal_text.ts";
+import { DENIES } from "../../../lib/protocol/report_text.ts";
 import {
-  clip,
   describeCall,
   describeRetry,
   sandboxNews,

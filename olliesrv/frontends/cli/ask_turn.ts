@@ -1,11 +1,10 @@
 import type { Client } from "../../../lib/9p/client/client.ts";
-import { ignore } from "../../../lib/9p/errors.ts";
+import { ignore, UserError } from "../../../lib/base/errors.ts";
 import { print, warn } from "../../../lib/cli/output.ts";
-import { UserError } from "../../../lib/base/errors.ts";
-import type { TurnResult } from "../../session/journal/records.ts";
-import type { SessionEvent } from "../../session/journal/events.ts";
-import type { Progress } from "./ask_progress.ts";
 import { eventsFrom } from "../../client/events.ts";
+import type { SessionEvent } from "../../session/journal/events.ts";
+import type { TurnResult } from "../../session/journal/records.ts";
+import type { Progress } from "./ask_progress.ts";
 
 export interface Task {
   readonly session: string;

@@ -1,11 +1,11 @@
 import { ERRORS, NinepError } from "../../../lib/9p/errors.ts";
-import { defineCommand } from "../../../lib/cli/command.ts";
-import { hasTerminal, runOnTerminal } from "../../../lib/toolclient/stdio/terminal.ts";
-import { warn } from "../../../lib/cli/output.ts";
 import { UsageError, UserError } from "../../../lib/base/errors.ts";
-import { SandboxLost } from "../../../lib/sandbox/contract/sandbox.ts";
+import { defineCommand } from "../../../lib/cli/command.ts";
+import { warn } from "../../../lib/cli/output.ts";
 import { NONE } from "../../../lib/policy/labels.ts";
+import { SandboxLost } from "../../../lib/protocol/errors.ts";
 import { openStream } from "../../../lib/protocol/streams/client.ts";
+import { hasTerminal, runOnTerminal } from "../../../lib/toolclient/stdio/terminal.ts";
 import { CLIENT_FLAGS, connect } from "../../client/connect.ts";
 
 export default defineCommand({

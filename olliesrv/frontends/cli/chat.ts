@@ -1,18 +1,23 @@
 import { resolve } from "node:path";
 import type { Client } from "../../../lib/9p/client/client.ts";
 import { ConnectionLost, ERRORS, NinepError } from "../../../lib/9p/errors.ts";
+import { messageOf, UsageError, UserError } from "../../../lib/base/errors.ts";
 import { defineCommand } from "../../../lib/cli/command.ts";
 import { warn } from "../../../lib/cli/output.ts";
-import { messageOf, UsageError, UserError } from "../../../lib/base/errors.ts";
 import { canonicalPath } from "../../../lib/host/files/paths.ts";
-import { Chat } from "../chat/chat.ts";
-import { ServedSession } from "../chat/served_session.ts";
-import { SESSION_FLAGS } from "../../session/session_flags.ts";
-import type { ListedSession } from "../../tree/session_list.ts";
 import { CLIENT_FLAGS, connect } from "../../client/connect.ts";
 import { listedSessions } from "../../client/listed_sessions.ts";
-import { abandonSession, prepareSession, type SessionFlags, targetOf } from "../../client/prepare_session.ts";
-import { wayBack } from "./resume_hint.ts";
+import {
+  abandonSession,
+  prepareSession,
+  type SessionFlags,
+  targetOf,
+} from "../../client/prepare_session.ts";
+import { SESSION_FLAGS } from "../../session/session_flags.ts";
+import type { ListedSession } from "../../tree/session_list.ts";
+import { Chat } from "../chat/chat.ts";
+import { ServedSession } from "../chat/served_session.ts";
+import { resumeCommand } from "./resume_hint.ts";
 
 /** The flags with `--continue` turned into `--session`. `--cwd` and `--host` say where to look. */
 async function continued(client: Client, flags: SessionFlags): Promise<SessionFlags> {
@@ -56,7 +61,7 @@ export default defineCommand({
     });
     const session = new ServedSession(client, name);
     const chat = new Chat(session);
-    const comeBack = () => `to come back: ${wayBack("chat", session.name, flags)}`;
+    const comeBack = () => `to come back: ${resumeCommand("chat", session.name, flags)}`;
     const code = await chat.run(operands.join(" ")).catch((error) => {
       // A service that is stopping interrupts blocked reads before it hangs up.
       const isLost = error instanceof ConnectionLost ||

@@ -1,7 +1,7 @@
 import { isDirectory, type Stat } from "../../../lib/9p/messages.ts";
+import { inert } from "../../../lib/base/terminal_text.ts";
 import { defineCommand } from "../../../lib/cli/command.ts";
 import { print } from "../../../lib/cli/output.ts";
-import { inert } from "../../../lib/base/terminal_text.ts";
 import { CLIENT_FLAGS, withServedPath } from "../../client/connect.ts";
 import { onePath } from "./operands.ts";
 

@@ -1,19 +1,19 @@
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
+import { messageOf, UsageError, UserError } from "../../../lib/base/errors.ts";
 import { defineCommand } from "../../../lib/cli/command.ts";
 import { print, warn } from "../../../lib/cli/output.ts";
 import { findFusermount, unmount } from "../../../lib/fuse/fusermount.ts";
 import { spawnDetached } from "../../../lib/host/detached.ts";
-import { messageOf, UsageError, UserError } from "../../../lib/base/errors.ts";
-import { isFolder } from "../../../lib/host/files/probes.ts";
 import { followLinks } from "../../../lib/host/files/links.ts";
 import { cacheFolder, configFolder, dataFolder, isWithin } from "../../../lib/host/files/paths.ts";
 import { ensureOwnFolder } from "../../../lib/host/files/private_folder.ts";
-import { continueFromPrivateCopy, selfCommand } from "../../../lib/host/self.ts";
+import { isFolder } from "../../../lib/host/files/probes.ts";
 import { isTreeMount } from "../../../lib/host/files/tree_mounts.ts";
-import { applyDefaults } from "../../service/defaults.ts";
+import { continueFromPrivateCopy, selfCommand } from "../../../lib/host/self.ts";
 import { CLIENT_FLAGS, type ClientFlags, connect } from "../../client/connect.ts";
+import { applyDefaults } from "../../service/defaults.ts";
 
 const START_TIMEOUT_MS = 60_000;
 const POLL_MS = 5;

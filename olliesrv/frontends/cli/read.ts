@@ -1,9 +1,9 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { ERRORS, NinepError } from "../../../lib/9p/errors.ts";
 import { isDirectory } from "../../../lib/9p/messages.ts";
-import { defineCommand } from "../../../lib/cli/command.ts";
-import { writeAllSync } from "../../../lib/cli/output.ts";
+import { writeAllSync } from "../../../lib/base/bytes.ts";
 import { inert } from "../../../lib/base/terminal_text.ts";
+import { defineCommand } from "../../../lib/cli/command.ts";
 import { CLIENT_FLAGS, withServedPath } from "../../client/connect.ts";
 import { onePath } from "./operands.ts";
 

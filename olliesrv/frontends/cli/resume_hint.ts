@@ -2,7 +2,7 @@ import { shellQuote } from "../../../lib/base/shell_quote.ts";
 import type { ClientFlags } from "../../client/connect.ts";
 
 /** The command line that returns to `session` on the same service, with `hosts` allowed. */
-export function wayBack(
+export function resumeCommand(
   command: "ask" | "chat",
   session: string,
   flags: ClientFlags,

@@ -1,17 +1,17 @@
 import { resolve } from "node:path";
 import { type Address, formatAddress } from "../../../lib/9p/address.ts";
+import { UserError } from "../../../lib/base/errors.ts";
 import { defineCommand } from "../../../lib/cli/command.ts";
 import { print, warn } from "../../../lib/cli/output.ts";
-import { UserError } from "../../../lib/base/errors.ts";
 import { dataFolder } from "../../../lib/host/files/paths.ts";
+import { addressInLock, connectTo } from "../../client/connect.ts";
 import { listenAddresses, SERVICE_FLAGS, shownAddress } from "../../service/addresses.ts";
 import { applyDefaults } from "../../service/defaults.ts";
 import { ensureService } from "../../service/launch.ts";
-import type { ServiceRecord } from "../../service/lock.ts";
-import { connectTo, recordedEndpoint } from "../../client/connect.ts";
+import type { ServiceInfo } from "../../service/lock.ts";
 import { noOperands } from "./operands.ts";
 
-function listensOn({ addresses }: ServiceRecord, wanted: Address): boolean {
+function listensOn({ addresses }: ServiceInfo, wanted: Address): boolean {
   const text = formatAddress(wanted);
   const anyPort = wanted.transport === "tcp" && wanted.port === 0;
   return addresses.some((bound) => (anyPort ? bound.replace(/\d+$/, "0") : bound) === text);
@@ -44,7 +44,7 @@ export default defineCommand({
       }
       warn(`olliesrv is ${running}.`);
     }
-    await (await connectTo(recordedEndpoint(record))).close();
+    await (await connectTo(addressInLock(record))).close();
     for (const address of record.addresses) print(shownAddress(address));
     if (record.tokenFile) warn(`TCP is not encrypted. Its token is in ${record.tokenFile}`);
     return 0;

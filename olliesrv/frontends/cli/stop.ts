@@ -1,7 +1,7 @@
 import { setTimeout as delay } from "node:timers/promises";
+import { messageOf, UserError } from "../../../lib/base/errors.ts";
 import { defineCommand } from "../../../lib/cli/command.ts";
 import { warn } from "../../../lib/cli/output.ts";
-import { messageOf, UserError } from "../../../lib/base/errors.ts";
 import { dataFolder } from "../../../lib/host/files/paths.ts";
 import { sourceFor, treeMounts } from "../../../lib/host/files/tree_mounts.ts";
 import { applyDefaults } from "../../service/defaults.ts";

@@ -1,7 +1,6 @@
-import { toBytes } from "../../../lib/base/bytes.ts";
-import { defineCommand } from "../../../lib/cli/command.ts";
-import { writeAllSync } from "../../../lib/cli/output.ts";
+import { toBytes, writeAllSync } from "../../../lib/base/bytes.ts";
 import { inert } from "../../../lib/base/terminal_text.ts";
+import { defineCommand } from "../../../lib/cli/command.ts";
 import { CLIENT_FLAGS, withServedPath } from "../../client/connect.ts";
 import { onePath } from "./operands.ts";
 

@@ -1,4 +1,5 @@
 import type { Client } from "../../../lib/9p/client/client.ts";
+import { messageOf } from "../../../lib/base/errors.ts";
 import { STOPPING_SIGNALS } from "../../../lib/cli/exit_codes.ts";
 import { warn } from "../../../lib/cli/output.ts";
 import { unconfinedCallers } from "../../../lib/fuse/callers.ts";
@@ -7,7 +8,6 @@ import { attributesOf } from "../../../lib/fuse/nodes.ts";
 import type { Manner } from "../../../lib/fuse/open_file.ts";
 import { serveFuse } from "../../../lib/fuse/serve.ts";
 import { TreeFilesystem } from "../../../lib/fuse/tree_filesystem.ts";
-import { messageOf } from "../../../lib/base/errors.ts";
 import { dataFolder } from "../../../lib/host/files/paths.ts";
 import { sourceFor, treeMounts } from "../../../lib/host/files/tree_mounts.ts";
 import { lockHolder, pidSpace } from "../../service/lock.ts";

@@ -1,9 +1,9 @@
 /** The mount on systems other than Linux. */
-import { print, warn } from "../../../lib/cli/output.ts";
 import { UsageError, UserError } from "../../../lib/base/errors.ts";
-import { isExecutable } from "../../../lib/host/files/probes.ts";
+import { print, warn } from "../../../lib/cli/output.ts";
 import { namespaceFolder } from "../../../lib/host/files/namespace.ts";
 import { canonicalPath, dataFolder, isWithin } from "../../../lib/host/files/paths.ts";
+import { isExecutable } from "../../../lib/host/files/probes.ts";
 import { findInstalledProgram } from "../../../lib/host/processes/programs.ts";
 import { type ClientFlags, connect, findService } from "../../client/connect.ts";
 

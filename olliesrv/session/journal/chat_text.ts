@@ -1,6 +1,6 @@
-import { inert } from "../../../lib/base/terminal_text.ts";
+import { clip, inert } from "../../../lib/base/terminal_text.ts";
+import { describeCall, describeRetry, type SessionEvent } from "./events.ts";
 import { GrowingText } from "./growing_text.ts";
-import { clip, describeCall, describeRetry, type SessionEvent } from "./events.ts";
 
 const RESULT_LINES = 20;
 const RESULT_CHARACTERS = 2000;
@@ -17,7 +17,7 @@ function excerpt(text: string): string {
  * The transcript for people. It is a pure function of the events, so a restart rebuilds the same
  * bytes; changing how an existing event is shown would move readers' offsets.
  */
-export class Chat {
+export class ChatText {
   readonly text = new GrowingText();
   /** What the open `assistant: ` entry shows so far. */
   #streamed: string | undefined;

@@ -1,3 +1,4 @@
+import { clip } from "../../../lib/base/terminal_text.ts";
 import type { Usage } from "../../providers/model.ts";
 import type { History } from "./history.ts";
 import type { JournalRecord, RecordOf } from "./records.ts";
@@ -72,11 +73,6 @@ export function eventOf(
     default:
       return undefined;
   }
-}
-
-/** At most `limit` UTF-16 units of `text`, and a mark where more followed. */
-export function clip(text: string, limit: number): string {
-  return text.length > limit ? `${text.slice(0, limit).toWellFormed()}…` : text;
 }
 
 /** A call on one line, for people. */

@@ -1,20 +1,20 @@
-import { withAllowed } from "../../../lib/policy/flags.ts";
+import { withAllowed } from "../../../lib/policy/network.ts";
 import type { SandboxRequest } from "../../../lib/policy/policy.ts";
 import { CHARACTERS_PER_TOKEN } from "../../agent/compaction.ts";
-import type { EndedTurn } from "../notify/message.ts";
 import type { ToolDeclaration } from "../../providers/model.ts";
-import { Chat } from "./chat_text.ts";
+import { ChatText } from "./chat_text.ts";
 import { Conversation, type Mark } from "./conversation.ts";
+import { eventOf } from "./events.ts";
 import { GrowingText } from "./growing_text.ts";
 import { Meter } from "./meter.ts";
 import {
+  type EndedTurn,
   type JournalRecord,
   type RecordOf,
   type Settings,
   type Summary,
   summaryOf,
 } from "./records.ts";
-import { eventOf } from "./events.ts";
 
 const UNDOABLE_TURNS = 50;
 
@@ -39,7 +39,7 @@ export class History {
   request: SandboxRequest;
   settings: Settings;
   readonly conversation = new Conversation();
-  readonly chat = new Chat();
+  readonly chat = new ChatText();
   readonly events = new GrowingText();
   readonly meter = new Meter();
   /** Prompts that have not started, by turn, oldest first. */

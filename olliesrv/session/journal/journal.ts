@@ -1,6 +1,7 @@
 import { dirname } from "node:path";
-import { writeAllSync } from "../../../lib/cli/output.ts";
+import { writeAllSync } from "../../../lib/base/bytes.ts";
 import { attempt, messageOf, UserError } from "../../../lib/base/errors.ts";
+import { describeFaults } from "../../../lib/base/schemas.ts";
 import { syncFolder } from "../../../lib/host/files/sync_folder.ts";
 import { FORMAT, type JournalRecord, RECORD_TYPES, recordSchema, type Summary } from "./records.ts";
 
@@ -115,8 +116,7 @@ export class Journal {
     }
     const parsed = recordSchema.safeParse(value);
     if (parsed.success) return parsed.data;
-    const [issue] = parsed.error.issues;
-    throw this.#damaged(line, `${issue?.path.join(".")}: ${issue?.message}`);
+    throw this.#damaged(line, describeFaults(parsed.error));
   }
 
   #newer(evidence: string): JournalError {

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { Journal } from "./journal.ts";
-import { Recorder } from "./writer.ts";
+import { JournalWriter } from "./writer.ts";
 
 const HEADER = {
   type: "session",
@@ -28,7 +28,7 @@ function journalFile(content) {
   return {
     path,
     read: () => Deno.readTextFileSync(path),
-    load: () => new Recorder(new Journal(path), OWNER),
+    load: () => new JournalWriter(new Journal(path), OWNER),
     [Symbol.dispose]: () => Deno.removeSync(folder, { recursive: true }),
   };
 }
@@ -36,13 +36,13 @@ function journalFile(content) {
 Deno.test("chat and events come back byte for byte, streamed text included", () => {
   using file = journalFile(lines(HEADER));
   const live = file.load();
-  live.record({ type: "prompt", turn: 1, text: "hi\nerror: forged sk-secret", at: 2 });
-  live.record({ type: "start", turn: 1, at: 3 });
+  live.append({ type: "prompt", turn: 1, text: "hi\nerror: forged sk-secret", at: 2 });
+  live.append({ type: "start", turn: 1, at: 3 });
   live.stream({ type: "text", text: "void" });
-  live.record({ type: "retry", reason: "cut", delayMs: 1000 });
+  live.append({ type: "retry", reason: "cut", delayMs: 1000 });
   live.stream({ type: "text", text: "Hel" });
-  live.record(assistant("Hello \x1b[2J"));
-  live.record({ at: 4, reply: "Hello", outcome: "done", turn: 1, type: "end" });
+  live.append(assistant("Hello \x1b[2J"));
+  live.append({ at: 4, reply: "Hello", outcome: "done", turn: 1, type: "end" });
   assert.equal(
     textOf(live.history.chat.text),
     "user: hi\n  error: forged [key]\nassistant: void\n:: cut; trying again in 1 s\n" +
@@ -60,7 +60,7 @@ Deno.test("a journal cut at any byte loads with its whole records, and takes mor
   const last = lines({ type: "prompt", turn: 2, text: "torn", at: 3 });
   for (let cut = 1; cut < last.length; cut++) {
     using file = journalFile(whole + last.slice(0, cut));
-    file.load().record({ type: "prompt", turn: 2, text: "next", at: 4 });
+    file.load().append({ type: "prompt", turn: 2, text: "next", at: 4 });
     const { history } = file.load();
     assert.deepEqual([...history.queue.values()], ["kept", "next"]);
     assert.match(textOf(history.chat.text), new RegExp(`half-written record \\(${cut} bytes`));
@@ -86,12 +86,12 @@ Deno.test("a damaged or newer journal is named and left untouched", () => {
 
 Deno.test("a record that cannot be written has no effect", () => {
   using file = journalFile(lines(HEADER));
-  const recorder = file.load();
+  const writer = file.load();
   Deno.removeSync(file.path);
   Deno.mkdirSync(file.path);
   const prompt = { type: "prompt", turn: 1, text: "hi", at: 2 };
-  assert.throws(() => recorder.record(prompt), /cannot write the journal .*one\.jsonl/);
-  assert.deepEqual([recorder.history.queue.size, recorder.history.events.length], [0, 0]);
+  assert.throws(() => writer.append(prompt), /cannot write the journal .*one\.jsonl/);
+  assert.deepEqual([writer.history.queue.size, writer.history.events.length], [0, 0]);
 });
 
 Deno.test("a call whose result line was deleted still gets a result", () => {

@@ -5,7 +5,7 @@ import { runInNewContext } from "node:vm";
 import { temporaryFolder } from "../../../tests/support/shared.ts";
 import { eventually } from "../../../tests/support/world.ts";
 import { Journal } from "./journal.ts";
-import { LazyRecorder } from "./lazy_writer.ts";
+import { LazyJournalWriter } from "./lazy_writer.ts";
 import { FORMAT } from "./records.ts";
 
 setFlagsFromString("--expose-gc");
@@ -18,10 +18,10 @@ Deno.test("a history at rest leaves memory, and comes back whole", async () => {
   const [named, request] = [{ name: "old", settings: {} }, { cwd: "/work", policy: {} }];
   await journal.create([{ type: "session", format: FORMAT, ...named, request, at: 0 }]);
   const owner = { redact: (text) => text, changed() {}, unloaded() {} };
-  const lazy = new LazyRecorder(journal, { ...named, cwd: "/work" }, owner, 1);
+  const lazy = new LazyJournalWriter(journal, { ...named, cwd: "/work" }, owner, 1);
 
-  lazy.load().record({ type: "plan", text: "kept" });
-  lazy.load().record({ type: "rename", name: "new" });
+  lazy.load().append({ type: "plan", text: "kept" });
+  lazy.load().append({ type: "rename", name: "new" });
   const history = new WeakRef(lazy.load().history);
   lazy.rest();
   await eventually("the history is freed", () => {

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import type { Parsed } from "../../../lib/base/schemas.ts";
 import { sandboxRequestSchema } from "../../../lib/policy/schema.ts";
 import { LIMITS } from "../../agent/limit_reached.ts";
 
@@ -34,12 +35,11 @@ export type Settings = z.infer<typeof settings>;
 const message = z.object({
   role: z.literal("assistant"),
   text,
-  calls: z.array(z.object({ id: text, name: text, arguments: text, invalid: text.optional() }))
-    .readonly(),
+  calls: z.array(z.object({ id: text, name: text, arguments: text, invalid: text.optional() })),
   opaque: z.object({ origin: text, data: z.unknown() }).optional(),
 });
 
-const images = z.array(z.object({ mediaType: text, data: text })).readonly().optional();
+const images = z.array(z.object({ mediaType: text, data: text })).optional();
 
 const anyMessage = z.discriminatedUnion("role", [
   z.object({ role: z.literal("user"), text }),
@@ -66,7 +66,7 @@ const RECORDS = [
     request: sandboxRequestSchema,
     settings,
     // For a subagent, the agents of the sessions above it.
-    lineage: z.array(text).readonly().optional(),
+    lineage: z.array(text).optional(),
     parent,
     at,
   }),
@@ -98,7 +98,7 @@ const RECORDS = [
     ),
   }),
   // The conversation that a fork begins with.
-  record("inherited", { from: text, messages: z.array(anyMessage).readonly() }),
+  record("inherited", { from: text, messages: z.array(anyMessage) }),
   // The names, never the values, of the backend variables that a client lent.
   record("lent", { names: z.array(text) }),
   record("text", { text }),
@@ -161,7 +161,7 @@ export const RECORD_TYPES: ReadonlySet<string> = new Set(
   RECORDS.map(({ shape }) => shape.type.value),
 );
 
-export type JournalRecord = z.infer<typeof recordSchema>;
+export type JournalRecord = Parsed<typeof recordSchema>;
 export type RecordOf<Type extends JournalRecord["type"]> = Extract<JournalRecord, { type: Type }>;
 export type Summary = Omit<RecordOf<"summary">, "type">;
 export type TurnResult = Omit<RecordOf<"end">, "type" | "turn" | "at">;
@@ -171,4 +171,8 @@ export function summaryOf(
 ): Summary {
   const { name, request: { cwd, remote }, settings, parent } = session;
   return { name, cwd, settings, ...remote && { remote }, ...parent && { parent } };
+}
+
+export interface EndedTurn extends TurnResult {
+  readonly tookMs: number;
 }

@@ -6,43 +6,43 @@ import { type JournalRecord, type RecordOf, recordSchema } from "./records.ts";
 /** Streamed text is journaled in pieces this far apart, instead of a line a token. */
 const STREAM_INTERVAL_MS = 30;
 
-export interface RecorderOwner {
+export interface JournalOwner {
   /** The text without any key that the session knows. */
   redact(text: string): string;
   changed(): void;
 }
 
 /** The only way to change a session: a record goes to the journal first, and then takes effect. */
-export class Recorder {
+export class JournalWriter {
   readonly history: History;
   readonly #journal: Journal;
-  readonly #owner: RecorderOwner;
+  readonly #owner: JournalOwner;
   #streamed: RecordOf<"text" | "reasoning"> | undefined;
   #streamTimer: ReturnType<typeof setTimeout> | undefined;
   #closed = false;
 
   /** Loads the journal. `onLoad` sees the history as soon as there is one, even if loading fails. */
-  constructor(journal: Journal, owner: RecorderOwner, onLoad?: (history: History) => void) {
+  constructor(journal: Journal, owner: JournalOwner, onLoad?: (history: History) => void) {
     this.#journal = journal;
     this.#owner = owner;
     let history!: History;
-    const torn = journal.replay((record) => {
-      if (record.type !== "session") return history.apply(record);
-      history = new History(record);
+    const torn = journal.replay((append) => {
+      if (append.type !== "session") return history.apply(append);
+      history = new History(append);
       onLoad?.(history);
     });
     this.history = history;
     if (torn === 0) return;
     const text = `dropped a half-written record (${torn} bytes) from the end of the journal`;
     // On a full disk the session can still be read.
-    attempt(() => this.record({ type: "notice", text }));
+    attempt(() => this.append({ type: "notice", text }));
   }
 
   /** Throws `JournalError`, and then has had no effect. */
-  record(record: JournalRecord): void {
+  append(append: JournalRecord): void {
     if (this.#closed) throw new JournalError("the session is closed");
     this.#flushStream();
-    this.#write(record);
+    this.#write(append);
   }
 
   stream(piece: RecordOf<"text" | "reasoning">): void {
@@ -70,9 +70,9 @@ export class Recorder {
     if (piece) attempt(() => this.#write(piece));
   }
 
-  #write(record: JournalRecord): void {
+  #write(append: JournalRecord): void {
     const json = JSON.stringify(
-      record,
+      append,
       (_key, value) => typeof value === "string" ? this.#owner.redact(value) : value,
     );
     // Parsed as a restart will parse it, so that both derive the same bytes.

@@ -1,5 +1,5 @@
 import { basename } from "node:path";
-import type { Message } from "./message.ts";
+import type { Notification } from "./notification_text.ts";
 
 /** The text reaches it as `argv`, and is never part of the script. */
 const APPLESCRIPT = [
@@ -15,7 +15,7 @@ function escapeBody(body: string): string {
 }
 
 /** The arguments that make `program` show a message. */
-export function argumentsFor(program: string, { title, body, failed }: Message): string[] {
+export function argumentsFor(program: string, { title, body, failed }: Notification): string[] {
   switch (basename(program)) {
     case "notify-send": {
       const icon = failed ? "dialog-error" : "dialog-information";

@@ -1,12 +1,12 @@
 import assert from "node:assert/strict";
 import { homedir } from "node:os";
 import { argumentsFor } from "./arguments.ts";
-import { messageFor } from "./message.ts";
+import { notificationFor } from "./notification_text.ts";
 import { notifySettings } from "./settings.ts";
 
 const redact = (text) => text.replaceAll("sk-secret-0123456789", "[key]");
 const message = (turn, name = "work") =>
-  messageFor(name, { outcome: "done", tookMs: 45_000, ...turn }, redact);
+  notificationFor(name, { outcome: "done", tookMs: 45_000, ...turn }, redact);
 
 Deno.test("a message is one short line that starts with Ollie's words", () => {
   const long = "x".repeat(150);

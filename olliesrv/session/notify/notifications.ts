@@ -1,10 +1,11 @@
 import { resolve } from "node:path";
 import { setImmediate } from "node:timers/promises";
-import { warn } from "../../../lib/cli/output.ts";
 import { messageOf } from "../../../lib/base/errors.ts";
+import { warn } from "../../../lib/cli/output.ts";
 import { canonicalPath } from "../../../lib/host/files/paths.ts";
 import type { SandboxRequest } from "../../../lib/policy/policy.ts";
-import { type EndedTurn, messageFor } from "./message.ts";
+import type { EndedTurn } from "../journal/records.ts";
+import { notificationFor } from "./notification_text.ts";
 import type { Notifier } from "./notifier.ts";
 import { expandHome } from "./settings.ts";
 
@@ -32,7 +33,7 @@ export class Notifications {
     await setImmediate();
     try {
       const writable = [...this.#writable].flatMap((tree) => [tree, canonicalPath(tree)]);
-      await this.notifier.send(messageFor(name, turn, redact), writable);
+      await this.notifier.send(notificationFor(name, turn, redact), writable);
       this.#lastFault = undefined;
     } catch (error) {
       const fault = messageOf(error);

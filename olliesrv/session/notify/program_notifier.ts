@@ -1,8 +1,12 @@
 import { isAbsolute } from "node:path";
 import { attempt } from "../../../lib/base/errors.ts";
-import { findHostProgram, hostEnvironment, isBeyondReach } from "../../../lib/host/processes/programs.ts";
+import {
+  findHostProgram,
+  hostEnvironment,
+  isBeyondReach,
+} from "../../../lib/host/processes/programs.ts";
 import { argumentsFor } from "./arguments.ts";
-import type { Message } from "./message.ts";
+import type { Notification } from "./notification_text.ts";
 import type { Notifier } from "./notifier.ts";
 
 const PATIENCE_MS = 10_000;
@@ -17,7 +21,7 @@ export class ProgramNotifier implements Notifier {
 
   constructor(readonly command: readonly string[], readonly patienceMs = PATIENCE_MS) {}
 
-  async send(message: Message, writable: readonly string[]): Promise<void> {
+  async send(message: Notification, writable: readonly string[]): Promise<void> {
     const [name = SYSTEM_NOTIFIER, ...given] = this.command;
     // An argument may be the program too, as in `sh /path/script`.
     const exposed = this.command.find((word) => isAbsolute(word) && !isBeyondReach(word, writable));

@@ -1,7 +1,7 @@
 import { homedir } from "node:os";
 import { isAbsolute } from "node:path";
-import { parseDuration } from "../../../lib/cli/duration.ts";
 import { UserError } from "../../../lib/base/errors.ts";
+import { parseDuration } from "../../../lib/cli/duration.ts";
 import type { Variables } from "../../providers/settings.ts";
 
 const WORD = /(?:'[^']*'|"[^"]*"|[^\s'"])+/g;

@@ -3,16 +3,16 @@ import { isDeepStrictEqual } from "node:util";
 import { failure } from "../../../lib/tools/define_tool.ts";
 import type { Tool, ToolResult } from "../../../lib/tools/tool.ts";
 import { TOOLS } from "../../../lib/tools/tools.ts";
-import { type HookEvent, type HookOutcome, runHooks } from "../../agent/hooks/hooks.ts";
 import { type AgentDefinition, allowsTool, loadAgent } from "../../agent/config/agents.ts";
-import { kitTools } from "../../agent/config/tools.ts";
+import { configTools } from "../../agent/config/tools.ts";
+import { type HookEvent, type HookOutcome, runHooks } from "../../agent/hooks/hooks.ts";
 import type { McpServers } from "../../agent/mcp/servers.ts";
 import type { ToolDeclaration } from "../../providers/model.ts";
-import type { Recorder } from "../journal/writer.ts";
 import { DEFAULT_AGENT } from "../journal/records.ts";
+import type { JournalWriter } from "../journal/writer.ts";
 
-export interface Outfitting {
-  readonly recorder: Recorder;
+export interface AgentSetupOptions {
+  readonly writer: JournalWriter;
   readonly signal: AbortSignal;
   /** What the sandbox can write on this machine. */
   readonly writable: readonly string[];
@@ -27,14 +27,14 @@ function vanished(declaration: ToolDeclaration): Tool {
   return { ...declaration, run: fail, recover: fail };
 }
 
-export class Equipment {
+export class AgentSetup {
   readonly agent: AgentDefinition;
   /** A subagent is also bound by the tools and tool hooks of each agent above it. */
   readonly #binding: readonly AgentDefinition[];
 
   /** Throws for a broken agent file: going on without it would drop its hooks and limits. */
-  constructor(private readonly outfitting: Outfitting) {
-    const { settings, lineage } = outfitting.recorder.history;
+  constructor(private readonly options: AgentSetupOptions) {
+    const { settings, lineage } = options.writer.history;
     const name = settings.agent ?? DEFAULT_AGENT;
     this.agent = loadAgent(name);
     this.#binding = [
@@ -45,9 +45,9 @@ export class Equipment {
 
   /** Puts each in chat, once. */
   report(problems: readonly string[]): void {
-    const { recorder } = this.outfitting;
+    const { writer } = this.options;
     for (const text of problems) {
-      if (!recorder.history.toldProblems.has(text)) recorder.record({ type: "problem", text });
+      if (!writer.history.toldProblems.has(text)) writer.append({ type: "problem", text });
     }
   }
 
@@ -55,8 +55,8 @@ export class Equipment {
     event: HookEvent,
     details: Record<string, unknown> = {},
   ): Promise<Omit<HookOutcome, "problems">> {
-    const { recorder, signal, writable } = this.outfitting;
-    const { name: session, request: { cwd, remote } } = recorder.history;
+    const { writer, signal, writable } = this.options;
+    const { name: session, request: { cwd, remote } } = writer.history;
     const agents = event === "preTool" || event === "postTool" ? this.#binding : [this.agent];
     let added = "";
     for (const { hooks } of agents.filter((each) => each.hooks !== undefined)) {
@@ -74,13 +74,13 @@ export class Equipment {
    * That also lets an MCP server wait until one of its tools is called.
    */
   async tools(servers: McpServers, more: readonly Tool[], hasSkills: boolean): Promise<Tool[]> {
-    const { recorder, signal } = this.outfitting;
-    const kit = kitTools(hasSkills);
-    this.report(kit.problems);
+    const { writer, signal } = this.options;
+    const configured = configTools(hasSkills);
+    this.report(configured.problems);
     const isAllowed = ({ name }: ToolDeclaration): boolean =>
       this.#binding.every((agent) => allowsTool(agent, name));
-    const own = [...TOOLS, ...more, ...kit.tools].filter(isAllowed);
-    const { tools: declared } = recorder.history;
+    const own = [...TOOLS, ...more, ...configured.tools].filter(isAllowed);
+    const { tools: declared } = writer.history;
     const served = await servers.list(signal, declared);
     this.report(served.problems);
     // The user's own additions count at once. They are rare, and cost one cache miss.
@@ -95,9 +95,9 @@ export class Equipment {
     if (
       !declared || !isDeepStrictEqual(declarations.map((d) => d.name), declared.map((d) => d.name))
     ) {
-      recorder.record({ type: "tools", declarations });
+      writer.append({ type: "tools", declarations });
     }
-    return recorder.history.tools!.map((declaration) => {
+    return writer.history.tools!.map((declaration) => {
       const tool = own.find(({ name }) => name === declaration.name) ?? servers.tool(declaration);
       return this.#hooked(tool ?? vanished(declaration), declaration);
     });

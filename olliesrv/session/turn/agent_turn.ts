@@ -1,45 +1,45 @@
 /** The part of a turn that asks a model. */
 import { UserError } from "../../../lib/base/errors.ts";
-import type { SandboxReport } from "../../../lib/sandbox/contract/sandbox.ts";
+import type { SandboxReport } from "../../../lib/protocol/reports.ts";
 import type { Tool } from "../../../lib/tools/tool.ts";
-import { type Answer, runAgent } from "../../agent/loop.ts";
+import { policyDrift } from "../../agent/config/agents.ts";
+import { briefing } from "../../agent/config/briefing.ts";
+import { type FinalReply, runAgent } from "../../agent/loop.ts";
 import { systemPrompt } from "../../agent/system_prompt.ts";
 import type { Toolbox } from "../../agent/tool_calls.ts";
-import { briefing } from "../../agent/config/briefing.ts";
 import type { Model } from "../../providers/model.ts";
-import { policyDrift } from "../agents.ts";
+import { AgentSetup } from "./agent_setup.ts";
 import { Compactor } from "./compactor.ts";
-import { Equipment } from "./agent_setup.ts";
-import type { TurnSetting } from "./context.ts";
+import type { TurnContext } from "./context.ts";
 
 const MAX_REOPENINGS = 3;
 
 export interface Described {
-  readonly sandbox: SandboxReport;
+  readonly report: SandboxReport;
   /** The sandbox and its host, in words for the model. */
   readonly environment: string;
 }
 
 /** What the turn around this one does for it. */
-export interface Frame extends Omit<Toolbox, "tools"> {
+export interface OuterTurn extends Omit<Toolbox, "tools"> {
   describe(): Promise<Described>;
   commit(): Promise<void>;
   /** The tool, with the turn's checkpoint taken before it first acts. */
   checkpointed(tool: Tool): Tool;
   /** It has a sandbox and a model. */
-  underWay(): void;
+  markStarted(): void;
 }
 
 /** The session's model, which checks the cost cap before each request. */
 async function meteredModel(
-  { id, access, recorder, family, stop, closing }: TurnSetting,
+  { id, access, writer, family, stop, closing }: TurnContext,
 ): Promise<Model> {
   const signal = AbortSignal.any([stop, closing]);
-  const model = await access.open(recorder, signal);
+  const model = await access.open(writer, signal);
   return {
     async complete(request, onEvent) {
       family.checkBudget();
-      const { settings: { contextSize }, conversation: { compactedReplies } } = recorder.history;
+      const { settings: { contextSize }, conversation: { compactedReplies } } = writer.history;
       const full = { ...request, cacheKey: id, contextSize, compactedReplies };
       const completion = await model.complete(full, onEvent, signal);
       family.charge(completion.usage);
@@ -48,57 +48,57 @@ async function meteredModel(
   };
 }
 
-function equip({ recorder, stop, closing }: TurnSetting, sandbox: SandboxReport): Equipment {
-  const writable = recorder.history.request.remote ? [] : sandbox.writable;
-  return new Equipment({ recorder, signal: AbortSignal.any([stop, closing]), writable });
+function setUpAgent({ writer, stop, closing }: TurnContext, report: SandboxReport): AgentSetup {
+  const writable = writer.history.request.remote ? [] : report.writable;
+  return new AgentSetup({ writer, signal: AbortSignal.any([stop, closing]), writable });
 }
 
 /** Compacts between turns. */
-export async function compactNow(setting: TurnSetting): Promise<void> {
-  const { sandbox } = await setting.workspace.describe(setting.stop);
-  await new Compactor(setting, await meteredModel(setting), equip(setting, sandbox)).compact();
+export async function compactNow(context: TurnContext): Promise<void> {
+  const { report } = await context.sandbox.describe(context.stop);
+  await new Compactor(context, await meteredModel(context), setUpAgent(context, report)).compact();
 }
 
 export class AgentTurn {
-  #equipment!: Equipment;
+  #setup!: AgentSetup;
   #reopenings = 0;
 
-  constructor(private readonly setting: TurnSetting, private readonly frame: Frame) {}
+  constructor(private readonly context: TurnContext, private readonly outer: OuterTurn) {}
 
-  async run(prompt: string): Promise<Answer> {
-    const { setting, frame } = this;
-    const { recorder, workspace, family, stop } = setting;
-    const { history } = recorder;
+  async run(prompt: string): Promise<FinalReply> {
+    const { context, outer } = this;
+    const { writer, sandbox, family, stop } = context;
+    const { history } = writer;
     let { request } = history;
-    const { sandbox, environment } = await frame.describe();
-    const equipment = this.#equipment = equip(setting, sandbox);
-    const { agent } = equipment;
+    const { report, environment } = await outer.describe();
+    const setup = this.#setup = setUpAgent(context, report);
+    const { agent } = setup;
     const [model, brief] = await Promise.all([
-      meteredModel(setting),
-      briefing(workspace, sandbox, stop),
+      meteredModel(context),
+      briefing(sandbox, report, stop),
     ]);
-    frame.underWay();
-    equipment.report([...brief.problems, ...await policyDrift(agent, request.policy)]);
-    const tools = await equipment.tools(
-      setting.mcpServers(agent.mcpServers),
+    outer.markStarted();
+    setup.report([...brief.problems, ...await policyDrift(agent, request.policy)]);
+    const tools = await setup.tools(
+      context.mcpServers(agent.mcpServers),
       family.tools(),
       brief.hasSkills,
     );
     if (history.system === undefined) await this.#begin(environment, brief.text);
     this.#tell("environment", environment);
     this.#tell("briefing", brief.text);
-    const { added, blocked } = await equipment.hook("preTurn", { prompt });
+    const { added, blocked } = await setup.hook("preTurn", { prompt });
     if (blocked !== undefined) {
-      recorder.record({ type: "retracted" });
+      writer.append({ type: "retracted" });
       throw new UserError(`a preTurn hook blocked the prompt: ${blocked}`);
     }
-    if (added) recorder.record({ type: "note", text: added });
+    if (added) writer.append({ type: "note", text: added });
 
-    const compactor = new Compactor(setting, model, equipment);
+    const compactor = new Compactor(context, model, setup);
     const { maxTokens = agent.maxTokens, temperature = agent.temperature } = history.settings;
     return await runAgent({
-      ...frame,
-      tools: tools.map(frame.checkpointed),
+      ...outer,
+      tools: tools.map(outer.checkpointed),
       model,
       system: history.system!,
       sampling: { maxTokens, temperature },
@@ -107,10 +107,10 @@ export class AgentTurn {
       catchUp: async () => {
         if (history.request !== request) {
           request = history.request;
-          this.#tell("environment", (await frame.describe()).environment);
+          this.#tell("environment", (await outer.describe()).environment);
         }
         await compactor.compactIfDue();
-        if (history.steering.length > 0) recorder.record({ type: "steered" });
+        if (history.steering.length > 0) writer.append({ type: "steered" });
       },
       compact: () => compactor.compact(true),
       reopens: (reply) => this.#reopens(reply),
@@ -118,47 +118,47 @@ export class AgentTurn {
   }
 
   async tellHooksOf(error: string): Promise<void> {
-    const outcome = await this.#equipment?.hook("turnError", { error });
+    const outcome = await this.#setup?.hook("turnError", { error });
     const text = outcome?.blocked ?? outcome?.added;
-    if (text) this.setting.recorder.record({ type: "notice", text });
+    if (text) this.context.writer.append({ type: "notice", text });
   }
 
   async #begin(environment: string, brief: string): Promise<void> {
-    const { recorder } = this.setting;
-    const { added, blocked } = await this.#equipment.hook("agentSpawn");
+    const { writer } = this.context;
+    const { added, blocked } = await this.#setup.hook("agentSpawn");
     if (blocked !== undefined) {
       throw new UserError(`an agentSpawn hook blocked the agent: ${blocked}`);
     }
-    const extras = [this.#equipment.agent.prompt ?? "", brief, added];
-    recorder.record({ type: "system", text: systemPrompt(environment, new Date(), extras) });
-    recorder.record({ type: "environment", text: environment });
-    recorder.record({ type: "briefing", text: brief });
+    const extras = [this.#setup.agent.prompt ?? "", brief, added];
+    writer.append({ type: "system", text: systemPrompt(environment, new Date(), extras) });
+    writer.append({ type: "environment", text: environment });
+    writer.append({ type: "briefing", text: brief });
   }
 
   /** Providers tie caches and signatures to the system prompt, so a change is appended instead. */
   #tell(type: "environment" | "briefing", text: string): void {
-    const { recorder } = this.setting;
-    if (text === (recorder.history[type] ?? "")) return;
+    const { writer } = this.context;
+    if (text === (writer.history[type] ?? "")) return;
     const title = type === "environment"
       ? "Your environment is now"
       : "Your instructions and skills are now";
-    recorder.record({ type: "note", text: `${title}:\n${text || "none"}` });
-    recorder.record({ type, text });
+    writer.append({ type: "note", text: `${title}:\n${text || "none"}` });
+    writer.append({ type, text });
   }
 
   async #reopens(reply: string): Promise<boolean> {
-    const { recorder } = this.setting;
-    const isSteered = (): boolean => recorder.history.steering.length > 0;
+    const { writer } = this.context;
+    const isSteered = (): boolean => writer.history.steering.length > 0;
     if (isSteered()) return true;
-    const { added, blocked } = await this.#equipment.hook("postTurn", { reply });
-    if (added) recorder.record({ type: "notice", text: added });
+    const { added, blocked } = await this.#setup.hook("postTurn", { reply });
+    if (added) writer.append({ type: "notice", text: added });
     if (blocked === undefined) return isSteered();
     if (++this.#reopenings > MAX_REOPENINGS) {
       throw new UserError(
         `a postTurn hook still objects after ${MAX_REOPENINGS} more tries: ${blocked}`,
       );
     }
-    recorder.record({ type: "note", text: `A check of your work failed:\n${blocked}` });
+    writer.append({ type: "note", text: `A check of your work failed:\n${blocked}` });
     return true;
   }
 }

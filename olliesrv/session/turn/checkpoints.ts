@@ -1,9 +1,9 @@
 /** A turn's two checkpoints, and the `diff` and `undo` that they make possible. */
 import { messageOf, UserError } from "../../../lib/base/errors.ts";
 import { SandboxRefused } from "../../../lib/policy/controls.ts";
-import type { Workspace } from "../../../lib/toolclient/sandbox_client.ts";
+import type { SandboxClient } from "../../../lib/toolclient/sandbox_client.ts";
 import type { History, PastTurn } from "../journal/history.ts";
-import type { TurnSetting } from "./context.ts";
+import type { TurnContext } from "./context.ts";
 
 /** A stop must not wait long for a dead link or a frozen sandbox. */
 const AFTER_STOP_MS = 2000;
@@ -13,18 +13,18 @@ const LATE_CHECKPOINT_MS = 30_000;
 export class TurnCheckpoints {
   #opened: Promise<boolean> | undefined;
 
-  constructor(private readonly setting: TurnSetting) {}
+  constructor(private readonly context: TurnContext) {}
 
   /** Call before anything that may change a file. A turn that only reads pays nothing. */
   async open(): Promise<void> {
     // A subagent's changes are its parent's.
-    if (this.setting.recorder.history.lineage.length > 0) return;
-    await (this.#opened ??= this.#take("before", this.setting.stop));
+    if (this.context.writer.history.lineage.length > 0) return;
+    await (this.#opened ??= this.#take("before", this.context.stop));
   }
 
   async close(): Promise<void> {
     if (!await this.#opened?.catch(() => false)) return;
-    const { stop } = this.setting;
+    const { stop } = this.context;
     const late = new AbortController();
     const countDown = (): void => {
       AbortSignal.timeout(AFTER_STOP_MS).onabort = () => late.abort(new Error("it did not answer"));
@@ -35,8 +35,8 @@ export class TurnCheckpoints {
   }
 
   async #take(edge: "before" | "after", signal: AbortSignal): Promise<boolean> {
-    const { workspace, recorder } = this.setting;
-    const taken = await workspace.checkpoint(signal).catch((error) => {
+    const { sandbox, writer } = this.context;
+    const taken = await sandbox.checkpoint(signal).catch((error) => {
       if (error instanceof SandboxRefused && edge === "before") throw error;
       const loss = edge === "before" ? "has no diff or undo" : "counts as cut short";
       const text = `no checkpoint was taken, so this turn ${loss}: ${messageOf(error)}`;
@@ -44,9 +44,9 @@ export class TurnCheckpoints {
     });
     // A turn that is stopped this early runs nothing.
     if (edge === "before" && signal.aborted) return false;
-    recorder.record({ type: "checkpoint", edge, id: taken.id });
+    writer.append({ type: "checkpoint", edge, id: taken.id });
     for (const text of taken.notices) {
-      if (!recorder.history.toldProblems.has(text)) recorder.record({ type: "problem", text });
+      if (!writer.history.toldProblems.has(text)) writer.append({ type: "problem", text });
     }
     return taken.id !== undefined;
   }
@@ -66,18 +66,18 @@ const cutShort = (turn: number): string =>
 const isUnclosed = (turn: PastTurn | undefined): boolean => !!turn?.before && !turn.after;
 
 /** Gives the last turn the checkpoint that it was cut short of, if it was. */
-export async function closeLate({ recorder, workspace, stop }: TurnSetting): Promise<void> {
-  if (!isUnclosed(recorder.history.past.at(-1))) return;
-  const { id } = await workspace.checkpoint(
+export async function closeLate({ writer, sandbox, stop }: TurnContext): Promise<void> {
+  if (!isUnclosed(writer.history.past.at(-1))) return;
+  const { id } = await sandbox.checkpoint(
     AbortSignal.any([stop, AbortSignal.timeout(LATE_CHECKPOINT_MS)]),
   );
-  recorder.record({ type: "checkpoint", edge: "after", id, late: true });
+  writer.append({ type: "checkpoint", edge: "after", id, late: true });
 }
 
 /** It takes no checkpoint, since each one pushes an older out of the store. */
 export async function lastDiff(
   history: History,
-  workspace: Workspace,
+  sandbox: SandboxClient,
   signal: AbortSignal,
 ): Promise<string> {
   const last = history.past.findLast(({ turn }) => turn !== history.openTurn);
@@ -89,29 +89,29 @@ export async function lastDiff(
   }
   const span = spanOf(last);
   if (!span) return "";
-  return (last.late ? `# ${cutShort(last.turn)}\n` : "") + await workspace.diff(...span, signal);
+  return (last.late ? `# ${cutShort(last.turn)}\n` : "") + await sandbox.diff(...span, signal);
 }
 
 /** The files come first: restoring can be repeated, so a crash in between loses nothing. */
-export async function undo(setting: TurnSetting): Promise<void> {
-  const { recorder, workspace } = setting;
-  const last = recorder.history.past.at(-1);
+export async function undo(context: TurnContext): Promise<void> {
+  const { writer, sandbox } = context;
+  const last = writer.history.past.at(-1);
   if (!last) throw new UserError("there is no turn to undo");
-  if (recorder.history.lineage.length > 0) {
+  if (writer.history.lineage.length > 0) {
     throw new UserError("undo a subagent's work in its parent");
   }
-  await closeLate(setting);
+  await closeLate(context);
   const span = spanOf(last);
   if (span && last.late && !last.warned) {
     last.warned = true;
     const cause = cutShort(last.turn);
     throw new UserError(`nothing was undone yet: ${cause}. Read diff, and undo again to go ahead`);
   }
-  const { files, kept } = span ? await workspace.restore(...span) : { files: 0 };
-  recorder.record({ type: "undone", turn: last.turn, files });
+  const { files, kept } = span ? await sandbox.restore(...span) : { files: 0 };
+  writer.append({ type: "undone", turn: last.turn, files });
   if (kept === undefined) return;
-  const { remote } = recorder.history.request;
+  const { remote } = writer.history.request;
   const text = `what undo removed or overwrote is in ${kept}${remote ? ` on ${remote.host}` : ""}` +
     ", under the same paths; to get a file back, move it from there into the workspace";
-  recorder.record({ type: "notice", text });
+  writer.append({ type: "notice", text });
 }

@@ -7,9 +7,9 @@ import {
   tailStart,
 } from "../../agent/compaction.ts";
 import type { Message, Model } from "../../providers/model.ts";
-import type { Equipment } from "./agent_setup.ts";
 import { JournalError } from "../journal/journal.ts";
-import type { TurnSetting } from "./context.ts";
+import type { AgentSetup } from "./agent_setup.ts";
+import type { TurnContext } from "./context.ts";
 
 const FULL_SHARE = 0.8;
 const LEAST_WORTH_SHARE = 0.25;
@@ -21,13 +21,13 @@ export class Compactor {
   #blocked = false;
 
   constructor(
-    private readonly setting: TurnSetting,
+    private readonly context: TurnContext,
     private readonly model: Model,
-    private readonly equipment: Equipment,
+    private readonly setup: AgentSetup,
   ) {}
 
   async compactIfDue(): Promise<void> {
-    const { recorder: { history }, access } = this.setting;
+    const { writer: { history }, access } = this.context;
     if (!history.compactionWanted) {
       const { contextTokens: used, settings, conversation } = history;
       if (this.#blocked || conversation.messages.length < 2) return;
@@ -41,25 +41,25 @@ export class Compactor {
     }
     await this.compact().catch((error) => {
       if (!this.#blocked) throw error;
-      this.setting.recorder.record({ type: "notice", text: messageOf(error) });
+      this.context.writer.append({ type: "notice", text: messageOf(error) });
     });
   }
 
   /** `overflowed` means that the server refused it, whatever size its window is said to have. */
   async compact(overflowed = false): Promise<void> {
-    const { recorder, access, setState } = this.setting;
-    const { history } = recorder;
+    const { writer, access, setState } = this.context;
+    const { history } = writer;
     history.compactionWanted = false;
     const { messages, characters } = history.conversation;
     if (messages.length < 2) {
       const cause = "there is no earlier conversation to compact";
-      if (!overflowed) return recorder.record({ type: "notice", text: cause });
+      if (!overflowed) return writer.append({ type: "notice", text: cause });
       throw new UserError(
         `the prompt is too long for the model, and ${cause}. Write clear to ctl, and shorten it`,
       );
     }
     setState("compacting");
-    const { added, blocked } = await this.equipment.hook("preCompact");
+    const { added, blocked } = await this.setup.hook("preCompact");
     this.#blocked = blocked !== undefined;
     if (this.#blocked) throw new UserError(`a preCompact hook blocked the compaction: ${blocked}`);
     const size = await access.quickContextSize(history) ?? Infinity;
@@ -71,25 +71,25 @@ export class Compactor {
     const start = tailStart(messages, window);
     const summary = await this.#summarize(messages.slice(0, start), window, added);
     const text = replacement(summary, history.task, window);
-    recorder.record({ type: "compacted", text, dropped: start });
-    const after = await this.equipment.hook("postCompact", { summary });
-    if (after.added) recorder.record({ type: "note", text: after.added });
-    if (after.blocked) recorder.record({ type: "notice", text: after.blocked });
+    writer.append({ type: "compacted", text, dropped: start });
+    const after = await this.setup.hook("postCompact", { summary });
+    if (after.added) writer.append({ type: "note", text: after.added });
+    if (after.blocked) writer.append({ type: "notice", text: after.blocked });
     setState("thinking");
   }
 
   async #summarize(head: readonly Message[], window: number, guidance: string): Promise<string> {
-    const { recorder, stop, closing } = this.setting;
+    const { writer, stop, closing } = this.context;
     try {
       const request = summaryRequest(head, window, guidance);
       const { message, usage } = await this.model.complete(request, () => {}, stop);
-      recorder.record({ type: "spent", usage });
+      writer.append({ type: "spent", usage });
       if (message.text.trim() === "") throw new Error("it answered with nothing");
       return message.text;
     } catch (error) {
       if (stop.aborted || closing.aborted || error instanceof JournalError) throw error;
       const text = `the model wrote no summary (${messageOf(error)}), so an excerpt stands for it`;
-      recorder.record({ type: "notice", text });
+      writer.append({ type: "notice", text });
       return plainSummary(head);
     }
   }

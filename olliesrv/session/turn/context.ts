@@ -1,9 +1,9 @@
-import type { Workspace } from "../../../lib/toolclient/sandbox_client.ts";
+import type { SandboxClient } from "../../../lib/toolclient/sandbox_client.ts";
 import type { Tool } from "../../../lib/tools/tool.ts";
 import type { McpServers } from "../../agent/mcp/servers.ts";
 import type { Usage } from "../../providers/model.ts";
+import type { JournalWriter } from "../journal/writer.ts";
 import type { ModelAccess } from "./model_access.ts";
-import type { Recorder } from "../journal/writer.ts";
 
 export type State = "idle" | "thinking" | "compacting" | "limitretry" | `calling: ${string}`;
 
@@ -18,11 +18,11 @@ export interface Family {
 }
 
 /** What a session lends to one turn, or to one chore between turns. */
-export interface TurnSetting {
+export interface TurnContext {
   /** The session's permanent id. */
   readonly id: string;
-  readonly recorder: Recorder;
-  readonly workspace: Workspace;
+  readonly writer: JournalWriter;
+  readonly sandbox: SandboxClient;
   readonly access: ModelAccess;
   readonly family: Family;
   /** The servers of this `mcpServers` table, which outlast the turn. */

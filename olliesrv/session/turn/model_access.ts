@@ -3,10 +3,10 @@ import type { Policy } from "../../../lib/policy/policy.ts";
 import {
   CERTIFICATE_VARIABLES,
   HEEDED_VARIABLES,
+  ownValues,
   PROXY_VARIABLES,
   SSH_VARIABLES,
 } from "../../../lib/policy/variables.ts";
-import { ownValues } from "../../../lib/toolclient/hosts.ts";
 import { contextSize, listModels, openModel } from "../../providers/backends.ts";
 import { chooseModel } from "../../providers/choose_model.ts";
 import { type Model, ModelError } from "../../providers/model.ts";
@@ -18,8 +18,8 @@ import {
   type Variables,
 } from "../../providers/settings.ts";
 import type { History } from "../journal/history.ts";
-import type { Recorder } from "../journal/writer.ts";
 import type { Settings } from "../journal/records.ts";
+import type { JournalWriter } from "../journal/writer.ts";
 
 /** Local servers take any word as a key, and blotting out "ollama" would only garble text. */
 const SHORTEST_SECRET = 12;
@@ -97,21 +97,21 @@ export class ModelAccess {
   }
 
   /** Settles the session's model, journals any change, and opens it. */
-  async open(recorder: Recorder, signal: AbortSignal): Promise<Model> {
+  async open(writer: JournalWriter, signal: AbortSignal): Promise<Model> {
     this.#learnSecrets();
-    const { history } = recorder;
+    const { history } = writer;
     const before = history.settings;
     const { choice, notices } = await this.#choose(history, signal);
     if (before.url && choice.url !== before.url) notices.push(`now using ${choice.url}`);
-    for (const text of notices) recorder.record({ type: "notice", text });
+    for (const text of notices) writer.append({ type: "notice", text });
     const settings = { ...before, ...choice };
     // A change made meanwhile is for the next turn, and must not be overwritten.
     if (history.settings === before && JSON.stringify(settings) !== JSON.stringify(before)) {
-      recorder.record({ type: "settings", settings });
+      writer.append({ type: "settings", settings });
     }
     const names = Object.keys(backendVariables(this.lent));
     if (this.#lent && names.join() !== history.lentNames.join()) {
-      recorder.record({ type: "lent", names });
+      writer.append({ type: "lent", names });
     }
     return openModel(choice, this.lent);
   }

@@ -44,7 +44,7 @@ export async function execute(workspace, command) {
 export async function liveRows() {
   await using world = await createWorld({ form: "packed" });
   await using toolsrv = await startToolsrv(world);
-  const workspace = toolsrv.workspace("bench");
+  const workspace = toolsrv.sandbox("bench");
   const shell = ["bash", "-c", "true"];
   const bwrap = findPeer("bwrap");
   const confine = [

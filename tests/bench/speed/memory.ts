@@ -13,7 +13,7 @@ export async function sandboxRows() {
   await using world = await createWorld({ form: "packed" });
   await using toolsrv = await startToolsrv(world);
   for (let index = 0; index < SANDBOXES; index++) {
-    await execute(toolsrv.workspace(`bench${index}`), "echo hi");
+    await execute(toolsrv.sandbox(`bench${index}`), "echo hi");
   }
   const pids = family(toolsrv.pid());
   assert.ok(pids.length > SANDBOXES, "every sandbox is live");

@@ -2,13 +2,13 @@ import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
 import { createHash, randomBytes } from "node:crypto";
 import { join } from "node:path";
-import { readDeps } from "../../../lib/sandbox/contract/deps.ts";
-import { LinuxLauncher } from "../../../lib/sandbox/substrates/linux/launcher.ts";
-import { ResidentSubstrate } from "../../../lib/sandbox/launcher_substrate.ts";
-import { resolveSpec } from "../../../lib/sandbox/grants/resolve.ts";
-import { dataFolder } from "../../../lib/host/files/paths.ts";
 import { writeAll } from "../../../lib/base/sockets.ts";
-import { egressProxy } from "../../../toolsrv/egress/proxy.ts";
+import { dataFolder } from "../../../lib/host/files/paths.ts";
+import { resolveSpec } from "../../../lib/sandbox/grants/resolve.ts";
+import { LauncherSubstrate } from "../../../lib/sandbox/launcher_substrate.ts";
+import { readDeps } from "../../../lib/sandbox/read_deps.ts";
+import { LinuxLauncher } from "../../../lib/sandbox/substrates/linux/launcher.ts";
+import { openNetwork } from "../../../toolsrv/egress/sandbox_network.ts";
 import { freePort } from "../../support/relay.ts";
 import { Skip } from "../bench.ts";
 import { directAttempts } from "./sockets.ts";
@@ -64,7 +64,7 @@ const viaProxy = (box, text) => box.ok(`printf '${text}' | ./probe talk ${PROXY_
 /** A substrate that claims a private network, and shares the host's. */
 function leakySubstrate(deps) {
   const real = new LinuxLauncher(deps);
-  return new ResidentSubstrate({
+  return new LauncherSubstrate({
     name: "leaky",
     offer: () => real.offer(),
     async launch(spec, label, network) {
@@ -180,7 +180,7 @@ export default {
   async "a failed canary refuses the start, and an acknowledgement is only that"(t) {
     if (t.label !== "linux/namespaces") throw new Skip("the leaky launcher wraps linux/namespaces");
     for (const acknowledged of [false, true]) {
-      const deps = { ...readDeps(egressProxy), acknowledgesNetworkPolicy: acknowledged };
+      const deps = { ...readDeps(openNetwork), acknowledgesNetworkPolicy: acknowledged };
       const substrate = leakySubstrate(deps);
       const facts = await substrate.classes();
       assert.deepEqual(

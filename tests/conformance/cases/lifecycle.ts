@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { setTimeout as delay } from "node:timers/promises";
-import { SandboxLost } from "../../../lib/sandbox/contract/sandbox.ts";
+import { SandboxLost } from "../../../lib/protocol/errors.ts";
 import { processesWith, uniqueSleep } from "../../support/processes.ts";
 import { until } from "../bench.ts";
 

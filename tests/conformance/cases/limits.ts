@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { SandboxLost } from "../../../lib/sandbox/contract/sandbox.ts";
+import { SandboxLost } from "../../../lib/protocol/errors.ts";
 import { Skip, until } from "../bench.ts";
 
 const MiB = 1024 ** 2;

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { SandboxLost } from "../../../lib/sandbox/contract/sandbox.ts";
+import { SandboxLost } from "../../../lib/protocol/errors.ts";
 import { processesWith, uniqueSleep } from "../../support/processes.ts";
 import { until } from "../bench.ts";
 
@@ -113,7 +113,7 @@ export default {
   "a killed guest costs its own sandbox, and leaves no process": async (t) => {
     const [box, other] = [await t.start(), await t.start()];
     const [lost, spared] = [await scatter(box), await scatter(other)];
-    Deno.kill(box.sandbox.launch.process.pid, "SIGKILL");
+    Deno.kill(box.sandbox.launch.guest.pid, "SIGKILL");
     await assert.rejects(lost.session.exited, SandboxLost);
     assert.match(await box.sandbox.ended, /guest ended/);
     assert.deepEqual(processesWith(lost.mark), []);

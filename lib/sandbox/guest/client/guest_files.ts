@@ -1,11 +1,10 @@
-import { Turns } from "../../../base/mutex.ts";
-import { FileError, type GuestFiles, MAX_FILE_BYTES, type WriteOptions } from "../../contract/sandbox.ts";
+import { sha256 } from "../../../base/bytes.ts";
+import { Mutex } from "../../../base/mutex.ts";
+import { FileError } from "../../../protocol/errors.ts";
+import { MAX_FILE_BYTES, type WriteOptions } from "../../../protocol/files.ts";
+import type { GuestFiles } from "../files.ts";
 import type { GuestLink } from "./guest_link.ts";
 import { guestTree } from "./guest_tree.ts";
-
-async function sha256(data: Uint8Array): Promise<string> {
-  return new Uint8Array(await crypto.subtle.digest("SHA-256", data as BufferSource)).toHex();
-}
 
 export function guestFiles(link: GuestLink): GuestFiles {
   const read: GuestFiles["read"] = async (path, offset, length, signal) => {
@@ -29,10 +28,10 @@ export function guestFiles(link: GuestLink): GuestFiles {
   }
 
   // One at a time, so that no write comes between another's check and its own.
-  const writes = new Turns();
+  const writes = new Mutex();
   return {
     read,
     tree: guestTree(link),
-    write: (path, data, options) => writes.take(() => write(path, data, options)),
+    write: (path, data, options) => writes.run(() => write(path, data, options)),
   };
 }

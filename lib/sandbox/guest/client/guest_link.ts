@@ -1,25 +1,22 @@
+import { BufferPool } from "../../../base/buffer_pool.ts";
 import { NO_BYTES } from "../../../base/bytes.ts";
 import { messageOf } from "../../../base/errors.ts";
-import { FileError, type OutputSink, SandboxLost } from "../../contract/sandbox.ts";
-import type { Answer, ValueOf } from "../answers.ts";
-import { BufferPool } from "../../../base/buffer_pool.ts";
 import { encodeHead, FrameDecoder } from "../../../base/frames.ts";
-import { GuestStream } from "../../../protocol/streams/remote_process.ts";
+import type { Duplex } from "../../../base/streams.ts";
+import { FileError, SandboxLost } from "../../../protocol/errors.ts";
+import type { OutputSink } from "../../../protocol/streams/process.ts";
+import { RemoteProcess } from "../../../protocol/streams/remote_process.ts";
+import type { GuestAnswer, ValueOf } from "../answers.ts";
+import { type GuestQuery, type GuestStreamRequest, MAX_ACCEPTED } from "../messages.ts";
 import { GuestSocket } from "./guest_socket.ts";
 import { largeChunks } from "./large_chunks.ts";
-import { MAX_ACCEPTED, type Request, type StreamOrder } from "../messages.ts";
 
 const ANSWER_PATIENCE_MS = 30_000;
 const KILL_PATIENCE_MS = 4_000;
 
-export interface Duplex {
-  readonly readable: ReadableStream<Uint8Array>;
-  readonly writable: WritableStream<Uint8Array>;
-}
-
 interface Pending {
-  readonly op: Request["op"];
-  settle(answer: Extract<Answer, { op: "done" | "failed" }>, body: Uint8Array): void;
+  readonly op: GuestQuery["op"];
+  settle(answer: Extract<GuestAnswer, { op: "done" | "failed" }>, body: Uint8Array): void;
   fail(error: Error): void;
 }
 
@@ -30,7 +27,7 @@ export class GuestLink {
   readonly broken = this.#broken.promise;
   readonly #writer: WritableStreamDefaultWriter<Uint8Array>;
   readonly #pending = new Map<number, Pending>();
-  readonly #streams = new Map<number, GuestStream>();
+  readonly #streams = new Map<number, RemoteProcess>();
   readonly #listeners = new Map<number, (socket: GuestSocket) => void>();
   readonly #buffers = new BufferPool();
   #accepted = 0;
@@ -55,7 +52,7 @@ export class GuestLink {
     return body.length > 0 ? this.#writer.write(body).catch(() => {}) : head;
   }
 
-  request<R extends Request>(
+  request<R extends GuestQuery>(
     request: R,
     options: { body?: Uint8Array; signal?: AbortSignal; patienceMs?: number } = {},
   ): Promise<{ value: ValueOf<R["op"]>; body: Uint8Array }> {
@@ -92,7 +89,10 @@ export class GuestLink {
     });
   }
 
-  open(order: Extract<StreamOrder, { op: "spawn" | "dial" }>, sink: OutputSink): GuestStream {
+  open(
+    order: Extract<GuestStreamRequest, { op: "spawn" | "dial" }>,
+    sink: OutputSink,
+  ): RemoteProcess {
     if (this.#cause !== undefined) throw new SandboxLost(this.#cause);
     const id = ++this.#lastId;
     this.send({ ...order, id });
@@ -118,8 +118,8 @@ export class GuestLink {
     this.#streams.clear();
   }
 
-  #adopt(id: number, sink: OutputSink): GuestStream {
-    const stream = new GuestStream({
+  #adopt(id: number, sink: OutputSink): RemoteProcess {
+    const stream = new RemoteProcess({
       send: (order, body) => this.send({ ...order, id }, body),
       release: (body) => this.#buffers.give(body),
       // If the guest does not answer, the sandbox is torn down, and the tree with it.
@@ -142,7 +142,7 @@ export class GuestLink {
   async #hear(readable: ReadableStream<Uint8Array>): Promise<void> {
     // Loaded while the guest starts, and not before.
     const { answerSchema, VALUE_SCHEMAS } = await import("../answers.ts");
-    const decoder = new FrameDecoder((length) => this.#buffers.take(length));
+    const decoder = new FrameDecoder({ allocate: (length) => this.#buffers.take(length) });
     for await (const chunk of largeChunks(readable)) {
       try {
         for (const { header, body } of decoder.push(chunk)) {
@@ -158,7 +158,7 @@ export class GuestLink {
     }
   }
 
-  #dispatch(answer: Exclude<Answer, { op: "refused" }>, body: Uint8Array): void {
+  #dispatch(answer: Exclude<GuestAnswer, { op: "refused" }>, body: Uint8Array): void {
     if (answer.op === "done" || answer.op === "failed") {
       const pending = this.#pending.get(answer.id);
       if (!pending) throw new Error("it answered a request that nobody made");

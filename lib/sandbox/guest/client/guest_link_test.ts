@@ -1,10 +1,6 @@
 import assert from "node:assert/strict";
-import * as fc from "fast-check";
-import { encodeHead, FrameDecoder } from "../../../base/frames.ts";
+import { encodeFrame } from "../../../base/frames.ts";
 import { GuestLink } from "./guest_link.ts";
-
-const frame = (header, body = new Uint8Array(0)) =>
-  new Uint8Array([...encodeHead(header, body.length), ...body]);
 
 /** A link whose guest says `chunks` and then falls silent. */
 function linkHearing(chunks) {
@@ -14,34 +10,18 @@ function linkHearing(chunks) {
   return new GuestLink({ readable, writable: new WritableStream() });
 }
 
-Deno.test("frames survive being split anywhere", () => {
-  const frames = fc.array(fc.record({ header: fc.string(), body: fc.uint8Array() }));
-  fc.assert(
-    fc.property(frames, fc.integer({ min: 1, max: 40 }), (sent, step) => {
-      const bytes = new Uint8Array(sent.flatMap(({ header, body }) => [...frame(header, body)]));
-      const decoder = new FrameDecoder();
-      const heard = [];
-      for (let at = 0; at < bytes.length; at += step) {
-        heard.push(...decoder.push(bytes.subarray(at, at + step)));
-      }
-      assert.deepEqual(heard, sent.map((each) => ({ ...each })));
-    }),
-    { seed: 2 },
-  );
-});
-
 Deno.test("a guest that sends garbage, lies or floods breaks its link", async () => {
   const output = { op: "output", id: 1, stream: "stdout" };
   const misdeeds = [
     [new TextEncoder().encode("not a frame at all")],
-    [frame({ op: "unheard of", id: 1 })],
-    [frame({ op: "exit", id: 1, code: 999 })],
-    [frame({ op: "exit", id: 7, code: 0 })],
-    [frame({ op: "done", id: 7 })],
-    [frame({ op: "end", id: 1 })],
-    [frame({ op: "credit", id: 1, bytes: 1 })],
-    [frame({ op: "accepted", id: -1, port: 80 })],
-    Array(40_000).fill(frame(output)),
+    [encodeFrame({ op: "unheard of", id: 1 })],
+    [encodeFrame({ op: "exit", id: 1, code: 999 })],
+    [encodeFrame({ op: "exit", id: 7, code: 0 })],
+    [encodeFrame({ op: "done", id: 7 })],
+    [encodeFrame({ op: "end", id: 1 })],
+    [encodeFrame({ op: "credit", id: 1, bytes: 1 })],
+    [encodeFrame({ op: "accepted", id: -1, port: 80 })],
+    Array(40_000).fill(encodeFrame(output)),
   ];
   for (const chunks of misdeeds) {
     const link = linkHearing(chunks);

@@ -1,16 +1,16 @@
-import type { OutputSink } from "../../contract/sandbox.ts";
-import type { Connection } from "../../../../toolsrv/egress/egress.ts";
-import type { GuestStream } from "../../../protocol/streams/remote_process.ts";
+import type { Socket } from "../../../base/sockets.ts";
+import type { OutputSink } from "../../../protocol/streams/process.ts";
+import type { RemoteProcess } from "../../../protocol/streams/remote_process.ts";
 
 /** A TCP connection inside a sandbox, relayed by its guest. */
-export class GuestSocket implements Connection {
-  readonly #stream: GuestStream;
+export class GuestSocket implements Socket {
+  readonly #stream: RemoteProcess;
   #arrived: { data: Uint8Array; taken(): void } | undefined;
   #wake: (() => void) | undefined;
   #atEnd = false;
   #closed = false;
 
-  constructor(open: (sink: OutputSink) => GuestStream) {
+  constructor(open: (sink: OutputSink) => RemoteProcess) {
     this.#stream = open((data) => {
       if (this.#closed || data.length === 0) return;
       return new Promise((taken) => {

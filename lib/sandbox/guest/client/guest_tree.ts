@@ -1,5 +1,5 @@
-import type { GuestLink } from "./guest_link.ts";
 import { type GuestTree, MAX_COVERED_BYTES } from "../tree_messages.ts";
+import type { GuestLink } from "./guest_link.ts";
 
 const BATCH_ITEMS = 500;
 

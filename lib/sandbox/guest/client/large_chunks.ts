@@ -1,5 +1,5 @@
 import { attempt } from "../../../base/errors.ts";
-import { CHUNK_BYTES } from "../messages.ts";
+import { CHUNK_BYTES } from "../../../protocol/streams/window.ts";
 
 const FIRST_BYTES = 64 * 1024;
 

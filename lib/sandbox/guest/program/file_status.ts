@@ -1,5 +1,5 @@
-import { look, type Stat } from "../../../host/files/stat.ts";
-import { MAX_COVERED_BYTES, type Status } from "../tree_messages.ts";
+import { type FileStat, statOrCause } from "../../../host/files/stat.ts";
+import { type EntryStatus, MAX_COVERED_BYTES } from "../tree_messages.ts";
 
 /** How long one request may keep the guest's loop from the tools' output. */
 export const SLICE_MS = 25;
@@ -7,7 +7,7 @@ export const SLICE_MS = 25;
 export const NOT_UTF8 = "\ufffd";
 
 /** Numbers, since making a stamp of each costs about as much as the `lstat`. */
-export interface FileStatus extends Omit<Status, "stamp" | "origin"> {
+export interface FileStatus extends Omit<EntryStatus, "stamp" | "origin"> {
   readonly inode: number;
   readonly bornAt: number;
   readonly modifiedAt: number;
@@ -25,13 +25,13 @@ export const ABSENT: FileStatus = {
 };
 export const UNREADABLE: FileStatus = { ...ABSENT, kind: "unreadable" };
 
-function kindOf({ type, size }: Stat): Status["kind"] {
+function kindOf({ type, size }: FileStat): EntryStatus["kind"] {
   if (type === "file") return size > MAX_COVERED_BYTES ? "large" : "file";
   return type === "other" ? "special" : type;
 }
 
 export function statusOf(path: string): FileStatus {
-  const info = look(path);
+  const info = statOrCause(path);
   if (typeof info === "string") return info === "absent" ? ABSENT : UNREADABLE;
   const { type, mode, size, inode, bornAt, modifiedAt, changedAt } = info;
   const kind = kindOf(info);

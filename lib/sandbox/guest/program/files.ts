@@ -1,6 +1,7 @@
 import { attempt } from "../../../base/errors.ts";
 import { exists, readUpTo } from "../../../host/files/probes.ts";
-import { FileError, type FileSlice, MAX_FILE_BYTES } from "../../contract/sandbox.ts";
+import { FileError } from "../../../protocol/errors.ts";
+import { type FileSlice, MAX_FILE_BYTES } from "../../../protocol/files.ts";
 
 export const folderOf = (path: string): string => path.slice(0, path.lastIndexOf("/") + 1);
 

@@ -1,14 +1,14 @@
 import { attempt, messageOf } from "../../../base/errors.ts";
 import { ENOENT, SystemError } from "../../../host/ffi/libc.ts";
-import { FileError } from "../../contract/sandbox.ts";
-import type { GuestSettings, Order, Request } from "../messages.ts";
+import { FileError } from "../../../protocol/errors.ts";
+import type { GuestQuery, GuestRequest, GuestSettings } from "../messages.ts";
 import { LinkClosed, send } from "../stdio.ts";
 import { Children } from "./children.ts";
 import { asFileError, checkReadable, readSlice, writeWhole } from "./files.ts";
-import { CommandNotFound, findOnPath, launch } from "./start_tool.ts";
 import { Lister } from "./lister.ts";
 import type { Poller } from "./poller.ts";
 import { canConnect, Sockets } from "./sockets.ts";
+import { CommandNotFound, findOnPath, startTool } from "./start_tool.ts";
 import { Stream } from "./stream.ts";
 import { changeFile, fetchFiles } from "./tree_files.ts";
 
@@ -29,7 +29,7 @@ export class Guest {
     this.#sockets = new Sockets(poller, (id, onEnd) => this.#newStream(id, onEnd));
   }
 
-  obey(order: Order, body: Uint8Array): void {
+  handle(order: GuestRequest, body: Uint8Array): void {
     // An order may cross the end of its stream.
     const stream = this.#streams.get(order.id);
     switch (order.op) {
@@ -62,7 +62,7 @@ export class Guest {
     }
   }
 
-  #answer(request: Request, body: Uint8Array): { value?: unknown; data?: Uint8Array } {
+  #answer(request: GuestQuery, body: Uint8Array): { value?: unknown; data?: Uint8Array } {
     switch (request.op) {
       case "start":
         return { value: this.#start(request.settings) };
@@ -135,12 +135,12 @@ export class Guest {
     return stream;
   }
 
-  #spawn({ id, spec, terminal }: Extract<Order, { op: "spawn" }>): void {
+  #spawn({ id, spec, terminal }: Extract<GuestRequest, { op: "spawn" }>): void {
     const stream = this.#newStream(id);
     try {
       this.children.start(
         id,
-        () => launch(spec, terminal, this.#settings, stream),
+        () => startTool(spec, terminal, this.#settings, stream),
         (c) => stream.exit(c),
       );
     } catch (error) {

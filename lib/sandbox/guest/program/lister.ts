@@ -2,9 +2,9 @@ import { attempt } from "../../../base/errors.ts";
 import { smallText } from "../../../host/files/probes.ts";
 import {
   type Folder,
+  type IgnoreSource,
   type Listed,
   MAX_FOLDER_ENTRIES,
-  type Source,
 } from "../tree_messages.ts";
 import {
   type FileStatus,
@@ -52,8 +52,8 @@ function statusesIn(folder: string, names: readonly string[]): FileStatus[] {
   return statuses;
 }
 
-function sourcesIn(folder: string, names: readonly string[]): Omit<Source, "stamp">[] {
-  const sources: Omit<Source, "stamp">[] = [];
+function sourcesIn(folder: string, names: readonly string[]): Omit<IgnoreSource, "stamp">[] {
+  const sources: Omit<IgnoreSource, "stamp">[] = [];
   if (names.includes(".git")) {
     const from = (base: string, path: string): string =>
       path.startsWith("/") ? path : `${base}/${path}`;

@@ -6,7 +6,7 @@
  * each of which costs milliseconds and megabytes.
  */
 import { currentOs } from "../../../host/processes/os.ts";
-import type { Order } from "../messages.ts";
+import type { GuestRequest } from "../messages.ts";
 import { LinkClosed, receive } from "../stdio.ts";
 import { Guest } from "./guest.ts";
 import { Poller } from "./poller.ts";
@@ -19,11 +19,11 @@ const poller = new Poller();
 const guest = new Guest(poller);
 poller.whenReadable(0, () => {
   const { header, body } = receive();
-  guest.obey(header as Order, body);
+  guest.handle(header as GuestRequest, body);
 });
 
 try {
-  for (;;) poller.turn();
+  for (;;) poller.pollOnce();
 } catch (error) {
   if (!(error instanceof LinkClosed)) throw error;
 } finally {

@@ -18,7 +18,7 @@ export class Poller {
     else this.#writers.delete(fd);
   }
 
-  turn(): void {
+  pollOnce(): void {
     const interests = [
       ...Array.from(this.#readers.keys(), (fd) => ({ fd, events: POLLIN, of: this.#readers })),
       ...Array.from(this.#writers.keys(), (fd) => ({ fd, events: POLLOUT, of: this.#writers })),

@@ -1,8 +1,8 @@
 import { libc } from "../../../host/ffi/libc.ts";
-import { currentOs } from "../../../host/processes/os.ts";
 import { isExecutable } from "../../../host/files/probes.ts";
+import { currentOs } from "../../../host/processes/os.ts";
 import { spawnSession, type Stdio } from "../../../host/processes/spawn.ts";
-import type { ExecSpec } from "../../contract/sandbox.ts";
+import type { ProcessSpec } from "../../../protocol/streams/process.ts";
 import type { GuestSettings, TerminalRequest } from "../messages.ts";
 import type { Stream } from "./stream.ts";
 import { relayTerminal } from "./terminals.ts";
@@ -15,8 +15,8 @@ export function findOnPath(name: string, path: string | undefined): string | und
 }
 
 /** Starts `spec` with its stdio relayed by `stream`, and returns its pid. */
-export function launch(
-  spec: ExecSpec,
+export function startTool(
+  spec: ProcessSpec,
   terminal: TerminalRequest | undefined,
   settings: GuestSettings,
   stream: Stream,

@@ -1,7 +1,7 @@
 import { EAGAIN, EINTR, errno, libc } from "../../../host/ffi/libc.ts";
 import { currentOs } from "../../../host/processes/os.ts";
-import type { TerminalSize } from "../../contract/sandbox.ts";
-import { CHUNK_BYTES, MIN_FRAME_COST, WINDOW_BYTES } from "../messages.ts";
+import type { TerminalSize } from "../../../protocol/streams/process.ts";
+import { CHUNK_BYTES, MIN_FRAME_COST, WINDOW_BYTES } from "../../../protocol/streams/window.ts";
 import { send } from "../stdio.ts";
 import { Backlog } from "./backlog.ts";
 import type { Poller } from "./poller.ts";

@@ -1,7 +1,7 @@
 import { libc } from "../../../host/ffi/libc.ts";
 import { currentOs } from "../../../host/processes/os.ts";
 import { isHungUp, savedModes, terminalPath } from "../../../host/processes/pty.ts";
-import type { TerminalSize } from "../../contract/sandbox.ts";
+import type { TerminalSize } from "../../../protocol/streams/process.ts";
 import { TERMINALS_VARIABLE } from "../messages.ts";
 import type { Stream } from "./stream.ts";
 

@@ -1,12 +1,8 @@
 /** Reads and changes files for checkpoints. Unlike a tool's read or write, these follow no link. */
 import { concat, NO_BYTES } from "../../../base/bytes.ts";
 import { attempt } from "../../../base/errors.ts";
-import { FileError } from "../../contract/sandbox.ts";
-import {
-  type FileChange,
-  type Found,
-  MAX_COVERED_BYTES,
-} from "../tree_messages.ts";
+import { FileError } from "../../../protocol/errors.ts";
+import { type FetchedStatus, MAX_COVERED_BYTES, type TreeChange } from "../tree_messages.ts";
 import {
   ABSENT,
   type FileStatus,
@@ -69,10 +65,10 @@ export function fetchFiles(
   workspace: string,
   paths: readonly string[],
   probe: boolean,
-): { value: Found[]; data: Uint8Array } {
+): { value: FetchedStatus[]; data: Uint8Array } {
   const deadline = performance.now() + SLICE_MS;
   const gaps = new Map<string, string | undefined>();
-  const value: Found[] = [];
+  const value: FetchedStatus[] = [];
   const contents: Uint8Array[] = [];
   let bytes = 0;
   for (const path of paths) {
@@ -102,7 +98,7 @@ export function fetchFiles(
 
 export function changeFile(
   workspace: string,
-  { path: relative, to, mode, replaces }: FileChange,
+  { path: relative, to, mode, replaces }: TreeChange,
   data: Uint8Array,
 ): void {
   const path = `${workspace}/${relative}`;

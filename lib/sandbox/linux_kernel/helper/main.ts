@@ -4,8 +4,8 @@
  */
 import { messageOf } from "../../../base/errors.ts";
 import { cEnvironment, checked, cString, cStringArray, SIGKILL } from "../../../host/ffi/libc.ts";
-import { linux } from "../../../host/processes/os_linux.ts";
 import { childSignalSet, linuxLibc, prctl, SIG_BLOCK } from "../../../host/ffi/libc_linux.ts";
+import { linux } from "../../../host/processes/os_linux.ts";
 import { OOM_SCORE_VARIABLE, TERMINALS_VARIABLE } from "../../guest/messages.ts";
 import { LinkClosed, receive, send } from "../../guest/stdio.ts";
 import type { HelperPlan } from "../plan/helper_plan.ts";

@@ -1,7 +1,7 @@
 import { attempt } from "../../../base/errors.ts";
 import { checked, cString, libc } from "../../../host/ffi/libc.ts";
-import { FAMILIES, tcpSocket } from "../../../host/ffi/loopback_linux.ts";
 import { linuxLibc } from "../../../host/ffi/libc_linux.ts";
+import { FAMILIES, tcpSocket } from "../../../host/ffi/loopback_linux.ts";
 
 const SIOCSIFFLAGS = 0x8914n;
 const IFF_UP = 1;

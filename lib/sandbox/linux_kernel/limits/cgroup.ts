@@ -2,8 +2,8 @@
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { attempt, messageOf } from "../../../base/errors.ts";
-import { exists } from "../../../host/files/probes.ts";
 import { libc, SIGKILL } from "../../../host/ffi/libc.ts";
+import { exists } from "../../../host/files/probes.ts";
 import type { Resource } from "./decide.ts";
 
 export interface Cgroup {

@@ -29,16 +29,16 @@ export interface LimitHost {
   readonly openCgroups?: string;
 }
 
-export interface Limit {
+export interface ResourceLimit {
   readonly verdict: Verdict;
   /** Absent when nothing is set. */
   readonly by?: "cgroup" | "rlimit";
   /** Bytes, tasks or cores. */
   readonly amount: number;
 }
-export type Limits = Readonly<Record<Resource, Limit>>;
+export type ResourceLimits = Readonly<Record<Resource, ResourceLimit>>;
 
-function byCgroup(amount: number, { openCgroups }: LimitHost, verdict = ENFORCED): Limit {
+function byCgroup(amount: number, { openCgroups }: LimitHost, verdict = ENFORCED): ResourceLimit {
   const escapable = degraded(
     `${openCgroups} is writable, so a tool can leave its cgroup or raise its limits`,
     "grant a narrower folder",
@@ -46,7 +46,7 @@ function byCgroup(amount: number, { openCgroups }: LimitHost, verdict = ENFORCED
   return { verdict: openCgroups ? escapable : verdict, by: "cgroup", amount };
 }
 
-function memory(stated: number | undefined, host: LimitHost): Limit {
+function memory(stated: number | undefined, host: LimitHost): ResourceLimit {
   const amount = stated ?? Math.floor(host.totalMemory * DEFAULT_MEMORY_SHARE);
   if (host.cgroups.includes("memory")) {
     const swap = degraded("this kernel's cgroups do not count swap", "boot with swapaccount=1");
@@ -67,7 +67,7 @@ function memory(stated: number | undefined, host: LimitHost): Limit {
   return { verdict, amount, ...stated !== undefined && { by: "rlimit" } };
 }
 
-function tasks(stated: number | undefined, host: LimitHost): Limit {
+function tasks(stated: number | undefined, host: LimitHost): ResourceLimit {
   const amount = stated ?? Math.max(DEFAULT_TASKS, TASKS_PER_CORE * host.cores);
   if (host.cgroups.includes("tasks")) return byCgroup(amount, host);
   if (host.root) {
@@ -83,7 +83,7 @@ function tasks(stated: number | undefined, host: LimitHost): Limit {
   return { verdict: host.countsOwnTasks ? ENFORCED : shared, by: "rlimit", amount };
 }
 
-function cpu(stated: number | undefined, host: LimitHost): Limit {
+function cpu(stated: number | undefined, host: LimitHost): ResourceLimit {
   const amount = stated ?? host.cores;
   if (!host.cgroups.includes("cpu")) {
     const reason = "there is no cpu cgroup, and no rlimit bounds a share of the cores";
@@ -93,7 +93,7 @@ function cpu(stated: number | undefined, host: LimitHost): Limit {
   return stated === undefined ? { verdict: limit.verdict, amount } : limit;
 }
 
-export function decideLimits(stated: Policy["limits"], host: LimitHost): Limits {
+export function decideLimits(stated: Policy["limits"], host: LimitHost): ResourceLimits {
   return {
     memory: memory(stated?.memory, host),
     tasks: tasks(stated?.tasks, host),
@@ -101,6 +101,6 @@ export function decideLimits(stated: Policy["limits"], host: LimitHost): Limits 
   };
 }
 
-export function verdictsOf({ memory, tasks, cpu }: Limits): Record<Resource, Verdict> {
+export function verdictsOf({ memory, tasks, cpu }: ResourceLimits): Record<Resource, Verdict> {
   return { memory: memory.verdict, tasks: tasks.verdict, cpu: cpu.verdict };
 }

@@ -1,18 +1,18 @@
 /** Finds where this process may make cgroups: always below its own. */
 import { join, relative } from "node:path";
 import { attempt } from "../../../base/errors.ts";
-import { entriesOf, smallText } from "../../../host/files/probes.ts";
 import { bindLibc, cString } from "../../../host/ffi/libc.ts";
 import { parseMountinfo } from "../../../host/files/mount_table.ts";
 import { isWithin } from "../../../host/files/paths.ts";
+import { entriesOf, smallText } from "../../../host/files/probes.ts";
 import { type Cgroup, read, SANDBOX_CGROUP, write } from "./cgroup.ts";
 import { type Resource, RESOURCES } from "./decide.ts";
 
-export type Job = Resource | "freeze";
-export type Placement = Partial<Record<Job, Cgroup>>;
+export type CgroupUse = Resource | "freeze";
+export type CgroupsByUse = Partial<Record<CgroupUse, Cgroup>>;
 
 export const CONTROLLERS = { memory: "memory", tasks: "pids", cpu: "cpu", freeze: "freezer" };
-export const JOBS = Object.keys(CONTROLLERS) as Job[];
+export const CGROUP_USES = Object.keys(CONTROLLERS) as CgroupUse[];
 
 const WRITE_AND_SEARCH = 3;
 const files = bindLibc({ access: { parameters: ["buffer", "i32"], result: "i32" } });
@@ -67,32 +67,32 @@ function handDown(own: Cgroup): void {
 }
 
 /** For each job, the cgroup whose children can do it. */
-export function findParents(mounts: readonly CgroupMount[]): Placement {
+export function findParents(mounts: readonly CgroupMount[]): CgroupsByUse {
   const membership = smallText("/proc/self/cgroup");
   const writable = (controller?: string): Cgroup | undefined => {
     const own = locate(mounts, membership, controller);
     return own && files().access(cString(own.path), WRITE_AND_SEARCH) === 0 ? own : undefined;
   };
-  const parents: Placement = {};
+  const parents: CgroupsByUse = {};
   const unified = writable();
   if (unified) {
     attempt(() => handDown(unified));
     for (const resource of listed(unified, "cgroup.subtree_control")) parents[resource] = unified;
     parents.freeze = unified;
   }
-  for (const job of JOBS) {
+  for (const job of CGROUP_USES) {
     const own = writable(CONTROLLERS[job]);
     if (own && (job !== "cpu" || read(own, "cpu.cfs_quota_us"))) parents[job] = own;
   }
   return parents;
 }
 
-export function distinct(placement: Placement): Cgroup[] {
+export function distinct(placement: CgroupsByUse): Cgroup[] {
   return [...new Map(Object.values(placement).map((cgroup) => [cgroup.path, cgroup])).values()];
 }
 
 /** Removes empty cgroups that no toolsrv holds: their records may have gone with a data folder. */
-export function removeUnheld(parents: Placement): void {
+export function removeUnheld(parents: CgroupsByUse): void {
   for (const { path } of distinct(parents)) {
     for (const { name } of entriesOf(path).filter(({ name }) => SANDBOX_CGROUP.test(name))) {
       using lock = attempt(() => Deno.openSync(join(path, name)));

@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
+import { lockNewFolder } from "../../../host/files/private_folder.ts";
 import { smallText } from "../../../host/files/probes.ts";
-import { lockNewFolder } from "../../state_folder.ts";
-import { counter, removeCgroups, write } from "./cgroup.ts";
 import { CgroupFreezer } from "../../substrates/linux/freezer.ts";
+import { counter, removeCgroups, write } from "./cgroup.ts";
 import { cgroupMounts, findParents, locate } from "./hierarchies.ts";
 
 Deno.test("a process's own cgroup is found under any mount", () => {

@@ -1,8 +1,8 @@
 /** Tells which limits tools ran into. */
 import { bindLibc, cString } from "../../../host/ffi/libc.ts";
 import { timesHit } from "./cgroup.ts";
-import type { Limits } from "./decide.ts";
-import type { Placement } from "./hierarchies.ts";
+import type { ResourceLimits } from "./decide.ts";
+import type { CgroupsByUse } from "./hierarchies.ts";
 
 const MiB = 1024 ** 2;
 const [FREE_BLOCKS, FREE_FILES] = [4, 6];
@@ -36,7 +36,7 @@ export class LimitHits {
   #wasFull = false;
   scratch: Scratch | undefined;
 
-  constructor(private readonly limits: Limits, private readonly cgroups: Placement) {}
+  constructor(private readonly limits: ResourceLimits, private readonly cgroups: CgroupsByUse) {}
 
   /** Reads the kernel's counts, which go with the cgroups. */
   collect(): void {

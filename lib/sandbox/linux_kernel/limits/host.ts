@@ -1,17 +1,17 @@
 /** What this host offers for limits, found once. */
 import { join } from "node:path";
-import { exists, smallText } from "../../../host/files/probes.ts";
-import { kernelIsAtLeast } from "../../../host/facts_linux.ts";
+import { kernelIsAtLeast } from "../../../host/ffi/libc_linux.ts";
 import { isWithin } from "../../../host/files/paths.ts";
+import { exists, smallText } from "../../../host/files/probes.ts";
 import { findHostProgram } from "../../../host/processes/programs.ts";
 import { swapFile } from "./cgroup.ts";
 import { type LimitHost, type Resource, RESOURCES } from "./decide.ts";
 import {
   type CgroupMount,
   cgroupMounts,
+  type CgroupsByUse,
   findParents,
   locate,
-  type Placement,
   removeUnheld,
 } from "./hierarchies.ts";
 import { probeSystemd, type Systemd } from "./systemd.ts";
@@ -19,7 +19,7 @@ import { probeSystemd, type Systemd } from "./systemd.ts";
 export interface CgroupHost {
   readonly mounts: readonly CgroupMount[];
   /** Empty when `systemd` makes the cgroups. */
-  readonly parents: Placement;
+  readonly parents: CgroupsByUse;
   readonly systemd?: Systemd;
 }
 

@@ -13,7 +13,7 @@ export interface Condition {
 }
 
 /** The call fails with `errno` when every condition holds. */
-export interface Refusal {
+export interface SyscallRule {
   readonly call: SyscallName;
   readonly errno: number;
   readonly when?: readonly Condition[];
@@ -49,7 +49,7 @@ function guarded(then: Instruction[], condition: Condition): Instruction[] {
   ];
 }
 
-export function assemble(refusals: readonly Refusal[], arch: Architecture): Instruction[] {
+export function assemble(refusals: readonly SyscallRule[], arch: Architecture): Instruction[] {
   const blocks = refusals.flatMap(({ call, errno, when = [] }): Instruction[] => {
     const number = SYSCALLS[call][arch === "x86_64" ? 0 : 1];
     if (number === null) return [];

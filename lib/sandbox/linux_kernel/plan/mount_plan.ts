@@ -4,8 +4,8 @@ import { isWithin } from "../../../host/files/paths.ts";
 import { SandboxRefused } from "../../../policy/controls.ts";
 import { accessTo } from "../../grants/rules.ts";
 import type { SandboxSpec } from "../../grants/spec.ts";
+import { DEVICES, KERNEL_FACTS } from "../../grants/system.ts";
 import type { Mount, MountStep } from "./helper_plan.ts";
-import { DEVICES, KERNEL_FACTS } from "../../substrates/linux/landlock_grants.ts";
 
 /** The host's files, as far as the plan must know them. */
 export interface HostView {

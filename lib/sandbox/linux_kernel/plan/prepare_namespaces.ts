@@ -1,14 +1,11 @@
 /** Gathers what each tier's pure plan must know of the host, and makes the folders that it names. */
 import { homedir } from "node:os";
-import { join } from "node:path";
 import { attempt } from "../../../base/errors.ts";
-import { entriesOf, smallText } from "../../../host/files/probes.ts";
 import { canonicalPath } from "../../../host/files/paths.ts";
+import { entriesOf, smallText } from "../../../host/files/probes.ts";
 import { lstat } from "../../../host/files/stat.ts";
-import type { SandboxNetwork } from "../../../../toolsrv/egress/sandbox_network.ts";
 import type { SandboxSpec } from "../../grants/spec.ts";
 import type { RootPlan } from "./helper_plan.ts";
-import { needsProxy, planLandlock } from "../../substrates/linux/landlock_plan.ts";
 import { planNamespaces } from "./namespace_plan.ts";
 import type { TierPlan } from "./tier_plan.ts";
 
@@ -19,18 +16,6 @@ export function fitScratch(root: RootPlan, { policy }: SandboxSpec): RootPlan {
   const { disk, memory = Infinity } = policy.limits ?? {};
   if (disk !== undefined) return root;
   return { ...root, scratchBytes: Math.min(root.scratchBytes, Math.floor(memory / 2)) };
-}
-
-export function prepareLandlock(spec: SandboxSpec, abi: number, network: SandboxNetwork): TierPlan {
-  const temp = join(spec.stateFolder, "tmp");
-  const plan = planLandlock(spec, {
-    abi,
-    temp,
-    proxyPort: needsProxy(spec.policy) ? network.serveOnHost() : undefined,
-    list: (folder) => entriesOf(folder).filter((entry) => !entry.isSymlink).map(({ name }) => name),
-  });
-  Deno.mkdirSync(temp, { mode: 0o700 });
-  return plan;
 }
 
 function kind(path: string): "folder" | "file" | "link" | undefined {

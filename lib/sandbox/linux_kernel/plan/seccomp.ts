@@ -1,7 +1,7 @@
 /** Which system calls a sandbox refuses: what Landlock and namespaces leave open. */
 import { EACCES, EPERM } from "../../../host/ffi/libc.ts";
 import { ENOSYS } from "../../../host/ffi/libc_linux.ts";
-import type { Condition, Refusal } from "./bpf.ts";
+import type { Condition, SyscallRule } from "./bpf.ts";
 import type { SyscallName } from "./syscall_numbers.ts";
 
 export interface SeccompOptions {
@@ -38,13 +38,13 @@ const noneOf = (argument: number, values: number[], mask?: number): Condition =>
   { argument, is: "noneOf", values, mask }
 );
 const anyBit = (argument: number, mask: number): Condition => noneOf(argument, [0], mask);
-const refuse = (call: SyscallName, errno: number, ...when: Condition[]): Refusal => (
+const refuse = (call: SyscallName, errno: number, ...when: Condition[]): SyscallRule => (
   { call, errno, when }
 );
-const refuseAll = (errno: number, calls: SyscallName[]): Refusal[] =>
+const refuseAll = (errno: number, calls: SyscallName[]): SyscallRule[] =>
   calls.map((call) => refuse(call, errno));
 
-const ALWAYS: Refusal[] = [
+const ALWAYS: SyscallRule[] = [
   // seccomp cannot see clone3's flags, nor what io_uring does. ENOSYS makes callers fall back.
   ...refuseAll(ENOSYS, ["clone3", "io_uring_setup", "io_uring_enter", "io_uring_register"]),
   refuse("clone", EPERM, anyBit(0, CLONE_NEW_ANY)),
@@ -58,7 +58,7 @@ const ALWAYS: Refusal[] = [
   refuse("ioctl", EPERM, oneOf(1, [TIOCSTI, TIOCLINUX])),
 ];
 
-function socketRefusals({ internet, unixSockets }: SeccompOptions): Refusal[] {
+function socketRefusals({ internet, unixSockets }: SeccompOptions): SyscallRule[] {
   const inet = oneOf(0, [AF.INET, AF.INET6]);
   return [
     refuse("socket", EAFNOSUPPORT, noneOf(0, Object.values(AF))),
@@ -85,7 +85,7 @@ const PRIO_PROCESS = 0;
 const IOPRIO_WHO_PROCESS = 1;
 
 /** Landlock's scopes stop signals, but not these ways to act on another process of the user's. */
-const ON_OTHER_PROCESSES: Refusal[] = [
+const ON_OTHER_PROCESSES: SyscallRule[] = [
   refuse("prlimit64", EPERM, noneOf(0, [0]), noneOf(2, [0])),
   refuse("prlimit64", EPERM, noneOf(0, [0]), { ...noneOf(2, [0]), high: true }),
   refuse("setpriority", EPERM, noneOf(0, [PRIO_PROCESS])),
@@ -103,14 +103,14 @@ const ON_OTHER_PROCESSES: Refusal[] = [
 const truncatesUnseen = (argument: number): Condition =>
   oneOf(argument, [O_TRUNC, O_TRUNC | O_ACCMODE], O_TRUNC | O_ACCMODE);
 
-const TRUNCATION: Refusal[] = [
+const TRUNCATION: SyscallRule[] = [
   refuse("truncate", EACCES),
   refuse("open", EACCES, truncatesUnseen(1)),
   refuse("openat", EACCES, truncatesUnseen(2)),
   refuse("openat2", ENOSYS),
 ];
 
-export function seccompRefusals(options: SeccompOptions): Refusal[] {
+export function seccompRefusals(options: SeccompOptions): SyscallRule[] {
   return [
     ...ALWAYS,
     ...socketRefusals(options),

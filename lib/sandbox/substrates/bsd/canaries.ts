@@ -1,13 +1,13 @@
 /** Real attempts on files and listeners made here, which decide all that macOS and FreeBSD claim. */
 import { join } from "node:path";
 import { attempt } from "../../../base/errors.ts";
-import { exists } from "../../../host/files/probes.ts";
 import { followLinks } from "../../../host/files/links.ts";
+import { exists } from "../../../host/files/probes.ts";
 import { removeTree } from "../../../host/files/remove_tree.ts";
+import { LOOPBACK } from "../../../host/loopback.ts";
 import { type Control, ENFORCED, unsupported, type Verdict } from "../../../policy/controls.ts";
 import { mergeRules, type PathRule } from "../../grants/rules.ts";
 import { SYSTEM_PATHS } from "../../grants/system.ts";
-import { LOOPBACK } from "../../../host/loopback.ts";
 import type { Layout } from "./layout.ts";
 
 /** Runs `argv` and returns its stdout: confined by `layout`, or unconfined without one. */

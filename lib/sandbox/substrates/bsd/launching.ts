@@ -1,9 +1,9 @@
 /** What the launchers of macOS and FreeBSD share. */
 import { messageOf } from "../../../base/errors.ts";
 import { PIPED_CHILD } from "../../../host/processes/piped_child.ts";
-import { NO_SUPPORT } from "../../contract/class_support.ts";
-import type { ClassSupport } from "../../contract/sandbox.ts";
 import { SandboxRefused, unsupported, type Verdicts } from "../../../policy/controls.ts";
+import type { ClassSupport } from "../../../protocol/reports.ts";
+import { NO_SUPPORT } from "../../contract/class_support.ts";
 import type { SandboxSpec } from "../../grants/spec.ts";
 import type { CanaryVerdicts } from "./canaries.ts";
 

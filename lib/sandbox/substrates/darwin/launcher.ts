@@ -2,16 +2,17 @@ import { setTimeout as delay } from "node:timers/promises";
 import { attempt } from "../../../base/errors.ts";
 import { killDescendants } from "../../../host/processes/process_tree.ts";
 import { selfCommand } from "../../../host/self.ts";
+import { degraded } from "../../../policy/controls.ts";
+import { refuseShortfalls } from "../../../policy/shortfalls.ts";
+import type { ClassSupport } from "../../../protocol/reports.ts";
+import { childGuest } from "../../contract/child_guest.ts";
+import type { SandboxDeps } from "../../contract/deps.ts";
+import type { Launch, Launcher } from "../../contract/launcher.ts";
+import type { SandboxNetwork } from "../../contract/network.ts";
+import type { SandboxSpec } from "../../grants/spec.ts";
 import { runCanaries, type Runner } from "../bsd/canaries.ts";
 import { offerFrom, outputOf, provenControls, spawnGuest } from "../bsd/launching.ts";
 import { tempOf } from "../bsd/layout.ts";
-import type { ClassSupport } from "../../contract/sandbox.ts";
-import { degraded } from "../../../policy/controls.ts";
-import type { Deps } from "../../contract/deps.ts";
-import type { Launch, Launcher } from "../../contract/launcher.ts";
-import type { SandboxNetwork } from "../../../../toolsrv/egress/sandbox_network.ts";
-import { refuseShortfalls } from "../../../policy/shortfalls.ts";
-import type { SandboxSpec } from "../../grants/spec.ts";
 import { sandboxExec, seatbeltProfile } from "./profile.ts";
 
 const LABEL = "darwin/seatbelt";
@@ -42,7 +43,7 @@ export class SeatbeltLauncher implements Launcher {
   readonly name = "darwin";
   #offer: Promise<ClassSupport> | undefined;
 
-  constructor(private readonly deps: Deps, private readonly run: Runner = runInProfile) {}
+  constructor(private readonly deps: SandboxDeps, private readonly run: Runner = runInProfile) {}
 
   offer(): Promise<ClassSupport> {
     return this.#offer ??= offerFrom(LABEL, LIMITATIONS, async () => {
@@ -73,7 +74,7 @@ export class SeatbeltLauncher implements Launcher {
       temp,
       privateNetwork: false,
       guardsByMount: false,
-      process,
+      guest: childGuest(process),
       async destroy() {
         // The guest knows the orphans that launchd took, and kills them on this signal.
         attempt(() => process.kill("SIGHUP"));

@@ -1,8 +1,8 @@
 /** A Seatbelt profile. Of two rules for one operation, the later wins. */
-import { ancestorsOf, fixedFolders, type Layout, rulesWithTemp } from "../bsd/layout.ts";
-import type { Access } from "../../grants/rules.ts";
-import { reachablePorts } from "../../../../toolsrv/egress/sandbox_network.ts";
+import { reachablePorts } from "../../../policy/network.ts";
 import type { Policy } from "../../../policy/policy.ts";
+import type { Access } from "../../grants/rules.ts";
+import { ancestorsOf, fixedFolders, type Layout, rulesWithTemp } from "../bsd/layout.ts";
 
 export interface Profile {
   readonly text: string;

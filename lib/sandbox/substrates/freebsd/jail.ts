@@ -4,7 +4,7 @@ import { attempt } from "../../../base/errors.ts";
 import { exists, smallText } from "../../../host/files/probes.ts";
 import { outputOf } from "../bsd/launching.ts";
 import { type Layout, tempOf } from "../bsd/layout.ts";
-import { jailCommand, type Kind, mountCommand, planMounts, pointOf } from "./mount_plan.ts";
+import { jailCommand, mountCommand, type PathKind, planMounts, pointOf } from "./mount_plan.ts";
 
 export interface JailHost {
   /** Outside every folder that is removed recursively, which would reach through a stuck mount. */
@@ -22,7 +22,7 @@ interface JailRecord {
 
 const recordPath = (stateFolder: string): string => join(stateFolder, "jail.json");
 
-function kindOf(path: string): Kind | undefined {
+function kindOf(path: string): PathKind | undefined {
   const info = attempt(() => Deno.lstatSync(path));
   return info && (info.isDirectory ? "folder" : "file");
 }

@@ -1,17 +1,18 @@
 import { attempt } from "../../../base/errors.ts";
 import { selfCommand } from "../../../host/self.ts";
+import { degraded, type Verdicts } from "../../../policy/controls.ts";
+import { needsProxy } from "../../../policy/network.ts";
+import { refuseShortfalls } from "../../../policy/shortfalls.ts";
+import type { ClassSupport } from "../../../protocol/reports.ts";
+import { childGuest } from "../../contract/child_guest.ts";
+import type { SandboxDeps } from "../../contract/deps.ts";
+import type { Launch, Launcher } from "../../contract/launcher.ts";
+import type { SandboxNetwork } from "../../contract/network.ts";
+import { accessTo } from "../../grants/rules.ts";
+import type { SandboxSpec } from "../../grants/spec.ts";
 import { runCanaries, type Runner } from "../bsd/canaries.ts";
 import { offerFrom, outputOf, provenControls, spawnGuest } from "../bsd/launching.ts";
 import { tempOf } from "../bsd/layout.ts";
-import type { ClassSupport } from "../../contract/sandbox.ts";
-import { degraded, type Verdicts } from "../../../policy/controls.ts";
-import type { Deps } from "../../contract/deps.ts";
-import { accessTo } from "../../grants/rules.ts";
-import type { Launch, Launcher } from "../../contract/launcher.ts";
-import { needsProxy } from "../linux/landlock_plan.ts";
-import type { SandboxNetwork } from "../../../../toolsrv/egress/sandbox_network.ts";
-import { refuseShortfalls } from "../../../policy/shortfalls.ts";
-import type { SandboxSpec } from "../../grants/spec.ts";
 import { createJail, removeJail, THIS_HOST } from "./jail.ts";
 
 const LABEL = "freebsd/jail";
@@ -53,7 +54,7 @@ export class JailLauncher implements Launcher {
   readonly name = "freebsd";
   #offer: Promise<ClassSupport> | undefined;
 
-  constructor(private readonly deps: Deps) {}
+  constructor(private readonly deps: SandboxDeps) {}
 
   offer(): Promise<ClassSupport> {
     return this.#offer ??= offerFrom(LABEL, LIMITATIONS, () => {
@@ -81,7 +82,7 @@ export class JailLauncher implements Launcher {
         temp: tempOf(spec),
         privateNetwork: false,
         guardsByMount: true,
-        process,
+        guest: childGuest(process),
         async destroy() {
           attempt(() => process.kill("SIGKILL"));
           await process.status;

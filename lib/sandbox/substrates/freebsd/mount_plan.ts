@@ -3,10 +3,10 @@ import { join } from "node:path";
 import { isWithin } from "../../../host/files/paths.ts";
 import { fixedFolders, type Layout, rulesWithTemp } from "../bsd/layout.ts";
 
-export type Kind = "folder" | "file";
+export type PathKind = "folder" | "file";
 
 /** A nullfs mount. `target` is a path in the jail. */
-export interface Mount {
+export interface NullfsMount {
   readonly source: string;
   readonly target: string;
   readonly writable: boolean;
@@ -14,16 +14,19 @@ export interface Mount {
 
 export interface MountPlan {
   /** Empty files and folders to make first, all in the state folder. */
-  readonly blanks: readonly { path: string; kind: Kind }[];
+  readonly blanks: readonly { path: string; kind: PathKind }[];
   /** Where to make a copy of each of the host's links. */
   readonly links: readonly { path: string; original: string }[];
   /** Outermost first. */
-  readonly mounts: readonly Mount[];
+  readonly mounts: readonly NullfsMount[];
 }
 
-export function planMounts(layout: Layout, kindOf: (path: string) => Kind | undefined): MountPlan {
-  const blanks: { path: string; kind: Kind }[] = [];
-  const mounts: Mount[] = [];
+export function planMounts(
+  layout: Layout,
+  kindOf: (path: string) => PathKind | undefined,
+): MountPlan {
+  const blanks: { path: string; kind: PathKind }[] = [];
+  const mounts: NullfsMount[] = [];
   /** Where `path` is stored, if it lies in a blank and so must be made. */
   const inBlank = (path: string): string | undefined => {
     const above = mounts.findLast(({ target }) => isWithin(path, target));
@@ -57,7 +60,7 @@ export function planMounts(layout: Layout, kindOf: (path: string) => Kind | unde
 }
 
 /** `closesSockets` keeps the host's Unix sockets from working through it, on newer kernels. */
-export function mountCommand(root: string, mount: Mount, closesSockets: boolean): string[] {
+export function mountCommand(root: string, mount: NullfsMount, closesSockets: boolean): string[] {
   const options = [
     mount.writable ? "rw" : "ro",
     "nosuid",

@@ -2,7 +2,13 @@ import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { attempt, UserError } from "../../../base/errors.ts";
 import type { Freezer } from "../../contract/launcher.ts";
-import { type Cgroup, counter, freezeOrder, read, write } from "../../linux_kernel/limits/cgroup.ts";
+import {
+  type Cgroup,
+  counter,
+  freezeOrder,
+  read,
+  write,
+} from "../../linux_kernel/limits/cgroup.ts";
 
 const PATIENCE_MS = 5000;
 

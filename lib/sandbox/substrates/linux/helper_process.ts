@@ -19,7 +19,7 @@ export class HelperProcess {
   }
 
   /** Whether `command`, if it were started now, would give the same. */
-  standsFor(command: SelfCommand): boolean {
+  matches(command: SelfCommand): boolean {
     return this.#origin === originOf(command);
   }
 
@@ -45,7 +45,7 @@ export class HelperProcess {
 const originOf = (command: SelfCommand): string => JSON.stringify(command) + ownMountinfo();
 
 /** `command`, run through the words of `prefix`. */
-export function behind(
+export function withPrefix(
   prefix: readonly string[],
   command: SelfCommand,
   env: Readonly<Record<string, string>> = {},

@@ -7,15 +7,6 @@ import { RIGHTS } from "../../linux_kernel/plan/landlock_abi.ts";
 /** The names in a folder, without its links: a link's target is judged on its own. */
 export type ListFolder = (folder: string) => string[];
 
-export const DEVICES = ["null", "zero", "full", "random", "urandom", "tty"].map((n) => `/dev/${n}`);
-
-/** What runtimes read to size their thread pools and heaps. */
-export const KERNEL_FACTS = [
-  "/sys/devices/system/cpu",
-  "/sys/devices/system/node",
-  "/sys/kernel/mm/transparent_hugepage",
-];
-
 /** Reading `folder` without its `holes` is reading each thing in it that is not one. */
 function around(folder: string, holes: readonly PathRule[], list: ListFolder): LandlockGrant[] {
   const inside = holes.filter((hole) => isWithin(hole.path, folder));

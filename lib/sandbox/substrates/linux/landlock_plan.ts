@@ -1,31 +1,32 @@
 /** Plans `linux/landlock` for any ABI. Pure: the helper makes the system calls. */
 import { isWithin } from "../../../host/files/paths.ts";
-import { degraded, ENFORCED, SandboxRefused, unsupported, type Verdict } from "../../../policy/controls.ts";
-import { limitsInWritable, type PathRule, writableTrees } from "../../grants/rules.ts";
-import { allowlistOf, reachablePorts } from "../../../../toolsrv/egress/sandbox_network.ts";
+import {
+  degraded,
+  ENFORCED,
+  SandboxRefused,
+  unsupported,
+  type Verdict,
+} from "../../../policy/controls.ts";
+import { needsProxy, reachablePorts } from "../../../policy/network.ts";
 import type { Policy } from "../../../policy/policy.ts";
+import { limitsInWritable, type PathRule, writableTrees } from "../../grants/rules.ts";
 import type { SandboxSpec } from "../../grants/spec.ts";
-import { fileRightsAt, NET, RIGHTS, scopesAt, SINCE } from "../../linux_kernel/plan/landlock_abi.ts";
-import { DEVICES, KERNEL_FACTS, landlockGrants, type ListFolder } from "./landlock_grants.ts";
+import { DEVICES, KERNEL_FACTS } from "../../grants/system.ts";
+import {
+  fileRightsAt,
+  NET,
+  RIGHTS,
+  scopesAt,
+  SINCE,
+} from "../../linux_kernel/plan/landlock_abi.ts";
 import type { TierPlan, TierVerdicts } from "../../linux_kernel/plan/tier_plan.ts";
+import { landlockGrants, type ListFolder } from "./landlock_grants.ts";
 
 export const LANDLOCK_LABEL = "linux/landlock";
 
 const STRONGER_TIER =
   "use linux/namespaces. Where AppArmor forbids it, `toolsrv apparmor` prints a " +
   "profile (deploy/apparmor/) that grants it to this program alone";
-
-/** Whether tools get TCP sockets. With none at all, `network` is enforced. */
-export function needsProxy(policy: Policy): boolean {
-  if (policy.network === "open") return false;
-  const listed = [
-    ...allowlistOf(policy),
-    ...reachablePorts(policy),
-    ...policy.ports?.publish ?? [],
-  ];
-  // Accepting it with an empty list makes room for a later `allow`.
-  return listed.length > 0 || (policy.network !== "off" && !!policy.accept?.includes("network"));
-}
 
 function proxiedVerdict(abi: number): Verdict {
   const reason = abi >= SINCE.tcp

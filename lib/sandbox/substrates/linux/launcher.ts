@@ -1,25 +1,38 @@
-import type { HostFacts } from "../../../host/facts.ts";
+import { join } from "node:path";
+import { entriesOf } from "../../../host/files/probes.ts";
 import { type SelfCommand, selfCommand } from "../../../host/self.ts";
-import { NO_SUPPORT } from "../../contract/class_support.ts";
-import type { ClassSupport } from "../../contract/sandbox.ts";
-import type { Deps } from "../../contract/deps.ts";
-import { writableTrees } from "../../grants/rules.ts";
-import type { Launch, Launcher } from "../../contract/launcher.ts";
-import type { SandboxNetwork } from "../../../../toolsrv/egress/sandbox_network.ts";
+import { needsProxy } from "../../../policy/network.ts";
 import type { Policy } from "../../../policy/policy.ts";
 import { refuseShortfalls } from "../../../policy/shortfalls.ts";
+import type { ClassSupport, HostFacts } from "../../../protocol/reports.ts";
+import { childGuest } from "../../contract/child_guest.ts";
+import { NO_SUPPORT } from "../../contract/class_support.ts";
+import type { SandboxDeps } from "../../contract/deps.ts";
+import type { Launch, Launcher } from "../../contract/launcher.ts";
+import type { SandboxNetwork } from "../../contract/network.ts";
+import { writableTrees } from "../../grants/rules.ts";
 import type { SandboxSpec } from "../../grants/spec.ts";
+import { decideLimits, verdictsOf } from "../../linux_kernel/limits/decide.ts";
+import {
+  canFreeze,
+  type CgroupHost,
+  limitHost,
+  probeCgroups,
+} from "../../linux_kernel/limits/host.ts";
 import { assemble } from "../../linux_kernel/plan/bpf.ts";
 import type { HelperPlan } from "../../linux_kernel/plan/helper_plan.ts";
-import { behind, HelperProcess } from "./helper_process.ts";
-import { LANDLOCK_LABEL, landlockLimitations, landlockVerdicts } from "./landlock_plan.ts";
-import { decideLimits, verdictsOf } from "../../linux_kernel/limits/decide.ts";
-import { canFreeze, type CgroupHost, limitHost, probeCgroups } from "../../linux_kernel/limits/host.ts";
-import { SandboxLimits } from "./sandbox_limits.ts";
 import { NAMESPACE_VERDICTS, NAMESPACES_LABEL } from "../../linux_kernel/plan/namespace_plan.ts";
-import { fitScratch, prepareLandlock, prepareNamespaces } from "../../linux_kernel/plan/prepare_namespaces.ts";
+import { fitScratch, prepareNamespaces } from "../../linux_kernel/plan/prepare_namespaces.ts";
 import { seccompRefusals } from "../../linux_kernel/plan/seccomp.ts";
 import type { TierPlan } from "../../linux_kernel/plan/tier_plan.ts";
+import { HelperProcess, withPrefix } from "./helper_process.ts";
+import {
+  LANDLOCK_LABEL,
+  landlockLimitations,
+  landlockVerdicts,
+  planLandlock,
+} from "./landlock_plan.ts";
+import { SandboxLimits } from "./sandbox_limits.ts";
 import { childSignal, unsharePrefix, whyNoNamespaces } from "./unshare.ts";
 
 function whyNoLandlock({ landlockAbi, landlockDisabled }: HostFacts): string | undefined {
@@ -39,7 +52,7 @@ export class LinuxLauncher implements Launcher {
   #offer: Promise<ClassSupport> | undefined;
   #cgroups: Promise<CgroupHost> | undefined;
 
-  constructor(private readonly deps: Deps) {
+  constructor(private readonly deps: SandboxDeps) {
     this.#abi = deps.host.landlockAbi ?? 0;
   }
 
@@ -63,14 +76,14 @@ export class LinuxLauncher implements Launcher {
     // A scope is named after its sandbox, which is not known yet.
     if ((await (this.#cgroups ??= probeCgroups())).systemd) return undefined;
     const prefix = unsharePrefix(privateNetwork, []);
-    const helper = new HelperProcess(behind(prefix, await selfCommand("helper")));
+    const helper = new HelperProcess(withPrefix(prefix, await selfCommand("helper")));
     this.#waiting.add(helper);
     return helper;
   }
 
   async sweep(stateFolder: string): Promise<void> {
-    const { clearRemains } = await import("./sweep.ts");
-    if (!await clearRemains(stateFolder)) throw new Error("some of its processes are left");
+    const { sweepCrashedSandbox } = await import("./sweep.ts");
+    if (!await sweepCrashedSandbox(stateFolder)) throw new Error("some of its processes are left");
   }
 
   async #probe(): Promise<ClassSupport> {
@@ -149,7 +162,7 @@ export class LinuxLauncher implements Launcher {
       : [];
     const { toolPrefix, freezer, hits } = limits;
     const started = this.#helperFor(
-      behind([...limits.launchPrefix, ...prefix], helper, limits.launchEnv),
+      withPrefix([...limits.launchPrefix, ...prefix], helper, limits.launchEnv),
     );
     const { process } = started;
     const obstacle = (await this.offer()).unavailable[NAMESPACES_LABEL];
@@ -164,9 +177,7 @@ export class LinuxLauncher implements Launcher {
       temp: tier.temp,
       privateNetwork: tier.privateNetwork,
       guardsByMount: inNamespaces,
-      process,
-      preamble: plan,
-      explainEnd: childSignal,
+      guest: childGuest(process, { plan, explainEnd: childSignal }),
       freezer,
       toolPrefix,
       guestStarted: () =>
@@ -182,7 +193,19 @@ export class LinuxLauncher implements Launcher {
   }
 
   #helperFor(command: SelfCommand): HelperProcess {
-    const early = this.#waiting.values().find((helper) => helper.standsFor(command));
+    const early = this.#waiting.values().find((helper) => helper.matches(command));
     return early && this.#waiting.delete(early) ? early : new HelperProcess(command);
   }
+}
+
+function prepareLandlock(spec: SandboxSpec, abi: number, network: SandboxNetwork): TierPlan {
+  const temp = join(spec.stateFolder, "tmp");
+  const plan = planLandlock(spec, {
+    abi,
+    temp,
+    proxyPort: needsProxy(spec.policy) ? network.serveOnHost() : undefined,
+    list: (folder) => entriesOf(folder).filter((entry) => !entry.isSymlink).map(({ name }) => name),
+  });
+  Deno.mkdirSync(temp, { mode: 0o700 });
+  return plan;
 }

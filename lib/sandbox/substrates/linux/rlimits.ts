@@ -1,8 +1,8 @@
 /** What stands in where there is no cgroup. */
 import { attempt } from "../../../base/errors.ts";
-import { entriesOf, smallText } from "../../../host/files/probes.ts";
 import { checked } from "../../../host/ffi/libc.ts";
 import { linuxLibc } from "../../../host/ffi/libc_linux.ts";
+import { entriesOf, smallText } from "../../../host/files/probes.ts";
 import { childrenOf } from "../../linux_kernel/orphans.ts";
 
 const RLIMIT_DATA = 2;

@@ -1,33 +1,44 @@
 /** One sandbox's cgroups and rlimits, from before its launch until they are removed. */
 import { basename, join } from "node:path";
 import { attempt } from "../../../base/errors.ts";
+import { lockNewFolder } from "../../../host/files/private_folder.ts";
 import { smallText } from "../../../host/files/probes.ts";
 import { findHostProgram } from "../../../host/processes/programs.ts";
 import { writableTrees } from "../../grants/rules.ts";
 import type { SandboxSpec } from "../../grants/spec.ts";
-import { lockNewFolder } from "../../state_folder.ts";
-import type { LimitsPlan } from "../../linux_kernel/plan/helper_plan.ts";
 import { type Cgroup, removeCgroups, setLimit, usage } from "../../linux_kernel/limits/cgroup.ts";
-import { decideLimits, type LimitHost, type Limits, type Resource, RESOURCES } from "../../linux_kernel/limits/decide.ts";
-import { CgroupFreezer } from "./freezer.ts";
-import { distinct, JOBS, locate, type Placement } from "../../linux_kernel/limits/hierarchies.ts";
+import {
+  decideLimits,
+  type LimitHost,
+  type Resource,
+  type ResourceLimits,
+  RESOURCES,
+} from "../../linux_kernel/limits/decide.ts";
+import {
+  CGROUP_USES,
+  type CgroupsByUse,
+  distinct,
+  locate,
+} from "../../linux_kernel/limits/hierarchies.ts";
 import { LimitHits } from "../../linux_kernel/limits/hits.ts";
 import { canFreeze, type CgroupHost, limitHost } from "../../linux_kernel/limits/host.ts";
-import { dataLimitPrefix, limitTasks } from "./rlimits.ts";
 import { scopePrefix } from "../../linux_kernel/limits/systemd.ts";
+import type { LimitsPlan } from "../../linux_kernel/plan/helper_plan.ts";
 import { markOf, recordCgroups } from "./crash_marks.ts";
+import { CgroupFreezer } from "./freezer.ts";
+import { dataLimitPrefix, limitTasks } from "./rlimits.ts";
 
 /** Room for the guest to start in. Once it answers, this shrinks to what it uses. */
 const START_ROOM = { memory: 256 * 1024 ** 2, tasks: 256, cpu: 1 };
 
 export class SandboxLimits {
-  readonly limits: Limits;
+  readonly limits: ResourceLimits;
   readonly hits: LimitHits;
   readonly freezer: CgroupFreezer | undefined;
   readonly #name: string;
   readonly #writable: readonly string[];
   readonly #facts: LimitHost;
-  readonly #cgroups: Placement = {};
+  readonly #cgroups: CgroupsByUse = {};
   readonly #made = new Map<Cgroup, Deno.FsFile>();
 
   /** Makes the cgroups. One that cannot be made, or does not take its limit, is done without. */
@@ -105,9 +116,9 @@ export class SandboxLimits {
   }
 
   /** Returns the jobs that failed. */
-  #makeCgroups(wanted: Limits): string[] {
-    const planned: Placement = {};
-    for (const job of JOBS) {
+  #makeCgroups(wanted: ResourceLimits): string[] {
+    const planned: CgroupsByUse = {};
+    for (const job of CGROUP_USES) {
       const parent = this.host.parents[job];
       if (!parent || (job !== "freeze" && wanted[job].by !== "cgroup")) continue;
       planned[job] = { ...parent, path: join(parent.path, this.#name) };
@@ -117,7 +128,7 @@ export class SandboxLimits {
       attempt(() => this.#made.set(cgroup, lockNewFolder(cgroup.path, 0o755)));
     }
     const made = Array.from(this.#made.keys(), ({ path }) => path);
-    return JOBS.filter((job) => {
+    return CGROUP_USES.filter((job) => {
       const cgroup = planned[job];
       if (!cgroup) return false;
       const took = made.includes(cgroup.path) && attempt(() => {

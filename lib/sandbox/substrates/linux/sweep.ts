@@ -3,8 +3,8 @@ import { basename } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import * as z from "zod/mini";
 import { attempt } from "../../../base/errors.ts";
-import { smallText } from "../../../host/files/probes.ts";
 import { libc, SIGKILL } from "../../../host/ffi/libc.ts";
+import { smallText } from "../../../host/files/probes.ts";
 import { linux } from "../../../host/processes/os_linux.ts";
 import { removeCgroups, SANDBOX_CGROUP } from "../../linux_kernel/limits/cgroup.ts";
 import { cgroupRecord, markOf } from "./crash_marks.ts";
@@ -28,7 +28,7 @@ async function killMarked(mark: string): Promise<boolean> {
 }
 
 /** Ends all that the sandbox of an abandoned `stateFolder` left. Says whether nothing is left. */
-export async function clearRemains(stateFolder: string): Promise<boolean> {
+export async function sweepCrashedSandbox(stateFolder: string): Promise<boolean> {
   const mark = markOf(stateFolder);
   if (mark === undefined || Deno.build.os !== "linux") return true;
   const record = attempt(() =>

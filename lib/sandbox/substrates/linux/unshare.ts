@@ -1,6 +1,6 @@
 /** A threaded process cannot enter a user namespace, so util-linux takes that step. */
 import { messageOf } from "../../../base/errors.ts";
-import { kernelIsAtLeast } from "../../../host/facts_linux.ts";
+import { kernelIsAtLeast } from "../../../host/ffi/libc_linux.ts";
 import { findInstalledProgram, isBeyondReach } from "../../../host/processes/programs.ts";
 
 const PROBE_PATIENCE_MS = 5000;

@@ -3,13 +3,14 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import { attempt } from "../../../base/errors.ts";
 import { withChildSignalBlocked } from "../../../host/ffi/libc_linux.ts";
+import { PIPED_CHILD } from "../../../host/processes/piped_child.ts";
 import { killDescendants } from "../../../host/processes/process_tree.ts";
 import { selfCommand } from "../../../host/self.ts";
-import { PIPED_CHILD } from "../../../host/processes/piped_child.ts";
-import { NO_SUPPORT } from "../../contract/class_support.ts";
-import type { ClassSupport } from "../../contract/sandbox.ts";
 import { CONTROLS, unsupported, type Verdicts } from "../../../policy/controls.ts";
 import { NONE } from "../../../policy/labels.ts";
+import type { ClassSupport } from "../../../protocol/reports.ts";
+import { childGuest } from "../../contract/child_guest.ts";
+import { NO_SUPPORT } from "../../contract/class_support.ts";
 import type { Launch, Launcher } from "../../contract/launcher.ts";
 import type { SandboxSpec } from "../../grants/spec.ts";
 
@@ -61,7 +62,7 @@ export class NoneLauncher implements Launcher {
       temp,
       privateNetwork: false,
       guardsByMount: false,
-      process,
+      guest: childGuest(process),
       async destroy() {
         // While the guest lives, even orphans are its children.
         killDescendants(({ parent }) => parent === process.pid);

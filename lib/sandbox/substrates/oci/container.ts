@@ -1,11 +1,16 @@
 /** One sandbox's container, once the engine has been told to run it. */
 import { setTimeout as delay } from "node:timers/promises";
-import { smallText } from "../../../host/files/probes.ts";
 import { libc, WNOHANG } from "../../../host/ffi/libc.ts";
+import { smallText } from "../../../host/files/probes.ts";
 import type { Freezer } from "../../contract/launcher.ts";
 import { setLimit, usage } from "../../linux_kernel/limits/cgroup.ts";
-import type { Limits, Resource } from "../../linux_kernel/limits/decide.ts";
-import { cgroupMounts, CONTROLLERS, locate, type Placement } from "../../linux_kernel/limits/hierarchies.ts";
+import type { Resource, ResourceLimits } from "../../linux_kernel/limits/decide.ts";
+import {
+  cgroupMounts,
+  type CgroupsByUse,
+  CONTROLLERS,
+  locate,
+} from "../../linux_kernel/limits/hierarchies.ts";
 import { LimitHits } from "../../linux_kernel/limits/hits.ts";
 import type { Engine } from "./engine.ts";
 import { containerName, SANDBOX_LABEL } from "./run_arguments.ts";
@@ -41,12 +46,12 @@ export async function monitorEnded(pidFile: string): Promise<void> {
 
 export class Container implements Freezer {
   readonly hits: LimitHits;
-  readonly #cgroups: Placement = {};
+  readonly #cgroups: CgroupsByUse = {};
 
   constructor(
     private readonly engine: Engine,
     private readonly ref: string,
-    private readonly limits: Limits,
+    private readonly limits: ResourceLimits,
   ) {
     this.hits = new LimitHits(limits, this.#cgroups);
   }

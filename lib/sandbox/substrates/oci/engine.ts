@@ -1,9 +1,9 @@
 /** The Podman or Docker command line. */
 import { basename } from "node:path";
-import { hostCommand } from "../../../host/processes/command_line.ts";
-import { readEnvFile } from "../../../host/files/env_file.ts";
-import { findInstalledProgram } from "../../../host/processes/programs.ts";
 import { inert } from "../../../base/terminal_text.ts";
+import { readEnvFile } from "../../../host/files/env_file.ts";
+import { hostCommand } from "../../../host/processes/command_line.ts";
+import { findInstalledProgram } from "../../../host/processes/programs.ts";
 import { SandboxRefused } from "../../../policy/controls.ts";
 
 const VARIABLE = "OLLIE_OCI_ENGINE";

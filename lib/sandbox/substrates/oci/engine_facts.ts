@@ -1,8 +1,8 @@
 /** What an engine says of itself and of an image. */
 import * as z from "zod";
 import { messageOf } from "../../../base/errors.ts";
-import { findHostProgram } from "../../../host/processes/programs.ts";
 import { shellQuote } from "../../../base/shell_quote.ts";
+import { findHostProgram } from "../../../host/processes/programs.ts";
 import { SandboxRefused } from "../../../policy/controls.ts";
 import type { Resource } from "../../linux_kernel/limits/decide.ts";
 import type { Engine, EngineKind } from "./engine.ts";
@@ -99,7 +99,7 @@ export function locateRuntime(
   return names.map((name) => findHostProgram(name, writable)).find(Boolean);
 }
 
-export interface Image {
+export interface ContainerImage {
   readonly name: string;
   readonly id: string;
   readonly env: Readonly<Record<string, string>>;
@@ -111,7 +111,7 @@ const ImageInfo = z.tuple([z.object({
 })]);
 
 /** It never pulls: a download is the user's to start. */
-export async function findImage(engine: Engine, name: string): Promise<Image> {
+export async function findImage(engine: Engine, name: string): Promise<ContainerImage> {
   if (!/^\w[\w.:/@+-]*$/.test(name)) {
     throw new SandboxRefused(
       `${JSON.stringify(name)} is not an image's name; write one as docker.io/library/debian:12`,

@@ -3,33 +3,35 @@ import { attempt, messageOf } from "../../../base/errors.ts";
 import { smallText } from "../../../host/files/probes.ts";
 import { isBeyondReach } from "../../../host/processes/programs.ts";
 import { guestCodePaths, selfCommand } from "../../../host/self.ts";
-import { NO_SUPPORT } from "../../contract/class_support.ts";
-import type { ClassSupport, Want } from "../../contract/sandbox.ts";
 import { SandboxRefused } from "../../../policy/controls.ts";
-import type { Deps } from "../../contract/deps.ts";
-import { writableTrees } from "../../grants/rules.ts";
+import type { Policy } from "../../../policy/policy.ts";
+import { refuseShortfalls } from "../../../policy/shortfalls.ts";
+import { IDENTITY_VARIABLES } from "../../../policy/variables.ts";
+import type { ClassSupport } from "../../../protocol/reports.ts";
+import { childGuest } from "../../contract/child_guest.ts";
+import { NO_SUPPORT } from "../../contract/class_support.ts";
+import type { SandboxDeps } from "../../contract/deps.ts";
 import type { Launch, Launcher } from "../../contract/launcher.ts";
+import type { SubstrateQuery } from "../../contract/substrate.ts";
+import { writableTrees } from "../../grants/rules.ts";
+import type { SandboxSpec } from "../../grants/spec.ts";
+import { type ResourceLimits, RESOURCES, verdictsOf } from "../../linux_kernel/limits/decide.ts";
+import { cgroupMounts } from "../../linux_kernel/limits/hierarchies.ts";
+import { limitHost } from "../../linux_kernel/limits/host.ts";
+import { liveGuests } from "../../linux_kernel/orphans.ts";
 import { assemble } from "../../linux_kernel/plan/bpf.ts";
 import type { HelperPlan } from "../../linux_kernel/plan/helper_plan.ts";
 import { SINCE } from "../../linux_kernel/plan/landlock_abi.ts";
-import { type Limits, RESOURCES, verdictsOf } from "../../linux_kernel/limits/decide.ts";
-import { cgroupMounts } from "../../linux_kernel/limits/hierarchies.ts";
-import { limitHost } from "../../linux_kernel/limits/host.ts";
 import { NAMESPACE_VERDICTS } from "../../linux_kernel/plan/namespace_plan.ts";
-import { liveGuests } from "../../linux_kernel/orphans.ts";
 import { fitScratch, prepareNamespaces } from "../../linux_kernel/plan/prepare_namespaces.ts";
 import { seccompRefusals } from "../../linux_kernel/plan/seccomp.ts";
-import type { Policy } from "../../../policy/policy.ts";
-import { refuseShortfalls } from "../../../policy/shortfalls.ts";
-import type { SandboxSpec } from "../../grants/spec.ts";
-import { IDENTITY_VARIABLES } from "../../../policy/variables.ts";
 import { Container, monitorEnded, removeContainer } from "./container.ts";
 import { type Engine, findEngine, SYSTEM_PATH } from "./engine.ts";
 import {
   askFacts,
+  type ContainerImage,
   type EngineFacts,
   findImage,
-  type Image,
   locateRuntime,
 } from "./engine_facts.ts";
 import { clearLeftovers, idFileIn, recordRuntime } from "./leftovers.ts";
@@ -54,7 +56,7 @@ function limitsFor(
   facts: EngineFacts,
   runtime: Runtime,
   writable: readonly string[] = [],
-): Limits {
+): ResourceLimits {
   const mounts = cgroupMounts(smallText("/proc/self/mountinfo"));
   return containerLimits(
     stated,
@@ -76,7 +78,10 @@ function ownUlimits(): Record<string, number> {
   return { nofile: hard("open files"), nproc: Math.min(hard("processes"), mostPids) };
 }
 
-function toolEnvironment({ env, home }: SandboxSpec, image: Image): Record<string, string> {
+function toolEnvironment(
+  { env, home }: SandboxSpec,
+  image: ContainerImage,
+): Record<string, string> {
   const identity = Object.entries(env).filter(([name]) => IDENTITY_VARIABLES.includes(name));
   return { PATH: SYSTEM_PATH, ...image.env, ...Object.fromEntries(identity), HOME: home };
 }
@@ -86,7 +91,7 @@ export class OciLauncher implements Launcher {
   readonly name = "oci";
   #reached: Promise<[Engine, EngineFacts]> | undefined;
 
-  constructor(private readonly deps: Deps) {}
+  constructor(private readonly deps: SandboxDeps) {}
 
   /** A failure is not kept, so that what the user then installs is found. */
   #engine(): Promise<[Engine, EngineFacts]> {
@@ -99,7 +104,7 @@ export class OciLauncher implements Launcher {
     });
   }
 
-  async offer(want: Want = {}): Promise<ClassSupport> {
+  async offer(want: SubstrateQuery = {}): Promise<ClassSupport> {
     const reached = await this.#engine().catch(messageOf);
     if (typeof reached === "string") {
       const causes = RUNTIMES.map((r) => [r.label, `${reached}. It also needs ${r.install}`]);
@@ -163,7 +168,7 @@ export class OciLauncher implements Launcher {
 
     const { steps, stage, scratchBytes } = fitScratch(tier.root!, spec);
     const binds = stageBinds(steps, stage, spec.home);
-    const preamble: HelperPlan = {
+    const plan: HelperPlan = {
       limits: { join: [] },
       container: {
         sharesKernel,
@@ -205,8 +210,7 @@ export class OciLauncher implements Launcher {
       temp: tier.temp,
       privateNetwork: tier.privateNetwork,
       guardsByMount: true,
-      process,
-      preamble,
+      guest: childGuest(process, { plan }),
       env: toolEnvironment(spec, image),
       freezer: facts.pauses ? container : undefined,
       async guestStarted() {

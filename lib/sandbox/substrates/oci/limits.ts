@@ -1,14 +1,14 @@
 /** What an engine's limits are worth under each runtime, and what to ask it for. Pure. */
 import { degraded, ENFORCED, unsupported, type Verdict } from "../../../policy/controls.ts";
+import type { Policy } from "../../../policy/policy.ts";
 import {
   decideLimits,
-  type Limit,
   type LimitHost,
-  type Limits,
   type Resource,
+  type ResourceLimit,
+  type ResourceLimits,
   RESOURCES,
 } from "../../linux_kernel/limits/decide.ts";
-import type { Policy } from "../../../policy/policy.ts";
 import type { EngineFacts } from "./engine_facts.ts";
 import type { ContainerPlan } from "./run_arguments.ts";
 import { type Runtime, switchTo } from "./runtimes.ts";
@@ -55,9 +55,9 @@ export function containerLimits(
   host: LimitHost,
   engine: Facts,
   runtime: Runtime,
-): Limits {
+): ResourceLimits {
   const wanted = decideLimits(stated, { ...host, cgroups: RESOURCES });
-  const limit = (resource: Resource): Limit => {
+  const limit = (resource: Resource): ResourceLimit => {
     const verdict = shortfall(resource, engine, runtime);
     if (verdict.level === "unsupported") return { verdict, amount: wanted[resource].amount };
     return verdict.level === "enforced" ? wanted[resource] : { ...wanted[resource], verdict };
@@ -66,7 +66,7 @@ export function containerLimits(
 }
 
 export function startingLimits(
-  { memory, tasks, cpu }: Limits,
+  { memory, tasks, cpu }: ResourceLimits,
   engine: Facts,
   runtime: Runtime,
 ): ContainerPlan["limits"] {

@@ -1,14 +1,14 @@
 /** Turns the plan of `linux/namespaces` into mounts that an engine can make. */
 import { dirname, join, relative } from "node:path";
-import { exists } from "../../../host/files/probes.ts";
 import { followLinks } from "../../../host/files/links.ts";
 import { isWithin } from "../../../host/files/paths.ts";
+import { exists } from "../../../host/files/probes.ts";
 import { degraded, SandboxRefused, type Verdicts } from "../../../policy/controls.ts";
 import { policyPath } from "../../grants/named_paths.ts";
 import { accessTo, mergeRules, type Origin, type PathRule } from "../../grants/rules.ts";
-import type { MountStep, PlannedMount } from "../../linux_kernel/plan/helper_plan.ts";
-import { DEVICES, KERNEL_FACTS } from "../linux/landlock_grants.ts";
 import type { SandboxSpec } from "../../grants/spec.ts";
+import { DEVICES, KERNEL_FACTS } from "../../grants/system.ts";
+import type { MountStep, PlannedMount } from "../../linux_kernel/plan/helper_plan.ts";
 import type { Bind } from "./run_arguments.ts";
 import { type Runtime, switchTo } from "./runtimes.ts";
 

@@ -1,7 +1,7 @@
 /** What containers offer, from what the engine has said. Pure. */
-import { NO_SUPPORT } from "../../contract/class_support.ts";
-import type { ClassSupport } from "../../contract/sandbox.ts";
 import { CLASSES, type Verdicts } from "../../../policy/controls.ts";
+import type { ClassSupport } from "../../../protocol/reports.ts";
+import { NO_SUPPORT } from "../../contract/class_support.ts";
 import type { EngineFacts } from "./engine_facts.ts";
 import { type Runtime, switchTo } from "./runtimes.ts";
 

@@ -1,14 +1,14 @@
 import { dirname, resolve } from "node:path";
-import { warn } from "../../../cli/output.ts";
 import { attempt } from "../../../base/errors.ts";
-import { cacheFolder, configFolder, dataFolder } from "../../../host/files/paths.ts";
+import { settlesWithin } from "../../../base/waiting.ts";
+import { warn } from "../../../cli/output.ts";
 import { namespaceFolder } from "../../../host/files/namespace.ts";
-import { selfCommand } from "../../../host/self.ts";
+import { cacheFolder, configFolder, dataFolder } from "../../../host/files/paths.ts";
 import { newToken } from "../../../host/files/token_file.ts";
 import { PIPED_CHILD } from "../../../host/processes/piped_child.ts";
-import { childEnvironment } from "./environment.ts";
+import { selfCommand } from "../../../host/self.ts";
 import type { Link } from "../link.ts";
-import { settlesWithin } from "../../../base/waiting.ts";
+import { childEnvironment } from "./environment.ts";
 
 const START_MS = 60_000;
 const EXIT_MS = 10_000;

@@ -1,11 +1,10 @@
 import { concat, NO_BYTES, toBytes, toText } from "../../../base/bytes.ts";
-import { ignore } from "../../../9p/errors.ts";
+import { attempt, ignore, UserError } from "../../../base/errors.ts";
 import { type ByteStream, joinStreams } from "../../../base/streams.ts";
-import { attempt, UserError } from "../../../base/errors.ts";
 import { inert } from "../../../base/terminal_text.ts";
+import { settlesWithin } from "../../../base/waiting.ts";
 import { PIPED_CHILD } from "../../../host/processes/piped_child.ts";
 import { HostUnreachable } from "../link.ts";
-import { settlesWithin } from "../../../base/waiting.ts";
 import { sshFailure } from "./failures.ts";
 import type { SshCommand } from "./ssh_command.ts";
 

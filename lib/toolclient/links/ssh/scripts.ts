@@ -1,6 +1,6 @@
 /** What runs on the far side: POSIX sh and utilities only. Each script gives one answer. */
-import { splitCommandLine } from "../../../host/processes/command_line.ts";
 import { shellQuote } from "../../../base/shell_quote.ts";
+import { splitCommandLine } from "../../../host/processes/command_line.ts";
 import { PROTOCOL_VERSION } from "../../../protocol/operations.ts";
 import type { Artifact } from "./artifacts.ts";
 

@@ -1,6 +1,6 @@
 import { isAbsolute } from "node:path";
-import { hostCommand } from "../../../host/processes/command_line.ts";
 import { UsageError, UserError } from "../../../base/errors.ts";
+import { hostCommand } from "../../../host/processes/command_line.ts";
 
 /** Every login shell reads this alike. All else goes over stdin. */
 const REMOTE_COMMAND = "exec /bin/sh";

@@ -1,6 +1,6 @@
 import { UserError } from "../../../base/errors.ts";
-import type { SshTarget } from "../../../policy/policy.ts";
-import { HostUnreachable, type Link, type Linked } from "../link.ts";
+import type { Remote } from "../../../policy/policy.ts";
+import { HostUnreachable, type Link, type LinkStream } from "../link.ts";
 import { RemoteShell } from "./remote_shell.ts";
 import { findScript, namedBridgeScript, probeScript } from "./scripts.ts";
 import { sshCommand } from "./ssh_command.ts";
@@ -18,9 +18,9 @@ export class SshLink implements Link {
   #shell?: RemoteShell;
   #closed = false;
 
-  constructor(private readonly target: SshTarget, private readonly options: SshOptions) {}
+  constructor(private readonly target: Remote, private readonly options: SshOptions) {}
 
-  async connect(): Promise<Linked> {
+  async connect(): Promise<LinkStream> {
     const env = { ...Deno.env.toObject(), ...this.options.env() };
     try {
       const shell = await this.#bridge(env, true);

@@ -1,15 +1,10 @@
-import type { HostFacts } from "./facts.ts";
-import { exists, smallText } from "./files/probes.ts";
-import { errno } from "./ffi/libc.ts";
-import { LANDLOCK_CREATE_RULESET, linuxLibc, syscall } from "./ffi/libc_linux.ts";
+import { errno } from "../host/ffi/libc.ts";
+import { LANDLOCK_CREATE_RULESET, linuxLibc, syscall } from "../host/ffi/libc_linux.ts";
+import { exists, smallText } from "../host/files/probes.ts";
+import type { HostFacts } from "../protocol/reports.ts";
 
 const LANDLOCK_ASK_VERSION = 1;
 const EOPNOTSUPP = 95;
-
-export function kernelIsAtLeast(major: number, minor: number): boolean {
-  const [first = 0, second = 0] = Deno.osRelease().split(".").map((part) => parseInt(part));
-  return first > major || (first === major && second >= minor);
-}
 
 function landlock(): Pick<HostFacts, "landlockAbi" | "landlockDisabled"> {
   const abi = syscall(LANDLOCK_CREATE_RULESET, 0, 0, LANDLOCK_ASK_VERSION);
@@ -17,7 +12,7 @@ function landlock(): Pick<HostFacts, "landlockAbi" | "landlockDisabled"> {
   return { landlockAbi: 0, landlockDisabled: errno() === EOPNOTSUPP };
 }
 
-export function linuxFacts(kernel: string): Partial<HostFacts> {
+function linuxFacts(kernel: string): Partial<HostFacts> {
   return {
     libc: `glibc ${Deno.UnsafePointerView.getCString(linuxLibc().gnu_get_libc_version()!)}`,
     distribution: /^PRETTY_NAME="?([^"\n]+)/m.exec(smallText("/etc/os-release"))?.[1],
@@ -26,4 +21,10 @@ export function linuxFacts(kernel: string): Partial<HostFacts> {
       /docker|kubepods|libpod|lxc/.test(smallText("/proc/1/cgroup")),
     ...landlock(),
   };
+}
+
+export function probeHost(): HostFacts {
+  const { os, arch } = Deno.build;
+  const kernel = Deno.osRelease();
+  return { os, arch, kernel, ...os === "linux" && linuxFacts(kernel) };
 }

@@ -1,18 +1,14 @@
-import type { TurnResult } from "../journal/records.ts";
-import { clip } from "../journal/events.ts";
+import { clip } from "../../../lib/base/terminal_text.ts";
+import type { EndedTurn } from "../journal/records.ts";
 
 const NAME_LENGTH = 40;
 const DETAIL_LENGTH = 160;
 
 /** Each is one short line that starts with Ollie's own words, so neither can pass for an option. */
-export interface Message {
+export interface Notification {
   readonly title: string;
   readonly body: string;
   readonly failed: boolean;
-}
-
-export interface EndedTurn extends TurnResult {
-  readonly tookMs: number;
 }
 
 function describeTime(ms: number): string {
@@ -20,11 +16,11 @@ function describeTime(ms: number): string {
   return seconds < 120 ? `${seconds} s` : `${Math.round(seconds / 60)} min`;
 }
 
-export function messageFor(
+export function notificationFor(
   session: string,
   { outcome, reply, error, exitCode, tookMs }: EndedTurn,
   redact: (text: string) => string,
-): Message {
+): Notification {
   // Keys go before the cut, which would leave a part of one unrecognised.
   const line = (text: string, limit: number): string =>
     clip(redact(text).replace(/[\p{Cc}\p{Bidi_Control}\s]+/gu, " ").trim(), limit);

@@ -1,5 +1,5 @@
 import { dirname, join } from "node:path";
-import { exists } from "../host/files/probes.ts";
+import { exists } from "./probes.ts";
 
 export function instructionFileIn(folder: string): string | undefined {
   return ["AGENTS.md", "CLAUDE.md"].map((name) => join(folder, name)).find(exists);

@@ -1,33 +1,33 @@
 import { attempt } from "../../lib/base/errors.ts";
+import type { SandboxClient } from "../../lib/toolclient/sandbox_client.ts";
 import type { ToolHost } from "../../lib/toolclient/tool_host.ts";
-import type { Workspace } from "../../lib/toolclient/sandbox_client.ts";
 import { McpServers } from "../agent/mcp/servers.ts";
-import { RemoteTenancy } from "./remote_link.ts";
+import { RemoteLink } from "./remote_link.ts";
 import type { Session } from "./session.ts";
 
 /**
  * Where a session's tools run: its host, its sandbox and the MCP servers in that. What ends the
  * sandbox gives false when a remote host has yet to confirm it.
  */
-export class Workplace {
-  #tenancy: RemoteTenancy | undefined;
-  #workspace: Workspace | undefined;
+export class SessionTools {
+  #link: RemoteLink | undefined;
+  #sandbox: SandboxClient | undefined;
   #servers: { config: string; running: McpServers } | undefined;
 
   constructor(private readonly session: Session) {}
 
   /** Undefined on this machine. */
-  get tenancy(): RemoteTenancy | undefined {
-    return this.#tenancy;
+  get link(): RemoteLink | undefined {
+    return this.#link;
   }
 
   get host(): ToolHost {
-    return this.#join()?.host ?? this.session.surroundings.hosts.local;
+    return this.#join()?.host ?? this.session.deps.hosts.local;
   }
 
-  get workspace(): Workspace {
-    const { id, history: { request }, access, surroundings: { privatePaths } } = this.session;
-    return this.#workspace ??= this.host.workspace(
+  get sandbox(): SandboxClient {
+    const { id, history: { request }, access, deps: { privatePaths } } = this.session;
+    return this.#sandbox ??= this.host.sandbox(
       id,
       request,
       () =>
@@ -48,7 +48,7 @@ export class Workplace {
     if (this.#servers?.config !== config) this.closeServers();
     this.#servers ??= {
       config,
-      running: new McpServers(table, this.workspace, () => this.session.access.lent),
+      running: new McpServers(table, this.sandbox, () => this.session.access.lent),
     };
     return this.#servers.running;
   }
@@ -61,31 +61,31 @@ export class Workplace {
   /** Ends the sandbox and its jobs. The next call starts it again. */
   stop(): Promise<boolean> {
     this.closeServers();
-    return this.#confirms(this.workspace.stop());
+    return this.#confirms(this.sandbox.stop());
   }
 
   /** Ends the sandbox, and all that its host keeps for it. Needs no journal, which may be damaged. */
   discard(): Promise<boolean> {
     const request = { cwd: this.session.summary.cwd || "/", policy: {} };
-    const workspace = this.#workspace ??
-      this.host.workspace(this.session.id, request, () => ({ env: {}, privatePaths: [] }));
-    this.#workspace = undefined;
+    const sandbox = this.#sandbox ??
+      this.host.sandbox(this.session.id, request, () => ({ env: {}, privatePaths: [] }));
+    this.#sandbox = undefined;
     this.closeServers();
-    return this.#confirms(workspace.discard());
+    return this.#confirms(sandbox.discard());
   }
 
   /** A running command is left to the tool host. */
   leave(): void {
     this.closeServers();
-    if (this.#tenancy) this.session.surroundings.hosts.leave(this.#tenancy);
+    if (this.#link) this.session.deps.hosts.leave(this.#link);
   }
 
-  #join(): RemoteTenancy | undefined {
+  #join(): RemoteLink | undefined {
     const { remote } = this.session.summary;
-    return remote && (this.#tenancy ??= new RemoteTenancy(this.session, remote));
+    return remote && (this.#link ??= new RemoteLink(this.session, remote));
   }
 
   #confirms(work: Promise<void>): Promise<boolean> {
-    return this.#tenancy?.confirms(work) ?? work.then(() => true);
+    return this.#link?.confirms(work) ?? work.then(() => true);
   }
 }

@@ -1,5 +1,5 @@
 /** Lets readers sleep until something they wait for holds. */
-export class Changes {
+export class ChangeSignal {
   readonly #sleepers = new Set<() => void>();
 
   announce(): void {

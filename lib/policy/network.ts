@@ -1,0 +1,52 @@
+/** What a policy says of the network. */
+import { messageOf } from "../base/errors.ts";
+import type { Socket } from "../base/sockets.ts";
+import { LOOPBACK, serveLoopback } from "../host/loopback.ts";
+import { SandboxRefused } from "./controls.ts";
+import { parseAuthority } from "./host_patterns.ts";
+import type { Policy } from "./policy.ts";
+
+export function allowlistOf({ network }: Policy): readonly string[] {
+  return typeof network === "object" ? network.allow : [];
+}
+
+/** Clients go round the proxy for the loopback, so a port listed there is forwarded as well. */
+export function loopbackPort(pattern: string): number[] {
+  const { host, port } = parseAuthority(pattern) ?? {};
+  return port && (host === LOOPBACK || host === "::1") ? [port] : [];
+}
+
+/** The host's loopback ports that tools may reach. */
+export function reachablePorts(policy: Policy): number[] {
+  return [...new Set([...policy.ports?.reach ?? [], ...allowlistOf(policy).flatMap(loopbackPort)])];
+}
+
+/** `policy` with these hosts on its allowlist. An open network has them already. */
+export function withAllowed(policy: Policy, patterns: readonly string[]): Policy {
+  if (patterns.length === 0 || policy.network === "open") return policy;
+
+  return { ...policy, network: { allow: [...new Set([...allowlistOf(policy), ...patterns])] } };
+}
+
+/** Whether tools get TCP sockets. With none at all, `network` is enforced. */
+export function needsProxy(policy: Policy): boolean {
+  if (policy.network === "open") return false;
+  const listed = [
+    ...allowlistOf(policy),
+    ...reachablePorts(policy),
+    ...policy.ports?.publish ?? [],
+  ];
+  // Accepting it with an empty list makes room for a later `allow`.
+  return listed.length > 0 || (policy.network !== "off" && !!policy.accept?.includes("network"));
+}
+
+/** Listens on a published port of this machine's loopback. Throws `SandboxRefused` if it is taken. */
+export function publishPort(port: number, serve: (client: Socket) => Promise<void>): Deno.Listener {
+  try {
+    return serveLoopback(port, serve);
+  } catch (error) {
+    throw new SandboxRefused(
+      `ports: ${port} cannot be published (${messageOf(error)}); free it, or use another`,
+    );
+  }
+}

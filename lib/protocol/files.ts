@@ -1,0 +1,15 @@
+import { MAX_BODY_BYTES } from "../base/frames.ts";
+
+/** The most that one file operation carries. */
+export const MAX_FILE_BYTES = MAX_BODY_BYTES;
+
+export interface FileSlice {
+  readonly data: Uint8Array;
+  /** The length of the whole file. */
+  readonly size: number;
+}
+
+export interface WriteOptions {
+  /** Write only if the file's present content has this SHA-256, in hex. */
+  readonly ifSha256?: string;
+}

@@ -1,0 +1,40 @@
+/** What toolsrv reports, in words for the user and the model. Loads no zod. */
+import { CONTROLS } from "../policy/controls.ts";
+import { NONE } from "../policy/labels.ts";
+import type { Explanation, SandboxReport } from "./reports.ts";
+
+export const ACTIONS = ["read", "write", "connect"] as const;
+
+/** Starts every sentence on a file that the rules deny. */
+export const DENIES = "the sandbox denies";
+
+export function describeChange({ change }: Explanation): string {
+  return change === undefined ? "No policy can allow it" : `To allow it, ${change}`;
+}
+
+/** A line for each control that is not enforced. */
+export function describeShortfalls({ controls }: Pick<SandboxReport, "controls">): string[] {
+  return CONTROLS.flatMap((control) => {
+    const verdict = controls[control];
+    return verdict.level === "enforced" ? [] : `${control} is ${verdict.level}: ${verdict.reason}`;
+  });
+}
+
+/** Tells why a stronger tier was not used, and its remedy. */
+const isFallback = (note: string): boolean => /^\S+ is unavailable: /.test(note);
+
+/** The report's notes, but for the one that `summarizeSandbox` gives. */
+export function otherNotes({ notes }: SandboxReport): string[] {
+  return notes.filter((note) => !isFallback(note));
+}
+
+/** One line: the tier, what it does not enforce, and where the remedy is. */
+export function summarizeSandbox(report: SandboxReport): string {
+  const short = CONTROLS.filter((control) => report.controls[control].level !== "enforced");
+  const title = `sandbox ${report.label} (${report.class})`;
+  if (short.length === 0) return `${title}: every control is enforced`;
+  if (report.label === NONE) return `${title}: no control is enforced`;
+  const lost = `${title}; not enforced: ${short.join(", ")}`;
+  const fallback = report.notes.find(isFallback);
+  return fallback ? `${lost}. ${fallback}` : `${lost} (toolsrv doctor gives remedies)`;
+}

@@ -1,0 +1,36 @@
+import { toText } from "../../base/bytes.ts";
+import { ignore } from "../../base/errors.ts";
+import { encodeFrame } from "../../base/frames.ts";
+import type { GuestStream } from "./launcher.ts";
+
+const KEPT_STDERR_LENGTH = 1000;
+
+async function startOfText(stream: ReadableStream<Uint8Array>): Promise<string> {
+  let text = "";
+  for await (const chunk of stream) if (text.length < KEPT_STDERR_LENGTH) text += toText(chunk);
+  return text.slice(0, KEPT_STDERR_LENGTH).trim();
+}
+
+interface ChildGuestOptions {
+  /** The first frame, for a helper that confines itself and then becomes the guest. */
+  readonly plan?: object;
+  /** A better cause than what the child wrote to stderr, if that text gives one. */
+  explainEnd?(stderr: string): string | undefined;
+}
+
+/** The stream of a guest that is a child of this process, with all three of its pipes open. */
+export function childGuest(
+  child: Deno.ChildProcess,
+  { plan, explainEnd }: ChildGuestOptions = {},
+): GuestStream & { readonly pid: number } {
+  if (plan) {
+    const writer = child.stdin.getWriter();
+    // A failed write means that the child is gone, which the link's reader reports.
+    writer.write(encodeFrame(plan)).catch(ignore);
+    writer.releaseLock();
+  }
+  const stderr = startOfText(child.stderr).then((text) => explainEnd?.(text) ?? text, () => "");
+  const endCause = Promise.all([stderr, child.status])
+    .then(([text, { signal, code }]) => text || (signal ?? `exit code ${code}`));
+  return { pid: child.pid, readable: child.stdout, writable: child.stdin, endCause };
+}

@@ -1,0 +1,11 @@
+import type { FileSlice, WriteOptions } from "../../protocol/files.ts";
+import type { GuestTree } from "./tree_messages.ts";
+
+/** File operations, done by the guest so that the kernel checks each path. They throw `FileError`. */
+export interface GuestFiles {
+  /** Reads a regular file. Relative paths start at the workspace. */
+  read(path: string, offset: number, length: number, signal?: AbortSignal): Promise<FileSlice>;
+  /** Replaces the file atomically and keeps its mode, or creates it with its parents. */
+  write(path: string, data: Uint8Array, options: WriteOptions): Promise<{ created: boolean }>;
+  readonly tree: GuestTree;
+}
