@@ -24,7 +24,7 @@ Deno.test("agents, instructions, skills and tool scripts", async (t) => {
   const configure = (path, text) => world.write(join(world.config, path), text);
   const call = (name, args, how = "run", id = crypto.randomUUID()) =>
     configTools(true).tools.find((tool) => tool.name === name)[how](args, {
-      workspace,
+      sandbox: workspace,
       id,
       signal,
     });
@@ -50,7 +50,7 @@ Deno.test("agents, instructions, skills and tool scripts", async (t) => {
     for (
       const [text, fault] of [
         ["", /bad.json is empty/],
-        ['{"polcy": "x"}', /bad.json: "polcy": unknown key; the keys are/],
+        ['{"polcy": "x"}', /bad.json: polcy: unknown key; the keys here are/],
         ['{"maxSteps": "3"}', /maxSteps: expected a whole number/],
         ['{"policy": {"hide": ["a"],\n"hide": []}}', /bad.json:2: "hide" is given twice/],
         ['{\n"model": "a",\n}', /bad.json:2: not JSON: remove the comma/],

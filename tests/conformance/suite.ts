@@ -26,7 +26,7 @@ export function conformance(title, target, { users = USERS, lacks = [], prepare 
       const only = Deno.env.get("OLLIE_TEST_CASES") ?? target.only;
       const settings = JSON.stringify({ ...target, only, probe: await buildProbe() });
       const [deno, ...rest] = world.command("toolsrv");
-      const runner = join(rest.at(-1), "./runner.ts");
+      const runner = join(rest.at(-1), "../../tests/conformance/runner.ts");
       const child = world.spawnCommand([deno, "run", "-A", "--quiet", runner, settings]);
       const { code, stdout, stderr } = await child.output();
       const results = new TextDecoder().decode(stdout).split("\n").filter(Boolean).map(JSON.parse);

@@ -8,7 +8,7 @@ const [NAMESPACES, LANDLOCK] = ["linux/namespaces", "linux/landlock"];
 
 function holderCommand(world, order) {
   const [deno, ...rest] = world.command("toolsrv");
-  const holder = join(rest.at(-1), "./sandbox_holder.ts");
+  const holder = join(rest.at(-1), "../../tests/sandbox/sandbox_holder.ts");
   return [deno, "run", "-A", "--quiet", holder, JSON.stringify(order)];
 }
 

@@ -56,7 +56,10 @@ testWith(programs("ps"), "sessions outlive their processes", async (t) => {
   await t.step("a guest that is killed is said to have been", async () => {
     const family = await startCommand("guest");
     model.push("recovered");
-    Deno.kill(family.findLast(({ command }) => command.includes("guest/main.ts")).pid, "SIGKILL");
+    Deno.kill(
+      family.findLast(({ command }) => command.includes("guest/program/main.ts")).pid,
+      "SIGKILL",
+    );
     assert.equal(await s.read("wait"), "idle\n");
     assert.match(model.requests.at(-1).body.messages.at(-1).content, /its guest ended \(SIGKILL\)/);
   });
