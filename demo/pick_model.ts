@@ -5,7 +5,7 @@ import {
   KEY_VARIABLES,
   SETTING_VARIABLES,
   settingSources,
-} from "../olliesrv/providers/settings.ts";
+} from "../olliesrv/providers/shared/settings.ts";
 
 export type Mode = "live" | "replay" | "local";
 

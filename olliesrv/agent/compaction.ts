@@ -1,5 +1,5 @@
 /** Decides what a compaction drops and keeps. Pure, but for the model that writes the summary. */
-import type { Message, ModelRequest } from "../providers/model.ts";
+import type { Message, ModelRequest } from "../providers/shared/model.ts";
 
 /** On the low side, as for code and JSON. */
 export const CHARACTERS_PER_TOKEN = 3;

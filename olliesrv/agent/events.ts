@@ -1,5 +1,5 @@
 import type { ToolResult } from "../../lib/tools/tool.ts";
-import type { AssistantMessage, ModelEvent, Usage } from "../providers/model.ts";
+import type { AssistantMessage, ModelEvent, Usage } from "../providers/shared/model.ts";
 
 /** A tool call under the id by which the tool host knows it. */
 export interface PlannedCall {

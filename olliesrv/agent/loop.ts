@@ -1,5 +1,10 @@
 import { UserError } from "../../lib/base/errors.ts";
-import { type Completion, type Message, type Model, ModelError } from "../providers/model.ts";
+import {
+  type Completion,
+  type Message,
+  type Model,
+  ModelError,
+} from "../providers/shared/model.ts";
 import { FailureStreak, STOP_AT, WARN_AT } from "./failure_streak.ts";
 import { LimitReached } from "./limit_reached.ts";
 import { nudgeFor } from "./nudges.ts";

@@ -6,7 +6,7 @@ import type { FlagValues } from "../../lib/cli/command.ts";
 import { allowedByFlags, requestFromFlags, SANDBOX_FLAGS } from "../../lib/policy/flags.ts";
 import type { SandboxRequest } from "../../lib/policy/policy.ts";
 import { HEEDED_VARIABLES, SSH_VARIABLES } from "../../lib/policy/variables.ts";
-import { backendVariables } from "../providers/settings.ts";
+import { backendVariables } from "../providers/shared/settings.ts";
 import type { SESSION_FLAGS } from "../session/session_flags.ts";
 
 export type SessionFlags = FlagValues<typeof SESSION_FLAGS> & { readonly session?: string };

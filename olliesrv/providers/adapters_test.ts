@@ -2,8 +2,8 @@ import assert from "node:assert/strict";
 import { dialectServer } from "../../tests/support/scripted_dialects.ts";
 import { BACKENDS } from "./backends.ts";
 import { detectLocalServer } from "./detect.ts";
-import { apiFor, OPENAI } from "./openai.ts";
-import { priced, statedPrice } from "./prices.ts";
+import { apiFor, OPENAI } from "./openai/backend.ts";
+import { priced, statedPrice } from "./shared/prices.ts";
 
 const signal = new AbortController().signal;
 const user = (text) => ({ role: "user", text });

@@ -1,12 +1,12 @@
 import { UserError } from "../../lib/base/errors.ts";
-import { anthropicBackend } from "./anthropic.ts";
-import type { Backend, ModelChoice } from "./backend.ts";
-import type { Model } from "./model.ts";
-import { ollamaBackend } from "./ollama.ts";
-import { openaiBackend } from "./openai.ts";
-import { openrouterBackend } from "./openrouter.ts";
-import { replayBackend } from "./replay.ts";
-import { settingSources, type Variables } from "./settings.ts";
+import { anthropicBackend } from "./anthropic/backend.ts";
+import type { Backend, ModelChoice } from "./shared/backend.ts";
+import type { Model } from "./shared/model.ts";
+import { ollamaBackend } from "./ollama/backend.ts";
+import { openaiBackend } from "./openai/backend.ts";
+import { openrouterBackend } from "./openrouter/backend.ts";
+import { replayBackend } from "./replay/backend.ts";
+import { settingSources, type Variables } from "./shared/settings.ts";
 
 export const BACKENDS: Readonly<Record<string, Backend>> = {
   openai: openaiBackend,

@@ -1,10 +1,10 @@
 import { messageOf, UserError } from "../../lib/base/errors.ts";
 import { envFilePath, updateEnvFile } from "../../lib/host/files/env_file.ts";
-import type { ModelChoice, WantedModel } from "./backend.ts";
+import type { ModelChoice, WantedModel } from "./shared/backend.ts";
 import { BACKENDS, checkBackend } from "./backends.ts";
 import { detectLocalServer } from "./detect.ts";
-import { credentialFor } from "./keys.ts";
-import { findSetting, settingSources, type Sources, type Variables } from "./settings.ts";
+import { credentialFor } from "./shared/keys.ts";
+import { findSetting, settingSources, type Sources, type Variables } from "./shared/settings.ts";
 
 function noModel(): UserError {
   return new UserError(

@@ -1,7 +1,7 @@
 import * as z from "zod";
-import { askServer, fetchModels } from "./model_list.ts";
-import { ollamaRoot } from "./ollama_models.ts";
-import { baseUrl, findSetting, type Sources } from "./settings.ts";
+import { askServer, fetchModels } from "./shared/http/model_list.ts";
+import { ollamaRoot } from "./ollama/models.ts";
+import { baseUrl, findSetting, type Sources } from "./shared/settings.ts";
 
 /** Where Ollama, llama.cpp and LM Studio listen unless told otherwise. */
 const USUAL_SERVERS = "http://127.0.0.1:11434,http://127.0.0.1:8080,http://127.0.0.1:1234";

@@ -1,7 +1,7 @@
 import { isAbsolute, resolve } from "node:path";
 import { UserError } from "../../lib/base/errors.ts";
 import { envFilePath, readEnvFile } from "../../lib/host/files/env_file.ts";
-import { KEY_VARIABLES, SETTING_VARIABLES } from "../providers/settings.ts";
+import { KEY_VARIABLES, SETTING_VARIABLES } from "../providers/shared/settings.ts";
 
 /** These two are needed before the file can be read. */
 const NEVER_FROM_FILE = ["OLLIE_CFG_PATH", "OLLIE_CACHE_PATH"];

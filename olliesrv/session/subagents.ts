@@ -9,7 +9,7 @@ import type { Tool, ToolContext, ToolResult } from "../../lib/tools/tool.ts";
 import { shorten } from "../agent/compaction.ts";
 import { agentNames, agentPolicy, loadAgent } from "../agent/config/agents.ts";
 import { LimitReached } from "../agent/limit_reached.ts";
-import type { Usage } from "../providers/model.ts";
+import type { Usage } from "../providers/shared/model.ts";
 import { withAgent } from "./agents.ts";
 import { DEFAULT_AGENT } from "./journal/records.ts";
 import type { Session } from "./session.ts";

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { join } from "node:path";
 import { envFilePath } from "../../lib/host/files/env_file.ts";
 import { readUserFile } from "../../lib/host/files/user_file.ts";
-import { backendVariables } from "../../olliesrv/providers/settings.ts";
+import { backendVariables } from "../../olliesrv/providers/shared/settings.ts";
 import { createWorld } from "../support/world.ts";
 
 const PROMPT = "Use the bash tool to run `sh code.sh`, then tell me the number that it printed.";

@@ -13,7 +13,7 @@ import { SandboxRefused } from "../../../lib/policy/controls.ts";
 import type { SandboxClient } from "../../../lib/toolclient/sandbox_client.ts";
 import { failure, outcomeUnknown } from "../../../lib/tools/define_tool.ts";
 import type { ToolResult } from "../../../lib/tools/tool.ts";
-import type { ToolDeclaration } from "../../providers/model.ts";
+import type { ToolDeclaration } from "../../providers/shared/model.ts";
 import type { ServerConfig } from "./config.ts";
 import { portableName, portableSchema, toolPrefix } from "./declarations.ts";
 import { httpTransport } from "./http_transport.ts";

@@ -5,7 +5,7 @@ import type { SandboxClient } from "../../../lib/toolclient/sandbox_client.ts";
 import { isRecord } from "../../../lib/tools/arguments.ts";
 import { failure, outcomeUnknown } from "../../../lib/tools/define_tool.ts";
 import type { Tool, ToolResult } from "../../../lib/tools/tool.ts";
-import type { ToolDeclaration } from "../../providers/model.ts";
+import type { ToolDeclaration } from "../../providers/shared/model.ts";
 import { readServers, type ServerConfig } from "./config.ts";
 import type { McpConnection } from "./connection.ts";
 import { toolPrefix } from "./declarations.ts";

@@ -1,6 +1,6 @@
 import { sizeOf } from "../../agent/compaction.ts";
 import type { PlannedCall } from "../../agent/events.ts";
-import type { Message } from "../../providers/model.ts";
+import type { Message } from "../../providers/shared/model.ts";
 import type { JournalRecord, RecordOf } from "./records.ts";
 
 export interface OpenCall extends PlannedCall {

@@ -1,5 +1,5 @@
 import { clip } from "../../../lib/base/terminal_text.ts";
-import type { Usage } from "../../providers/model.ts";
+import type { Usage } from "../../providers/shared/model.ts";
 import type { History } from "./history.ts";
 import type { JournalRecord, RecordOf } from "./records.ts";
 

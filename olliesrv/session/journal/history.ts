@@ -1,7 +1,7 @@
 import { withAllowed } from "../../../lib/policy/network.ts";
 import type { SandboxRequest } from "../../../lib/policy/policy.ts";
 import { CHARACTERS_PER_TOKEN } from "../../agent/compaction.ts";
-import type { ToolDeclaration } from "../../providers/model.ts";
+import type { ToolDeclaration } from "../../providers/shared/model.ts";
 import { ChatText } from "./chat_text.ts";
 import { Conversation, type Mark } from "./conversation.ts";
 import { eventOf } from "./events.ts";

@@ -1,4 +1,4 @@
-import type { Usage } from "../../providers/model.ts";
+import type { Usage } from "../../providers/shared/model.ts";
 
 /** In US dollars. Undefined once a request with an unknown price is in the sum. */
 type Cost = number | undefined;

@@ -2,7 +2,7 @@ import { homedir } from "node:os";
 import { isAbsolute } from "node:path";
 import { UserError } from "../../../lib/base/errors.ts";
 import { parseDuration } from "../../../lib/cli/duration.ts";
-import type { Variables } from "../../providers/settings.ts";
+import type { Variables } from "../../providers/shared/settings.ts";
 
 const WORD = /(?:'[^']*'|"[^"]*"|[^\s'"])+/g;
 

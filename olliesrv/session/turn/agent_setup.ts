@@ -7,7 +7,7 @@ import { type AgentDefinition, allowsTool, loadAgent } from "../../agent/config/
 import { configTools } from "../../agent/config/tools.ts";
 import { type HookEvent, type HookOutcome, runHooks } from "../../agent/hooks/hooks.ts";
 import type { McpServers } from "../../agent/mcp/servers.ts";
-import type { ToolDeclaration } from "../../providers/model.ts";
+import type { ToolDeclaration } from "../../providers/shared/model.ts";
 import { DEFAULT_AGENT } from "../journal/records.ts";
 import type { JournalWriter } from "../journal/writer.ts";
 

@@ -7,7 +7,7 @@ import { briefing } from "../../agent/config/briefing.ts";
 import { type FinalReply, runAgent } from "../../agent/loop.ts";
 import { systemPrompt } from "../../agent/system_prompt.ts";
 import type { Toolbox } from "../../agent/tool_calls.ts";
-import type { Model } from "../../providers/model.ts";
+import type { Model } from "../../providers/shared/model.ts";
 import { AgentSetup } from "./agent_setup.ts";
 import { Compactor } from "./compactor.ts";
 import type { TurnContext } from "./context.ts";

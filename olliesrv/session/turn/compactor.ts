@@ -6,7 +6,7 @@ import {
   summaryRequest,
   tailStart,
 } from "../../agent/compaction.ts";
-import type { Message, Model } from "../../providers/model.ts";
+import type { Message, Model } from "../../providers/shared/model.ts";
 import { JournalError } from "../journal/journal.ts";
 import type { AgentSetup } from "./agent_setup.ts";
 import type { TurnContext } from "./context.ts";

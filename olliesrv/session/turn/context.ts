@@ -1,7 +1,7 @@
 import type { SandboxClient } from "../../../lib/toolclient/sandbox_client.ts";
 import type { Tool } from "../../../lib/tools/tool.ts";
 import type { McpServers } from "../../agent/mcp/servers.ts";
-import type { Usage } from "../../providers/model.ts";
+import type { Usage } from "../../providers/shared/model.ts";
 import type { JournalWriter } from "../journal/writer.ts";
 import type { ModelAccess } from "./model_access.ts";
 

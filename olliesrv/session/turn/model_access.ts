@@ -9,14 +9,14 @@ import {
 } from "../../../lib/policy/variables.ts";
 import { contextSize, listModels, openModel } from "../../providers/backends.ts";
 import { chooseModel } from "../../providers/choose_model.ts";
-import { type Model, ModelError } from "../../providers/model.ts";
+import { type Model, ModelError } from "../../providers/shared/model.ts";
 import {
   backendVariables,
   findSetting,
   KEY_VARIABLES,
   settingSources,
   type Variables,
-} from "../../providers/settings.ts";
+} from "../../providers/shared/settings.ts";
 import type { History } from "../journal/history.ts";
 import type { Settings } from "../journal/records.ts";
 import type { JournalWriter } from "../journal/writer.ts";

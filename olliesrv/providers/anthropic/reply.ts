@@ -1,0 +1,112 @@
+import * as z from "zod";
+import type { AnthropicOpaque } from "./request.ts";
+import type { AssistantMessage, Completion, ModelEvent, ModelRequest } from "../shared/model.ts";
+import { argumentText, type RawCall, settleCalls } from "../shared/tool_calls.ts";
+import { parseEvent, withheld } from "../shared/http/transport.ts";
+import { estimateUsage, tokenCount } from "../shared/usage.ts";
+
+const text = z.string().catch("");
+const usageSchema = z.object({
+  input_tokens: tokenCount,
+  output_tokens: tokenCount,
+  cache_read_input_tokens: tokenCount,
+  cache_creation_input_tokens: tokenCount,
+});
+const pieceSchema = z.object({
+  type: text,
+  id: text,
+  name: text,
+  text,
+  thinking: text,
+  signature: text,
+  data: text,
+  partial_json: text,
+  input: z.unknown().optional(),
+  stop_reason: text,
+});
+const eventSchema = z.object({
+  type: z.string(),
+  index: tokenCount,
+  message: z.object({ usage: usageSchema.nullish() }).optional(),
+  content_block: pieceSchema.optional(),
+  delta: pieceSchema.optional(),
+  usage: usageSchema.nullish(),
+});
+type Block = z.infer<typeof pieceSchema> & { index?: number };
+
+const BLOCK_OF_DELTA: Readonly<Record<string, string>> = {
+  text_delta: "text",
+  thinking_delta: "thinking",
+  signature_delta: "thinking",
+  input_json_delta: "tool_use",
+};
+
+/** Assembles one reply from the events of a Messages stream. */
+export class AnthropicReply {
+  finished = false;
+  #blocks: Block[] = [];
+  #counts: z.infer<typeof usageSchema> = usageSchema.parse({});
+  #stopReason = "";
+
+  constructor(private readonly emit: (event: ModelEvent) => void) {}
+
+  /** Takes one event's JSON, and tells whether it advanced the reply. */
+  add(json: string): boolean {
+    const event = parseEvent(json, eventSchema, "Messages");
+    const { type, index, content_block: opened, delta } = event;
+    const counts = Object.entries(event.usage ?? event.message?.usage ?? {});
+    Object.assign(this.#counts, Object.fromEntries(counts.filter(([, count]) => count)));
+    this.#stopReason = delta?.stop_reason || this.#stopReason;
+    this.finished ||= type === "message_stop";
+    if (opened) this.#blocks.push({ ...opened, index });
+    else if (type === "content_block_delta" && delta) this.#extend(delta, index);
+    else return false;
+    const piece = opened ?? delta;
+    if (piece?.thinking) this.emit({ type: "reasoning", text: piece.thinking });
+    if (piece?.text) this.emit({ type: "text", text: piece.text });
+    return true;
+  }
+
+  #extend(delta: Block, index: number | undefined): void {
+    const type = BLOCK_OF_DELTA[delta.type];
+    if (!type) return;
+    const alike = this.#blocks.filter((block) => block.type === type);
+    const block = alike.findLast((block) => block.index === index) ?? alike.at(-1);
+    if (!block) return void this.#blocks.push({ ...delta, type, index });
+    for (const field of ["text", "thinking", "signature", "partial_json"] as const) {
+      block[field] += delta[field];
+    }
+  }
+
+  completion(request: ModelRequest, origin: string): Completion {
+    if (this.#stopReason === "refusal") throw withheld();
+    const cutOff = ["max_tokens", "model_context_window_exceeded"].includes(this.#stopReason);
+    const calls: RawCall[] = [];
+    const data = this.#blocks.flatMap((block): AnthropicOpaque => {
+      const { type, id, name, text, thinking, signature } = block;
+      if (type === "text") return text.trim() ? [{ type, text }] : [];
+      if (type === "thinking") return signature ? [{ type, thinking, signature }] : [];
+      if (type === "redacted_thinking") return [{ type, data: block.data }];
+      if (type !== "tool_use") return [];
+      // A block opens with `{}` in place of the arguments that are still to come.
+      const json = block.partial_json || argumentText(block.input).replace(/^\{\}$/, "");
+      return [calls.push({ id, name, arguments: json }) - 1];
+    });
+    const thought = data.some((block) => typeof block !== "number" && block.type !== "text");
+    const message: AssistantMessage = {
+      role: "assistant",
+      text: this.#blocks.map(({ text }) => text).join(""),
+      calls: settleCalls(calls, request.messages, cutOff),
+      ...thought && { opaque: { origin, data } },
+    };
+    const {
+      input_tokens: fresh = 0,
+      output_tokens: output = 0,
+      cache_read_input_tokens: cached = 0,
+      cache_creation_input_tokens: cacheWritten = 0,
+    } = this.#counts;
+    const input = fresh + cached + cacheWritten;
+    const usage = { input, output, ...cached && { cached }, ...cacheWritten && { cacheWritten } };
+    return { message, cutOff, usage: input ? usage : estimateUsage(request, message) };
+  }
+}

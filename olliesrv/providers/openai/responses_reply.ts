@@ -1,0 +1,121 @@
+import * as z from "zod";
+import { reportedFailure } from "../shared/http/errors.ts";
+import type { AssistantMessage, Completion, ModelEvent, ModelRequest } from "../shared/model.ts";
+import type { ResponsesOpaque } from "./responses_request.ts";
+import { argumentText, type RawCall, settleCalls } from "../shared/tool_calls.ts";
+import { parseEvent, withheld } from "../shared/http/transport.ts";
+import { estimateUsage, tokenCount } from "../shared/usage.ts";
+
+const text = z.string().catch("");
+const itemSchema = z.object({
+  type: text,
+  id: text,
+  call_id: text,
+  name: text,
+  arguments: z.unknown().optional(),
+  content: z.array(z.object({ text, refusal: text })).catch([]),
+  phase: z.enum(["commentary", "final_answer"]).optional().catch(undefined),
+  summary: z.array(z.object({ type: z.literal("summary_text"), text })).catch([]),
+  encrypted_content: text,
+});
+const responseSchema = z.object({
+  output: z.array(itemSchema).catch([]),
+  error: z.unknown().optional(),
+  incomplete_details: z.object({ reason: text }).nullish(),
+  usage: z.object({
+    input_tokens: tokenCount,
+    output_tokens: tokenCount,
+    input_tokens_details: z.object({ cached_tokens: tokenCount, cache_write_tokens: tokenCount })
+      .nullish(),
+  }).nullish(),
+});
+const eventSchema = z.object({
+  type: z.string(),
+  delta: text,
+  item: itemSchema.optional(),
+  response: responseSchema.optional(),
+});
+type Item = z.infer<typeof itemSchema>;
+
+const textOf = ({ content }: Item): string =>
+  content.map(({ text, refusal }) => text || refusal).join("");
+
+/** Assembles one reply from a Responses stream. Whole items decide it, so no index is trusted. */
+export class ResponsesReply {
+  #items: Item[] = [];
+  #streamed = "";
+  #end?: z.infer<typeof responseSchema>;
+  #cutOff = false;
+
+  constructor(private readonly emit: (event: ModelEvent) => void) {}
+
+  get finished(): boolean {
+    return this.#end !== undefined;
+  }
+
+  /** Takes one event's JSON, and tells whether it advanced the reply. */
+  add(json: string): boolean {
+    const { type, delta, item, response } = parseEvent(json, eventSchema, "Responses");
+    switch (type) {
+      case "response.output_text.delta":
+      case "response.refusal.delta":
+        this.#streamed += delta;
+        this.emit({ type: "text", text: delta });
+        break;
+      case "response.reasoning_text.delta":
+      case "response.reasoning_summary_text.delta":
+        this.emit({ type: "reasoning", text: delta });
+        break;
+      case "response.output_item.done":
+        if (item) this.#items.push(item);
+        break;
+      case "response.failed":
+        throw reportedFailure(response?.error ?? "the reply ended in an error");
+      case "response.incomplete":
+      case "response.completed":
+        this.#cutOff = type === "response.incomplete";
+        this.#end = response ?? { output: [] };
+    }
+    // Reasoning may be silent for long after its item opens.
+    return delta !== "" || type === "response.output_item.done";
+  }
+
+  completion(request: ModelRequest, origin: string): Completion {
+    const { output = [], usage: counts, incomplete_details: stop } = this.#end ?? {};
+    if (stop?.reason === "content_filter") throw withheld();
+    const items = output.length > this.#items.length ? output : this.#items;
+    const calls: RawCall[] = [];
+    const data = items.flatMap((item): ResponsesOpaque => {
+      const { type, id, name, summary, encrypted_content, phase } = item;
+      const content = textOf(item);
+      if (type === "message" && content.trim()) {
+        return [{ type, role: "assistant", content, phase }];
+      }
+      if (type === "reasoning" && encrypted_content) {
+        return [{ type, id, summary, encrypted_content }];
+      }
+      if (type !== "function_call") return [];
+      return [calls.push({ id: item.call_id, name, arguments: argumentText(item.arguments) }) - 1];
+    });
+    const said = items.filter(({ type }) => type === "message").map(textOf).join("");
+    if (said && !this.#streamed) this.emit({ type: "text", text: said });
+    const keeps = items.some(({ encrypted_content, phase }) => encrypted_content || phase);
+    const message: AssistantMessage = {
+      role: "assistant",
+      text: said || this.#streamed,
+      calls: settleCalls(calls, request.messages, this.#cutOff),
+      ...keeps && { opaque: { origin, data } },
+    };
+    const { cached_tokens: cached, cache_write_tokens: cacheWritten } =
+      counts?.input_tokens_details ?? {};
+    const usage = counts?.input_tokens
+      ? {
+        input: counts.input_tokens,
+        output: counts.output_tokens ?? 0,
+        ...cached && { cached },
+        ...cacheWritten && { cacheWritten },
+      }
+      : estimateUsage(request, message);
+    return { message, usage, cutOff: this.#cutOff };
+  }
+}

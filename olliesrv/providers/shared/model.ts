@@ -1,0 +1,96 @@
+import type { Image } from "../../../lib/tools/tool.ts";
+
+export type { Image };
+
+export interface ToolCall {
+  /** The id that the provider sees: its own when that was usable, else one made here. */
+  readonly id: string;
+  readonly name: string;
+  /** Always the JSON of an object, so that it can be replayed. */
+  readonly arguments: string;
+  /** Why the model's own arguments were unusable. Such a call gets this as its error result. */
+  readonly invalid?: string;
+}
+
+export interface AssistantMessage {
+  readonly role: "assistant";
+  readonly text: string;
+  readonly calls: readonly ToolCall[];
+  /** What the provider needs back unchanged. It is replayed only to the model that `origin` names. */
+  readonly opaque?: { readonly origin: string; readonly data: unknown };
+}
+
+export type Message =
+  | { readonly role: "user"; readonly text: string }
+  | AssistantMessage
+  | {
+    readonly role: "tool";
+    readonly callId: string;
+    readonly text: string;
+    readonly isError: boolean;
+    readonly images?: readonly Image[];
+  };
+
+export interface ToolDeclaration {
+  readonly name: string;
+  readonly description: string;
+  readonly parameters: Readonly<Record<string, unknown>>;
+}
+
+export interface ModelRequest {
+  readonly system: string;
+  readonly messages: readonly Message[];
+  readonly tools: readonly ToolDeclaration[];
+  readonly maxTokens?: number;
+  readonly temperature?: number;
+  /** The same for requests that share a prefix: the session's id. */
+  readonly cacheKey?: string;
+  /** The window that the session budgets against, for a server that is told its size. */
+  readonly contextSize?: number;
+  /** How many earlier replies compaction has taken out of `messages`. */
+  readonly compactedReplies?: number;
+  /** Set when the reply will stand for the conversation, and is no step of it. */
+  readonly purpose?: "summary";
+}
+
+export interface Usage {
+  /** All input tokens, cached ones included. */
+  readonly input: number;
+  readonly output: number;
+  /** The input tokens that were read from the server's cache. */
+  readonly cached?: number;
+  /** Those that were written to it, which some providers charge more for. */
+  readonly cacheWritten?: number;
+  /** The server sent no count. */
+  readonly estimated?: boolean;
+  /** In US dollars. Absent when the price is unknown. */
+  readonly cost?: number;
+}
+
+export interface Completion {
+  readonly message: AssistantMessage;
+  readonly usage: Usage;
+  /** The reply hit the token limit. */
+  readonly cutOff: boolean;
+}
+
+export type ModelEvent =
+  | { readonly type: "text" | "reasoning"; readonly text: string }
+  /** What was streamed so far is void, and the request is sent again after `delayMs`. */
+  | { readonly type: "retry"; readonly reason: string; readonly delayMs: number };
+
+/** A request failed for good. The message names the cause and the fix, and holds no key. */
+export class ModelError extends Error {
+  constructor(readonly kind: "auth" | "quota" | "overflow" | "other", message: string) {
+    super(message);
+  }
+}
+
+export interface Model {
+  /** Spawner one reply, retrying what may pass. Throws `ModelError`, or the signal's reason. */
+  complete(
+    request: ModelRequest,
+    onEvent: (event: ModelEvent) => void,
+    signal: AbortSignal,
+  ): Promise<Completion>;
+}
