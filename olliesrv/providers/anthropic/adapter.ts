@@ -5,7 +5,7 @@ import type { Endpoint } from "../shared/http/errors.ts";
 import { query, tokenLimit } from "../shared/http/model_list.ts";
 import type { Adapter } from "../shared/http/retry.ts";
 import { serverEvents } from "../shared/http/streams.ts";
-import { post, unfinished } from "../shared/http/transport.ts";
+import { send, unfinished } from "../shared/http/transport.ts";
 
 /** The API wants a limit, and counts it against the window. */
 const USUAL_MAX_TOKENS = 32_000;
@@ -48,7 +48,7 @@ export function anthropicMessages(endpoint: Endpoint, model: string): Adapter {
   let target: AnthropicTarget | undefined;
   return async (request, { signal, emit, progressed }) => {
     target ??= await targetFor(endpoint, model, signal);
-    const response = await post(endpoint, "/messages", anthropicRequest(request, target), signal);
+    const response = await send(endpoint, "/messages", anthropicRequest(request, target), signal);
     const reply = new AnthropicReply(emit);
     for await (const data of serverEvents(response)) {
       if (reply.add(data)) progressed();

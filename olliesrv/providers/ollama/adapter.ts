@@ -8,7 +8,7 @@ import { bodyLines } from "../shared/http/streams.ts";
 import { argumentText, type RawCall, settleCalls } from "../shared/tool_calls.ts";
 import { isWebPage, parseEvent, send, unfinished } from "../shared/http/transport.ts";
 import { estimateUsage, tokenCount } from "../shared/usage.ts";
-import { functionTools, tidyMessages, wireJson } from "../shared/request_body.ts";
+import { functionTools, tidyMessages } from "../shared/request_body.ts";
 
 const text = z.string().nullish();
 const lineSchema = z.object({
@@ -70,9 +70,8 @@ export function ollamaChat(endpoint: Endpoint, model: string): Adapter {
   let shown: OllamaModel | undefined;
   return async (request, { signal, emit, progressed }) => {
     shown ??= await showModel(endpoint, model, signal);
-    const body = wireJson(chatBody(request, model, shown, origin));
-    const url = `${endpoint.url}/api/chat`;
-    const response = await send(endpoint, url, { method: "POST", body, signal });
+    const body = chatBody(request, model, shown, origin);
+    const response = await send(endpoint, "/api/chat", body, signal);
     const said = { text: "", reasoning: "" };
     const calls: RawCall[] = [];
     for await (const json of bodyLines(response)) {

@@ -3,7 +3,7 @@ import { ResponsesReply } from "./responses_reply.ts";
 import { responsesRequest } from "./responses_request.ts";
 import type { Adapter } from "../shared/http/retry.ts";
 import { serverEvents } from "../shared/http/streams.ts";
-import { post, unfinished } from "../shared/http/transport.ts";
+import { send, unfinished } from "../shared/http/transport.ts";
 
 /** OpenAI gives summaries of reasoning only to verified organisations. */
 const NO_SUMMARIES = /reasoning[. ]summar/i;
@@ -13,7 +13,7 @@ export function responses(endpoint: Endpoint, model: string): Adapter {
   let summaries = true;
   return async (request, { signal, emit, progressed }) => {
     const ask = () =>
-      post(endpoint, "/responses", responsesRequest(request, { model, origin, summaries }), signal);
+      send(endpoint, "/responses", responsesRequest(request, { model, origin, summaries }), signal);
     const response = await ask().catch((error: unknown) => {
       if (!(summaries && error instanceof Failure && NO_SUMMARIES.test(error.message))) throw error;
       summaries = false;

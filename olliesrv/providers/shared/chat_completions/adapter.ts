@@ -3,12 +3,12 @@ import { chatRequest, type ChatTarget } from "./request.ts";
 import type { Endpoint } from "../http/errors.ts";
 import type { Adapter } from "../http/retry.ts";
 import { serverEvents } from "../http/streams.ts";
-import { post, unfinished } from "../http/transport.ts";
+import { send, unfinished } from "../http/transport.ts";
 
 export function chatCompletions(endpoint: Endpoint, target: ChatTarget): Adapter {
   return async (request, { signal, emit, progressed }) => {
     const body = chatRequest(request, target);
-    const response = await post(endpoint, "/chat/completions", body, signal);
+    const response = await send(endpoint, "/chat/completions", body, signal);
     const reply = new ChatReply(emit);
     let done = false;
     if (/^application\/json/.test(response.headers.get("content-type") ?? "")) {

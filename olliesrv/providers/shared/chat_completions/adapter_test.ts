@@ -213,6 +213,20 @@ Deno.test("comments, CRLF, split characters and unstreamed replies are read", as
   assert.equal((await complete(server)).message.text, "é😀");
 });
 
+Deno.test("an `error:` field, multi-line data and an unclosed last event are read", async () => {
+  const byBytes = (text) => ({
+    events: [...new TextEncoder().encode(text)].map((byte) => Uint8Array.of(byte)),
+  });
+  await using server = scriptedModel([
+    byBytes('error: {"message":"exceeds the available context size"}\n\n'),
+    byBytes(
+      'data:\n\nevent: x\ndata: {"choices":\ndata: [{"delta":{"content":"a"}}]}\n\ndata: [DONE]',
+    ),
+  ]);
+  await assert.rejects(complete(server), { kind: "overflow" });
+  assert.equal((await complete(server)).message.text, "a");
+});
+
 Deno.test("usage is counted or marked as an estimate, and an unknown price stays unknown", async () => {
   const usage = { prompt_tokens: 5, completion_tokens: 2, cost: 0.25 };
   await using server = scriptedModel(["a", stream(partial, { usage }), stream(partial)]);

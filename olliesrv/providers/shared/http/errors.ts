@@ -5,7 +5,7 @@ import { ModelError } from "../model.ts";
 
 export interface Endpoint extends Credential {
   readonly url: string;
-  /** Whose SDK and headers it takes, when not OpenAI's. */
+  /** Set when the server takes Anthropic's headers, and not OpenAI's. */
   readonly dialect?: "anthropic";
 }
 

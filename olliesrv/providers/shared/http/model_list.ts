@@ -32,10 +32,8 @@ export async function query<Answer>(
   signal: AbortSignal,
   timeoutMs = 10_000,
 ): Promise<Answer> {
-  const response = await send(endpoint, endpoint.url + path, {
-    ...body !== undefined && { method: "POST", body: JSON.stringify(body) },
-    signal: AbortSignal.any([signal, AbortSignal.timeout(timeoutMs)]),
-  });
+  const limited = AbortSignal.any([signal, AbortSignal.timeout(timeoutMs)]);
+  const response = await send(endpoint, path, body, limited);
   const answer = schema.safeParse(await response.json().catch(() => undefined));
   if (answer.success) return answer.data;
   throw new Failure(`${path} is not a list of models`, { status: response.status, webPage: true });

@@ -1,3 +1,4 @@
+import { createParser } from "eventsource-parser";
 import { Failure } from "./errors.ts";
 
 const MAX_STREAM_CHARACTERS = 256 * 1024 * 1024;
@@ -20,17 +21,15 @@ export async function* bodyLines({ body }: Response): AsyncGenerator<string> {
   yield (partial + decoder.decode()).replace(/\r$/, "");
 }
 
-/** The data of each server-sent event. One that the stream's end cuts short is still given. */
+/** The data of each server-sent event, including a last one that lacks its closing blank line. */
 export async function* serverEvents(response: Response): AsyncGenerator<string> {
-  const data: string[] = [];
+  const events: string[] = [];
+  const parser = createParser({ onEvent: ({ data }) => data.trim() && events.push(data) });
   for await (const line of bodyLines(response)) {
-    if (line.startsWith("data:")) data.push(line.slice(5).trimStart());
-    // Some builds of llama.cpp report a failure in a field of their own.
-    else if (line.startsWith("error:")) data.push(`{"error":${line.slice(6)}}`);
-    else if (line === "") {
-      const event = data.splice(0).join("\n");
-      if (event) yield event;
-    }
+    // Some builds of llama.cpp report errors in an `error:` field, which the parser would drop.
+    parser.feed(line.startsWith("error:") ? `data:{"error":${line.slice(6)}}\n` : `${line}\n`);
+    if (events.length > 0) yield* events.splice(0);
   }
-  if (data.some(Boolean)) yield data.join("\n");
+  parser.feed("\n");
+  yield* events;
 }

@@ -1,5 +1,3 @@
-import type { Anthropic } from "@anthropic-ai/sdk";
-import type { OpenAI } from "openai";
 import type * as z from "zod";
 import { attempt } from "../../../../lib/base/errors.ts";
 import { VERSION } from "../../../../lib/base/version.ts";
@@ -12,71 +10,28 @@ function keyHeaders({ key, dialect }: Endpoint): Record<string, string> {
   return { "anthropic-version": "2023-06-01", ...key && { "x-api-key": key.value } };
 }
 
-/** Every request leaves through here: only our headers, no redirects, and a refusal is thrown. */
+/**
+ * Sends a GET, or a POST of `body` as JSON. Throws `Failure` unless the status is 2xx. Redirects are
+ * not followed, so that the key reaches no other server.
+ */
 export async function send(
-  endpoint: Endpoint,
-  url: string | URL | Request,
-  init: RequestInit,
-): Promise<Response> {
-  const headers = {
-    "content-type": "application/json",
-    "user-agent": `ollie/${VERSION}`,
-    ...keyHeaders(endpoint),
-  };
-  const response = await fetch(url, { ...init, headers, redirect: "manual" });
-  if (response.ok) return response;
-  throw await responseFailure(response);
-}
-
-type SdkFetch = (url: string | URL | Request, init?: RequestInit) => Promise<Response>;
-
-/** Each request brings its own way out, so that one client serves every session and key. */
-const sdkFetch: SdkFetch = (url, init) => (init as { via: SdkFetch }).via(url, init);
-
-async function newSdkClient(dialect: Endpoint["dialect"]): Promise<Anthropic | OpenAI> {
-  // The SDKs have no option against reading these, and throw when they are malformed.
-  Deno.env.delete("OPENAI_CUSTOM_HEADERS");
-  Deno.env.delete("ANTHROPIC_CUSTOM_HEADERS");
-  const options = {
-    apiKey: "replaced by send",
-    // Every request gives its whole URL.
-    baseURL: "http://unused.invalid",
-    maxRetries: 0,
-    // The longest that a timer can be: `retrying` has the real timeouts.
-    timeout: 2 ** 31 - 1,
-    logLevel: "off",
-    fetch: sdkFetch,
-  } as const;
-  return dialect === "anthropic"
-    ? new (await import("@anthropic-ai/sdk")).Anthropic(options)
-    : new (await import("openai")).OpenAI(options);
-}
-
-const sdkClients = new Map<Endpoint["dialect"], ReturnType<typeof newSdkClient>>();
-
-/** Posts through the provider's SDK, and gives the raw stream. */
-export async function post(
   endpoint: Endpoint,
   path: string,
   body: unknown,
   signal: AbortSignal,
 ): Promise<Response> {
-  const { dialect } = endpoint;
-  if (!sdkClients.has(dialect)) sdkClients.set(dialect, newSdkClient(dialect));
-  const client = await sdkClients.get(dialect)!;
-  // An SDK fills its headers from variables that were meant for other programs, and keeps only
-  // part of an error's body.
-  let refusal: unknown;
-  const via: SdkFetch = (url, { method, body } = {}) =>
-    send(endpoint, url, { method, body, signal }).catch((error) => Promise.reject(refusal = error));
-  const options = {
-    body: wireJson(body),
-    headers: { "content-type": "application/json" },
-    stream: true,
-    fetchOptions: { via } as object,
-  };
-  return await client.post(endpoint.url + path, options).asResponse()
-    .catch((error: unknown) => Promise.reject(refusal ?? error));
+  const response = await fetch(endpoint.url + path, {
+    ...body !== undefined && { method: "POST", body: wireJson(body) },
+    headers: {
+      "content-type": "application/json",
+      "user-agent": `ollie/${VERSION}`,
+      ...keyHeaders(endpoint),
+    },
+    redirect: "manual",
+    signal,
+  });
+  if (response.ok) return response;
+  throw await responseFailure(response);
 }
 
 /** One event of a stream. Throws the error that it reports, or that it is not of `format`. */
