@@ -3,7 +3,7 @@ import { dialectServer } from "../../tests/support/scripted_dialects.ts";
 import { BACKENDS } from "./backends.ts";
 import { detectLocalServer } from "./detect.ts";
 import { apiFor, OPENAI } from "./openai/backend.ts";
-import { priced, statedPrice } from "./shared/prices.ts";
+import { configuredPrice, withCost } from "./shared/prices.ts";
 
 const signal = new AbortController().signal;
 const user = (text) => ({ role: "user", text });
@@ -131,7 +131,7 @@ for (
     assert.equal(last().raw.includes("PIXELS"), backend !== "ollama");
   });
 
-  test("retries what may pass, and nothing else", async ({ push, ask, requests }) => {
+  test("retries temporary errors, and nothing else", async ({ push, ask, requests }) => {
     const error = `${backend === "ollama" ? "" : "data: "}{"error":{"message":"busy"}}\n\n`;
     push({ text: "part", mangle: (events) => events.slice(0, -1) }, refusal(429, "wait"));
     assert.equal((await ask()).message.text, "ok");
@@ -202,9 +202,9 @@ Deno.test("Ollama is detected, defaults to a local model with tools, and never t
 });
 
 Deno.test("a malformed price is an error, and a server's own cost stands", () => {
-  const price = (text) => statedPrice("a/b:c", sources({ OLLIE_PRICES: text }));
+  const price = (text) => configuredPrice("a/b:c", sources({ OLLIE_PRICES: text }));
   for (const text of ["3/15", "m=3", "m=3/", "m=-1/2", "m=1,5/2", "m=1/2/3/4/5"]) {
     assert.throws(() => price(text), /is not MODEL=INPUT\/OUTPUT/);
   }
-  assert.equal(priced({ input: 1, output: 1, cost: 7 }, price("a/b:c=1/1")).cost, 7);
+  assert.equal(withCost({ input: 1, output: 1, cost: 7 }, price("a/b:c=1/1")).cost, 7);
 });

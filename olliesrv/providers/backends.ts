@@ -8,6 +8,7 @@ import { openrouterBackend } from "./openrouter/backend.ts";
 import { replayBackend } from "./replay/backend.ts";
 import { settingSources, type Variables } from "./shared/settings.ts";
 
+/** To add a provider, give it a folder with a `backend.ts`, and list it here. */
 export const BACKENDS: Readonly<Record<string, Backend>> = {
   openai: openaiBackend,
   anthropic: anthropicBackend,
@@ -16,19 +17,17 @@ export const BACKENDS: Readonly<Record<string, Backend>> = {
   replay: replayBackend,
 };
 
-export function checkBackend(name: string, origin?: string): Backend {
+export function checkBackend(name: string, label?: string): Backend {
   const backend = Object.hasOwn(BACKENDS, name) ? BACKENDS[name] : undefined;
   if (backend) return backend;
+  const names = Object.keys(BACKENDS).join(", ").replace(/, (?=\w+$)/, " or ");
   throw new UserError(
-    `unknown backend ${JSON.stringify(name)}${origin ? ` (${origin})` : ""}; use ` +
-      `${
-        Object.keys(BACKENDS).join(", ").replace(/, (?=\w+$)/, " or ")
-      }. openai reaches any Chat Completions server ` +
-      "through OLLIE_OPENAI_URL",
+    `unknown backend ${JSON.stringify(name)}${label ? ` (${label})` : ""}; use ${names}. ` +
+      "openai reaches any Chat Completions server through OLLIE_OPENAI_URL",
   );
 }
 
-/** Cheap, and finds the key anew: call it for each turn. */
+/** Call this for each turn: it is cheap, and reads the key again. */
 export function openModel(choice: ModelChoice, client: Variables): Model {
   return checkBackend(choice.backend).open(choice, settingSources(client));
 }
@@ -50,7 +49,7 @@ export async function contextSize(
 ): Promise<number | undefined> {
   try {
     const models = await checkBackend(choice.backend).list(choice, settingSources(client), signal);
-    // A server of one model answers to any name.
+    // A server with a single model accepts any model name.
     const only = models.length === 1 ? models[0] : undefined;
     const names = [choice.model, `${choice.model}:latest`];
     return (models.find(({ name }) => names.includes(name)) ?? only)?.contextSize;

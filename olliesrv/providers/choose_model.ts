@@ -4,7 +4,12 @@ import type { ModelChoice, WantedModel } from "./shared/backend.ts";
 import { BACKENDS, checkBackend } from "./backends.ts";
 import { detectLocalServer } from "./detect.ts";
 import { credentialFor } from "./shared/keys.ts";
-import { findSetting, settingSources, type Sources, type Variables } from "./shared/settings.ts";
+import {
+  findSetting,
+  type SettingSources,
+  settingSources,
+  type Variables,
+} from "./shared/settings.ts";
 
 function noModel(): UserError {
   return new UserError(
@@ -17,7 +22,7 @@ A prompt that starts with ! runs a command, and needs no model.`,
   );
 }
 
-const SERVED = Object.entries(BACKENDS)
+const HTTP_BACKENDS = Object.entries(BACKENDS)
   .flatMap(([backend, { variables }]) => variables ? [{ backend, variables }] : []);
 
 interface Detected {
@@ -26,19 +31,19 @@ interface Detected {
   readonly found: string;
 }
 
-/** A key set for Ollie is a choice. One that other programs share yields to a local server. */
-async function detect(sources: Sources, signal: AbortSignal): Promise<Detected> {
-  const chosen = SERVED.filter(({ variables }) => findSetting(sources, variables.key));
+/** Prefers an `OLLIE_*_KEY`, then a local server, then a key that other programs share. */
+async function detect(sources: SettingSources, signal: AbortSignal): Promise<Detected> {
+  const chosen = HTTP_BACKENDS.filter(({ variables }) => findSetting(sources, variables.key));
   const local = chosen.length === 0 && await detectLocalServer(sources, signal);
   if (local) return { ...local, found: "a local model server" };
-  for (const { backend, variables } of chosen.length > 0 ? chosen : SERVED) {
+  for (const { backend, variables } of chosen.length > 0 ? chosen : HTTP_BACKENDS) {
     const { key } = credentialFor(variables.defaultUrl, sources, variables);
-    if (key) return { backend, url: variables.defaultUrl, found: key.origin };
+    if (key) return { backend, url: variables.defaultUrl, found: key.label };
   }
   throw noModel();
 }
 
-/** Saved, so that a key exported later never moves source code to another provider. */
+/** Saves the backend, so that a key exported later never sends code to another provider. */
 function saveDetected({ backend, url }: Detected): string {
   try {
     const { variables } = checkBackend(backend);
@@ -49,14 +54,14 @@ function saveDetected({ backend, url }: Detected): string {
   }
 }
 
-/** The backend whose URL is set in the strongest place. */
-function backendOfUrl(sources: Sources): string | undefined {
+/** The backend whose URL is set in the source with the highest priority. */
+function backendOfUrl(sources: SettingSources): string | undefined {
   return sources.flatMap((source) =>
-    SERVED.filter(({ variables }) => source.variables[variables.url])
+    HTTP_BACKENDS.filter(({ variables }) => source.variables[variables.url])
   )[0]?.backend;
 }
 
-/** Settles a session's model from flags, then the client, the `env` file and the service. */
+/** Chooses a session's model from flags, then the client, the `env` file and the service. */
 export async function chooseModel(
   wanted: WantedModel,
   client: Variables,
@@ -66,10 +71,12 @@ export async function chooseModel(
   const setting = wanted.backend ? undefined : findSetting(sources, "OLLIE_BACKEND");
   const named = wanted.backend || setting?.value || (wanted.url ? "openai" : backendOfUrl(sources));
   const choose = (name: string, url?: string) => {
-    // A model that was set beside another backend means nothing to this one.
-    const fitting = sources.filter(({ variables }) => (variables.OLLIE_BACKEND ?? name) === name);
-    const model = wanted.model || findSetting(fitting, "OLLIE_MODEL")?.value;
-    return checkBackend(name, setting?.origin).choose({ ...wanted, model, url }, sources, signal);
+    // Ignore OLLIE_MODEL in a source whose OLLIE_BACKEND names another backend.
+    const applicable = sources.filter(({ variables }) =>
+      (variables.OLLIE_BACKEND ?? name) === name
+    );
+    const model = wanted.model || findSetting(applicable, "OLLIE_MODEL")?.value;
+    return checkBackend(name, setting?.label).choose({ ...wanted, model, url }, sources, signal);
   };
   if (named) return { choice: await choose(named, wanted.url), notices: [] };
 

@@ -106,7 +106,7 @@ Deno.test("a key goes only to the server that it was set for", () => {
   }
 });
 
-Deno.test("the SDK's own variables reach no server, and a rejection names the key's origin", async () => {
+Deno.test("the variables of OpenAI's SDK reach no server, and a rejection names the key's origin", async () => {
   await using server = scriptedModel(() => ({ status: 401, error: "no" }));
   using ollie = service({
     OPENAI_API_KEY: "stray",

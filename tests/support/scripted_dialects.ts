@@ -1,7 +1,7 @@
 import { chunk } from "./scripted_model.ts";
 
-// Each turns `{ text, thought, calls: [{ id, name, json }], cut, counted }` into a stream whose
-// last event ends it. Every index is 0, and no stop reason tells of calls.
+// Each function below turns `{ text, thought, calls: [{ id, name, json }], cut, counted }` into the
+// events of one API. As with careless servers, every index is 0 and no stop reason mentions calls.
 
 const sse = (events) => events.map((event) => `data: ${JSON.stringify(event)}\n\n`);
 
@@ -102,8 +102,9 @@ const STREAMS = {
 };
 
 /**
- * A server on loopback that speaks all four APIs. A reply is a Response, or as above with an
- * optional `mangle` of its events and `stall`. `routes` answers any other path from its body.
+ * A server on loopback that speaks all four APIs. A reply is a Response, or an object as above,
+ * where `mangle` may rewrite the events and `stall` leaves the stream open. `routes` maps other
+ * paths to functions from a request's body to a JSON answer.
  */
 export function dialectServer(routes = {}) {
   const replies = [];

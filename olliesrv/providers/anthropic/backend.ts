@@ -1,20 +1,20 @@
-import { anthropicMessages } from "./adapter.ts";
+import { anthropicAdapter } from "./adapter.ts";
 import { fetchModels } from "../shared/http/model_list.ts";
-import { servedBackend } from "../shared/http/http_backend.ts";
+import { httpBackend } from "../shared/http/http_backend.ts";
 
-export const anthropicBackend = servedBackend({
+export const anthropicBackend = httpBackend({
   name: "anthropic",
   variables: {
     url: "OLLIE_ANTHROPIC_URL",
     key: "OLLIE_ANTHROPIC_KEY",
-    usualUrl: "ANTHROPIC_BASE_URL",
-    usualKey: "ANTHROPIC_API_KEY",
+    standardUrl: "ANTHROPIC_BASE_URL",
+    standardKey: "ANTHROPIC_API_KEY",
     defaultUrl: "https://api.anthropic.com/v1",
   },
   dialect: "anthropic",
   hosted: { title: "Anthropic", defaultModel: "claude-sonnet-5-6" },
   // Gateways publish their URL for Anthropic's SDK, which adds the version itself.
-  respell: (url) => url.replace(/(\/v1)?$/, "/v1"),
+  normalizeUrl: (url) => url.replace(/(\/v1)?$/, "/v1"),
   list: fetchModels,
-  adapter: anthropicMessages,
+  adapter: anthropicAdapter,
 });

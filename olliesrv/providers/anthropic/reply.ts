@@ -1,9 +1,9 @@
 import * as z from "zod";
 import type { AnthropicOpaque } from "./request.ts";
 import type { AssistantMessage, Completion, ModelEvent, ModelRequest } from "../shared/model.ts";
-import { argumentText, type RawCall, settleCalls } from "../shared/tool_calls.ts";
-import { parseEvent, withheld } from "../shared/http/transport.ts";
-import { estimateUsage, tokenCount } from "../shared/usage.ts";
+import { argumentText, normalizeCalls, type RawCall } from "../shared/tool_calls.ts";
+import { contentFilterError, parseEvent } from "../shared/http/transport.ts";
+import { estimateUsage, reportedUsage, tokenCount } from "../shared/usage.ts";
 
 const text = z.string().catch("");
 const usageSchema = z.object({
@@ -50,7 +50,7 @@ export class AnthropicReply {
 
   constructor(private readonly emit: (event: ModelEvent) => void) {}
 
-  /** Takes one event's JSON, and tells whether it advanced the reply. */
+  /** Adds one event's JSON. Returns true if the reply advanced, which resets the idle timeout. */
   add(json: string): boolean {
     const event = parseEvent(json, eventSchema, "Messages");
     const { type, index, content_block: opened, delta } = event;
@@ -70,8 +70,8 @@ export class AnthropicReply {
   #extend(delta: Block, index: number | undefined): void {
     const type = BLOCK_OF_DELTA[delta.type];
     if (!type) return;
-    const alike = this.#blocks.filter((block) => block.type === type);
-    const block = alike.findLast((block) => block.index === index) ?? alike.at(-1);
+    const sameType = this.#blocks.filter((block) => block.type === type);
+    const block = sameType.findLast((block) => block.index === index) ?? sameType.at(-1);
     if (!block) return void this.#blocks.push({ ...delta, type, index });
     for (const field of ["text", "thinking", "signature", "partial_json"] as const) {
       block[field] += delta[field];
@@ -79,7 +79,7 @@ export class AnthropicReply {
   }
 
   completion(request: ModelRequest, origin: string): Completion {
-    if (this.#stopReason === "refusal") throw withheld();
+    if (this.#stopReason === "refusal") throw contentFilterError();
     const cutOff = ["max_tokens", "model_context_window_exceeded"].includes(this.#stopReason);
     const calls: RawCall[] = [];
     const data = this.#blocks.flatMap((block): AnthropicOpaque => {
@@ -92,21 +92,21 @@ export class AnthropicReply {
       const json = block.partial_json || argumentText(block.input).replace(/^\{\}$/, "");
       return [calls.push({ id, name, arguments: json }) - 1];
     });
-    const thought = data.some((block) => typeof block !== "number" && block.type !== "text");
+    const hasThinking = data.some((block) => typeof block !== "number" && block.type !== "text");
     const message: AssistantMessage = {
       role: "assistant",
       text: this.#blocks.map(({ text }) => text).join(""),
-      calls: settleCalls(calls, request.messages, cutOff),
-      ...thought && { opaque: { origin, data } },
+      calls: normalizeCalls(calls, request.messages, cutOff),
+      ...hasThinking && { opaque: { origin, data } },
     };
     const {
       input_tokens: fresh = 0,
-      output_tokens: output = 0,
+      output_tokens: output,
       cache_read_input_tokens: cached = 0,
       cache_creation_input_tokens: cacheWritten = 0,
     } = this.#counts;
     const input = fresh + cached + cacheWritten;
-    const usage = { input, output, ...cached && { cached }, ...cacheWritten && { cacheWritten } };
-    return { message, cutOff, usage: input ? usage : estimateUsage(request, message) };
+    const usage = reportedUsage({ input, output, cached, cacheWritten });
+    return { message, cutOff, usage: usage ?? estimateUsage(request, message) };
   }
 }

@@ -1,20 +1,20 @@
 import type * as Api from "@anthropic-ai/sdk/resources/messages/messages";
 import type { AssistantMessage, Message, ModelRequest } from "../shared/model.ts";
-import { tidyMessages, toolSchema } from "../shared/request_body.ts";
+import { normalizeMessages, toolSchema } from "../shared/request_body.ts";
 
-/** A reply's blocks in their order, which signatures cover. A number stands for that call. */
+/** A reply's blocks, in the order that signatures cover. A number is an index into its calls. */
 export type AnthropicOpaque = (Api.ContentBlockParam | number)[];
 
-export interface AnthropicTarget {
+export interface AnthropicOptions {
   readonly model: string;
   readonly origin: string;
   readonly maxTokens: number;
   readonly thinking?: "adaptive" | "enabled";
 }
 
-type Turn = { role: "user" | "assistant"; content: Api.ContentBlockParam[] };
+type ApiMessage = { role: "user" | "assistant"; content: Api.ContentBlockParam[] };
 
-const MARK = { cache_control: { type: "ephemeral" } } as const;
+const CACHE_MARK = { cache_control: { type: "ephemeral" } } as const;
 const THINKING_BUDGET = 4096;
 
 function replyBlocks({ text, calls, opaque }: AssistantMessage): Api.ContentBlockParam[] {
@@ -44,61 +44,67 @@ function blocksOf(message: Message): Api.ContentBlockParam[] {
 }
 
 /** Some servers refuse calls in a request that declares no tools. */
-function asProse(message: Message): Message {
+function callsAsText(message: Message): Message {
   if (message.role === "user") return message;
   if (message.role === "tool") return { role: "user", text: `Tool result:\n${message.text}` };
   const calls = message.calls.map((call) => `Called ${call.name} with ${call.arguments}`);
   return { role: "assistant", text: [message.text, ...calls].join("\n").trim(), calls: [] };
 }
 
-function turnsOf({ messages, tools }: ModelRequest, origin: string): Turn[] {
-  const turns: Turn[] = [];
-  for (const message of tidyMessages(tools.length > 0 ? messages : messages.map(asProse), origin)) {
+function apiMessages({ messages, tools }: ModelRequest, origin: string): ApiMessage[] {
+  const merged: ApiMessage[] = [];
+  for (
+    const message of normalizeMessages(
+      tools.length > 0 ? messages : messages.map(callsAsText),
+      origin,
+    )
+  ) {
     const role = message.role === "assistant" ? "assistant" : "user";
-    const last = turns.at(-1);
+    const last = merged.at(-1);
     if (last?.role === role) last.content.push(...blocksOf(message));
-    else turns.push({ role, content: blocksOf(message) });
+    else merged.push({ role, content: blocksOf(message) });
   }
-  // The mark before last is where the previous request ended, however many blocks came since.
-  for (const { content } of turns.filter(({ role }) => role === "user").slice(-2)) {
-    Object.assign(content.at(-1) ?? {}, MARK);
+  // Mark the last two user messages for caching. The earlier one ended the previous request, so its
+  // cache entry is found however many blocks were added since.
+  for (const { content } of merged.filter(({ role }) => role === "user").slice(-2)) {
+    Object.assign(content.at(-1) ?? {}, CACHE_MARK);
   }
-  return turns;
+  return merged;
 }
 
 function thinkingFor(
-  { thinking }: AnthropicTarget,
-  turns: readonly Turn[],
+  { thinking }: AnthropicOptions,
+  messages: readonly ApiMessage[],
   maxTokens: number,
 ): Api.ThinkingConfigParam | undefined {
   if (thinking === "adaptive") return { type: "adaptive", display: "summarized" };
   if (!thinking || maxTokens < 2 * THINKING_BUDGET) return undefined;
-  // With a budget, a round of calls is refused unless it began with thinking.
-  const isAnswer = ({ content }: Turn) => content.every(({ type }) => type !== "tool_use");
-  const replies = turns.filter(({ role }) => role === "assistant");
-  const opening = replies[replies.findLastIndex(isAnswer) + 1]?.content[0];
-  if (opening && !opening.type.endsWith("thinking")) return undefined;
+  // With a thinking budget, the API refuses a run of tool calls that did not begin with thinking.
+  const isAnswer = ({ content }: ApiMessage) => content.every(({ type }) => type !== "tool_use");
+  const replies = messages.filter(({ role }) => role === "assistant");
+  const firstBlock = replies[replies.findLastIndex(isAnswer) + 1]?.content[0];
+  if (firstBlock && !firstBlock.type.endsWith("thinking")) return undefined;
   return { type: "enabled", budget_tokens: THINKING_BUDGET };
 }
 
 export function anthropicRequest(
   request: ModelRequest,
-  target: AnthropicTarget,
+  options: AnthropicOptions,
 ): Api.MessageCreateParamsStreaming {
-  const { system, temperature, maxTokens = target.maxTokens } = request;
-  const messages = turnsOf(request, target.origin);
+  const { system, temperature, maxTokens = options.maxTokens } = request;
+  const messages = apiMessages(request, options.origin);
   const tools = request.tools.map((tool): Api.Tool => (
     { name: tool.name, description: tool.description, input_schema: toolSchema(tool) }
   ));
   return {
-    model: target.model,
+    model: options.model,
     max_tokens: maxTokens,
-    ...system.trim() && { system: [{ type: "text", text: system, ...MARK }] },
+    ...system.trim() && { system: [{ type: "text", text: system, ...CACHE_MARK }] },
     messages,
     ...tools.length > 0 && { tools },
-    // Thinking allows no temperature.
+    // The API refuses a temperature together with thinking.
     ...temperature === undefined
-      ? { thinking: thinkingFor(target, messages, maxTokens) }
+      ? { thinking: thinkingFor(options, messages, maxTokens) }
       : { temperature },
     stream: true,
   };

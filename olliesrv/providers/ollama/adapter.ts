@@ -1,14 +1,14 @@
 import * as z from "zod";
-import type { Endpoint } from "../shared/http/errors.ts";
+import type { ModelServer } from "../shared/http/errors.ts";
 import { withoutImages } from "../shared/images.ts";
 import type { AssistantMessage, ModelRequest } from "../shared/model.ts";
-import { type OllamaModel, showModel } from "./models.ts";
+import { type ModelInfo, showModel } from "./models.ts";
 import type { Adapter } from "../shared/http/retry.ts";
 import { bodyLines } from "../shared/http/streams.ts";
-import { argumentText, type RawCall, settleCalls } from "../shared/tool_calls.ts";
-import { isWebPage, parseEvent, send, unfinished } from "../shared/http/transport.ts";
-import { estimateUsage, tokenCount } from "../shared/usage.ts";
-import { functionTools, tidyMessages } from "../shared/request_body.ts";
+import { argumentText, normalizeCalls, type RawCall } from "../shared/tool_calls.ts";
+import { isWebPage, parseEvent, send, unfinishedError } from "../shared/http/transport.ts";
+import { estimateUsage, reportedUsage, tokenCount } from "../shared/usage.ts";
+import { functionTools, normalizeMessages } from "../shared/request_body.ts";
 
 const text = z.string().nullish();
 const lineSchema = z.object({
@@ -26,9 +26,9 @@ const lineSchema = z.object({
   eval_count: tokenCount,
 });
 
-function wireMessages({ system, messages }: ModelRequest, origin: string): unknown[] {
+function apiMessages({ system, messages }: ModelRequest, origin: string): unknown[] {
   const names = new Map<string, string>();
-  const wire = tidyMessages(messages, origin).map((message) => {
+  const converted = normalizeMessages(messages, origin).map((message) => {
     const { role, text: content } = message;
     if (message.role === "user") return { role, content };
     if (message.role === "tool") {
@@ -43,36 +43,36 @@ function wireMessages({ system, messages }: ModelRequest, origin: string): unkno
     const thinking = message.opaque?.data;
     return { role, content, thinking, ...calls.length > 0 && { tool_calls: calls } };
   });
-  return system.trim() ? [{ role: "system", content: system }, ...wire] : wire;
+  return system.trim() ? [{ role: "system", content: system }, ...converted] : converted;
 }
 
-function chatBody(request: ModelRequest, model: string, shown: OllamaModel, origin: string) {
-  const blind = shown.capabilities?.includes("vision") === false;
-  const sent = blind ? withoutImages(request, "this model cannot see images") : request;
+function chatBody(request: ModelRequest, model: string, info: ModelInfo, origin: string) {
+  const lacksVision = info.capabilities?.includes("vision") === false;
+  const sent = lacksVision ? withoutImages(request, "this model cannot see images") : request;
   return {
     model,
-    messages: wireMessages(sent, origin),
+    messages: apiMessages(sent, origin),
     ...functionTools(request.tools),
     stream: true,
-    // Else a long conversation loses its start in silence, and is never compacted.
+    // By default Ollama silently drops the start of a long conversation, so it is never compacted.
     truncate: false,
     shift: false,
     options: {
-      num_ctx: request.contextSize ?? shown.contextSize,
+      num_ctx: request.contextSize ?? info.contextSize,
       num_predict: request.maxTokens,
       temperature: request.temperature,
     },
   };
 }
 
-export function ollamaChat(endpoint: Endpoint, model: string): Adapter {
-  const origin = `ollama ${endpoint.url} ${model}`;
-  let shown: OllamaModel | undefined;
+export function ollamaAdapter(server: ModelServer, model: string): Adapter {
+  const origin = `ollama ${server.url} ${model}`;
+  let info: ModelInfo | undefined;
   return async (request, { signal, emit, progressed }) => {
-    shown ??= await showModel(endpoint, model, signal);
-    const body = chatBody(request, model, shown, origin);
-    const response = await send(endpoint, "/api/chat", body, signal);
-    const said = { text: "", reasoning: "" };
+    info ??= await showModel(server, model, signal);
+    const body = chatBody(request, model, info, origin);
+    const response = await send(server, "/api/chat", body, signal);
+    const streamed = { text: "", reasoning: "" };
     const calls: RawCall[] = [];
     for await (const json of bodyLines(response)) {
       if (json.trim() === "" || isWebPage(response)) continue;
@@ -82,7 +82,7 @@ export function ollamaChat(endpoint: Endpoint, model: string): Adapter {
       for (const type of ["reasoning", "text"] as const) {
         const text = pieces[type];
         if (!text) continue;
-        said[type] += text;
+        streamed[type] += text;
         emit({ type, text });
       }
       for (const { id, function: { name, arguments: sent } } of line.message?.tool_calls ?? []) {
@@ -92,17 +92,13 @@ export function ollamaChat(endpoint: Endpoint, model: string): Adapter {
       const cutOff = line.done_reason === "length";
       const message: AssistantMessage = {
         role: "assistant",
-        text: said.text,
-        calls: settleCalls(calls, request.messages, cutOff),
-        ...said.reasoning && { opaque: { origin, data: said.reasoning } },
+        text: streamed.text,
+        calls: normalizeCalls(calls, request.messages, cutOff),
+        ...streamed.reasoning && { opaque: { origin, data: streamed.reasoning } },
       };
-      const { prompt_eval_count: input, eval_count: output = 0 } = line;
-      return {
-        message,
-        cutOff,
-        usage: input ? { input, output } : estimateUsage(request, message),
-      };
+      const usage = reportedUsage({ input: line.prompt_eval_count, output: line.eval_count });
+      return { message, cutOff, usage: usage ?? estimateUsage(request, message) };
     }
-    throw unfinished(response);
+    throw unfinishedError(response);
   };
 }

@@ -1,16 +1,16 @@
-import { ollamaChat } from "./adapter.ts";
+import { ollamaAdapter } from "./adapter.ts";
 import { listOllamaModels, ollamaRoot } from "./models.ts";
-import { servedBackend } from "../shared/http/http_backend.ts";
+import { httpBackend } from "../shared/http/http_backend.ts";
 
-export const ollamaBackend = servedBackend({
+export const ollamaBackend = httpBackend({
   name: "ollama",
   variables: {
     url: "OLLIE_OLLAMA_URL",
     key: "OLLIE_OLLAMA_KEY",
     defaultUrl: "http://127.0.0.1:11434",
   },
-  respell: ollamaRoot,
-  relays: (model) => /[:-]cloud$/.test(model),
+  normalizeUrl: ollamaRoot,
+  isRelayed: (model) => /[:-]cloud$/.test(model),
   list: listOllamaModels,
-  adapter: ollamaChat,
+  adapter: ollamaAdapter,
 });

@@ -1,21 +1,23 @@
-import { type Endpoint, Failure } from "../shared/http/errors.ts";
+import { type ModelServer, RequestError } from "../shared/http/errors.ts";
 import { ResponsesReply } from "./responses_reply.ts";
 import { responsesRequest } from "./responses_request.ts";
 import type { Adapter } from "../shared/http/retry.ts";
 import { serverEvents } from "../shared/http/streams.ts";
-import { send, unfinished } from "../shared/http/transport.ts";
+import { send, unfinishedError } from "../shared/http/transport.ts";
 
 /** OpenAI gives summaries of reasoning only to verified organisations. */
 const NO_SUMMARIES = /reasoning[. ]summar/i;
 
-export function responses(endpoint: Endpoint, model: string): Adapter {
-  const origin = `responses ${endpoint.url} ${model}`;
+export function responsesAdapter(server: ModelServer, model: string): Adapter {
+  const origin = `responses ${server.url} ${model}`;
   let summaries = true;
   return async (request, { signal, emit, progressed }) => {
     const ask = () =>
-      send(endpoint, "/responses", responsesRequest(request, { model, origin, summaries }), signal);
+      send(server, "/responses", responsesRequest(request, { model, origin, summaries }), signal);
     const response = await ask().catch((error: unknown) => {
-      if (!(summaries && error instanceof Failure && NO_SUMMARIES.test(error.message))) throw error;
+      if (!(summaries && error instanceof RequestError && NO_SUMMARIES.test(error.message))) {
+        throw error;
+      }
       summaries = false;
       return ask();
     });
@@ -24,6 +26,6 @@ export function responses(endpoint: Endpoint, model: string): Adapter {
       if (reply.add(data)) progressed();
       if (reply.finished) return reply.completion(request, origin);
     }
-    throw unfinished(response);
+    throw unfinishedError(response);
   };
 }

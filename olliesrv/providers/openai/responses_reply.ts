@@ -1,10 +1,10 @@
 import * as z from "zod";
-import { reportedFailure } from "../shared/http/errors.ts";
+import { errorFromJson } from "../shared/http/errors.ts";
 import type { AssistantMessage, Completion, ModelEvent, ModelRequest } from "../shared/model.ts";
 import type { ResponsesOpaque } from "./responses_request.ts";
-import { argumentText, type RawCall, settleCalls } from "../shared/tool_calls.ts";
-import { parseEvent, withheld } from "../shared/http/transport.ts";
-import { estimateUsage, tokenCount } from "../shared/usage.ts";
+import { argumentText, normalizeCalls, type RawCall } from "../shared/tool_calls.ts";
+import { contentFilterError, parseEvent } from "../shared/http/transport.ts";
+import { estimateUsage, reportedUsage, tokenCount } from "../shared/usage.ts";
 
 const text = z.string().catch("");
 const itemSchema = z.object({
@@ -40,7 +40,7 @@ type Item = z.infer<typeof itemSchema>;
 const textOf = ({ content }: Item): string =>
   content.map(({ text, refusal }) => text || refusal).join("");
 
-/** Assembles one reply from a Responses stream. Whole items decide it, so no index is trusted. */
+/** Assembles one reply from a Responses stream, using finished items and ignoring indexes. */
 export class ResponsesReply {
   #items: Item[] = [];
   #streamed = "";
@@ -53,7 +53,7 @@ export class ResponsesReply {
     return this.#end !== undefined;
   }
 
-  /** Takes one event's JSON, and tells whether it advanced the reply. */
+  /** Adds one event's JSON. Returns true if the reply advanced, which resets the idle timeout. */
   add(json: string): boolean {
     const { type, delta, item, response } = parseEvent(json, eventSchema, "Responses");
     switch (type) {
@@ -70,20 +70,21 @@ export class ResponsesReply {
         if (item) this.#items.push(item);
         break;
       case "response.failed":
-        throw reportedFailure(response?.error ?? "the reply ended in an error");
+        throw errorFromJson(response?.error ?? "the reply ended in an error");
       case "response.incomplete":
       case "response.completed":
         this.#cutOff = type === "response.incomplete";
         this.#end = response ?? { output: [] };
     }
-    // Reasoning may be silent for long after its item opens.
+    // An item's start is not progress: reasoning may then be silent for longer than the idle
+    // timeout.
     return delta !== "" || type === "response.output_item.done";
   }
 
   completion(request: ModelRequest, origin: string): Completion {
-    const { output = [], usage: counts, incomplete_details: stop } = this.#end ?? {};
-    if (stop?.reason === "content_filter") throw withheld();
-    const items = output.length > this.#items.length ? output : this.#items;
+    const { output: listed = [], usage: counts, incomplete_details: stop } = this.#end ?? {};
+    if (stop?.reason === "content_filter") throw contentFilterError();
+    const items = listed.length > this.#items.length ? listed : this.#items;
     const calls: RawCall[] = [];
     const data = items.flatMap((item): ResponsesOpaque => {
       const { type, id, name, summary, encrypted_content, phase } = item;
@@ -97,25 +98,19 @@ export class ResponsesReply {
       if (type !== "function_call") return [];
       return [calls.push({ id: item.call_id, name, arguments: argumentText(item.arguments) }) - 1];
     });
-    const said = items.filter(({ type }) => type === "message").map(textOf).join("");
-    if (said && !this.#streamed) this.emit({ type: "text", text: said });
-    const keeps = items.some(({ encrypted_content, phase }) => encrypted_content || phase);
+    const itemText = items.filter(({ type }) => type === "message").map(textOf).join("");
+    if (itemText && !this.#streamed) this.emit({ type: "text", text: itemText });
+    const hasOpaque = items.some(({ encrypted_content, phase }) => encrypted_content || phase);
     const message: AssistantMessage = {
       role: "assistant",
-      text: said || this.#streamed,
-      calls: settleCalls(calls, request.messages, this.#cutOff),
-      ...keeps && { opaque: { origin, data } },
+      text: itemText || this.#streamed,
+      calls: normalizeCalls(calls, request.messages, this.#cutOff),
+      ...hasOpaque && { opaque: { origin, data } },
     };
     const { cached_tokens: cached, cache_write_tokens: cacheWritten } =
       counts?.input_tokens_details ?? {};
-    const usage = counts?.input_tokens
-      ? {
-        input: counts.input_tokens,
-        output: counts.output_tokens ?? 0,
-        ...cached && { cached },
-        ...cacheWritten && { cacheWritten },
-      }
-      : estimateUsage(request, message);
-    return { message, usage, cutOff: this.#cutOff };
+    const { input_tokens: input, output_tokens: output } = counts ?? {};
+    const usage = reportedUsage({ input, output, cached, cacheWritten });
+    return { message, usage: usage ?? estimateUsage(request, message), cutOff: this.#cutOff };
   }
 }

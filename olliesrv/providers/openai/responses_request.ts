@@ -1,29 +1,29 @@
 import type * as Api from "openai/resources/responses/responses";
 import { dataUrl } from "../shared/images.ts";
 import type { AssistantMessage, Message, ModelRequest } from "../shared/model.ts";
-import { tidyMessages, toolSchema } from "../shared/request_body.ts";
+import { normalizeMessages, toolSchema } from "../shared/request_body.ts";
 
-/** A reply's items in their order. A number stands for that call. */
+/** A reply's items, in order. A number is an index into its calls. */
 export type ResponsesOpaque = (Api.ResponseInputItem | number)[];
 
-export interface ResponsesTarget {
+export interface ResponsesOptions {
   readonly model: string;
   readonly origin: string;
   readonly summaries: boolean;
 }
 
-/** These refuse every option of reasoning. */
+/** Models that reject every reasoning option. */
 const WITHOUT_REASONING = /^(ft:)?(gpt-[34]|chatgpt)|chat-latest$/;
 
 function replyItems({ text, calls, opaque }: AssistantMessage): Api.ResponseInputItem[] {
-  const made = calls.map(({ id, name, arguments: json }): Api.ResponseFunctionToolCall => (
+  const callItems = calls.map(({ id, name, arguments: json }): Api.ResponseFunctionToolCall => (
     { type: "function_call", call_id: id, name, arguments: json }
   ));
   if (Array.isArray(opaque?.data)) {
     return (opaque.data as ResponsesOpaque)
-      .flatMap((item) => typeof item === "number" ? made[item] ?? [] : item);
+      .flatMap((item) => typeof item === "number" ? callItems[item] ?? [] : item);
   }
-  return text ? [{ type: "message", role: "assistant", content: text }, ...made] : made;
+  return text ? [{ type: "message", role: "assistant", content: text }, ...callItems] : callItems;
 }
 
 function itemsOf(message: Message): Api.ResponseInputItem[] {
@@ -41,7 +41,7 @@ function itemsOf(message: Message): Api.ResponseInputItem[] {
 
 export function responsesRequest(
   request: ModelRequest,
-  { model, origin, summaries }: ResponsesTarget,
+  { model, origin, summaries }: ResponsesOptions,
 ): Api.ResponseCreateParamsStreaming {
   const tools = request.tools.map((tool): Api.FunctionTool => ({
     type: "function",
@@ -51,14 +51,14 @@ export function responsesRequest(
     // Strict schemas have no optional arguments.
     strict: false,
   }));
-  const reasons = !WITHOUT_REASONING.test(model);
+  const canReason = !WITHOUT_REASONING.test(model);
   return {
     model,
     ...request.system.trim() && { instructions: request.system },
-    input: tidyMessages(request.messages, origin).flatMap(itemsOf),
+    input: normalizeMessages(request.messages, origin).flatMap(itemsOf),
     ...tools.length > 0 && { tools, parallel_tool_calls: true },
-    ...reasons && { include: ["reasoning.encrypted_content"] },
-    ...reasons && summaries && { reasoning: { summary: "auto" } },
+    ...canReason && { include: ["reasoning.encrypted_content"] },
+    ...canReason && summaries && { reasoning: { summary: "auto" } },
     prompt_cache_key: request.cacheKey,
     max_output_tokens: request.maxTokens,
     temperature: request.temperature,

@@ -10,7 +10,7 @@ import {
   ModelError,
   type ModelRequest,
 } from "../shared/model.ts";
-import { settleCalls } from "../shared/tool_calls.ts";
+import { normalizeCalls } from "../shared/tool_calls.ts";
 import { estimateUsage } from "../shared/usage.ts";
 
 const callSchema = z.strictObject({
@@ -41,15 +41,11 @@ async function readScript(path: string): Promise<z.infer<typeof stepSchema>[]> {
   }
   const script = scriptSchema.safeParse(value);
   if (script.success) return script.data.steps;
-
-  throw new UserError(
-    `${path}: ${
-      describeFaults(script.error)
-    }. A script is {steps: [{text, calls: [{name, args}]}]}`,
-  );
+  const shape = "{steps: [{text, calls: [{name, args}]}]}";
+  throw new UserError(`${path}: ${describeFaults(script.error)}. A script is ${shape}`);
 }
 
-function played(request: ModelRequest, message: AssistantMessage): Completion {
+function freeCompletion(request: ModelRequest, message: AssistantMessage): Completion {
   return { message, usage: { ...estimateUsage(request, message), cost: 0 }, cutOff: false };
 }
 
@@ -71,9 +67,9 @@ export const replayBackend: Backend = {
       if (request.purpose === "summary") {
         const text = `The script ${path} is being played.`;
         const message: AssistantMessage = { role: "assistant", text, calls: [] };
-        return played(request, message);
+        return freeCompletion(request, message);
       }
-      // The conversation holds the place, so a restart or a second session needs no state here.
+      // The step comes from the number of replies, so a restart or a second session needs no state.
       const replies = request.messages.filter(({ role }) => role === "assistant").length;
       const step = steps[(request.compactedReplies ?? 0) + replies];
       if (!step) {
@@ -86,9 +82,9 @@ export const replayBackend: Backend = {
       const raw = step.calls.map(({ name, args }) => (
         { id: "", name, arguments: JSON.stringify(args) }
       ));
-      const calls = settleCalls(raw, request.messages, false);
+      const calls = normalizeCalls(raw, request.messages, false);
       const message: AssistantMessage = { role: "assistant", text: step.text, calls };
-      return played(request, message);
+      return freeCompletion(request, message);
     },
   }),
 

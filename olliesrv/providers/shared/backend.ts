@@ -1,6 +1,6 @@
 import type { ProviderVariables } from "./keys.ts";
 import type { Model } from "./model.ts";
-import type { Sources } from "./settings.ts";
+import type { SettingSources } from "./settings.ts";
 
 /** Which model a session talks to. It holds no secret, so it can be journaled. */
 export interface ModelChoice {
@@ -13,22 +13,22 @@ export interface WantedModel {
   readonly backend?: string;
   readonly model?: string;
   readonly url?: string;
-  /** Where a relative file name starts. */
+  /** The folder against which a relative script path is resolved. */
   readonly from: string;
 }
 
 export interface ListedModel {
   readonly name: string;
   readonly contextSize?: number;
-  /** Absent when the server does not tell. */
+  /** Absent when the server does not report it. */
   readonly callsTools?: boolean;
 }
 
 export interface Backend {
-  /** Absent when it needs no server. */
+  /** Absent for a backend that has no server. */
   readonly variables?: ProviderVariables;
   /** Fills in the URL and the default model. Throws `UserError`. */
-  choose(wanted: WantedModel, sources: Sources, signal: AbortSignal): Promise<ModelChoice>;
-  open(choice: ModelChoice, sources: Sources): Model;
-  list(choice: ModelChoice, sources: Sources, signal: AbortSignal): Promise<ListedModel[]>;
+  choose(wanted: WantedModel, sources: SettingSources, signal: AbortSignal): Promise<ModelChoice>;
+  open(choice: ModelChoice, sources: SettingSources): Model;
+  list(choice: ModelChoice, sources: SettingSources, signal: AbortSignal): Promise<ListedModel[]>;
 }

@@ -1,6 +1,6 @@
 import type { Image, ModelRequest } from "./model.ts";
 
-/** Hosted services refuse a larger request, or ask for smaller images above this count. */
+/** Hosted services demand smaller images above this count, and refuse requests above this size. */
 const MAX_IMAGES = 20;
 const MAX_CHARACTERS = 16 * 1024 * 1024;
 
@@ -25,7 +25,7 @@ export function withoutImages(
 }
 
 /** Keeps the newest images that one request can carry. */
-export function boundImages(request: ModelRequest): ModelRequest {
+export function limitImages(request: ModelRequest): ModelRequest {
   let characters = 0;
   const old = new Set(
     imagesOf(request).reverse().filter(({ data }, index) =>

@@ -1,13 +1,13 @@
 import { UserError } from "../../../lib/base/errors.ts";
-import { findSetting, type Setting, type Source, type Sources } from "./settings.ts";
+import { findSetting, type Setting, type SettingSource, type SettingSources } from "./settings.ts";
 
-/** The variables through which one provider is reached. */
+/** The names of one provider's environment variables, and its default URL. */
 export interface ProviderVariables {
   readonly url: string;
   readonly key: string;
   /** The provider's own names, which other programs read too. */
-  readonly usualUrl?: string;
-  readonly usualKey?: string;
+  readonly standardUrl?: string;
+  readonly standardKey?: string;
   readonly defaultUrl: string;
 }
 
@@ -17,10 +17,14 @@ export interface Credential {
   readonly advice: string;
 }
 
-function* candidates(sources: Sources, names: ProviderVariables): Generator<[Setting, string]> {
+/** Each key that is set, in order of priority, with the URL that it was set for. */
+function* candidates(
+  sources: SettingSources,
+  names: ProviderVariables,
+): Generator<[Setting, string]> {
   const [client, file, service] = sources;
   // A stored key never follows a URL that someone exported for one run.
-  const urlSources: [Source, Source[]][] = [
+  const urlSources: [SettingSource, SettingSource[]][] = [
     [client, [client, file, service]],
     [file, [file]],
     [service, [service, file]],
@@ -28,25 +32,29 @@ function* candidates(sources: Sources, names: ProviderVariables): Generator<[Set
   for (const [source, places] of urlSources) {
     const own = findSetting([source], names.key);
     if (own) yield [own, findSetting(places, names.url)?.value ?? names.defaultUrl];
-    const usual = names.usualKey && findSetting([source], names.usualKey);
-    const usualUrl = names.usualUrl && source.variables[names.usualUrl];
-    if (usual) yield [usual, usualUrl ?? names.defaultUrl];
+    const standard = names.standardKey && findSetting([source], names.standardKey);
+    const standardUrl = names.standardUrl && source.variables[names.standardUrl];
+    if (standard) yield [standard, standardUrl ?? names.defaultUrl];
   }
 }
 
-/** The strongest key that was meant for the server at `url`. No other key is ever sent there. */
-export function credentialFor(url: string, sources: Sources, names: ProviderVariables): Credential {
-  let withheld = "";
-  for (const [key, meantFor] of candidates(sources, names)) {
-    const server = URL.parse(meantFor)?.origin;
+/** The highest-priority key that was set for the server at `url`. No other key is sent there. */
+export function credentialFor(
+  url: string,
+  sources: SettingSources,
+  names: ProviderVariables,
+): Credential {
+  let skipped = "";
+  for (const [key, keyUrl] of candidates(sources, names)) {
+    const server = URL.parse(keyUrl)?.origin;
     if (server !== new URL(url).origin) {
-      withheld ||= ` (${key.origin} is for ${server ?? "another server"})`;
+      skipped ||= ` (${key.label} is for ${server ?? "another server"})`;
     } else if (/[^\x21-\x7e]/.test(key.value)) {
-      throw new UserError(`${key.origin} holds a space or a special character; copy the key again`);
+      throw new UserError(`${key.label} holds a space or a special character; copy the key again`);
     } else {
-      return { key, advice: `The key came from ${key.origin}; check or replace it there.` };
+      return { key, advice: `The key came from ${key.label}; check or replace it there.` };
     }
   }
   const beside = url === names.defaultUrl ? "" : ` beside ${names.url}`;
-  return { advice: `No key was sent${withheld}. Set ${names.key}${beside}.` };
+  return { advice: `No key was sent${skipped}. Set ${names.key}${beside}.` };
 }

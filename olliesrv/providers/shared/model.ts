@@ -3,7 +3,7 @@ import type { Image } from "../../../lib/tools/tool.ts";
 export type { Image };
 
 export interface ToolCall {
-  /** The id that the provider sees: its own when that was usable, else one made here. */
+  /** The provider's own id when that was usable, else a generated one. */
   readonly id: string;
   readonly name: string;
   /** Always the JSON of an object, so that it can be replayed. */
@@ -43,13 +43,13 @@ export interface ModelRequest {
   readonly tools: readonly ToolDeclaration[];
   readonly maxTokens?: number;
   readonly temperature?: number;
-  /** The same for requests that share a prefix: the session's id. */
+  /** The session's id, which lets the server cache requests that share a prefix. */
   readonly cacheKey?: string;
   /** The window that the session budgets against, for a server that is told its size. */
   readonly contextSize?: number;
   /** How many earlier replies compaction has taken out of `messages`. */
   readonly compactedReplies?: number;
-  /** Set when the reply will stand for the conversation, and is no step of it. */
+  /** Set when the request asks for a compaction summary, and not for the next reply. */
   readonly purpose?: "summary";
 }
 
@@ -59,9 +59,9 @@ export interface Usage {
   readonly output: number;
   /** The input tokens that were read from the server's cache. */
   readonly cached?: number;
-  /** Those that were written to it, which some providers charge more for. */
+  /** The input tokens that were written to the cache, which some providers charge more for. */
   readonly cacheWritten?: number;
-  /** The server sent no count. */
+  /** True when the server sent no counts, so these are estimates. */
   readonly estimated?: boolean;
   /** In US dollars. Absent when the price is unknown. */
   readonly cost?: number;
@@ -76,7 +76,7 @@ export interface Completion {
 
 export type ModelEvent =
   | { readonly type: "text" | "reasoning"; readonly text: string }
-  /** What was streamed so far is void, and the request is sent again after `delayMs`. */
+  /** Discard what was streamed so far. The request is sent again after `delayMs`. */
   | { readonly type: "retry"; readonly reason: string; readonly delayMs: number };
 
 /** A request failed for good. The message names the cause and the fix, and holds no key. */
@@ -87,7 +87,7 @@ export class ModelError extends Error {
 }
 
 export interface Model {
-  /** Spawner one reply, retrying what may pass. Throws `ModelError`, or the signal's reason. */
+  /** Streams one reply, retrying temporary errors. Throws `ModelError`, or the signal's reason. */
   complete(
     request: ModelRequest,
     onEvent: (event: ModelEvent) => void,

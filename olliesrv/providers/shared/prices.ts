@@ -1,6 +1,6 @@
 import { UserError } from "../../../lib/base/errors.ts";
 import type { Usage } from "./model.ts";
-import { findSetting, type Sources } from "./settings.ts";
+import { findSetting, type SettingSources } from "./settings.ts";
 
 /** In US dollars for a million tokens. */
 export interface Price {
@@ -12,8 +12,8 @@ export interface Price {
 
 export const FREE: Price = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
 
-/** What `OLLIE_PRICES` says of `model`. A price names its model, so a switch never inherits one. */
-export function statedPrice(model: string, sources: Sources): Price | undefined {
+/** The price of `model` in `OLLIE_PRICES`, from the highest-priority source that lists it. */
+export function configuredPrice(model: string, sources: SettingSources): Price | undefined {
   let price: Price | undefined;
   for (const source of sources.toReversed()) {
     const setting = findSetting([source], "OLLIE_PRICES");
@@ -23,7 +23,7 @@ export function statedPrice(model: string, sources: Sources): Price | undefined 
       const [input = NaN, output = NaN, cacheRead = input, cacheWrite = input] = rates;
       if (rates.length > 4 || [input, output, cacheRead, cacheWrite].some(Number.isNaN)) {
         throw new UserError(
-          `${setting?.origin}: ${JSON.stringify(entry.trim())} is not MODEL=INPUT/OUTPUT, in ` +
+          `${setting?.label}: ${JSON.stringify(entry.trim())} is not MODEL=INPUT/OUTPUT, in ` +
             "dollars for a million tokens, such as my-model=3/15 or my-model=3/15/0.3/3.75",
         );
       }
@@ -33,8 +33,8 @@ export function statedPrice(model: string, sources: Sources): Price | undefined 
   return price;
 }
 
-/** A server's own figure stands. */
-export function priced(usage: Usage, price: Price | undefined): Usage {
+/** Adds the cost at `price`, unless the server reported a cost itself. */
+export function withCost(usage: Usage, price: Price | undefined): Usage {
   if (usage.cost !== undefined || !price) return usage;
   const { input, output, cached = 0, cacheWritten = 0 } = usage;
   const millionths = Math.max(0, input - cached - cacheWritten) * price.input +

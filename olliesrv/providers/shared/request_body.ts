@@ -2,8 +2,8 @@ import { isRecord } from "../../../lib/tools/arguments.ts";
 import type { AssistantMessage, Message, ToolDeclaration } from "./model.ts";
 import { isPlainId } from "./tool_calls.ts";
 
-/** An odd id is replaced by its FNV-1a hash, which is the same in every request. */
-function wireId(id: string): string {
+/** Replaces an id that servers may reject with its FNV-1a hash, which is stable across requests. */
+function safeId(id: string): string {
   if (isPlainId(id)) return id;
   const hash = new TextEncoder().encode(id).reduce(
     (hash, byte) => BigInt.asUintN(64, (hash ^ BigInt(byte)) * 0x100000001b3n),
@@ -12,13 +12,13 @@ function wireId(id: string): string {
   return `call_${hash.toString(16)}`;
 }
 
-function tidyReply(message: AssistantMessage, origin: string): AssistantMessage {
+function normalizeReply(message: AssistantMessage, origin: string): AssistantMessage {
   return {
     role: "assistant",
     text: message.text.trim() ? message.text : "",
     calls: message.calls.map((call) => ({
       ...call,
-      id: wireId(call.id),
+      id: safeId(call.id),
       name: call.name.replace(/[^\w-]/g, "_").slice(0, 64),
     })),
     opaque: message.opaque?.origin === origin ? message.opaque : undefined,
@@ -26,22 +26,22 @@ function tidyReply(message: AssistantMessage, origin: string): AssistantMessage 
 }
 
 /** The conversation as the strictest servers accept it, with only `origin`'s own opaque data. */
-export function tidyMessages(messages: readonly Message[], origin: string): Message[] {
-  const tidy: Message[] = [];
+export function normalizeMessages(messages: readonly Message[], origin: string): Message[] {
+  const normalized: Message[] = [];
   for (const message of messages) {
     const blank = message.text.trim() === "";
-    const last = tidy.at(-1);
+    const last = normalized.at(-1);
     if (message.role === "tool") {
       const text = blank ? "(no output)" : message.text;
-      tidy.push({ ...message, callId: wireId(message.callId), text });
+      normalized.push({ ...message, callId: safeId(message.callId), text });
     } else if (message.role === "assistant") {
-      if (!blank || message.calls.length > 0) tidy.push(tidyReply(message, origin));
+      if (!blank || message.calls.length > 0) normalized.push(normalizeReply(message, origin));
     } else if (!blank && last?.role === "user") {
       // A failed turn leaves two prompts in a row, which many chat templates refuse.
-      tidy[tidy.length - 1] = { role: "user", text: `${last.text}\n\n${message.text}` };
-    } else if (!blank) tidy.push(message);
+      normalized[normalized.length - 1] = { role: "user", text: `${last.text}\n\n${message.text}` };
+    } else if (!blank) normalized.push(message);
   }
-  return tidy;
+  return normalized;
 }
 
 export function toolSchema(
@@ -62,7 +62,7 @@ export function functionTools(tools: readonly ToolDeclaration[]): { tools?: unkn
 }
 
 /** A request's body, with lone surrogates replaced, since servers reject them. */
-export function wireJson(body: unknown): string {
+export function requestJson(body: unknown): string {
   const json = JSON.stringify(body);
   // JSON.stringify escapes a surrogate only when it is alone.
   return json.includes("\\ud") ? JSON.stringify(wellFormed(body)) : json;

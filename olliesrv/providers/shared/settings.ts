@@ -14,7 +14,7 @@ export const SETTING_VARIABLES: readonly string[] = [
   "OLLIE_PRICES",
   "OLLIE_DETECT_URLS",
   "OLLIE_MODEL_TIMEOUT",
-  // Never destinations: they only tell which server a provider's usual key belongs to.
+  // Requests never go to these URLs. They only say which server a standard key belongs to.
   "OPENAI_BASE_URL",
   "ANTHROPIC_BASE_URL",
 ];
@@ -39,16 +39,20 @@ export function backendVariables(env: Readonly<Record<string, string | undefined
 }
 
 /** One place that settings come from. */
-export interface Source {
+export interface SettingSource {
   readonly place: string;
   readonly variables: Variables;
 }
 
-/** Strongest first. */
-export type Sources = readonly [client: Source, file: Source, service: Source];
+/** In order of priority, highest first. */
+export type SettingSources = readonly [
+  client: SettingSource,
+  file: SettingSource,
+  service: SettingSource,
+];
 
 /** Reads the `env` file anew, so that an edit needs no restart. */
-export function settingSources(client: Variables): Sources {
+export function settingSources(client: Variables): SettingSources {
   return [
     { place: "the client's environment", variables: backendVariables(client) },
     { place: envFilePath(), variables: backendVariables(readEnvFile()) },
@@ -58,32 +62,30 @@ export function settingSources(client: Variables): Sources {
 
 export interface Setting {
   readonly value: string;
-  /** As `OLLIE_MODEL in the client's environment`. */
-  readonly origin: string;
+  /** Names the setting in messages, such as `OLLIE_MODEL in the client's environment`. */
+  readonly label: string;
 }
 
-export function findSetting(sources: readonly Source[], name: string): Setting | undefined {
+export function findSetting(sources: readonly SettingSource[], name: string): Setting | undefined {
   for (const { place, variables } of sources) {
     const value = variables[name];
-    if (value !== undefined) return { value, origin: `${name} in ${place}` };
+    if (value !== undefined) return { value, label: `${name} in ${place}` };
   }
 }
 
-/** A server's base URL in one spelling. A bare host gets `/v1`; any other path is kept. */
-export function baseUrl({ value, origin }: Setting): string {
+/** Normalizes a server's base URL. A bare host gets `/v1`; any other path is kept. */
+export function baseUrl({ value, label }: Setting): string {
   const url = URL.parse(value);
   if (!url || !/^https?:$/.test(url.protocol)) {
-    throw new UserError(`${origin} is not an http or https URL, such as http://127.0.0.1:8080/v1`);
+    throw new UserError(`${label} is not an http or https URL, such as http://127.0.0.1:8080/v1`);
   }
   if (url.username || url.password || url.search) {
     throw new UserError(
-      `${origin} holds a user, password or query; remove it, and set a key in its own variable`,
+      `${label} holds a user, password or query; remove it, and set a key in its own variable`,
     );
   }
-  const path = url.pathname.replace(/\/+$/, "").replace(
-    /\/(chat\/completions|responses|messages)$/,
-    "",
-  );
+  const route = /\/(chat\/completions|responses|messages)$/;
+  const path = url.pathname.replace(/\/+$/, "").replace(route, "");
   return url.origin + (path || "/v1");
 }
 

@@ -9,7 +9,7 @@ export interface RawCall {
   arguments: string;
 }
 
-/** What every provider accepts as an id. */
+/** True for a call id that every provider accepts. */
 export const isPlainId = (id: string): boolean => /^[\w-]{1,40}$/.test(id);
 
 /** Arguments come as JSON text, as an object, or not at all. */
@@ -34,7 +34,7 @@ function checkArguments(text: string, cutOff: boolean): Pick<ToolCall, "argument
 }
 
 /** Gives each call an id that is unique in the conversation, and arguments that can be replayed. */
-export function settleCalls(
+export function normalizeCalls(
   calls: readonly RawCall[],
   earlier: readonly Message[],
   cutOff: boolean,

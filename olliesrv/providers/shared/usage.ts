@@ -5,14 +5,22 @@ import type { AssistantMessage, ModelRequest, Usage } from "./model.ts";
 const CHARACTERS_PER_TOKEN = 4;
 const TOKENS_PER_IMAGE = 1500;
 
-/** A server's count. An odd one counts as none. */
+/** A token count from a server. An invalid one is read as absent. */
 export const tokenCount = z.number().nonnegative().optional().catch(undefined);
+
+/** A server's counts as `Usage`, or undefined if it counted no input. */
+export function reportedUsage(counts: Partial<Usage>): Usage | undefined {
+  const { input, output = 0, cached, cacheWritten, cost } = counts;
+  if (!input) return undefined;
+  const cache = { ...cached && { cached }, ...cacheWritten && { cacheWritten } };
+  return { input, output, ...cache, ...cost !== undefined && { cost } };
+}
 
 function estimateTokens(value: unknown): number {
   return Math.ceil(JSON.stringify(value).length / CHARACTERS_PER_TOKEN);
 }
 
-/** For a server that sends no count. */
+/** Estimates usage from text length, for a server that sends no counts. */
 export function estimateUsage(request: ModelRequest, reply: AssistantMessage): Usage {
   const messages = request.messages.map((message) => ({ ...message, images: undefined }));
   return {

@@ -1,14 +1,14 @@
 import { ChatReply } from "./reply.ts";
-import { chatRequest, type ChatTarget } from "./request.ts";
-import type { Endpoint } from "../http/errors.ts";
+import { type ChatOptions, chatRequest } from "./request.ts";
+import type { ModelServer } from "../http/errors.ts";
 import type { Adapter } from "../http/retry.ts";
 import { serverEvents } from "../http/streams.ts";
-import { send, unfinished } from "../http/transport.ts";
+import { send, unfinishedError } from "../http/transport.ts";
 
-export function chatCompletions(endpoint: Endpoint, target: ChatTarget): Adapter {
+export function chatAdapter(server: ModelServer, options: ChatOptions): Adapter {
   return async (request, { signal, emit, progressed }) => {
-    const body = chatRequest(request, target);
-    const response = await send(endpoint, "/chat/completions", body, signal);
+    const body = chatRequest(request, options);
+    const response = await send(server, "/chat/completions", body, signal);
     const reply = new ChatReply(emit);
     let done = false;
     if (/^application\/json/.test(response.headers.get("content-type") ?? "")) {
@@ -20,7 +20,7 @@ export function chatCompletions(endpoint: Endpoint, target: ChatTarget): Adapter
         if (reply.add(data)) progressed();
       }
     }
-    if (done || reply.finished) return reply.completion(request, target.origin);
-    throw unfinished(response);
+    if (done || reply.finished) return reply.completion(request, options.origin);
+    throw unfinishedError(response);
   };
 }

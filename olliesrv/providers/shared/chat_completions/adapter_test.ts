@@ -1,21 +1,21 @@
 import assert from "node:assert/strict";
 import { chunk, scriptedModel } from "../../../../tests/support/scripted_model.ts";
-import { chatCompletions } from "./adapter.ts";
+import { chatAdapter } from "./adapter.ts";
 import { retryAfterMs } from "../http/errors.ts";
-import { patienceFor, retrying } from "../http/retry.ts";
+import { retryTimingFor, withRetries } from "../http/retry.ts";
 
 const DONE = "data: [DONE]\n\n";
-const KEY = { value: "sk-secret", origin: "OLLIE_OPENAI_KEY in a test" };
+const KEY = { value: "sk-secret", label: "OLLIE_OPENAI_KEY in a test" };
 const user = (text) => ({ role: "user", text });
 const piece = (fields, name, args) =>
   chunk({ tool_calls: [{ ...fields, function: { name, arguments: args } }] });
 const stream = (...events) => ({ events: [...events, DONE] });
 
-function complete(server, { model = "m", patience, onEvent = () => {}, signal, ...request } = {}) {
-  const endpoint = { url: server.url, key: KEY, advice: `It came from ${KEY.origin}.` };
-  const adapter = chatCompletions(endpoint, { model, origin: model, limitField: "max_tokens" });
-  const limits = { firstTokenMs: 20_000, idleMs: 20_000, backoffMs: 1, ...patience };
-  return retrying(adapter, endpoint, limits).complete(
+function complete(server, { model = "m", timing, onEvent = () => {}, signal, ...request } = {}) {
+  const modelServer = { url: server.url, key: KEY, advice: `It came from ${KEY.label}.` };
+  const adapter = chatAdapter(modelServer, { model, origin: model, limitField: "max_tokens" });
+  const limits = { firstTokenMs: 20_000, idleMs: 20_000, backoffMs: 1, ...timing };
+  return withRetries(adapter, modelServer, limits).complete(
     { system: "Be brief.", messages: [user("hi")], tools: [], ...request },
     onEvent,
     signal ?? new AbortController().signal,
@@ -130,7 +130,7 @@ Deno.test("a request holds nothing that a strict server rejects", async () => {
   assert.deepEqual(tools[0].function.parameters.properties, {});
 });
 
-Deno.test("what cannot pass is tried once, and its error names the fix and not the key", async () => {
+Deno.test("a permanent error is not retried, and names the fix and not the key", async () => {
   const quota = { message: "no", code: "insufficient_quota" };
   const cases = [
     [{ status: 400, error: "prompt is too long: 9 > 8" }, "overflow", /context/],
@@ -153,7 +153,7 @@ Deno.test("what cannot pass is tried once, and its error names the fix and not t
 });
 
 const partial = chunk({ content: "partial" });
-const PASSING = {
+const RETRYABLE = {
   "an error inside a 200": stream(partial, { error: { message: "overloaded" } }),
   "an error as the whole of a 200": Response.json({ error: "busy" }),
   "a stream with no final event": { events: [partial] },
@@ -165,7 +165,7 @@ const PASSING = {
     [408, 409, 429, 500, 503].map((status) => [`status ${status}`, { status, error: "later" }]),
   ),
 };
-for (const [name, reply] of Object.entries(PASSING)) {
+for (const [name, reply] of Object.entries(RETRYABLE)) {
   Deno.test(`${name} is discarded and retried`, async () => {
     await using server = scriptedModel([reply, "whole"]);
     const events = [];
@@ -176,15 +176,15 @@ for (const [name, reply] of Object.entries(PASSING)) {
 }
 
 Deno.test("a stall, before or after the first token, is retried a bounded number of times", async () => {
-  for (const [text, patience] of [["", { firstTokenMs: 20 }], ["partial", { idleMs: 20 }]]) {
+  for (const [text, timing] of [["", { firstTokenMs: 20 }], ["partial", { idleMs: 20 }]]) {
     await using server = scriptedModel(() => ({ text, stall: true }));
     let retries = 0;
     const onEvent = ({ type }) => retries += type === "retry";
-    await assert.rejects(complete(server, { patience, onEvent }), /silent for 0.02 s/);
+    await assert.rejects(complete(server, { timing, onEvent }), /silent for 0.02 s/);
     assert.equal(retries, 5);
   }
   const [local, hosted] = ["http://127.0.0.1:1", "https://10.0.0.1.example"];
-  assert.ok(patienceFor(local, []).firstTokenMs > patienceFor(hosted, []).firstTokenMs);
+  assert.ok(retryTimingFor(local, []).firstTokenMs > retryTimingFor(hosted, []).firstTokenMs);
 });
 
 Deno.test("Retry-After is obeyed visibly, and a stop ends the wait or the stream", async () => {

@@ -2,11 +2,11 @@ import * as z from "zod";
 import { attempt } from "../../../../lib/base/errors.ts";
 import { isRecord } from "../../../../lib/tools/arguments.ts";
 import type { ChatOpaque } from "./request.ts";
-import { Failure } from "../http/errors.ts";
+import { RequestError } from "../http/errors.ts";
 import type { AssistantMessage, Completion, ModelEvent, ModelRequest, Usage } from "../model.ts";
-import { argumentText, type RawCall, settleCalls } from "../tool_calls.ts";
-import { parseEvent, withheld } from "../http/transport.ts";
-import { estimateUsage, tokenCount as count } from "../usage.ts";
+import { argumentText, normalizeCalls, type RawCall } from "../tool_calls.ts";
+import { contentFilterError, parseEvent } from "../http/transport.ts";
+import { estimateUsage, reportedUsage, tokenCount as count } from "../usage.ts";
 
 const text = z.string().nullish();
 const callSchema = z.object({
@@ -45,7 +45,7 @@ interface PartialCall extends RawCall {
   readonly extra: Record<string, unknown>;
 }
 
-const isWhole = (call: RawCall): boolean =>
+const hasWholeArguments = (call: RawCall): boolean =>
   isRecord(attempt((): unknown => JSON.parse(call.arguments)));
 
 /** Assembles one reply from its chunks, trusting no `index`, `id` or `finish_reason`. */
@@ -61,31 +61,25 @@ export class ChatReply {
 
   constructor(private readonly emit: (event: ModelEvent) => void) {}
 
-  /** Whether the server has said that the reply is over, and can be believed. */
+  /**
+   * True once a `finish_reason` has come with no content after it: some servers always send one.
+   */
   get finished(): boolean {
     return this.#finishReason !== undefined && !this.#finishedEarly;
   }
 
-  /** Takes one chunk's JSON, and tells whether it advanced the reply. */
+  /** Adds one chunk's JSON. Returns true if the reply advanced, which resets the idle timeout. */
   add(json: string): boolean {
     const chunk = parseEvent(json, chunkSchema, "Chat Completions");
-    const { prompt_tokens: input, completion_tokens: output = 0, cost } = chunk.usage ?? {};
+    const { prompt_tokens: input, completion_tokens: output, cost } = chunk.usage ?? {};
     const { cached_tokens: cached, cache_write_tokens: cacheWritten } =
       chunk.usage?.prompt_tokens_details ?? {};
-    if (input) {
-      this.#usage = {
-        input,
-        output,
-        ...cached && { cached },
-        ...cacheWritten && { cacheWritten },
-        ...cost !== undefined && { cost },
-      };
-    }
+    this.#usage = reportedUsage({ input, output, cached, cacheWritten, cost }) ?? this.#usage;
 
     const choice = chunk.choices?.[0];
     const advanced = this.#addDelta(choice?.delta ?? choice?.message ?? {});
     if (advanced && this.#finishReason) this.#finishedEarly = true;
-    if (choice?.finish_reason === "error") throw new Failure("the reply ended in an error");
+    if (choice?.finish_reason === "error") throw new RequestError("the reply ended in an error");
     if (choice?.finish_reason) this.#finishReason = choice.finish_reason;
     return advanced;
   }
@@ -112,7 +106,7 @@ export class ChatReply {
     );
   }
 
-  /** A block's text comes in pieces and its signature last, and the signature covers the whole. */
+  /** Joins the pieces of a reasoning block, since its signature covers the whole text. */
   #addDetail(detail: Record<string, unknown>): void {
     const last = this.#details.at(-1);
     const field = detail.type === "reasoning.summary" ? "summary" : "text";
@@ -134,11 +128,12 @@ export class ChatReply {
     let call = inSlot.findLast((call) => id && call.id === id) ?? inSlot.at(-1);
     // Only a name can begin a call, but some servers repeat it on each piece.
     if (!call && !name && !id) call = this.#calls.at(-1);
-    const another = call?.name && name && (
+    const isNewCall = call?.name && name && (
       name !== call.name || (id && call.id && id !== call.id) ||
-      ((!id || piece.startsWith("{")) && (piece !== "" || index === undefined) && isWhole(call))
+      ((!id || piece.startsWith("{")) && (piece !== "" || index === undefined) &&
+        hasWholeArguments(call))
     );
-    if (!call || another) {
+    if (!call || isNewCall) {
       if (!id && !name && !piece) return;
       call = { index, id, name, arguments: "", extra: {} };
       this.#calls.push(call);
@@ -151,7 +146,7 @@ export class ChatReply {
   }
 
   completion(request: ModelRequest, origin: string): Completion {
-    if (this.#finishReason === "content_filter") throw withheld();
+    if (this.#finishReason === "content_filter") throw contentFilterError();
     const cutOff = this.#finishReason === "length";
     const data: ChatOpaque = {
       message: {
@@ -165,7 +160,7 @@ export class ChatReply {
     const message: AssistantMessage = {
       role: "assistant",
       text: this.#text,
-      calls: settleCalls(this.#calls, request.messages, cutOff),
+      calls: normalizeCalls(this.#calls, request.messages, cutOff),
       ...hasOpaque && { opaque: { origin, data } },
     };
     return { message, usage: this.#usage ?? estimateUsage(request, message), cutOff };

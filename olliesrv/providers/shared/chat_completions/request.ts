@@ -1,27 +1,27 @@
 import * as z from "zod";
 import { dataUrl } from "../images.ts";
 import type { AssistantMessage, Image, ModelRequest } from "../model.ts";
-import { functionTools, tidyMessages } from "../request_body.ts";
+import { functionTools, normalizeMessages } from "../request_body.ts";
 
 const fields = z.record(z.string(), z.unknown());
-/** Fields that go back unchanged: on the message, and on each of its calls by position. */
+/** Fields to send back unchanged: the message's, and each call's by position. */
 const opaqueSchema = z.object({ message: fields, calls: z.array(fields) });
 export type ChatOpaque = z.infer<typeof opaqueSchema>;
 
-export interface ChatTarget {
+export interface ChatOptions {
   readonly model: string;
-  /** Names the server and the model, for opaque data. */
+  /** Identifies the server and model, so that opaque data goes back only to them. */
   readonly origin: string;
   /** OpenAI has retired `max_tokens`, and many other servers know nothing else. */
   readonly limitField: "max_tokens" | "max_completion_tokens";
-  /** The model caches only up to a mark, as Anthropic's do behind OpenRouter. */
+  /** True if the model needs `cache_control` marks, as Anthropic's do behind OpenRouter. */
   readonly marksCache?: boolean;
 }
 
 type Part = Record<string, unknown>;
-type WireMessage = Part & { role: string; content: string | Part[] | null };
+type ApiMessage = Part & { role: string; content: string | Part[] | null };
 
-function assistantMessage(message: AssistantMessage): WireMessage {
+function assistantMessage(message: AssistantMessage): ApiMessage {
   const opaque = message.opaque && opaqueSchema.safeParse(message.opaque.data).data;
   const calls = message.calls.map((call, index) => ({
     ...opaque?.calls[index],
@@ -37,35 +37,35 @@ function assistantMessage(message: AssistantMessage): WireMessage {
   };
 }
 
-function imageMessage(images: readonly Image[], text: string): WireMessage {
+function imageMessage(images: readonly Image[], text: string): ApiMessage {
   const parts = images.map((image) => ({ type: "image_url", image_url: { url: dataUrl(image) } }));
   return { role: "user", content: [...parts, { type: "text", text }] };
 }
 
-function wireMessages({ system, messages }: ModelRequest, origin: string): WireMessage[] {
-  const wire: WireMessage[] = system.trim() ? [{ role: "system", content: system }] : [];
-  // A result can hold only text, so its images follow the round's last result.
+function apiMessages({ system, messages }: ModelRequest, origin: string): ApiMessage[] {
+  const converted: ApiMessage[] = system.trim() ? [{ role: "system", content: system }] : [];
+  // A tool result holds only text, so images go in a user message after the last result.
   const images: Image[] = [];
-  const showImages = () => {
+  const flushImages = () => {
     if (images.length > 0) {
-      wire.push(imageMessage(images.splice(0), "These are the tools' images."));
+      converted.push(imageMessage(images.splice(0), "These are the tools' images."));
     }
   };
-  for (const message of tidyMessages(messages, origin)) {
+  for (const message of normalizeMessages(messages, origin)) {
     if (message.role === "tool") {
-      wire.push({ role: "tool", tool_call_id: message.callId, content: message.text });
+      converted.push({ role: "tool", tool_call_id: message.callId, content: message.text });
       images.push(...message.images ?? []);
     } else if (message.role === "assistant") {
-      showImages();
-      wire.push(assistantMessage(message));
-    } else if (images.length > 0) wire.push(imageMessage(images.splice(0), message.text));
-    else wire.push({ role: "user", content: message.text });
+      flushImages();
+      converted.push(assistantMessage(message));
+    } else if (images.length > 0) converted.push(imageMessage(images.splice(0), message.text));
+    else converted.push({ role: "user", content: message.text });
   }
-  showImages();
-  return wire;
+  flushImages();
+  return converted;
 }
 
-function markCache(message: WireMessage | undefined): void {
+function markCache(message: ApiMessage | undefined): void {
   if (!message?.content) return;
   const { content } = message;
   const parts = typeof content === "string" ? [{ type: "text", text: content }] : content;
@@ -73,16 +73,16 @@ function markCache(message: WireMessage | undefined): void {
 }
 
 /** The body of a Chat Completions request, in the form that the strictest servers accept. */
-export function chatRequest(request: ModelRequest, target: ChatTarget): unknown {
-  const messages = wireMessages(request, target.origin);
-  if (target.marksCache) [messages[0], messages.at(-1)].forEach(markCache);
+export function chatRequest(request: ModelRequest, options: ChatOptions): unknown {
+  const messages = apiMessages(request, options.origin);
+  if (options.marksCache) [messages[0], messages.at(-1)].forEach(markCache);
   return {
-    model: target.model,
+    model: options.model,
     messages,
     ...functionTools(request.tools),
     stream: true,
     stream_options: { include_usage: true },
-    [target.limitField]: request.maxTokens,
+    [options.limitField]: request.maxTokens,
     temperature: request.temperature,
   };
 }

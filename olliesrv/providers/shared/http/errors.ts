@@ -3,14 +3,14 @@ import { attempt, messageOf } from "../../../../lib/base/errors.ts";
 import type { Credential } from "../keys.ts";
 import { ModelError } from "../model.ts";
 
-export interface Endpoint extends Credential {
+export interface ModelServer extends Credential {
   readonly url: string;
   /** Set when the server takes Anthropic's headers, and not OpenAI's. */
   readonly dialect?: "anthropic";
 }
 
-interface FailureFacts {
-  /** Absent when the server gave no verdict: the connection or the stream broke. */
+interface ErrorDetails {
+  /** The HTTP status. Absent when the connection or the stream broke. */
   readonly status?: number;
   /** The provider's own code and type. */
   readonly code?: string;
@@ -20,9 +20,9 @@ interface FailureFacts {
   readonly webPage?: boolean;
 }
 
-/** One attempt failed. Adapters report the facts; this file judges and words them. */
-export class Failure extends Error {
-  constructor(message: string, readonly facts: FailureFacts = {}) {
+/** One failed attempt at a request. `toModelError` turns it into advice for the user. */
+export class RequestError extends Error {
+  constructor(message: string, readonly details: ErrorDetails = {}) {
     super(message);
   }
 }
@@ -45,15 +45,15 @@ const errorSchema = z.object({
   code: z.union([z.string(), z.number()]).optional().catch(undefined),
 });
 
-/** The failure that a server's JSON describes, as `{error: {...}}`, `{error: "..."}` or bare. */
-export function reportedFailure(body: unknown, facts: FailureFacts = {}): Failure {
+/** The error that a server's JSON describes, as `{error: {...}}`, `{error: "..."}` or bare. */
+export function errorFromJson(body: unknown, details: ErrorDetails = {}): RequestError {
   const first: unknown = Array.isArray(body) ? body[0] : body;
   const inner = first instanceof Object && "error" in first ? first.error : first;
   const { message, detail, type, code } = errorSchema.safeParse(inner).data ?? {};
   const text = message ?? detail ?? (typeof inner === "string" ? inner : JSON.stringify(inner));
   const invalid = /^invalid_(request_error|prompt|image)/.test(`${type}`) ? 400 : undefined;
-  const status = facts.status ?? (/^[45]\d\d$/.test(String(code)) ? Number(code) : invalid);
-  return new Failure(text, { ...facts, status, code: `${code ?? ""} ${type ?? ""}` });
+  const status = details.status ?? (/^[45]\d\d$/.test(String(code)) ? Number(code) : invalid);
+  return new RequestError(text, { ...details, status, code: `${code ?? ""} ${type ?? ""}` });
 }
 
 export function retryAfterMs(headers: Headers | undefined, now = Date.now()): number | undefined {
@@ -63,64 +63,71 @@ export function retryAfterMs(headers: Headers | undefined, now = Date.now()): nu
   return Number.isNaN(delay) ? undefined : Math.max(0, delay);
 }
 
-export async function responseFailure(response: Response): Promise<Failure> {
+export async function errorFromResponse(response: Response): Promise<RequestError> {
   const text = await response.text().catch(() => "");
-  return reportedFailure(attempt((): unknown => JSON.parse(text)) ?? text, {
+  return errorFromJson(attempt((): unknown => JSON.parse(text)) ?? text, {
     status: response.status,
     retryAfterMs: retryAfterMs(response.headers),
   });
 }
 
-export function failureOf(error: unknown): Failure {
-  if (error instanceof Failure) return error;
-  if (error instanceof Error && error.cause) return failureOf(error.cause);
+export function toRequestError(error: unknown): RequestError {
+  if (error instanceof RequestError) return error;
+  if (error instanceof Error && error.cause) return toRequestError(error.cause);
   const message = messageOf(error).replace(/^error sending request.*?\): /, "");
-  return new Failure(message, { unreachable: /\(Connect\)|connect error|dns error/.test(message) });
+  return new RequestError(message, {
+    unreachable: /\(Connect\)|connect error|dns error/.test(message),
+  });
 }
 
-export function kindOf({ message, facts: { status, code } }: Failure): ModelError["kind"] {
-  const words = `${code} ${message}`;
-  if (status === 402 || QUOTA.test(words)) return "quota";
-  if (status === 401 || status === 403 || BAD_KEY.test(words)) return "auth";
-  return status === 413 || OVERFLOW.test(words) ? "overflow" : "other";
+export function errorKind(
+  { message, details: { status, code } }: RequestError,
+): ModelError["kind"] {
+  const text = `${code} ${message}`;
+  if (status === 402 || QUOTA.test(text)) return "quota";
+  if (status === 401 || status === 403 || BAD_KEY.test(text)) return "auth";
+  return status === 413 || OVERFLOW.test(text) ? "overflow" : "other";
 }
 
-/** llama.cpp reports its missing flag as a 500. */
+/** The server cannot call tools. This is never retried, though llama.cpp reports it as a 500. */
 const NO_TOOLS = /does not support tools|--jinja|--enable-auto-tool-choice/;
 
-export function mayPass(failure: Failure): boolean {
-  if (kindOf(failure) !== "other" || NO_TOOLS.test(failure.message)) return false;
-  const { status } = failure.facts;
+export function isRetryable(error: RequestError): boolean {
+  if (errorKind(error) !== "other" || NO_TOOLS.test(error.message)) return false;
+  const { status } = error.details;
   return status === undefined || status >= 500 || [408, 409, 429].includes(status);
 }
 
-/** What happened, in one bounded line. Servers echo keys, so the key is struck out. */
-export function describeFailure({ message, facts }: Failure, { url, key }: Endpoint): string {
+/** The error as one short line, with the key redacted, since servers may echo it. */
+export function describeError(
+  { message, details }: RequestError,
+  { url, key }: ModelServer,
+): string {
   const safe = key ? message.replaceAll(key.value, "[key]") : message;
-  const words = safe.replace(/\s+/g, " ").trim().slice(0, 500).replace(/\.$/, "").toWellFormed();
-  if (facts.unreachable) return `cannot reach ${url}: ${words}`;
-  const verdict = facts.status === undefined ? "failed" : `answered ${facts.status}`;
-  return `${url} ${verdict}${words && `: ${words}`}`;
+  const text = safe.replace(/\s+/g, " ").trim().slice(0, 500).replace(/\.$/, "").toWellFormed();
+  if (details.unreachable) return `cannot reach ${url}: ${text}`;
+  const outcome = details.status === undefined ? "failed" : `answered ${details.status}`;
+  return `${url} ${outcome}${text && `: ${text}`}`;
 }
 
-function remedy(failure: Failure, endpoint: Endpoint): string {
-  const kind = kindOf(failure);
-  const { status = 0, unreachable } = failure.facts;
-  if (kind === "auth") return endpoint.advice;
+function suggestedFix(error: RequestError, server: ModelServer): string {
+  const kind = errorKind(error);
+  const { status = 0, unreachable } = error.details;
+  if (kind === "auth") return server.advice;
   if (kind === "quota") return "The account's quota is used up; add credit, or use another model.";
   if (kind === "overflow") {
     return "The conversation does not fit the model's context; clear it, or use a larger context.";
   }
-  if (failure.facts.webPage) return "Check the URL: a model server's usually ends in /v1.";
+  if (error.details.webPage) return "Check the URL: a model server's usually ends in /v1.";
   if (unreachable) return "Start the server, or correct its URL.";
-  if (NO_TOOLS.test(failure.message)) return "Use a model and a server that can call tools.";
+  if (NO_TOOLS.test(error.message)) return "Use a model and a server that can call tools.";
   if (status >= 300 && status < 400) return "Redirects are not followed; set the final URL.";
   if (status === 404) return "Check the model's name and the URL.";
-  if (mayPass(failure)) return "Try again later, or check the server.";
+  if (isRetryable(error)) return "Try again later, or check the server.";
   return "Check the model's name and the session's settings.";
 }
 
-export function explain(failure: Failure, endpoint: Endpoint): ModelError {
-  const message = `${describeFailure(failure, endpoint)}. ${remedy(failure, endpoint)}`;
-  return new ModelError(kindOf(failure), message);
+export function toModelError(error: RequestError, server: ModelServer): ModelError {
+  const message = `${describeError(error, server)}. ${suggestedFix(error, server)}`;
+  return new ModelError(errorKind(error), message);
 }

@@ -1,9 +1,9 @@
-import { Failure, kindOf } from "./errors.ts";
-import { boundImages, imagesOf, withoutImages } from "../images.ts";
+import { errorKind, RequestError } from "./errors.ts";
+import { imagesOf, limitImages, withoutImages } from "../images.ts";
 import type { Message, ModelRequest } from "../model.ts";
 import type { Adapter } from "./retry.ts";
 
-/** The model that last refused an image or a reply's opaque data. Forgotten with the conversation. */
+/** Maps an image or a reply's opaque data to the model that last refused it. */
 const refusedBy = new WeakMap<object, string>();
 
 const ABOUT_IMAGES = /image|vision|multimodal|mmproj/i;
@@ -11,13 +11,13 @@ const ABOUT_OPAQUE = /signature|thinking.{0,40}block|encrypted.content|reasoning
 
 const opaqueOf = (message: Message) => message.role === "assistant" ? message.opaque : undefined;
 
-/** The parts of `request` that may have caused `error`, and that it can do without. */
-function suspects(error: unknown, request: ModelRequest): object[] {
-  if (!(error instanceof Failure)) return [];
-  const { message, facts: { status = 0 } } = error;
+/** The optional parts of `request` that may have caused `error`. */
+function suspectParts(error: unknown, request: ModelRequest): object[] {
+  if (!(error instanceof RequestError)) return [];
+  const { message, details: { status = 0 } } = error;
   const images = imagesOf(request);
   if (status === 413) return images;
-  if (kindOf(error) !== "other" || status === 429) return [];
+  if (errorKind(error) !== "other" || status === 429) return [];
   const invalid = [400, 415, 422].includes(status);
   const opaque = request.messages.flatMap((message) => opaqueOf(message) ?? []);
   if (invalid && ABOUT_OPAQUE.test(message) && opaque.length > 0) return opaque;
@@ -25,32 +25,32 @@ function suspects(error: unknown, request: ModelRequest): object[] {
 }
 
 /**
- * An image or a signature that the server refuses stays in the conversation, and would fail every
- * later turn. So the request is sent again without it, and it is left out once that has helped.
+ * Sends a refused request again without its images or signatures, which would otherwise fail every
+ * later turn. If that succeeds, later requests to the same model leave them out too.
  */
 export function withFallbacks(adapter: Adapter, origin: string): Adapter {
-  return async (whole, attempt) => {
+  return async (original, context) => {
     const dropped = new Set<object>();
-    const isOut = (part?: object) =>
+    const isDropped = (part?: object) =>
       part !== undefined && (dropped.has(part) || refusedBy.get(part) === origin);
     while (true) {
-      const messages = whole.messages.map((message) =>
-        isOut(opaqueOf(message)) ? { ...message, opaque: undefined } : message
+      const messages = original.messages.map((message) =>
+        isDropped(opaqueOf(message)) ? { ...message, opaque: undefined } : message
       );
-      const request = boundImages(
-        withoutImages({ ...whole, messages }, "the model's server refused it", isOut),
+      const request = limitImages(
+        withoutImages({ ...original, messages }, "the model's server refused it", isDropped),
       );
       try {
-        const completion = await adapter(request, attempt);
+        const completion = await adapter(request, context);
         for (const part of dropped) refusedBy.set(part, origin);
         return completion;
       } catch (error) {
-        const parts = suspects(error, request);
+        const parts = suspectParts(error, request);
         if (parts.length === 0) throw error;
         for (const part of parts) dropped.add(part);
         const what = parts.some((part) => "mediaType" in part) ? "images" : "earlier reasoning";
         const reason = `the server refused the request, so its ${what} will be left out`;
-        attempt.emit({ type: "retry", reason, delayMs: 0 });
+        context.emit({ type: "retry", reason, delayMs: 0 });
       }
     }
   };

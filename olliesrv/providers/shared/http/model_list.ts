@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { UserError } from "../../../../lib/base/errors.ts";
 import type { ListedModel } from "../backend.ts";
-import { type Endpoint, explain, Failure, failureOf } from "./errors.ts";
+import { type ModelServer, RequestError, toModelError, toRequestError } from "./errors.ts";
 import { send } from "./transport.ts";
 
 export const tokenLimit = z.number().positive().optional().catch(undefined);
@@ -18,48 +18,51 @@ const listSchema = z.object({
 
 const NOT_FOR_CHAT = /embed|rerank|whisper|dall-e|moderation|\btts\b/i;
 
-interface Question<Answer> {
+interface JsonRequest<Result> {
   readonly path: string;
   /** Makes the request a POST. */
   readonly body?: unknown;
-  readonly schema: z.ZodType<Answer>;
+  readonly schema: z.ZodType<Result>;
 }
 
-/** Asks a server about its models. Throws as an adapter does. */
-export async function query<Answer>(
-  endpoint: Endpoint,
-  { path, body, schema }: Question<Answer>,
+/** Fetches and checks JSON about a server's models. Throws `RequestError`, or fetch's error. */
+export async function fetchJson<Result>(
+  server: ModelServer,
+  { path, body, schema }: JsonRequest<Result>,
   signal: AbortSignal,
   timeoutMs = 10_000,
-): Promise<Answer> {
+): Promise<Result> {
   const limited = AbortSignal.any([signal, AbortSignal.timeout(timeoutMs)]);
-  const response = await send(endpoint, path, body, limited);
-  const answer = schema.safeParse(await response.json().catch(() => undefined));
-  if (answer.success) return answer.data;
-  throw new Failure(`${path} is not a list of models`, { status: response.status, webPage: true });
+  const response = await send(server, path, body, limited);
+  const result = schema.safeParse(await response.json().catch(() => undefined));
+  if (result.success) return result.data;
+  throw new RequestError(`${path} is not a list of models`, {
+    status: response.status,
+    webPage: true,
+  });
 }
 
-/** As `query`, but throws `UserError`. */
-export function askServer<Answer>(
-  endpoint: Endpoint,
-  question: Question<Answer>,
+/** Like `fetchJson`, but throws a `UserError` that names the fix. */
+export function fetchJsonForUser<Result>(
+  server: ModelServer,
+  request: JsonRequest<Result>,
   signal: AbortSignal,
   timeoutMs?: number,
-): Promise<Answer> {
-  return query(endpoint, question, signal, timeoutMs).catch((error: unknown) => {
+): Promise<Result> {
+  return fetchJson(server, request, signal, timeoutMs).catch((error: unknown) => {
     signal.throwIfAborted();
-    throw new UserError(explain(failureOf(error), endpoint).message);
+    throw new UserError(toModelError(toRequestError(error), server).message);
   });
 }
 
 /** The chat models behind `/models`, in the server's order. */
 export async function fetchModels(
-  endpoint: Endpoint,
+  server: ModelServer,
   signal: AbortSignal,
   timeoutMs?: number,
 ): Promise<ListedModel[]> {
-  const path = endpoint.dialect === "anthropic" ? "/models?limit=1000" : "/models";
-  const { data } = await askServer(endpoint, { path, schema: listSchema }, signal, timeoutMs);
+  const path = server.dialect === "anthropic" ? "/models?limit=1000" : "/models";
+  const { data } = await fetchJsonForUser(server, { path, schema: listSchema }, signal, timeoutMs);
   return (data ?? []).filter(({ id }) => !NOT_FOR_CHAT.test(id)).map((model) => ({
     name: model.id,
     contextSize: model.meta?.n_ctx ?? model.max_model_len ?? model.context_length ??

@@ -1,37 +1,44 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { UserError } from "../../../../lib/base/errors.ts";
-import { describeFailure, type Endpoint, explain, Failure, failureOf, mayPass } from "./errors.ts";
+import {
+  describeError,
+  isRetryable,
+  type ModelServer,
+  RequestError,
+  toModelError,
+  toRequestError,
+} from "./errors.ts";
 import type { Completion, Model, ModelEvent, ModelRequest } from "../model.ts";
-import { findSetting, isLocalUrl, type Sources } from "../settings.ts";
+import { findSetting, isLocalUrl, type SettingSources } from "../settings.ts";
 
-export interface Attempt {
+export interface AdapterContext {
   readonly signal: AbortSignal;
   emit(event: ModelEvent): void;
   /** Call when the reply advances. Keep-alive comments do not count. */
   progressed(): void;
 }
 
-/** One try at a request, in one wire format. Throws `Failure`. */
-export type Adapter = (request: ModelRequest, attempt: Attempt) => Promise<Completion>;
+/** Makes one attempt at a request, in one API's format. Throws `RequestError`. */
+export type Adapter = (request: ModelRequest, context: AdapterContext) => Promise<Completion>;
 
-export interface Patience {
+export interface RetryTiming {
   readonly firstTokenMs: number;
   readonly idleMs: number;
-  /** The first pause. Each later one is twice as long. */
+  /** The delay before the first retry. It doubles for each later one. */
   readonly backoffMs: number;
 }
 
 const MAX_ATTEMPTS = 6;
-/** A server that is not there seldom turns up, and the user is waiting to hear of it. */
+/** An unreachable server seldom comes back soon, so tell the user early. */
 const MAX_ATTEMPTS_UNREACHABLE = 3;
 const MAX_PAUSE_MS = 15 * 60_000;
 
-export function patienceFor(url: string, sources: Sources): Patience {
+export function retryTimingFor(url: string, sources: SettingSources): RetryTiming {
   const setting = findSetting(sources, "OLLIE_MODEL_TIMEOUT");
   if (setting) {
     const ms = Number(setting.value) * 1000;
     if (ms > 0 && ms <= 86_400_000) return { firstTokenMs: ms, idleMs: ms, backoffMs: 500 };
-    throw new UserError(`${setting.origin} must be a number of seconds, above 0 and up to 86400`);
+    throw new UserError(`${setting.label} must be a number of seconds, above 0 and up to 86400`);
   }
   // A local server may load its model and read a long prompt on a CPU before it says anything.
   return isLocalUrl(url)
@@ -39,21 +46,23 @@ export function patienceFor(url: string, sources: Sources): Patience {
     : { firstTokenMs: 300_000, idleMs: 120_000, backoffMs: 1000 };
 }
 
-async function watched(
+async function withTimeouts(
   run: (signal: AbortSignal, progressed: () => void) => Promise<Completion>,
-  patience: Patience,
+  timing: RetryTiming,
   signal: AbortSignal,
 ): Promise<Completion> {
   const watchdog = new AbortController();
   const arm = (ms: number) =>
     setTimeout(() => {
-      watchdog.abort(new Failure(`silent for ${ms / 1000} s (OLLIE_MODEL_TIMEOUT sets the limit)`));
+      watchdog.abort(
+        new RequestError(`silent for ${ms / 1000} s (OLLIE_MODEL_TIMEOUT sets the limit)`),
+      );
     }, ms);
-  let timer = arm(patience.firstTokenMs);
+  let timer = arm(timing.firstTokenMs);
   try {
     return await run(AbortSignal.any([signal, watchdog.signal]), () => {
       clearTimeout(timer);
-      timer = arm(patience.idleMs);
+      timer = arm(timing.idleMs);
     });
   } catch (error) {
     throw watchdog.signal.aborted ? watchdog.signal.reason : error;
@@ -63,28 +72,28 @@ async function watched(
 }
 
 /** Gives an adapter timeouts, visible retries and errors that name the fix. */
-export function retrying(adapter: Adapter, endpoint: Endpoint, patience: Patience): Model {
+export function withRetries(adapter: Adapter, server: ModelServer, timing: RetryTiming): Model {
   return {
     async complete(request, emit, signal) {
       for (let attempts = 1;; attempts++) {
         signal.throwIfAborted();
         try {
-          return await watched(
+          return await withTimeouts(
             (signal, progressed) => adapter(request, { signal, emit, progressed }),
-            patience,
+            timing,
             signal,
           );
-        } catch (error) {
+        } catch (thrown) {
           signal.throwIfAborted();
-          const failure = failureOf(error);
-          const { retryAfterMs, unreachable } = failure.facts;
-          const backoff = patience.backoffMs * 2 ** (attempts - 1) * (0.75 + Math.random() / 2);
+          const error = toRequestError(thrown);
+          const { retryAfterMs, unreachable } = error.details;
+          const backoff = timing.backoffMs * 2 ** (attempts - 1) * (0.75 + Math.random() / 2);
           const delayMs = Math.round(retryAfterMs ?? backoff);
           const limit = unreachable ? MAX_ATTEMPTS_UNREACHABLE : MAX_ATTEMPTS;
-          if (!mayPass(failure) || attempts >= limit || delayMs > MAX_PAUSE_MS) {
-            throw explain(failure, endpoint);
+          if (!isRetryable(error) || attempts >= limit || delayMs > MAX_PAUSE_MS) {
+            throw toModelError(error, server);
           }
-          emit({ type: "retry", reason: describeFailure(failure, endpoint), delayMs });
+          emit({ type: "retry", reason: describeError(error, server), delayMs });
           await sleep(delayMs, undefined, { signal }).catch(() => signal.throwIfAborted());
         }
       }

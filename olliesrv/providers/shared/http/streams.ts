@@ -1,9 +1,9 @@
 import { createParser } from "eventsource-parser";
-import { Failure } from "./errors.ts";
+import { RequestError } from "./errors.ts";
 
 const MAX_STREAM_CHARACTERS = 256 * 1024 * 1024;
 
-/** A body's lines, the last one even without its end. */
+/** The lines of a response body, including a last one that has no newline. */
 export async function* bodyLines({ body }: Response): AsyncGenerator<string> {
   let partial = "";
   let received = 0;
@@ -12,7 +12,7 @@ export async function* bodyLines({ body }: Response): AsyncGenerator<string> {
   for await (const bytes of body ?? []) {
     const text = decoder.decode(bytes, { stream: true });
     received += text.length;
-    if (received > MAX_STREAM_CHARACTERS) throw new Failure("the reply ran past 256 MiB");
+    if (received > MAX_STREAM_CHARACTERS) throw new RequestError("the reply ran past 256 MiB");
     const lines = text.split("\n");
     lines[0] = partial + lines[0];
     partial = lines.pop() ?? "";
