@@ -27,7 +27,7 @@ function parseMode(args: readonly string[]): Mode {
   throw new UsageError(USAGE);
 }
 
-/** Points every folder of Ollie's at `root`, so that the demo leaves nothing behind. */
+/** Points all of Ollie's folders into `root`, so that the demo leaves nothing behind. */
 function isolate(root: string, mode: Mode): void {
   const settings = mode === "live" ? readUserFile(envFilePath()) : undefined;
   Deno.env.delete("OLLIE_LISTEN");

@@ -16,13 +16,13 @@ var __require = __deno_internal_createRequire(import.meta.url);`;
 const LAZY_REQUIRE = `var __require = (name) =>
   process.getBuiltinModule("node:module").createRequire(import.meta.url)(name);`;
 
-/** Deno puts `require` in a chunk that every command loads, and node:module takes 12 ms to load. */
+/** Defers node:module (12 ms), which Deno imports for `require` in a chunk every command loads. */
 function withLazyRequire(code: string): string {
   if (/\b__require\./.test(code)) throw new Error("a package needs more of require than a call");
   return code.replace(EAGER_REQUIRE, LAZY_REQUIRE);
 }
 
-/** A main.ts acts only as the main module, and in a built program that is `main.js`. */
+/** toolsrv's main.ts runs only as the main module, which in a built program is `main.js`. */
 function entrySource(program: Build["program"]): string {
   const url = (path: string) => JSON.stringify(pathToFileURL(join(CHECKOUT, path)).href);
   return program === "olliesrv" ? `import ${url(SOURCE_ENTRIES.olliesrv)};` : `
@@ -31,13 +31,13 @@ function entrySource(program: Build["program"]): string {
     Deno.exit(await runProgram(toolsrvProgram, Deno.args));`;
 }
 
-/** The program split by command, with the helper and the guest apart, so each loads only its own. */
+/** Bundles a chunk per command, and the helper and guest apart, so each loads only its code. */
 export async function bundleProgram(program: Build["program"], work: string): Promise<Bundle> {
   const folder = await Deno.makeTempDir({ dir: work });
   const entry = join(folder, "program.ts");
   const out = join(folder, "out");
   await Deno.writeTextFile(entry, entrySource(program));
-  // No --minify: it inlines a `using` that is read once, which is then never disposed of.
+  // No --minify: it inlines a `using` variable that is read once, and so never disposes of it.
   const bundle = (...args: string[]) =>
     runDeno(["bundle", "--config", "deno.json", ...args], CHECKOUT);
   await bundle("--code-splitting", "--outdir", out, entry);
@@ -50,7 +50,7 @@ export async function bundleProgram(program: Build["program"], work: string): Pr
   );
 }
 
-/** `bundle` with its `main.js`, and an id that differs whenever the code or `runtime` does. */
+/** Adds `main.js` to `bundle`. The id is a hash of the code and of `runtime`. */
 export function withMain(
   bundle: Bundle,
   { form, program }: Pick<Build, "form" | "program">,

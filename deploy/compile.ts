@@ -15,12 +15,12 @@ export interface Job {
   readonly output: string;
 }
 
-/** Whether `deno compile` failed for want of its runtime, which packing does not need. */
+/** True if `deno compile` could not get its runtime (denort). Packing does not need that. */
 export function lacksRuntime(error: unknown): boolean {
   return /denort-[\w-]+\.zip/.test(messageOf(error));
 }
 
-/** DENORT_BIN, and the compiler that matches it, serve only the target that it is for. */
+/** Uses DENORT_BIN and DENO_COMPILER only for the target that DENORT_BIN was built for. */
 function toolchainFor(target: Target): Toolchain {
   const deno = Deno.env.get("DENO_COMPILER") || undefined;
   const named = Deno.env.get("DENORT_BIN");

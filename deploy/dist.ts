@@ -22,7 +22,7 @@ export function formNamed(name: string | undefined): Form | undefined {
   throw new UsageError(`--form is compiled or packed, not ${name}`);
 }
 
-/** Makes the file in `form` or, given none, in the best form that is possible here. */
+/** Builds `job` in `form`. With no form, compiles if possible and otherwise packs. */
 async function make(job: Job, form: Form | undefined): Promise<Form> {
   if (form !== "packed") {
     try {
@@ -40,7 +40,7 @@ async function make(job: Job, form: Form | undefined): Promise<Form> {
   return "packed";
 }
 
-/** Covers the files of earlier builds for other targets too. */
+/** Writes SHA256SUMS, including the files that earlier builds left for other targets. */
 function writeChecksums(out: string): void {
   const names = PROGRAMS.flatMap((program) => TARGETS.map(({ name }) => `${program}-${name}`));
   const present = new Set([...Deno.readDirSync(out)].map(({ name }) => name));
@@ -57,9 +57,9 @@ export async function buildDist(
   out: string,
 ): Promise<void> {
   await Deno.mkdir(out, { recursive: true });
-  // Beside the results, so that each arrives by a rename and a running one is left alone.
+  // Inside `out`, so that results are renamed into place and a running program is not overwritten.
   const work = await Deno.makeTempDir({ dir: out, prefix: ".build-" });
-  // A runtime that could not be had for one program is not asked for again.
+  // Remembers each target's form, so that a failed runtime download is not tried again.
   const forms = new Map<Target, Form>();
   try {
     for (const program of PROGRAMS) {

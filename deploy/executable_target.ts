@@ -8,7 +8,7 @@ const MACH_O_CPUS: Record<number, string> = {
   0x100000c: "darwin-aarch64",
 };
 
-/** The name of the target that an executable is for, going by its first bytes. */
+/** The name of an executable's target, read from its ELF or Mach-O header. */
 export function executableTarget(path: string): string | undefined {
   using file = Deno.openSync(path);
   const start = Buffer.alloc(20);

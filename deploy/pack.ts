@@ -9,7 +9,7 @@ import type { Job } from "./compile.ts";
 import { runDeno } from "./run_deno.ts";
 import type { Target } from "./targets.ts";
 
-/** Each part starts on a block, so that POSIX dd can cut it out. */
+/** Each part starts on a block boundary, so that POSIX dd can extract it. */
 const BLOCK = 1024;
 const HEADER_BLOCKS = 16;
 
@@ -17,7 +17,7 @@ const packagesSchema = z.object({
   npmPackages: z.record(z.string(), z.object({ localPath: z.string().optional() })),
 });
 
-/** The official Deno for `target`. A system's own may be linked to libraries that others lack. */
+/** Finds the official Deno for `target`. A distribution's build may need its shared libraries. */
 async function officialDeno({ denoPackage }: Target, work: string): Promise<string> {
   if (dirname(Deno.execPath()).endsWith(`/${denoPackage}`)) return Deno.execPath();
   const name = `${denoPackage}@${Deno.version.deno}`;
@@ -27,7 +27,7 @@ async function officialDeno({ denoPackage }: Target, work: string): Promise<stri
   return join(folder, "deno");
 }
 
-/** Padded with line ends, which neither sh nor JavaScript minds. */
+/** Pads `text` to whole blocks with newlines, which both sh and JavaScript ignore. */
 function inBlocks(text: string, blocks = Math.ceil(Buffer.byteLength(text) / BLOCK)): Buffer {
   const padded = Buffer.alloc(blocks * BLOCK, "\n");
   if (padded.write(text) < Buffer.byteLength(text)) throw new Error("the header is too long");

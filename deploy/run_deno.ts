@@ -1,19 +1,19 @@
 import { UserError } from "../lib/base/errors.ts";
 
 export interface Toolchain {
-  /** Another Deno than the running one. */
+  /** A Deno executable to use instead of the running one. */
   readonly deno?: string;
-  /** Another runtime for `deno compile` than the official one. */
+  /** A runtime for `deno compile` to use instead of the official one. */
   readonly runtime?: string;
 }
 
-/** Runs Deno in `cwd` and returns its stdout. A failure carries what it said. */
+/** Runs Deno in `cwd` and returns its stdout. On failure, throws with its stderr. */
 export async function runDeno(
   args: string[],
   cwd: string,
   { deno = Deno.execPath(), runtime }: Toolchain = {},
 ): Promise<string> {
-  // Deno would take an inherited DENORT_BIN for any target, and say nothing.
+  // Deno would silently use an inherited DENORT_BIN for every target.
   const { DENORT_BIN: _, ...inherited } = Deno.env.toObject();
   const env = {
     ...inherited,

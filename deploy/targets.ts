@@ -2,9 +2,9 @@ import { UsageError } from "../lib/base/errors.ts";
 
 export interface Target {
   readonly name: string;
-  /** What `deno compile` calls it. */
+  /** The value of `deno compile --target`. */
   readonly triple: string;
-  /** The npm package of its official Deno. */
+  /** The npm package that holds the official Deno for this target. */
   readonly denoPackage: string;
 }
 

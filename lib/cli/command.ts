@@ -2,10 +2,10 @@ import { parseArgs } from "node:util";
 import { messageOf, UsageError } from "../base/errors.ts";
 
 export interface Flag {
-  /** The placeholder for its value in help, as `DIR`. A flag without one is a switch. */
+  /** The value's placeholder in help, such as `DIR`. A flag without one is boolean. */
   readonly value?: string;
   readonly repeats?: true;
-  /** For completion. The command still checks the value. */
+  /** Used only for completion. The command must still validate the value. */
   readonly choices?: readonly string[];
   readonly short?: string;
   readonly help: string;
@@ -20,12 +20,12 @@ export type FlagValues<F extends Flags> = {
 };
 
 export interface Command<F extends Flags = Flags> {
-  /** What follows the command's name in help, as `[FLAGS] PATH`. */
+  /** What follows the command's name in help, such as `[FLAGS] PATH`. */
   readonly usage: string;
   readonly description: string;
   readonly flags: F;
   readonly examples: readonly string[];
-  /** The first operand ends the flags, for a command that runs another. */
+  /** Stop parsing flags at the first operand. For a command that runs another command. */
   readonly operandsEndFlags?: true;
   /** Returns the exit code. */
   run(flags: FlagValues<F>, operands: string[]): Promise<number>;
@@ -58,7 +58,7 @@ export function parseInvocation(command: Command, args: string[]): Invocation {
   for (const token of tokens) {
     if (token.kind !== "option" || token.index >= end) continue;
     if (!Object.hasOwn(options, token.name)) throw new UsageError(`unknown flag ${token.rawName}`);
-    // The last of two --policy flags would drop the first in silence.
+    // Otherwise a second --policy would silently replace the first.
     if (seen.has(token.name) && token.value !== undefined && !options[token.name]?.multiple) {
       throw new UsageError(`${token.rawName} is given twice; give it once`);
     }

@@ -1,4 +1,4 @@
-/** Each shell's script only asks the program, so completions never fall behind its flags. */
+/** Each script gets its candidates from the program, so completions always match its flags. */
 import { UsageError } from "../base/errors.ts";
 import { type Command, defineCommand } from "./command.ts";
 import { print } from "./output.ts";
@@ -28,7 +28,7 @@ end
 complete -c ${name} -f -a '(__${name}_words)'`,
 };
 
-/** The values of a flag, or with no flag those of a command's operand. */
+/** Suggests values for `flag`, or for the command's operand when no flag is given. */
 export type Suggest = (command: string, flag?: string) => Promise<readonly string[]>;
 
 async function candidates(

@@ -1,12 +1,12 @@
 import { writeAllSync } from "../base/bytes.ts";
 import { inert } from "../base/terminal_text.ts";
 
-/** A line of results, on stdout. */
+/** Prints a line of results to stdout. */
 export function print(line: string): void {
   writeAllSync(Deno.stdout, `${line}\n`);
 }
 
-/** A line of progress or warning, on stderr. It may quote anybody's text. */
+/** Prints progress or a warning to stderr. Control characters are escaped, so any text is safe. */
 export function warn(line: string): void {
   try {
     writeAllSync(Deno.stderr, `${inert(line)}\n`);

@@ -46,7 +46,7 @@ function commandHelp(title: string, command: Command): string {
   ].join("\n\n");
 }
 
-/** Why nothing can run on the operating system `os`, if that is so. */
+/** The error to report when `os` is not supported. */
 export function refusalFor(os: string): UserError | undefined {
   if (os !== "windows") return undefined;
   return new UserError(

@@ -5,7 +5,7 @@ export interface Edit {
   readonly new: string;
 }
 
-// The strings here hold one character a byte, so bytes that are not UTF-8 come through unchanged.
+// Strings here are latin1, one character per byte, so bytes that are not UTF-8 are preserved.
 const asBytes = (text: string): string => Buffer.from(text).toString("latin1");
 const asText = (bytes: string): string => Buffer.from(bytes, "latin1").toString();
 const withPlainEnds = (text: string): string => text.replaceAll("\r\n", "\n");
@@ -15,7 +15,7 @@ const BOM = asBytes("\ufeff");
 const MAX_LISTED = 5;
 const MAX_QUOTED_BYTES = 2000;
 
-/** Where `index` of `withPlainEnds(raw)` lies in `raw`. */
+/** Maps an index in `withPlainEnds(raw)` to the matching index in `raw`. */
 function rawIndex(raw: string, index: number): number {
   for (let at = raw.indexOf("\r\n"); at >= 0 && at < index; at = raw.indexOf("\r\n", at + 2)) {
     index++;
@@ -23,7 +23,7 @@ function rawIndex(raw: string, index: number): number {
   return index;
 }
 
-/** Shows the model the lines that it most likely meant. */
+/** The error text for an `old` that was not found. Quotes the closest lines for the model. */
 function explainMiss(text: string, old: string): string {
   if (old.includes(asBytes("\ufffd"))) {
     return "old holds \ufffd, which stands for bytes that are not UTF-8; match the text beside them.";
@@ -66,7 +66,7 @@ function applyEdit(raw: string, edit: Edit): string {
   const fresh = asBytes(withPlainEnds(edit.new));
   const at = soleMatch(withPlainEnds(raw), old);
 
-  // What both share is left alone, so lines given only as context keep their own ends.
+  // Skip the common prefix and suffix, so that context lines keep their own line endings.
   const shorter = Math.min(old.length, fresh.length);
   let before = 0;
   while (before < shorter && old[before] === fresh[before]) before++;
@@ -83,7 +83,7 @@ function applyEdit(raw: string, edit: Edit): string {
   return raw.slice(0, start) + middle + raw.slice(end);
 }
 
-/** Applies each edit to the result of the last. Throws an error that tells how to mend the edit. */
+/** Applies the edits in order. A failure's message tells the model how to fix the edit. */
 export function applyEdits(file: Uint8Array, edits: readonly Edit[]): Uint8Array {
   const whole = Buffer.from(file).toString("latin1");
   const bom = whole.startsWith(BOM) ? BOM : "";

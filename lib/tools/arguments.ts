@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { attempt } from "../base/errors.ts";
 
-/** Other agents' names for a parameter, by its name here. */
+/** Maps each parameter's name to the names that other agents use for it. */
 export type Aliases = Readonly<Record<string, readonly string[]>>;
 
 export const PATH_ALIASES = ["file_path", "filePath", "file", "filename"];
@@ -13,36 +13,36 @@ export const lineText = z.string().min(1)
 export const pathText = lineText
   .refine((path) => !/^~(\/|$)/.test(path), "~ is not expanded; give a full or a relative path");
 
-/** Keys that only comment on a call. Any other unknown key might have changed what it does. */
-const REMARKS = new Set(["description", "explanation", "reason", "justification"]);
+/** Keys that are safe to ignore. Other unknown keys are errors: they may alter a call's meaning. */
+const IGNORED_KEYS = new Set(["description", "explanation", "reason", "justification"]);
 
 type Schema = z.core.JSONSchema.JSONSchema;
 
 export const isRecord = (value: unknown): value is Record<string, unknown> =>
   typeof value === "object" && value !== null && !Array.isArray(value);
 
-function mendObject(given: Record<string, unknown>, schema: Schema, aliases: Aliases): unknown {
+function fixObject(given: Record<string, unknown>, schema: Schema, aliases: Aliases): unknown {
   const properties = schema.properties ?? {};
-  const mended = new Map<string, unknown>();
+  const fixed = new Map<string, unknown>();
   for (const [key, value] of Object.entries(given)) {
     const meant = Object.keys(properties).find((name) => aliases[name]?.includes(key));
-    const name = meant && !(meant in given) && !mended.has(meant) ? meant : key;
+    const name = meant && !(meant in given) && !fixed.has(meant) ? meant : key;
     const blank = value === "" && !schema.required?.includes(name);
-    if (value === null || blank || REMARKS.has(key)) continue;
-    mended.set(name, mendArguments(value, properties[name], aliases));
+    if (value === null || blank || IGNORED_KEYS.has(key)) continue;
+    fixed.set(name, normalizeArgs(value, properties[name], aliases));
   }
-  // The fields of a list's only item, given without the list.
+  // Wrap stray fields in a one-item list, as when a model passes {old, new} without `edits`.
   for (const [name, list] of Object.entries(properties)) {
-    if (typeof list !== "object" || list.type !== "array" || mended.has(name)) continue;
-    const loose = [...mended].filter(([key]) => !(key in properties));
-    for (const [key] of loose) mended.delete(key);
-    if (loose.length > 0) mended.set(name, mendArguments(Object.fromEntries(loose), list, aliases));
+    if (typeof list !== "object" || list.type !== "array" || fixed.has(name)) continue;
+    const loose = [...fixed].filter(([key]) => !(key in properties));
+    for (const [key] of loose) fixed.delete(key);
+    if (loose.length > 0) fixed.set(name, normalizeArgs(Object.fromEntries(loose), list, aliases));
   }
-  return Object.fromEntries(mended);
+  return Object.fromEntries(fixed);
 }
 
-/** Mends the slips that have only one reading, such as "5" for 5, or null for an absent value. */
-export function mendArguments(
+/** Fixes a model's unambiguous mistakes, such as "5" for 5, or null for an absent value. */
+export function normalizeArgs(
   given: unknown,
   schema: Schema | Schema["items"],
   aliases: Aliases,
@@ -53,7 +53,7 @@ export function mendArguments(
       given
     : given;
   if (schema.type === "array") {
-    return [value].flat().map((item) => mendArguments(item, schema.items, aliases));
+    return [value].flat().map((item) => normalizeArgs(item, schema.items, aliases));
   }
-  return schema.type === "object" && isRecord(value) ? mendObject(value, schema, aliases) : value;
+  return schema.type === "object" && isRecord(value) ? fixObject(value, schema, aliases) : value;
 }

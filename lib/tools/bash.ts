@@ -4,7 +4,7 @@ import { runCommand } from "./command.ts";
 import { defineTool } from "./define_tool.ts";
 
 const DEFAULT_SECONDS = 600;
-/** Models used to other agents send milliseconds, and no one means this many seconds. */
+/** A timeout this large is taken as milliseconds, which models trained on other agents send. */
 const SURELY_MILLISECONDS = 10_000;
 const MAX_MS = 86_400_000;
 

@@ -17,11 +17,11 @@ export const decode = (bytes: Uint8Array): string => decoder.decode(bytes);
 
 const continuesCharacter = (byte = 0): boolean => (byte & 0xc0) === 0x80;
 
-/** Each byte that is not UTF-8 becomes a character of three. */
-const swellsPast = (bytes: Uint8Array, limit: number): boolean =>
+/** Decoding can grow the text: each invalid byte becomes U+FFFD, which takes three. */
+const overflows = (bytes: Uint8Array, limit: number): boolean =>
   Buffer.byteLength(decode(bytes)) > limit;
 
-/** The longest start of `bytes` within the budget that ends between characters. */
+/** The longest prefix of `bytes` that fits the budget and splits no character. */
 export function headOf(bytes: Uint8Array, budget: Budget, reach = budget.bytes): Uint8Array {
   let end = 0;
   for (let line = 0; line < budget.lines && end < bytes.length; line++) {
@@ -30,10 +30,10 @@ export function headOf(bytes: Uint8Array, budget: Budget, reach = budget.bytes):
   end = Math.min(end, reach);
   for (let step = 0; step < 3 && end > 0 && continuesCharacter(bytes[end]); step++) end--;
   const head = bytes.subarray(0, end);
-  return swellsPast(head, budget.bytes) ? headOf(bytes, budget, Math.floor(end * 0.75)) : head;
+  return overflows(head, budget.bytes) ? headOf(bytes, budget, Math.floor(end * 0.75)) : head;
 }
 
-/** The longest end of `bytes` within the budget that starts between characters. */
+/** The longest suffix of `bytes` that fits the budget and splits no character. */
 export function tailOf(bytes: Uint8Array, budget: Budget, reach = budget.bytes): Uint8Array {
   let start = bytes.length;
   for (let line = 0; line < budget.lines && start > 0; line++) {
@@ -42,7 +42,7 @@ export function tailOf(bytes: Uint8Array, budget: Budget, reach = budget.bytes):
   start = Math.max(start, bytes.length - reach);
   for (let step = 0; step < 3 && continuesCharacter(bytes[start]); step++) start++;
   const tail = bytes.subarray(start);
-  return swellsPast(tail, budget.bytes)
+  return overflows(tail, budget.bytes)
     ? tailOf(bytes, budget, Math.floor(tail.length * 0.75))
     : tail;
 }

@@ -61,13 +61,13 @@ function commandResult(id: string, progress: ExecProgress, background: boolean):
   };
 }
 
-/** Waits for `pending`. A stop kills the exec, again and again in case it had not yet started. */
+/** Waits for `pending`. On abort, kills the exec repeatedly, since it may not have started yet. */
 function killingOnStop<T>(pending: Promise<T>, context: ToolContext): Promise<T | undefined> {
   const { sandbox, id, signal } = context;
   const gaveUp = Promise.withResolvers<undefined>();
   let repeat: ReturnType<typeof setInterval> | undefined;
   let deadline: ReturnType<typeof setTimeout> | undefined;
-  // A kill that fails leaves `pending` open, and the deadline reports that.
+  // If the kill fails, `pending` stays unsettled and the deadline reports it.
   let killing: Promise<unknown> | undefined;
   const kill = () => {
     killing ??= sandbox.kill(id).catch(() => {}).finally(() => killing = undefined);
@@ -92,7 +92,7 @@ function killingOnStop<T>(pending: Promise<T>, context: ToolContext): Promise<T 
 /** Long enough to report a command that cannot start at all. */
 const BACKGROUND_WAIT_MS = 200;
 
-/** Runs `request` as the call's exec. With none, it only attaches to that exec. */
+/** Runs `request` under the call's id. With no request, attaches to the existing exec. */
 export async function runCommand(
   request: ExecRequest | undefined,
   context: ToolContext,

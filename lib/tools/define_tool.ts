@@ -5,7 +5,7 @@ import { SandboxRefused } from "../policy/controls.ts";
 import { FileError, SandboxLost } from "../protocol/errors.ts";
 import { DENIES } from "../protocol/report_text.ts";
 import { HostLost } from "../toolclient/caller.ts";
-import { type Aliases, mendArguments } from "./arguments.ts";
+import { type Aliases, normalizeArgs } from "./arguments.ts";
 import type { Tool, ToolContext, ToolResult } from "./tool.ts";
 
 export const success = (text: string): ToolResult => ({ text, isError: false });
@@ -49,12 +49,12 @@ interface ToolDefinition<Args> {
   readonly recover: Action<Args>;
 }
 
-/** Gives a tool its checked arguments, and turns what it throws into a result. */
+/** Makes a tool that validates its arguments and turns exceptions into failed results. */
 export function defineTool<Args>(definition: ToolDefinition<Args>): Tool {
   const { name, description, schema, aliases = {} } = definition;
   const parameters = z.toJSONSchema(schema, {
     io: "input",
-    // zod bounds every integer, which costs tokens and swells a local server's grammar.
+    // zod gives every integer a maximum, which costs tokens and bloats a local server's grammar.
     override: ({ jsonSchema }) => void delete jsonSchema.maximum,
   });
   delete parameters.$schema;
@@ -62,7 +62,7 @@ export function defineTool<Args>(definition: ToolDefinition<Args>): Tool {
     .map((key) => parameters.required?.includes(key) ? key : `${key}?`).join(", ");
 
   const guarded = (action: Action<Args>): Action<unknown> => async (args, context) => {
-    const parsed = schema.safeParse(mendArguments(args, parameters, aliases));
+    const parsed = schema.safeParse(normalizeArgs(args, parameters, aliases));
     if (!parsed.success) {
       const faults = describeFaults(parsed.error);
       return failure(`Nothing was run. ${faults}. ${name} takes {${usage}}.`);
@@ -82,7 +82,7 @@ export function defineTool<Args>(definition: ToolDefinition<Args>): Tool {
     name,
     description,
     parameters,
-    mend: (args) => mendArguments(args, parameters, aliases),
+    normalize: (args) => normalizeArgs(args, parameters, aliases),
     run: guarded(async (args, context) =>
       context.signal.aborted
         ? failure("Stopped before it ran.")

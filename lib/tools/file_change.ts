@@ -6,7 +6,7 @@ export interface FileChange {
   readonly newText: string;
 }
 
-/** Past this, a change is left out: a cut one would show lines as removed that were not. */
+/** A larger change is omitted, since a truncated one would show kept lines as removed. */
 export const MAX_CHANGE_LENGTH = 64 * 1024;
 const CONTEXT_LINES = 3;
 

@@ -6,7 +6,7 @@ import { globPattern } from "./patterns.ts";
 import { patternText, runSearch, searchPrelude } from "./search.ts";
 
 function globScript(pattern: string, path: string): string {
-  // The walk starts at the folders that the pattern spells out.
+  // Start the walk at the pattern's literal leading folders.
   const folder = /^[^*?[{\\]*\//.exec(pattern)?.[0] ?? "";
   const rest = pattern.includes("/") ? pattern.slice(folder.length) || "**" : `**/${pattern}`;
   const start = folder.startsWith("/") ? folder : `${path.replace(/\/+$/, "")}/${folder}`;

@@ -3,7 +3,7 @@ const REGEX_TOKEN = /\\.|\[\^?\]?(?:\[:\w+:\]|\\.|[^\]])*\]|\(\?:|[*+?}]\?|./gs;
 
 const literal = (text: string): string => text.replace(/[\\.[(){*+?^$|]/g, "\\$&");
 
-/** POSIX brackets know no escapes: `]` is literal only first, and `-` only last. */
+/** POSIX brackets have no escapes: `]` is literal only when first, and `-` only when last. */
 function posixBracket(bracket: string): string {
   const opening = bracket.startsWith("[^") ? "[^" : "[";
   const moved = new Set<string>();
@@ -16,13 +16,13 @@ function posixBracket(bracket: string): string {
   return `${opening}${kept("]")}${body}${kept("^")}${kept("-")}]`;
 }
 
-/** The Perl-style pattern that models write, in the POSIX extended syntax that any grep reads. */
+/** Translates the Perl-style pattern that models write into POSIX extended syntax, for any grep. */
 export function posixPattern(pattern: string): string {
   return pattern.replace(REGEX_TOKEN, (token) => {
     if (token === "(?:") return "(";
     if (token.length === 1) return token;
     if (token.startsWith("[")) return posixBracket(token);
-    // Laziness does not change whether a line matches.
+    // Drop the `?` of a lazy quantifier, which does not affect whether a line matches.
     if (!token.startsWith("\\")) return token.charAt(0);
     const letter = token.charAt(1);
     const members = CLASSES[letter.toLowerCase()];
@@ -32,7 +32,7 @@ export function posixPattern(pattern: string): string {
   });
 }
 
-/** Look-around, which neither rg nor grep has. grep would take it for something else. */
+/** True if `pattern` uses look-around, which rg rejects and grep would misread. */
 export function looksAround(pattern: string): boolean {
   const bare = pattern.replace(REGEX_TOKEN, (token) => /^[\\[]/.test(token) ? "x" : token);
   return /\(\?<?[=!]/.test(bare);

@@ -14,13 +14,13 @@ const schema = z.strictObject({
 });
 
 interface LineStart {
-  /** Where `data` lies in the file. */
+  /** The offset of `data` in the file. */
   readonly start: number;
   readonly data: Uint8Array;
   readonly size: number;
 }
 
-/** A result's worth of bytes from the start of line `first`, else how many lines the file has. */
+/** Reads one result's bytes from line `first`. If the file is shorter, returns its line count. */
 async function seekLine(
   path: string,
   first: number,
@@ -82,6 +82,6 @@ export const readTool = defineTool({
   schema,
   aliases: { path: PATH_ALIASES, offset: ["start_line"] },
   run: read,
-  // Reading changes nothing, so it is simply done again.
+  // Reading has no side effects, so recovery just reads again.
   recover: read,
 });

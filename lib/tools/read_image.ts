@@ -2,11 +2,11 @@ import { Buffer } from "node:buffer";
 import { failure, success } from "./define_tool.ts";
 import type { ToolContext, ToolResult } from "./tool.ts";
 
-/** In base64 this stays under the 5 MB that hosted models take. */
+/** In base64, an image this large stays under the 5 MB limit of hosted models. */
 const MAX_IMAGE_BYTES = 3 * 1024 * 1024;
 const SLICE_BYTES = 512 * 1024;
 
-/** How each format that every provider takes begins, in hex. */
+/** Magic numbers, in hex, of the formats that every provider accepts. */
 const SIGNATURES: readonly (readonly [string, RegExp])[] = [
   ["image/png", /^89504e470d0a1a0a/],
   ["image/jpeg", /^ffd8ff/],
@@ -20,7 +20,7 @@ export function imageType(data: Uint8Array): string | undefined {
   return SIGNATURES.find(([, signature]) => signature.test(start))?.[0];
 }
 
-/** The result for a file that begins with `data`, or undefined when it is no image. */
+/** Reads the image whose first bytes are `data`. Returns undefined if the file is not an image. */
 export async function readImage(
   path: string,
   { data, size }: { data: Uint8Array; size: number },

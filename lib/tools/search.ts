@@ -50,7 +50,7 @@ export function searchPrelude(path: string): string {
   return `${FUNCTIONS}path=${shellQuote(operand)} prefix=${shellQuote(prefix)}\n`;
 }
 
-/** Runs `script`, or with none attaches to the search that a crash interrupted. */
+/** Runs `script`. With no script, attaches to the search that a crash interrupted. */
 export async function runSearch(
   script: string | undefined,
   context: ToolContext,

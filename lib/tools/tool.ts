@@ -4,9 +4,9 @@ import type { FileChange } from "./file_change.ts";
 
 export interface ToolContext {
   readonly sandbox: SandboxClient;
-  /** Minted and journaled by the caller, for the one exec or write that this call may make. */
+  /** The id of the one exec or write that this call may make. The caller has journaled it. */
   readonly id: string;
-  /** Stops the call, which then kills what it started and returns the output so far. */
+  /** On abort, the tool kills what it started and returns the output so far. */
   readonly signal: AbortSignal;
 }
 
@@ -20,20 +20,20 @@ export interface Image {
 export interface ToolResult {
   readonly text: string;
   readonly isError: boolean;
-  /** For a model that can see. `text` must make sense without them. */
+  /** Sent only to models that accept images, so `text` must make sense without them. */
   readonly images?: readonly Image[];
-  /** Set when a command ran to its end. */
+  /** Set when a command exited without being killed. */
   readonly exitCode?: number;
   /** A command's output alone, without the notes that `text` adds. */
   readonly output?: string;
   readonly change?: FileChange;
-  /** For the user; the text tells the model. */
+  /** Messages for the user. The model gets them in `text`. */
   readonly notices?: readonly string[];
-  /** What the sandbox refused. For the user too. */
+  /** What the sandbox refused. Also shown to the user. */
   readonly denials?: readonly Denial[];
   /** `job` may still read this id's output, so the caller must not acknowledge it. */
   readonly keepsRecord?: boolean;
-  /** The command was to be killed, and may still be running. */
+  /** The tool host did not confirm the kill, so the command may still be running. */
   readonly stopUnconfirmed?: boolean;
 }
 
@@ -42,10 +42,10 @@ export interface Tool {
   readonly description: string;
   /** JSON Schema of an object. */
   readonly parameters: Readonly<Record<string, unknown>>;
-  /** `args` as `run` will read them, so that a guard sees one spelling. */
-  mend?(args: unknown): unknown;
-  /** Checks `args` itself. */
+  /** Normalises `args` as `run` will, so that a preTool hook sees the canonical names. */
+  normalize?(args: unknown): unknown;
+  /** `args` is unvalidated: the tool must check it. */
   run(args: unknown, context: ToolContext): Promise<ToolResult>;
-  /** The result of a call that a crash interrupted. It only attaches, so nothing runs twice. */
+  /** Fetches the result of a call that a crash interrupted. Must not repeat any side effect. */
   recover(args: unknown, context: ToolContext): Promise<ToolResult>;
 }

@@ -17,6 +17,6 @@ export const TOOLS: readonly Tool[] = [
   jobTool,
 ];
 
-/** Whether a tool of this name changes no file. `skill` is olliesrv's own. */
+/** True for tools that change no file. `skill` is defined in olliesrv. */
 export const onlyReads = (name: string): boolean =>
   ["read", "grep", "glob", "skill"].includes(name);

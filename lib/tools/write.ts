@@ -10,7 +10,7 @@ export function tooLarge(path: string): ToolResult {
   return failure(`${path} is past the file tools' limit of 16 MiB; change it with bash.`);
 }
 
-/** The result of a write that a crash interrupted, from what the tool host remembers. */
+/** The result of a write that a crash interrupted, from the tool host's record of it. */
 export async function recoverWrite(
   { sandbox, id, signal }: ToolContext,
   describe: (created: boolean) => string,
@@ -21,7 +21,7 @@ export async function recoverWrite(
   return outcomeUnknown("the tool host has no record of the write");
 }
 
-/** A stop ends the wait for a write, which the tool host may have carried out all the same. */
+/** Writes a file. An abort throws `SandboxLost`, since the write may still have happened. */
 export async function writeOnce(
   { sandbox, id, signal }: ToolContext,
   path: string,
@@ -46,7 +46,7 @@ export const writeTool = defineTool({
   async run({ path, content }, context) {
     const data = new TextEncoder().encode(content);
     if (data.length > MAX_FILE_BYTES) return tooLarge(path);
-    // Only for the diff, so it goes out just ahead of the write and costs no round trip.
+    // The old content is only for the diff. Not awaiting it here saves a round trip.
     const reading = context.sandbox.readFile(path, 0, MAX_CHANGE_LENGTH, context.signal).catch(
       () => undefined,
     );

@@ -1,14 +1,14 @@
-/** Decides what a compaction drops and keeps. Pure, but for the model that writes the summary. */
+/** Decides what a compaction drops and keeps. All functions here are pure. */
 import type { Message, ModelRequest } from "../providers/shared/model.ts";
 
-/** On the low side, as for code and JSON. */
+/** A low estimate, typical of code and JSON. */
 export const CHARACTERS_PER_TOKEN = 3;
 const IMAGE_CHARACTERS = 1500 * CHARACTERS_PER_TOKEN;
 const MESSAGE_OVERHEAD = 16;
 
-/** Shares of the window. */
+/** Fractions of the context window. */
 const SHARE = { tail: 0.25, transcript: 0.5, summary: 0.12, task: 0.08 };
-const MOST_SUMMARY_TOKENS = 4000;
+const MAX_SUMMARY_TOKENS = 4000;
 const CHARACTERS_PER_RESULT = 1500;
 
 const INSTRUCTIONS =
@@ -26,7 +26,7 @@ export function sizeOf(message: Message): number {
   );
 }
 
-/** At most about `limit` characters, from both ends. */
+/** Cuts the middle out of `text`, to leave about `limit` characters. */
 export function shorten(text: string, limit: number): string {
   if (text.length <= limit) return text;
   const half = Math.max(Math.floor(limit / 2), 1);
@@ -36,10 +36,10 @@ export function shorten(text: string, limit: number): string {
 const budget = (window: number, share: number): number =>
   Math.floor(window * share * CHARACTERS_PER_TOKEN);
 
-/** Where the kept tail begins: never at a result, so no call is parted from its own. */
+/** The index of the first message to keep. Never a tool result, which must stay with its call. */
 export function tailStart(messages: readonly Message[], window: number): number {
   let start = messages.length;
-  // The first message always goes, or nothing would be gained.
+  // The first message is always dropped, or compaction would free nothing.
   for (let at = start - 1, size = 0; at > 0; at--) {
     size += sizeOf(messages[at]!);
     if (size > budget(window, SHARE.tail)) break;
@@ -55,7 +55,7 @@ function transcribe(message: Message): string {
   return `assistant: ${message.text}${calls.join("")}`;
 }
 
-/** As plain text with no tools, so that it is valid whatever the messages held. */
+/** Sends `head` as plain text with no tools, so the request is valid whatever the messages hold. */
 export function summaryRequest(
   head: readonly Message[],
   window: number,
@@ -67,16 +67,16 @@ export function summaryRequest(
     messages: [{ role: "user", text: `<transcript>\n${transcript}\n</transcript>\nSummarise it.` }],
     tools: [],
     purpose: "summary",
-    maxTokens: Math.min(Math.max(Math.floor(window * SHARE.summary), 64), MOST_SUMMARY_TOKENS),
+    maxTokens: Math.min(Math.max(Math.floor(window * SHARE.summary), 64), MAX_SUMMARY_TOKENS),
   };
 }
 
-/** For when the model cannot write one: the start, which holds any earlier summary, and the end. */
+/** The fallback when the model writes no summary. `replacement` keeps its start and its end. */
 export function plainSummary(head: readonly Message[]): string {
   return head.map(transcribe).join("\n");
 }
 
-/** The message that stands for all that was dropped. `task` is repeated in its own words. */
+/** The message that replaces the dropped ones. It quotes `task` instead of summarising it. */
 export function replacement(summary: string, task: string | undefined, window: number): string {
   return [
     "The earlier conversation was compacted. Its summary:",

@@ -1,13 +1,13 @@
 import type { ToolResult } from "../../lib/tools/tool.ts";
 import type { AssistantMessage, ModelEvent, Usage } from "../providers/shared/model.ts";
 
-/** A tool call under the id by which the tool host knows it. */
+/** A tool call, whose `id` is the one that the tool host uses, not the model's. */
 export interface PlannedCall {
   readonly id: string;
   readonly name: string;
-  /** The JSON of an object. */
+  /** A JSON object, as text. */
   readonly arguments: string;
-  /** Why it cannot run. */
+  /** Why the call cannot run, if it is malformed. */
   readonly invalid?: string;
 }
 
@@ -17,5 +17,5 @@ export type AgentEvent =
   | { type: "assistant"; message: AssistantMessage; usage: Usage; ids: string[] }
   | { type: "call"; call: PlannedCall }
   | { type: "result"; id: string; result: ToolResult }
-  /** Words for the model that no user typed. */
+  /** A message to the model that Ollie or a hook wrote, not the user. */
   | { type: "note"; text: string };

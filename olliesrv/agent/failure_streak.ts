@@ -8,13 +8,13 @@ export const STOP_AT = 5;
 export class FailureStreak {
   readonly #counts = new Map<string, number>();
 
-  /** Takes one round, and gives the highest count among its calls. */
-  note(calls: readonly PlannedCall[], results: readonly ToolResult[]): number {
+  /** Records one round of calls, and returns the longest streak among them. */
+  addRound(calls: readonly PlannedCall[], results: readonly ToolResult[]): number {
     if (results.some((result) => !result.isError)) {
       this.#counts.clear();
       return 0;
     }
-    // Timings and ids differ from one run of a failure to the next.
+    // Numbers and ids are stripped, since they differ between runs of the same failure.
     const keys = calls.map(({ name, arguments: given }, index) =>
       `${name} ${given} ${results[index]?.text.slice(-500).replace(/[\da-f-]{8,}|\d+/g, "")}`
     );

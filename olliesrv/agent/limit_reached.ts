@@ -1,6 +1,6 @@
 import { UserError } from "../../lib/base/errors.ts";
 
-/** Each is named after the key of `cfg` that raises it. */
+/** Each limit has the name of the `cfg` key that raises it. */
 export const LIMITS = ["maxTokens", "maxSteps", "maxCost"] as const;
 export type Limit = typeof LIMITS[number];
 

@@ -8,28 +8,28 @@ import {
 import { FailureStreak, STOP_AT, WARN_AT } from "./failure_streak.ts";
 import { LimitReached } from "./limit_reached.ts";
 import { nudgeFor } from "./nudges.ts";
-import { runCalls, type Toolbox } from "./tool_calls.ts";
+import { type CallContext, runCalls } from "./tool_calls.ts";
 
-export interface Agent extends Toolbox {
+export interface Agent extends CallContext {
   readonly model: Model;
   readonly system: string;
   readonly sampling: { readonly maxTokens?: number; readonly temperature?: number };
   readonly maxSteps?: number;
-  /** The conversation, with every event emitted so far in it. */
+  /** The conversation, updated with every event emitted so far. */
   messages(): readonly Message[];
   /** Resolves once every event emitted so far would survive a crash. */
   commit(): Promise<void>;
-  /** Comes before each request, when no call is open: for steering, and for making room. */
-  catchUp?(): Promise<void>;
-  /** Shortens the conversation, because the server found it too long. */
+  /** Called before each request, when no call is open, to deliver steering and to compact. */
+  beforeRequest?(): Promise<void>;
+  /** Called to shorten the conversation when the server rejects it as too long. */
   compact?(): Promise<void>;
-  /** Asked at an answer. True when more has been said to the model, which must then go on. */
-  reopens?(answer: string): Promise<boolean>;
+  /** Called on a final answer. True if new messages were added, so the loop must continue. */
+  shouldContinue?(answer: string): Promise<boolean>;
 }
 
 export interface FinalReply {
   readonly text: string;
-  /** It hit the token limit. */
+  /** True if the reply hit the token limit. */
   readonly cutOff: boolean;
 }
 
@@ -54,7 +54,7 @@ async function askModel(agent: Agent): Promise<Completion> {
   }
 }
 
-function heedStreak(count: number, { emit }: Agent): void {
+function checkFailureStreak(count: number, { emit }: Agent): void {
   if (count >= STOP_AT) {
     throw new UserError(
       `stopped, because the model made the same failing call ${count} times. ` +
@@ -76,7 +76,7 @@ export async function runAgent(agent: Agent): Promise<FinalReply> {
   const failures = new FailureStreak();
   for (let step = 0, nudges = 0; step < maxSteps; step++) {
     signal.throwIfAborted();
-    await agent.catchUp?.();
+    await agent.beforeRequest?.();
     const { message, usage, cutOff } = await askModel(agent);
     const calls = message.calls.map((call) => ({ ...call, id: crypto.randomUUID() }));
     emit({ type: "assistant", message, usage, ids: calls.map(({ id }) => id) });
@@ -85,13 +85,13 @@ export async function runAgent(agent: Agent): Promise<FinalReply> {
       await agent.commit();
       const results = await runCalls(calls, agent);
       signal.throwIfAborted();
-      heedStreak(failures.note(calls, results), agent);
+      checkFailureStreak(failures.addRound(calls, results), agent);
       continue;
     }
     const nudge = nudgeFor(message.text, agent.tools.map(({ name }) => name));
     if (cutOff) return { text: message.text, cutOff };
     if (!nudge) {
-      if (await agent.reopens?.(message.text)) continue;
+      if (await agent.shouldContinue?.(message.text)) continue;
       return { text: message.text, cutOff };
     }
     if (++nudges > MAX_NUDGES_IN_A_ROW) {

@@ -4,7 +4,7 @@ export interface Nudge {
   readonly text: string;
 }
 
-/** How model families spell a call when the server fails to parse it. */
+/** The raw tool-call syntax of various models, which appears when a server fails to parse it. */
 const CALL_MARKUP = new RegExp(
   [
     /<tool_calls?>\s*[{[<\w]/,
@@ -19,7 +19,7 @@ const QUOTED_CODE = /```[^]*?```|`[^`\n]*`/g;
 const BARE_CALL =
   /^(?:```\w*\s*)?\[?\s*\{\s*"name"\s*:\s*"([\w.-]+)"\s*,\s*"(?:arguments|parameters)"\s*:/;
 
-/** What to tell a model whose reply has no calls and is no answer either. */
+/** The reminder for a reply without calls that is empty, or that has a call written as text. */
 export function nudgeFor(reply: string, toolNames: readonly string[]): Nudge | undefined {
   const text = reply.trim();
   if (text === "") {
@@ -28,7 +28,7 @@ export function nudgeFor(reply: string, toolNames: readonly string[]): Nudge | u
       text: "Your reply was empty. Go on with the task, or give your final answer.",
     };
   }
-  // An answer may well quote such markup as code.
+  // Ignore code spans, where a real answer may quote such markup.
   const hasMarkup = CALL_MARKUP.test(text.replace(QUOTED_CODE, ""));
   if (hasMarkup || toolNames.includes(BARE_CALL.exec(text)?.[1] ?? "")) {
     return {

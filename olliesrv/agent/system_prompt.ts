@@ -27,7 +27,7 @@ function describeNetwork(network: SandboxReport["network"]): string {
   return network.allow.length > 0 ? `only ${network.allow.join(", ")}` : "off";
 }
 
-/** Where the tools run, as the session's tool host reports it. */
+/** Describes the host and the sandbox to the model, from the tool host's report. */
 export function describeEnvironment(host: HostFacts, report: SandboxReport): string {
   const shortfalls = describeShortfalls(report);
   return [
@@ -35,7 +35,7 @@ export function describeEnvironment(host: HostFacts, report: SandboxReport): str
     `Shell: ${report.shell}`,
     `Workspace (commands and relative paths start here): ${report.workspace}`,
     `Sandbox: ${report.label} (${report.class})`,
-    // The private folders go by their variables, since their paths change with each sandbox.
+    // Private folders are shown as variables, since their paths change with each sandbox.
     `Writable: ${
       report.writable.map((path) =>
         path === report.env.HOME ? "$HOME" : path === report.env.TMPDIR ? "$TMPDIR" : path

@@ -6,7 +6,7 @@ import type { Tool, ToolResult } from "../../lib/tools/tool.ts";
 import { onlyReads } from "../../lib/tools/tools.ts";
 import type { AgentEvent, PlannedCall } from "./events.ts";
 
-export interface Toolbox {
+export interface CallContext {
   readonly tools: readonly Tool[];
   readonly sandbox: SandboxClient;
   readonly signal: AbortSignal;
@@ -16,7 +16,7 @@ export interface Toolbox {
 async function resultOf(
   call: PlannedCall,
   action: "run" | "recover",
-  { tools, sandbox, signal }: Toolbox,
+  { tools, sandbox, signal }: CallContext,
 ): Promise<ToolResult> {
   if (call.invalid !== undefined) return failure(call.invalid);
   const tool = tools.find(({ name }) => name === call.name);
@@ -32,16 +32,16 @@ async function resultOf(
   }
 }
 
-const MOST_AT_ONCE = 8;
+const MAX_PARALLEL = 8;
 
-/** Neighbours run together when all of them only read, or all are subagents. */
+/** Groups adjacent calls to run in parallel, if all are read-only or all are subagents. */
 function batchesOf(calls: readonly PlannedCall[]): PlannedCall[][] {
   const kind = ({ name }: PlannedCall): string | undefined =>
     onlyReads(name) ? "read" : name === "task" ? name : undefined;
   const batches: PlannedCall[][] = [];
   for (const call of calls) {
     const last = batches.at(-1);
-    const joins = last && last.length < MOST_AT_ONCE && kind(call) && kind(call) === kind(last[0]!);
+    const joins = last && last.length < MAX_PARALLEL && kind(call) && kind(call) === kind(last[0]!);
     if (joins) last.push(call);
     else batches.push([call]);
   }
@@ -50,28 +50,28 @@ function batchesOf(calls: readonly PlannedCall[]): PlannedCall[][] {
 
 /**
  * Runs the calls and emits exactly one result for each, in order, also after a stop or a refusal.
- * A refused sandbox is thrown once all have theirs.
+ * `SandboxRefused` is thrown only after every call has its result.
  */
 export async function runCalls(
   calls: readonly PlannedCall[],
-  toolbox: Toolbox,
+  context: CallContext,
 ): Promise<ToolResult[]> {
   const results: ToolResult[] = [];
   let refusal: unknown;
   const start = async (call: PlannedCall): Promise<ToolResult> => {
-    if (refusal || toolbox.signal.aborted) {
+    if (refusal || context.signal.aborted) {
       return failure(`Not run: ${refusal ? "the sandbox was refused" : "the user stopped"}.`);
     }
-    return await resultOf(call, "run", toolbox).catch((error) => {
+    return await resultOf(call, "run", context).catch((error) => {
       refusal = error;
       return failure(`Not run: ${messageOf(error)}`);
     });
   };
   for (const batch of batchesOf(calls)) {
-    for (const call of batch) toolbox.emit({ type: "call", call });
+    for (const call of batch) context.emit({ type: "call", call });
     for (const [index, running] of batch.map(start).entries()) {
       const result = await running;
-      toolbox.emit({ type: "result", id: batch[index]!.id, result });
+      context.emit({ type: "result", id: batch[index]!.id, result });
       results.push(result);
     }
   }
@@ -79,15 +79,15 @@ export async function runCalls(
   return results;
 }
 
-/** Gives each interrupted call the result that the tool host kept. Starts nothing. */
+/** Emits a result for each interrupted call, from the tool host's records. Repeats no effect. */
 export async function recoverCalls(
   calls: readonly PlannedCall[],
-  toolbox: Toolbox,
+  context: CallContext,
 ): Promise<ToolResult[]> {
   const results: ToolResult[] = [];
   for (const call of calls) {
-    const result = await resultOf(call, "recover", toolbox);
-    toolbox.emit({ type: "result", id: call.id, result });
+    const result = await resultOf(call, "recover", context);
+    context.emit({ type: "result", id: call.id, result });
     results.push(result);
   }
   return results;

@@ -48,11 +48,11 @@ export async function connectTo({ address, tokenFile }: ServiceAddress): Promise
   }
 }
 
-/** A socket when the service has one, since that needs no token. */
+/** The address to dial. Prefers a Unix socket, which needs no token. */
 export function addressInLock({ addresses, tokenFile }: ServiceInfo): ServiceAddress {
   const address = parseAddress(addresses.find((one) => one.startsWith("unix!")) ?? addresses[0]!);
   if (address.transport === "unix") {
-    // Clients hand over keys, and anybody may remake a socket that was cleaned out of /tmp.
+    // Clients send API keys, and any user could recreate a socket that was cleaned out of /tmp.
     const owner = attempt(() => Deno.lstatSync(address.path).uid);
     if (owner !== undefined && owner !== Deno.uid()) {
       throw new UserError(`${address.path} belongs to another user; name it with --addr to use it`);
@@ -82,7 +82,7 @@ function* knownAddresses(): Generator<ServiceAddress> {
   if (holder?.addresses.length) yield addressInLock(holder);
 }
 
-/** The service if it runs. Throws ServiceDown only for an address that was given. */
+/** Connects to the service if it is running. Throws `ServiceDown` only when --addr was given. */
 export async function findService(
   flags: ClientFlags,
 ): Promise<{ client: Client; address: Address } | undefined> {
@@ -101,22 +101,22 @@ export async function findService(
   }
 }
 
-/** A client of the service, which is started when it is down and no address is given. */
+/** Connects to the service, and starts it first if it is down and --addr was not given. */
 export async function connect(flags: ClientFlags): Promise<Client> {
   const found = await findService(flags);
   if (found) return found.client;
   const { ensureService } = await import("../service/launch.ts");
-  const { record } = await ensureService(dataFolder());
-  return await connectTo(addressInLock(record)).catch((error) => {
+  const { info } = await ensureService(dataFolder());
+  return await connectTo(addressInLock(info)).catch((error) => {
     if (!(error instanceof ServiceDown)) throw error;
     throw new UserError(
-      `process ${record.pid} holds ${dataFolder()} but does not answer at ` +
-        `${record.addresses.join(" ")}; run olliesrv stop, then try again`,
+      `process ${info.pid} holds ${dataFolder()} but does not answer at ` +
+        `${info.addresses.join(" ")}; run olliesrv stop, then try again`,
     );
   });
 }
 
-/** Connects, runs `action` and hangs up. A refusal names `path`. */
+/** Connects, runs `action` and disconnects. Errors from the service are prefixed with `path`. */
 export async function withServedPath(
   flags: ClientFlags,
   path: string,

@@ -1,6 +1,6 @@
 import { messageOf } from "../../lib/base/errors.ts";
 
-/** An error's message, without the errno's words that the tree puts first for a mount. */
+/** An error's message without the errno text, which the service prepends for mounts. */
 export function plainMessage(error: unknown): string {
   return messageOf(error).replace(/^(Invalid argument|i\/o error): /, "");
 }

@@ -2,7 +2,7 @@ import type { RemoteFile } from "../../lib/9p/client/remote_file.ts";
 import { ByteBuffer, toText } from "../../lib/base/bytes.ts";
 import type { SessionEvent } from "../session/journal/events.ts";
 
-/** The lines in the first `length` bytes of an open `events` file. Never waits for more. */
+/** Parses the first `length` bytes of an open `events` file. Never waits for more. */
 export async function eventsBefore(file: RemoteFile, length: number): Promise<SessionEvent[]> {
   const bytes = new ByteBuffer();
   while (bytes.length < length) {
@@ -13,7 +13,7 @@ export async function eventsBefore(file: RemoteFile, length: number): Promise<Se
   return toText(bytes.bytes).split("\n").slice(0, -1).map((line) => JSON.parse(line));
 }
 
-/** The lines of an open `events` file, until its session ends. */
+/** Yields the events of an open `events` file from `offset`, until the session ends. */
 export async function* eventsFrom(file: RemoteFile, offset: number): AsyncGenerator<SessionEvent> {
   const decoder = new TextDecoder();
   let partial = "";

@@ -11,7 +11,7 @@ import type { SESSION_FLAGS } from "../session/session_flags.ts";
 
 export type SessionFlags = FlagValues<typeof SESSION_FLAGS> & { readonly session?: string };
 
-/** A new session's sandbox, whose policy is read here, or the name of a session to continue. */
+/** The sandbox request for a new session, with its policy loaded, or the name in --session. */
 export async function targetOf(flags: SessionFlags): Promise<SandboxRequest | string> {
   if (flags.session === undefined) return await requestFromFlags(flags, Deno.cwd());
   allowedByFlags(flags);
@@ -47,12 +47,12 @@ async function requestOf(client: Client, name: string): Promise<SandboxRequest> 
   }
 }
 
-/** Ends a session that this client made, and that has nothing in it worth keeping. */
+/** Kills a session that this client created and that holds nothing worth keeping. */
 export async function abandonSession(client: Client, name: string): Promise<void> {
   await client.writeFile(["s", name, "ctl"], "kill\n").catch(ignore);
 }
 
-/** Makes or finds the session, lends it this client's keys and variables, and gives its name. */
+/** Creates or finds the session, lends it this client's keys and variables, returns its name. */
 export async function prepareSession(
   client: Client,
   target: SandboxRequest | string,
@@ -61,7 +61,7 @@ export async function prepareSession(
   if (typeof target !== "string") {
     const pairs = pairsOf({ request: JSON.stringify(target), name, backend, model, agent });
     const made = (await client.request("s/new", pairs)).slice(0, -1);
-    // Its agent's policy may pass more variables.
+    // Read the request back, since the agent's policy may add to `env.pass`.
     await requestOf(client, made).then((request) => lend(client, made, request)).catch(
       async (error) => {
         await abandonSession(client, made);
@@ -71,7 +71,7 @@ export async function prepareSession(
     return made;
   }
   await lend(client, target, await requestOf(client, target));
-  // The agent comes first, since it brings a backend and a model that the flags override.
+  // The agent is written first, so that the flags override its backend and model.
   const changes = pairsOf({ agent, backend, model }, (value) => {
     if (value.includes("\n")) throw new UsageError("a flag's value cannot hold a line break");
     return value;

@@ -19,7 +19,7 @@ export function namespaceSocket(namespace: string): Address & { transport: "unix
   return { transport: "unix", path: join(namespace, "ollie") };
 }
 
-/** An address that the user gave in `origin`, with a socket's path made absolute. */
+/** Parses an address and makes a socket's path absolute. `origin` names its source in an error. */
 export function givenAddress(text: string, origin: string): Address {
   try {
     const address = parseAddress(text);
@@ -29,7 +29,7 @@ export function givenAddress(text: string, origin: string): Address {
   }
 }
 
-/** Those of --listen, else those of OLLIE_LISTEN. None means the namespace's socket. */
+/** The addresses in --listen, else in OLLIE_LISTEN. An empty list means the namespace's socket. */
 export function listenAddresses(flags: readonly string[] | undefined): Address[] {
   if (flags) return flags.map((text) => givenAddress(text, "--listen"));
   // Split only where an address begins, since a path may hold a space or a comma.
@@ -37,5 +37,5 @@ export function listenAddresses(flags: readonly string[] | undefined): Address[]
     .filter((text) => text !== "").map((text) => givenAddress(text, "OLLIE_LISTEN"));
 }
 
-/** A socket's path, as scripts want it; a TCP address as it is. */
+/** Formats an address for scripts: a socket as its bare path, a TCP address unchanged. */
 export const shownAddress = (text: string): string => text.replace(/^unix!/, "");

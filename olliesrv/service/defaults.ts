@@ -3,7 +3,7 @@ import { UserError } from "../../lib/base/errors.ts";
 import { envFilePath, readEnvFile } from "../../lib/host/files/env_file.ts";
 import { KEY_VARIABLES, SETTING_VARIABLES } from "../providers/shared/settings.ts";
 
-/** These two are needed before the file can be read. */
+/** These are needed before the `env` file can be read, so it cannot set them. */
 const NEVER_FROM_FILE = ["OLLIE_CFG_PATH", "OLLIE_CACHE_PATH"];
 /** These are read from the file at each use, so that an error can say where a value came from. */
 const READ_ON_USE = [...SETTING_VARIABLES, ...KEY_VARIABLES];

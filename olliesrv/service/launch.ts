@@ -11,10 +11,10 @@ const POLL_MS = 4;
 
 const logPath = (data: string): string => join(data, "olliesrv.log");
 
-/** Starts fgstart detached. Returns a check that throws, with the cause, once it has exited. */
+/** Starts `fgstart` detached. Returns a function that throws the cause if it has since exited. */
 async function spawnService(data: string, flags: string[]): Promise<() => void> {
   const command = await selfCommand("olliesrv", ["fgstart", ...flags]);
-  const lastWords = writingData(data, () => {
+  const exitCause = writingData(data, () => {
     // On a full disk the service could not even log why it failed.
     const probe = join(data, "start.probe");
     try {
@@ -25,28 +25,28 @@ async function spawnService(data: string, flags: string[]): Promise<() => void> 
     return spawnDetached(command, logPath(data));
   });
   return () => {
-    const cause = lastWords();
-    // A `fgstart` that got the lock first serves just as well.
+    const cause = exitCause();
+    // The exit is harmless if another `fgstart` took the lock first.
     if (cause && !isLocked(data)) throw new UserError(`the service did not start: ${cause}`);
   };
 }
 
-/** The service of `data` once it listens. When there is none, one is started with `flags`. */
+/** Waits until the service for `data` listens. If none is running, starts one with `flags`. */
 export async function ensureService(
   data: string,
   flags: string[] = [],
-): Promise<{ record: ServiceInfo; started: boolean }> {
+): Promise<{ info: ServiceInfo; started: boolean }> {
   ensureOwnFolder(data, "data folder");
-  // Clients take turns, so that of several that find the service down only one starts it.
-  using turn = writingData(
+  // Lock, so that only one of several clients that find the service down starts it.
+  using startLock = writingData(
     data,
     () => Deno.openSync(join(data, "start.lock"), { write: true, create: true, mode: 0o600 }),
   );
-  await turn.lock(true);
+  await startLock.lock(true);
   let checkChild: (() => void) | undefined;
   for (const deadline = Date.now() + START_TIMEOUT_MS; Date.now() < deadline;) {
-    const record = lockHolder(data);
-    if (record?.addresses.length) return { record, started: checkChild !== undefined };
+    const info = lockHolder(data);
+    if (info?.addresses.length) return { info, started: checkChild !== undefined };
     if (checkChild) checkChild();
     else if (!isLocked(data)) checkChild = await spawnService(data, flags);
     await delay(POLL_MS);

@@ -3,11 +3,11 @@ import { setTimeout as delay } from "node:timers/promises";
 import { writeAllSync } from "../../lib/base/bytes.ts";
 import { attempt, messageOf, UserError } from "../../lib/base/errors.ts";
 
-/** What the holder of a data folder's lock writes in it. */
+/** The content of the data folder's lock file, written by the service that holds the lock. */
 export interface ServiceInfo {
   readonly format: 1;
   readonly pid: number;
-  /** Tells apart the hosts and containers that may share a data folder. */
+  /** The boot id and pid namespace, since hosts and containers may share a data folder. */
   readonly pidSpace: string;
   /** Empty while the service starts or stops. */
   readonly addresses: readonly string[];
@@ -18,7 +18,7 @@ export interface DataLock extends Disposable {
   announce(addresses: readonly string[], tokenFile?: string): void;
 }
 
-/** A client that looks at the lock holds it for an instant, so one refusal proves nothing. */
+/** Clients take the lock briefly to test it, so one failure does not mean that a service runs. */
 const LOCK_TRIES = 20;
 const LOCK_RETRY_MS = 10;
 
@@ -43,28 +43,28 @@ export function pidSpace(): string {
   ) ?? "";
 }
 
-/** Checked by hand, because every client reads it and zod would double a client's start-up. */
-function isServiceRecord(value: unknown): value is ServiceInfo {
+/** Not a zod schema: every client runs this check, and loading zod would double its start-up. */
+function isServiceInfo(value: unknown): value is ServiceInfo {
   const { pid, addresses, tokenFile } = (value ?? {}) as Record<string, unknown>;
   return Number.isInteger(pid) && Number(pid) > 0 &&
     Array.isArray(addresses) && addresses.every((address) => typeof address === "string") &&
     (tokenFile === undefined || typeof tokenFile === "string");
 }
 
-/** The kernel drops the lock with its holder, so a record left by a crash never counts. */
+/** Tests the lock itself, which the kernel releases on exit, so stale content is ignored. */
 export function isLocked(data: string): boolean {
   using file = attempt(() => Deno.openSync(lockPath(data)));
   return file !== undefined && !file.tryLockSync(false);
 }
 
-/** The record of the olliesrv that holds `data`, if one does. */
+/** The lock file's content, if a service holds the lock on `data`. */
 export function lockHolder(data: string): ServiceInfo | undefined {
   if (!isLocked(data)) return undefined;
-  const record: unknown = attempt(() => JSON.parse(Deno.readTextFileSync(lockPath(data))));
-  return isServiceRecord(record) ? record : undefined;
+  const info: unknown = attempt(() => JSON.parse(Deno.readTextFileSync(lockPath(data))));
+  return isServiceInfo(info) ? info : undefined;
 }
 
-/** A crash's record goes first, or a client could take it for the new holder's. */
+/** Clears a crashed service's info before locking, so no client takes it for the new holder's. */
 function takeOver(file: Deno.FsFile): boolean {
   if (!file.tryLockSync(false)) return false;
   file.truncateSync(0);
@@ -89,7 +89,7 @@ export async function lockData(data: string): Promise<DataLock> {
     await delay(LOCK_RETRY_MS);
   }
   const announce = (addresses: readonly string[], tokenFile?: string): void => {
-    const record: ServiceInfo = {
+    const info: ServiceInfo = {
       format: 1,
       pid: Deno.pid,
       pidSpace: pidSpace(),
@@ -98,7 +98,7 @@ export async function lockData(data: string): Promise<DataLock> {
     };
     writingData(data, () => {
       file.truncateSync(0);
-      writeAllSync(file, `${JSON.stringify(record)}\n`);
+      writeAllSync(file, `${JSON.stringify(info)}\n`);
     });
   };
   announce([]);

@@ -5,7 +5,7 @@ Deno.test("a crash's record is gone before the next service holds the lock", asy
   const data = Deno.makeTempDirSync();
   try {
     Deno.writeTextFileSync(`${data}/lock`, JSON.stringify({ pid: 1, addresses: ["unix!/old"] }));
-    // A client that is looking at the lock keeps the new service waiting for it.
+    // A client that is testing the lock makes the new service wait.
     const looking = Deno.openSync(`${data}/lock`);
     looking.lockSync(false);
     const locking = lockData(data);

@@ -17,7 +17,7 @@ import { openService } from "../tree/service_tree.ts";
 import { namespaceSocket } from "./addresses.ts";
 import { lockData } from "./lock.ts";
 
-/** Late enough to stay out of the first request's way. */
+/** Late enough that pruning does not slow the first request. */
 const PRUNE_AFTER_MS = 5000;
 
 function log(line: string): void {
@@ -29,16 +29,16 @@ function logFault(error: unknown): void {
   log(`error: ${stack || messageOf(error)}`);
 }
 
-/** Resolves at the first signal to stop. A second one exits at once; the journals allow that. */
+/** Resolves at the first stop signal. A second exits at once, which the journals can survive. */
 function stopSignal(): Promise<Deno.Signal> {
   const { promise, resolve } = Promise.withResolvers<Deno.Signal>();
   const signals: Deno.Signal[] = ["SIGTERM", "SIGINT"];
-  // A listener would undo nohup, which leaves no terminal on stderr.
+  // Handling SIGHUP would defeat nohup. Under nohup, stderr is not a terminal.
   if (Deno.stderr.isTerminal()) signals.push("SIGHUP");
   let seen = false;
   for (const signal of signals) {
     Deno.addSignalListener(signal, () => {
-      // A wrapper such as `deno task` repeats the terminal's Ctrl-C at once.
+      // Repeats count only after 500 ms: a wrapper such as `deno task` forwards Ctrl-C again.
       if (seen) Deno.exit(1);
       Deno.unrefTimer(setTimeout(() => seen = true, 500));
       resolve(signal);
@@ -56,7 +56,7 @@ function tcpToken(addresses: Address[], given: string | undefined) {
   return { file, token: given === undefined ? ensureToken(file) : readToken(file) };
 }
 
-/** Serves until a signal comes. With no `addresses`, on the namespace's socket. */
+/** Serves until a stop signal. With no `addresses`, listens on the namespace's socket. */
 export async function runService(addresses: Address[], tokenFile?: string): Promise<void> {
   const stopped = stopSignal();
   ensureOwnFolder(dataFolder(), "data folder");
@@ -69,7 +69,7 @@ export async function runService(addresses: Address[], tokenFile?: string): Prom
     cleanup.defer(() => releaseNamespace(namespace));
     addresses = [namespaceSocket(namespace)];
   }
-  // The directory that this started in may be a workspace, or on a disk that should unmount.
+  // Leave the starting directory, which may be a workspace or on a disk to be unmounted.
   Deno.chdir("/");
 
   const listeners: Deno.Listener[] = [];
@@ -88,7 +88,7 @@ export async function runService(addresses: Address[], tokenFile?: string): Prom
     cleanup.defer(() => server.close());
     return formatAddress(server.address);
   });
-  // One session's stray fault must not end the others.
+  // An unhandled rejection in one session must not end the others.
   addEventListener("unhandledrejection", (event) => {
     event.preventDefault();
     logFault(event.reason);

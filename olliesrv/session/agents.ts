@@ -1,4 +1,3 @@
-/** Puts an agent's definition into a session's plan or settings. */
 import { isDeepStrictEqual } from "node:util";
 import { UserError } from "../../lib/base/errors.ts";
 import { combinePolicies } from "../../lib/policy/combine.ts";
@@ -7,22 +6,22 @@ import { DEFAULT_AGENT, type Settings } from "./journal/records.ts";
 import type { Session } from "./session.ts";
 import type { SessionPlan } from "./sessions.ts";
 
-/** `settings` with the agent's own backend, model and cap, where it names them. */
+/** Overrides `settings` with the agent's backend, model and cost cap, where it sets them. */
 export function withAgent(
   settings: Settings,
   { backend, model, maxCost }: AgentDefinition,
 ): Settings {
-  // Another backend has other servers and models.
-  const leaves = backend !== undefined && backend !== settings.backend;
+  // The model and URL belong to the old backend, so a new backend clears them.
+  const switches = backend !== undefined && backend !== settings.backend;
   return {
     ...settings,
-    ...leaves && { backend, model: undefined, url: undefined },
+    ...switches && { backend, model: undefined, url: undefined },
     ...model !== undefined && { model },
     ...maxCost !== undefined && { maxCost },
   };
 }
 
-/** The agent's policy is read now, once. What the user gave for this session comes on top. */
+/** Applies the agent's settings and policy, read once here. The user's own values override them. */
 export async function planWithAgent(plan: SessionPlan): Promise<SessionPlan> {
   const { request, settings } = plan;
   const agent = loadAgent(settings.agent ?? DEFAULT_AGENT);

@@ -1,12 +1,12 @@
-/** Lets readers sleep until something they wait for holds. */
+/** A condition variable: lets readers wait until a predicate on a session holds. */
 export class ChangeSignal {
-  readonly #sleepers = new Set<() => void>();
+  readonly #waiters = new Set<() => void>();
 
   announce(): void {
-    for (const wake of this.#sleepers) wake();
+    for (const wake of this.#waiters) wake();
   }
 
-  /** `holds` is asked now and at each change, so no passing state is missed. It may throw. */
+  /** Calls `holds` now and at each change, so no brief state is missed. Rejects if it throws. */
   until(holds: () => boolean, signal: AbortSignal): Promise<void> {
     return new Promise((resolve, reject) => {
       const check = () => {
@@ -17,10 +17,10 @@ export class ChangeSignal {
         } catch (error) {
           reject(error);
         }
-        this.#sleepers.delete(check);
+        this.#waiters.delete(check);
         signal.removeEventListener("abort", check);
       };
-      this.#sleepers.add(check);
+      this.#waiters.add(check);
       signal.addEventListener("abort", check);
       check();
     });

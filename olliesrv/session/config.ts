@@ -34,7 +34,7 @@ export function unknownKey(key: string, known: readonly string[]): UserError {
   );
 }
 
-/** The setting that a pair makes. An empty value unsets it. */
+/** Parses one KEY=VALUE pair into a setting. An empty value unsets it. */
 export function parseSetting(key: string, value: string): Settings {
   switch (key) {
     case "backend":
@@ -103,7 +103,7 @@ export async function describeConfig(session: Session): Promise<string> {
   );
 }
 
-/** Sets one key of `cfg`. All that was read from that file may be written back. */
+/** Sets one key of `cfg`. Every line that was read from `cfg` may be written back. */
 export async function configure(session: Session, key: string, value: string): Promise<void> {
   if (key === "state") return;
   if (key === "agent") return await switchAgent(session, value || DEFAULT_AGENT);
@@ -114,12 +114,12 @@ export async function configure(session: Session, key: string, value: string): P
     await session.tools.host.checkFolder(value);
     return await session.moveTo(value);
   }
-  // Written back, the server's figure must not become a setting that outlives its model.
+  // Ignore the server's own size written back: as a setting, it would outlive its model.
   const echoed = key === "contextSize" && value === String(session.access.shownContextSize ?? "");
   if (echoed && before.contextSize === undefined) return;
-  // Another backend has other servers and models.
-  const leaves = key === "backend" && before.backend !== undefined && value !== before.backend;
-  const kept = leaves ? { ...before, model: undefined, url: undefined } : before;
+  // The model and URL belong to the old backend, so a new backend clears them.
+  const switches = key === "backend" && before.backend !== undefined && value !== before.backend;
+  const kept = switches ? { ...before, model: undefined, url: undefined } : before;
   const settings = { ...kept, ...parseSetting(key, value) };
   if (JSON.stringify(settings) === JSON.stringify(before)) return;
   await session.append({ type: "settings", settings });

@@ -3,15 +3,15 @@ import { settlesWithin } from "../../lib/base/waiting.ts";
 import type { Remote } from "../../lib/policy/policy.ts";
 import { SSH_VARIABLES } from "../../lib/policy/variables.ts";
 import type { LinkedHost } from "../../lib/toolclient/linked_host.ts";
-import { Repeats } from "./repeats.ts";
+import { LineThrottle } from "./line_throttle.ts";
 import type { Session } from "./session.ts";
 import type { LinkUser } from "./tool_hosts.ts";
 
 const CONFIRM_MS = 3000;
 
-/** A session's dealings with a host that may be out of reach. */
+/** A session's use of a remote tool host, which may be unreachable at any time. */
 export class RemoteLink implements LinkUser {
-  readonly #repeats = new Repeats();
+  readonly #throttle = new LineThrottle();
   readonly #killing = new Set<string>();
 
   constructor(private readonly session: Session, readonly target: Remote) {
@@ -27,28 +27,28 @@ export class RemoteLink implements LinkUser {
   }
 
   onProgress(line: string): void {
-    if (this.session.busy && this.#repeats.admits(line)) this.#tell(line);
+    if (this.session.busy && this.#throttle.admits(line)) this.#notify(line);
   }
 
   onChange(line: string): void {
-    this.#repeats.forget();
-    if (this.session.busy) this.#tell(line);
+    this.#throttle.reset();
+    if (this.session.busy) this.#notify(line);
   }
 
   beginTurn(): void {
-    this.#repeats.forget();
+    this.#throttle.reset();
     this.deliverStops();
   }
 
-  /** Whether the host did `work` soon. If not, the request goes on waiting for the link. */
+  /** True if `work` finished promptly. If not, its request stays pending until the link is back. */
   async confirms(work: Promise<void>): Promise<boolean> {
-    const patience = this.host.linkState().trouble === undefined ? CONFIRM_MS : 0;
-    if (!await settlesWithin(work, patience)) return false;
+    const waitMs = this.host.linkState().trouble === undefined ? CONFIRM_MS : 0;
+    if (!await settlesWithin(work, waitMs)) return false;
     await work;
     return true;
   }
 
-  /** Sends each stop that the host has yet to confirm, and journals its arrival. */
+  /** Kills each command whose stop is unconfirmed, and journals the host's confirmation. */
   deliverStops(): void {
     const { session, target: { host } } = this;
     for (const id of session.history.owedStops) {
@@ -56,15 +56,15 @@ export class RemoteLink implements LinkUser {
       this.#killing.add(id);
       session.tools.sandbox.kill(id).then(
         () => {
-          this.#tell(`the stop has reached ${host}, and the command is no longer running`);
+          this.#notify(`the stop has reached ${host}, and the command is no longer running`);
           return session.append({ type: "stopDelivered", id });
         },
-        (error) => this.#tell(`the stop has not reached ${host}: ${messageOf(error)}`),
+        (error) => this.#notify(`the stop has not reached ${host}: ${messageOf(error)}`),
       ).catch(() => {}).finally(() => this.#killing.delete(id));
     }
   }
 
-  #tell(text: string): void {
+  #notify(text: string): void {
     attempt(() => this.session.notify(text));
   }
 }

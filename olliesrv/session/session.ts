@@ -22,18 +22,18 @@ export interface SessionDeps {
   readonly privatePaths: readonly string[];
 }
 
-/** A journal, and the worker that runs its prompts one at a time. Its body loads on first use. */
+/** A journal, loaded on first use, and the worker that runs its prompts one at a time. */
 export class Session {
   readonly changes = new ChangeSignal();
   readonly access = new ModelAccess();
   readonly tools = new SessionTools(this);
   readonly family: SessionFamily;
   readonly deps: SessionDeps;
-  /** Why the journal cannot be read or written. It lasts until the next success. */
+  /** Why the journal cannot be read or written. Cleared by the next successful load or append. */
   fault: string | undefined;
   readonly #writer: LazyJournalWriter;
   #state: State = "idle";
-  /** A chore between turns has no number. */
+  /** `turn` is undefined for work between turns, such as `undo`. */
   #running: { turn?: number; stop: AbortController; closing: AbortController } | undefined;
   #endJobsWhenIdle = false;
   #closed = false;
@@ -52,7 +52,7 @@ export class Session {
     });
     this.deps = sessions.deps;
     this.family = new SessionFamily(this, sessions);
-    this.deps.notifications.distrust(summary);
+    this.deps.notifications.addWritablePaths(summary);
     this.tools.joinHost();
   }
 
@@ -77,20 +77,20 @@ export class Session {
     return this.#closed;
   }
 
-  /** Takes up unfinished work, if there is any. */
+  /** Starts the worker if a turn is open or queued. */
   resume(): void {
-    // Loading resumes too, so it comes before the check for a worker.
+    // Read `history` before `busy`: loading the journal calls `resume`, which may start the worker.
     const { hasWork } = this.history;
     if (this.busy) return;
     if (hasWork) this.#work();
-    else this.#rest();
+    else this.#releaseIfIdle();
   }
 
   /** Resolves once the record is on disk. */
-  async append(append: JournalRecord): Promise<void> {
+  async append(record: JournalRecord): Promise<void> {
     const writer = this.#load();
     try {
-      writer.append(append);
+      writer.append(record);
       this.fault = undefined;
       this.resume();
       await writer.sync();
@@ -100,20 +100,20 @@ export class Session {
     }
   }
 
-  /** As `record`, but it does not wait for the disk. */
-  appendWithoutSync(append: JournalRecord): void {
-    this.#load().append(append);
+  /** Like `append`, but neither waits for the disk nor starts the worker. */
+  appendWithoutSync(record: JournalRecord): void {
+    this.#load().append(record);
   }
 
-  /** Puts a line in chat. */
+  /** Adds a notice to the session's chat. */
   notify(text: string): void {
     this.appendWithoutSync({ type: "notice", text });
   }
 
-  /** Runs `chore` in place of a turn: `stop` and `wait` work on it, and prompts queue behind it. */
+  /** Runs `work` as if it were a turn: `stop` and `wait` apply, and prompts queue behind it. */
   async betweenTurns(
     action: string,
-    work: (setting: TurnContext) => Promise<void>,
+    work: (context: TurnContext) => Promise<void>,
   ): Promise<void> {
     this.refuseIfBusy(action);
     const writer = this.#load();
@@ -121,21 +121,21 @@ export class Session {
       await work(this.#begin(writer));
       await writer.sync();
     } finally {
-      // Never idle in between, or `wait` would answer ahead of a queued prompt.
+      // Do not pass through idle, or `wait` would return before a queued prompt has run.
       if (!this.#closed && writer.history.hasWork) this.#work();
       else this.#finish();
     }
   }
 
-  /** Queues a prompt, and gives its turn's number once it is on disk. */
+  /** Queues a prompt, and returns its turn's number once the prompt is on disk. */
   async enqueue(text: string): Promise<number> {
     const turn = this.history.nextTurn;
     await this.append({ type: "prompt", turn, text, at: Date.now() });
     return turn;
   }
 
-  /** Takes the oldest queued prompt back. */
-  async takeBack(): Promise<string | undefined> {
+  /** Withdraws the oldest queued prompt, and returns its text. */
+  async withdrawOldest(): Promise<string | undefined> {
     const [oldest] = this.history.queue;
     if (oldest) await this.append({ type: "withdrawn", turn: oldest[0] });
     return oldest?.[1];
@@ -169,7 +169,7 @@ export class Session {
     throw new UserError(`cannot ${action} during a turn; read wait first, or write stop to ctl`);
   }
 
-  /** Lets go of the journal and wakes every reader. A running command is left to the tool host. */
+  /** Closes the journal, and ends blocked reads. A running command is left to the tool host. */
   close(): void {
     this.#closed = true;
     this.#writer.close();
@@ -178,9 +178,9 @@ export class Session {
     this.changes.announce();
   }
 
-  /** Closes the session for good, and ends all that runs for it. */
+  /** Closes the session permanently, and ends its turn, sandbox and jobs. */
   async discard(): Promise<void> {
-    // Begun before the session leaves its host, which may need the session's loan to connect.
+    // Start this before `close` leaves the host, which may need this session's ssh variables.
     const discarded = this.tools.discard();
     this.close();
     this.stop();
@@ -210,7 +210,7 @@ export class Session {
   #begin(writer: JournalWriter, turn?: number): TurnContext {
     const [stop, closing] = [new AbortController(), new AbortController()];
     this.#running = { turn, stop, closing };
-    this.#writer.keep();
+    this.#writer.retain();
     this.#setState("thinking");
     this.tools.link?.beginTurn();
     return {
@@ -228,7 +228,7 @@ export class Session {
 
   #finish(): void {
     this.#running = undefined;
-    this.#rest();
+    this.#releaseIfIdle();
     this.#setState("idle");
   }
 
@@ -241,7 +241,7 @@ export class Session {
         const [queued] = history.queue;
         const number = history.openTurn ?? queued![0];
         const turn = new Turn(number, this.#begin(writer, number));
-        notifications.distrust(history.request);
+        notifications.addWritablePaths(history.request);
         await (history.openTurn === undefined ? turn.run(queued![1]) : turn.recover());
         const redact = (text: string): string => this.access.redact(text);
         if (history.lineage.length === 0) {
@@ -258,12 +258,12 @@ export class Session {
     this.#finish();
   }
 
-  #rest(): void {
+  #releaseIfIdle(): void {
     const history = this.#writer.loaded?.history;
     if (this.#closed || !history || history.hasWork) return;
     if (history.owedStops.size > 0) return this.tools.link?.deliverStops();
-    this.#writer.rest();
-    if (this.fault !== undefined) this.#writer.keep();
+    this.#writer.release();
+    if (this.fault !== undefined) this.#writer.retain();
   }
 
   #setState(state: State): void {
@@ -272,8 +272,8 @@ export class Session {
   }
 
   #fail(error: unknown): void {
-    // Unloaded, it would pass for damaged.
-    this.#writer.keep();
+    // Keep the history loaded: `state` reports a fault with no history as "damaged".
+    this.#writer.retain();
     if (this.#closed || this.fault === messageOf(error)) return;
     this.fault = messageOf(error);
     this.log(error);

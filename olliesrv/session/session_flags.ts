@@ -1,7 +1,7 @@
 import type { Flags } from "../../lib/cli/command.ts";
 import { SANDBOX_FLAGS } from "../../lib/policy/flags.ts";
 
-/** What may also be changed later. */
+/** The flags whose values can also be changed after the session is created. */
 export const AGENT_FLAGS = {
   name: { value: "NAME", help: "the session's name (default: one made from the time)" },
   backend: { value: "BACKEND", help: "where the model runs; see the file backends" },

@@ -6,8 +6,8 @@ import { RemoteLink } from "./remote_link.ts";
 import type { Session } from "./session.ts";
 
 /**
- * Where a session's tools run: its host, its sandbox and the MCP servers in that. What ends the
- * sandbox gives false when a remote host has yet to confirm it.
+ * Where a session's tools run: its tool host, its sandbox and its MCP servers. `stop` and
+ * `discard` resolve to false when a remote host has not yet confirmed them.
  */
 export class SessionTools {
   #link: RemoteLink | undefined;
@@ -16,7 +16,7 @@ export class SessionTools {
 
   constructor(private readonly session: Session) {}
 
-  /** Undefined on this machine. */
+  /** Undefined when the tools run on this machine. */
   get link(): RemoteLink | undefined {
     return this.#link;
   }
@@ -37,12 +37,12 @@ export class SessionTools {
     );
   }
 
-  /** A host that is malformed fails each use of this session, and not the start of the service. */
+  /** Ignores errors, so that a malformed host fails its session's uses, not the service's start. */
   joinHost(): void {
     attempt(() => this.#join());
   }
 
-  /** The servers of this `mcpServers` table. Those of another are ended. */
+  /** The servers for this `mcpServers` table. Closes those of a previous, different table. */
   mcpServers(table: unknown): McpServers {
     const config = JSON.stringify(table ?? null);
     if (this.#servers?.config !== config) this.closeServers();
@@ -64,7 +64,7 @@ export class SessionTools {
     return this.#confirms(this.sandbox.stop());
   }
 
-  /** Ends the sandbox, and all that its host keeps for it. Needs no journal, which may be damaged. */
+  /** Ends the sandbox and deletes its state on the host. Works even if the journal is damaged. */
   discard(): Promise<boolean> {
     const request = { cwd: this.session.summary.cwd || "/", policy: {} };
     const sandbox = this.#sandbox ??
@@ -74,7 +74,7 @@ export class SessionTools {
     return this.#confirms(sandbox.discard());
   }
 
-  /** A running command is left to the tool host. */
+  /** Closes the MCP servers and leaves the host. A running command is left to the tool host. */
   leave(): void {
     this.closeServers();
     if (this.#link) this.session.deps.hosts.leave(this.#link);

@@ -13,7 +13,7 @@ export interface SessionPlan {
   readonly settings: Settings;
   readonly lineage?: readonly string[];
   readonly parent?: string;
-  /** What it begins with. */
+  /** Records to write after the journal's header, as for a fork. */
   readonly records?: readonly JournalRecord[];
 }
 
@@ -28,10 +28,10 @@ function mintId(): string {
 /** All of a service's sessions, by name. */
 export class Sessions {
   readonly #byName = new Map<string, Session>();
-  /** Names whose journal is being written. */
+  /** Names reserved for sessions whose journal is still being created. */
   readonly #claimed = new Set<string>();
 
-  /** Reads only the end of each journal, unless it has work left. */
+  /** Restores the sessions in `folder`. A journal that ends in a summary is not replayed. */
   constructor(readonly folder: string, readonly deps: SessionDeps) {
     try {
       Deno.mkdirSync(folder, { recursive: true, mode: 0o700 });
@@ -43,7 +43,7 @@ export class Sessions {
     for (const file of Array.from(Deno.readDirSync(folder), ({ name }) => name).sort()) {
       const id = JOURNAL_NAME.exec(file)?.[1];
       if (id) this.#restore(id, new Journal(join(folder, file)));
-      // A crash cut its making short, so no client was told of it.
+      // A crash left this draft before any client learned of its session.
       else if (file.endsWith(DRAFT_SUFFIX)) attempt(() => Deno.removeSync(join(folder, file)));
     }
   }
@@ -56,7 +56,7 @@ export class Sessions {
     return this.#byName.entries();
   }
 
-  /** The name that it is served under. */
+  /** The session's name in `s/`, which is its id if its own name was taken at restore. */
   nameOf(session: Session): string {
     const { name } = session.summary;
     if (this.#byName.get(name) === session) return name;
@@ -101,10 +101,10 @@ export class Sessions {
     const { name: from, request, settings, lineage, tools, lentNames } = history;
     let name = wanted;
     for (let n = 2; !name || (!wanted && this.get(name)); n++) name = `${from.slice(0, 120)}-${n}`;
-    const told = (["system", "environment", "briefing", "plan"] as const)
+    const texts = (["system", "environment", "briefing", "plan"] as const)
       .flatMap((type): JournalRecord[] => history[type] ? [{ type, text: history[type] }] : []);
     const records: JournalRecord[] = [
-      ...told,
+      ...texts,
       ...tools ? [{ type: "tools" as const, declarations: [...tools] }] : [],
       { type: "lent", names: [...lentNames] },
       { type: "inherited", from, messages: history.conversation.messages },
@@ -119,7 +119,7 @@ export class Sessions {
     if (name === old) return;
     this.checkName(name);
     const recorded = session.append({ type: "rename", name });
-    // The record takes effect at once or not at all, and the listing keeps step with it.
+    // `append` applies the record synchronously or not at all, so update the map before awaiting.
     if (session.summary.name === name) {
       this.#byName.delete(old);
       this.#byName.set(name, session);
@@ -162,9 +162,9 @@ export class Sessions {
     const summary = journal.readSummary();
     const unknown = { name: id, cwd: "", settings: {} };
     const session = new Session(id, journal, summary ?? unknown, this);
-    // A session that fails to load logs why, and stays listed.
+    // A session that fails to load logs the cause, and stays listed.
     if (!summary) attempt(() => session.resume());
-    // A journal copied or moved back from `ended` may bear a name that is in use.
+    // A journal that was copied, or moved back from `ended`, may have a name that is in use.
     const { name } = session.summary;
     this.#byName.set(this.#byName.has(name) ? id : name, session);
   }

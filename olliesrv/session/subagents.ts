@@ -1,9 +1,9 @@
-/** The `task` tool, and what passes between a session and those that it starts. */
+/** The `task` tool, and the cost accounting between a session and its subagents. */
 import * as z from "zod";
 import { attempt, messageOf, UserError } from "../../lib/base/errors.ts";
 import { describeFaults } from "../../lib/base/schemas.ts";
 import { narrowPolicy } from "../../lib/policy/combine.ts";
-import { mendArguments } from "../../lib/tools/arguments.ts";
+import { normalizeArgs } from "../../lib/tools/arguments.ts";
 import { failure, success } from "../../lib/tools/define_tool.ts";
 import type { Tool, ToolContext, ToolResult } from "../../lib/tools/tool.ts";
 import { shorten } from "../agent/compaction.ts";
@@ -28,7 +28,7 @@ const taskSchema = z.object({
 const { $schema: _, ...PARAMETERS } = z.toJSONSchema(taskSchema);
 type Task = z.infer<typeof taskSchema>;
 
-/** The call's id is in the name, so that recovery finds the child with no record of its own. */
+/** A child's name ends in its call's id, so recovery can find the child without an extra record. */
 const suffixOf = (id: string): string => `-${id.slice(0, 6)}`;
 
 function resultOf(child: Session): ToolResult {
@@ -41,7 +41,7 @@ function resultOf(child: Session): ToolResult {
 }
 
 export class SessionFamily implements Family {
-  /** Set while this session works for it. */
+  /** The parent session, set only while this session runs a task for it. */
   parent: Session | undefined;
 
   constructor(private readonly session: Session, private readonly sessions: Sessions) {}
@@ -102,7 +102,7 @@ export class SessionFamily implements Family {
   }
 
   async #delegate(args: unknown, { id, signal }: ToolContext): Promise<ToolResult> {
-    const parsed = taskSchema.safeParse(mendArguments(args, PARAMETERS, {}));
+    const parsed = taskSchema.safeParse(normalizeArgs(args, PARAMETERS, {}));
     if (!parsed.success) throw new Error(describeFaults(parsed.error));
     const child = await this.#spawn(parsed.data, id);
     child.access.borrowFrom(this.session.access);
@@ -111,7 +111,7 @@ export class SessionFamily implements Family {
     const stop = (): void => child.stop();
     signal.addEventListener("abort", stop);
     try {
-      // A model's task is never a user's `!cmd`, which no hook would see.
+      // Escape a leading `!`, or the model could run a command that bypasses the hooks.
       await child.enqueue(parsed.data.prompt.replace(/^!/, " !"));
       if (signal.aborted) stop();
       await child.changes.until(() => child.closed || !child.busy, new AbortController().signal);
@@ -125,7 +125,7 @@ export class SessionFamily implements Family {
   }
 
   async #recover({ id, signal }: ToolContext): Promise<ToolResult> {
-    // At a start, the other sessions are listed just after this one.
+    // At service start, yield until the other sessions have been restored.
     await Promise.resolve();
     const [, child] = [...this.sessions.entries()]
       .find(([name]) => name.includes("__") && name.endsWith(suffixOf(id))) ?? [];

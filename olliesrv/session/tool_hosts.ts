@@ -3,9 +3,9 @@ import { hostOf, type Remote } from "../../lib/policy/policy.ts";
 import { localToolHost, openToolHost } from "../../lib/toolclient/hosts.ts";
 import type { LinkedHost } from "../../lib/toolclient/linked_host.ts";
 
-/** A session, as the host that it shares sees it. */
+/** What a shared remote host needs from each session that uses it. */
 export interface LinkUser {
-  /** What a client lent for ssh. Undefined when no client has lent anything. */
+  /** The ssh variables that a client lent. Undefined when no client has lent anything. */
   sshVariables(): Record<string, string> | undefined;
   onProgress(line: string): void;
   onChange(line: string): void;
@@ -14,11 +14,11 @@ export interface LinkUser {
 interface Entry {
   readonly target: Remote;
   readonly host: LinkedHost;
-  /** The one that used the host last comes last. */
+  /** Ordered by last use, the most recent last. */
   readonly users: Set<LinkUser>;
 }
 
-/** The service's tool hosts, one for each target. None starts or connects before its first call. */
+/** The service's tool hosts, one per target. Each starts or connects only at its first call. */
 export class ToolHosts {
   readonly local = localToolHost();
   readonly #remotes = new Map<string, Entry>();
@@ -37,7 +37,7 @@ export class ToolHosts {
     for (const { users } of this.#remotes.values()) users.delete(user);
   }
 
-  /** Those that have a session or a connection. */
+  /** The remote hosts that a session uses or that are still connected. */
   remotes(): Pick<Entry, "target" | "host">[] {
     return [...this.#remotes.values()]
       .filter(({ host, users }) => users.size > 0 || host.linkState().connected);
@@ -50,7 +50,7 @@ export class ToolHosts {
 
   #open(target: Remote): Entry {
     const users = new Set<LinkUser>();
-    // It outlasts its lender, since an ended session's jobs may have yet to be stopped.
+    // Kept after the lending session ends, since its jobs may still have to be stopped.
     let lent: Record<string, string> = {};
     const host = openToolHost(hostOf(target), {
       env: () => lent = [...users].map((each) => each.sshVariables()).findLast(Boolean) ?? lent,

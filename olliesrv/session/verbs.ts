@@ -8,7 +8,7 @@ import { compactNow } from "./turn/agent_turn.ts";
 import { undo } from "./turn/checkpoints.ts";
 
 interface Verb {
-  /** Its placeholder in help. A verb without one takes none; one in brackets may be left out. */
+  /** The argument's placeholder in help, in brackets if optional. Absent if the verb takes none. */
   readonly argument?: string;
   readonly help: string;
   run(session: Session, argument: string, sessions: Sessions): void | Promise<void>;
@@ -36,7 +36,7 @@ export const VERBS: ReadonlyMap<string, Verb> = new Map(Object.entries<Verb>({
     help: "let tools reach HOST, HOST:PORT or *.DOMAIN, from now on",
     async run(session, host) {
       checkHostPattern(host);
-      // A live sandbox must take it first: an entry that its tier refuses would end every later turn.
+      // Try a live sandbox first: a journaled entry that its tier refuses would fail every turn.
       await session.tools.sandbox.describe();
       await session.tools.sandbox.allow(host);
       await session.append({ type: "allow", host });
@@ -76,7 +76,7 @@ export const VERBS: ReadonlyMap<string, Verb> = new Map(Object.entries<Verb>({
     argument: "TEXT",
     help: "say TEXT at the running turn's next tool boundary; when idle, it is a prompt",
     async run(session, text) {
-      // With a space, so that it is not taken for a command.
+      // A leading `!` gets a space, so that the text is not run as a command.
       if (session.history.task === undefined) await session.enqueue(text.replace(/^!/, " !"));
       else await session.append({ type: "steer", text });
     },
@@ -134,13 +134,13 @@ export async function runVerb(line: string, session: Session, sessions: Sessions
   await verb.run(session, argument, sessions);
 }
 
-/** Takes a user's text. Gives its turn's number, or undefined for a verb, which acts at once. */
+/** Queues a prompt and returns its turn's number, or runs a `/verb` and returns undefined. */
 export async function submit(
   text: string,
   session: Session,
   sessions: Sessions,
 ): Promise<number | undefined> {
-  // A path, as in "/etc/hosts is wrong", is no verb.
+  // A path, as in "/etc/hosts is wrong", does not match as a verb.
   const verb = /^\/([a-z]+)(\s|$)/.exec(text)?.[1];
   if (verb && !VERBS.has(verb)) {
     throw new UserError(`${unknownVerb(verb).message}. To send it as a prompt, start with a space`);

@@ -6,13 +6,13 @@ const NEWLINE = 0x0a;
 const PEEK_BYTES = 100;
 
 export interface CommandFile extends LineFile {
-  /** Sees the start of a line with no end yet. Throws if it cannot be right; true if it is whole. */
+  /** Checks the start of an unterminated line. Throws if it is invalid; true if it is complete. */
   peek(start: string): boolean;
-  /** Told why a last line with no end failed, at the close. Throws that error on. */
+  /** Reports the error of an unterminated last line, which ran at close. Must rethrow it. */
   refusedAtClose(error: unknown): Promise<never>;
 }
 
-/** A line file that does not wait for the close, whose errors shells drop, where it need not. */
+/** A line file that acts or fails during the write if it can, since shells ignore close errors. */
 export function commandFile(spec: CommandFile): FileNode {
   const lines = lineFile(spec);
   return customFile({

@@ -13,14 +13,14 @@ import { Secrets } from "./config_secrets.ts";
 
 const MAX_BYTES = 1024 * 1024;
 
-interface Shelf {
+interface ServedFolder {
   readonly kind: ConfigSubfolder;
   readonly fileMode: number;
   readonly nests?: boolean;
   readonly secrets?: Secrets;
 }
 
-/** Outlives a save and a rename, as its qid must. */
+/** A served file or folder. It survives saves and renames, so that its qid stays the same. */
 interface Entry {
   name: string;
   readonly node: Node;
@@ -39,7 +39,7 @@ function replaceFile(path: string, bytes: Uint8Array): void {
   }
 }
 
-/** Changes the text in `bytes`. What is not text, such as a swap file, keeps every other byte. */
+/** Applies `edit` to the text in `bytes`. Other bytes, as in a swap file, are preserved. */
 function edited(bytes: Uint8Array, edit: (text: string) => string): Uint8Array {
   const isWide = bytes[0] === 0xff || bytes[0] === 0xfe;
   const wide = isWide ? attempt(() => decodeUserText(bytes, "")) : undefined;
@@ -47,16 +47,16 @@ function edited(bytes: Uint8Array, edit: (text: string) => string): Uint8Array {
   return Buffer.from(edit(Buffer.from(bytes).toString("latin1")), "latin1");
 }
 
-/** Where `path` leads. A link out of the shelf is not followed, since it may lead to keys. */
-function inside({ kind }: Shelf, path: string): string | undefined {
+/** Resolves `path`. Undefined if a link leads out of the config subfolder, perhaps to keys. */
+function resolveInside({ kind }: ServedFolder, path: string): string | undefined {
   const real = attempt(() => Deno.realPathSync(path));
   return real && isWithin(real, canonicalPath(configSubfolder(kind))) ? real : undefined;
 }
 
-function contentOf(shelf: Shelf, path: () => string) {
-  const { secrets } = shelf;
+function contentOf(served: ServedFolder, path: () => string) {
+  const { secrets } = served;
   const real = () => {
-    const found = inside(shelf, path());
+    const found = resolveInside(served, path());
     if (!found) throw new NinepError(ERRORS.notFound);
     return found;
   };
@@ -75,23 +75,23 @@ function contentOf(shelf: Shelf, path: () => string) {
   };
 }
 
-function childrenOf(shelf: Shelf, folder: () => string) {
+function childrenOf(served: ServedFolder, folder: () => string) {
   const entries = new Map<string, Entry>();
 
   const kindOf = (name: string): Node["kind"] | undefined => {
-    const real = inside(shelf, join(folder(), name));
+    const real = resolveInside(served, join(folder(), name));
     const info = real ? attempt(() => Deno.statSync(real)) : undefined;
-    return info?.isFile ? "file" : info?.isDirectory && shelf.nests ? "directory" : undefined;
+    return info?.isFile ? "file" : info?.isDirectory && served.nests ? "directory" : undefined;
   };
 
-  const vacant = (name: string): string => {
+  const pathForNew = (name: string): string => {
     if (/\p{Cc}/u.test(name)) throw invalidArgument("the name holds a control character");
     const path = join(folder(), name);
     if (exists(path) && !kindOf(name)) throw new NinepError(ERRORS.exists);
     return path;
   };
 
-  const enter = (name: string, kind: Node["kind"]): Entry => {
+  const addEntry = (name: string, kind: Node["kind"]): Entry => {
     const path = () => {
       if (entries.get(entry.name) !== entry) throw new NinepError(ERRORS.notFound);
       return join(folder(), entry.name);
@@ -104,14 +104,14 @@ function childrenOf(shelf: Shelf, folder: () => string) {
         entries.delete(entry.name);
       },
       rename(to: string) {
-        Deno.renameSync(path(), vacant(to));
+        Deno.renameSync(path(), pathForNew(to));
         entries.delete(entry.name);
         entries.set(entry.name = to, entry);
       },
     };
     const node = kind === "file"
-      ? storedFile({ ...common, ...contentOf(shelf, path), mode: shelf.fileMode, replaces: true })
-      : dynamicDirectory({ ...common, ...childrenOf(shelf, path) });
+      ? storedFile({ ...common, ...contentOf(served, path), mode: served.fileMode, replaces: true })
+      : dynamicDirectory({ ...common, ...childrenOf(served, path) });
     const entry: Entry = { name, node };
     entries.set(name, entry);
     return entry;
@@ -121,7 +121,7 @@ function childrenOf(shelf: Shelf, folder: () => string) {
     const kind = kindOf(name);
     if (!kind) return void entries.delete(name);
     const known = entries.get(name);
-    return (known?.node.kind === kind ? known : enter(name, kind)).node;
+    return (known?.node.kind === kind ? known : addEntry(name, kind)).node;
   };
 
   return {
@@ -129,24 +129,24 @@ function childrenOf(shelf: Shelf, folder: () => string) {
     list: () =>
       entriesOf(folder()).map(({ name }) => name).sort().flatMap((name) => lookup(name) ?? []),
     create(name: string, kind: Node["kind"]): Node {
-      if (kind === "directory" && !shelf.nests) throw new NinepError(ERRORS.denied);
-      Deno.mkdirSync(configSubfolder(shelf.kind), { recursive: true, mode: 0o700 });
-      if (!inside(shelf, folder())) throw new NinepError(ERRORS.notFound);
-      if (kind === "directory") Deno.mkdirSync(vacant(name), { mode: 0o700 });
-      else Deno.writeTextFileSync(vacant(name), "", { createNew: true, mode: 0o600 });
-      return enter(name, kind).node;
+      if (kind === "directory" && !served.nests) throw new NinepError(ERRORS.denied);
+      Deno.mkdirSync(configSubfolder(served.kind), { recursive: true, mode: 0o700 });
+      if (!resolveInside(served, folder())) throw new NinepError(ERRORS.notFound);
+      if (kind === "directory") Deno.mkdirSync(pathForNew(name), { mode: 0o700 });
+      else Deno.writeTextFileSync(pathForNew(name), "", { createNew: true, mode: 0o600 });
+      return addEntry(name, kind).node;
     },
   };
 }
 
-/** `a/`, `sk/` and `t/`. Nothing is checked at a save, so that an editor's scratch files work. */
+/** Serves `a/`, `sk/` and `t/`. Saves are not validated, so that editors' scratch files work. */
 export function configDirectories(): DirectoryNode[] {
-  const shelves: Record<string, Shelf> = {
+  const folders: Record<string, ServedFolder> = {
     a: { kind: "agents", fileMode: 0o666, secrets: new Secrets() },
     sk: { kind: "skills", fileMode: 0o666, nests: true },
     t: { kind: "tools", fileMode: 0o777 },
   };
-  return Object.entries(shelves).map(([name, shelf]) =>
-    dynamicDirectory({ name, ...childrenOf(shelf, () => configSubfolder(shelf.kind)) })
+  return Object.entries(folders).map(([name, served]) =>
+    dynamicDirectory({ name, ...childrenOf(served, () => configSubfolder(served.kind)) })
   );
 }

@@ -5,13 +5,13 @@ const STRING = String.raw`"(?:[^"\\\n]|\\.)*"`;
 const PAIR = new RegExp(String.raw`(${STRING})(\s*:\s*)(${STRING})|${STRING}`, "g");
 const TABLE = new RegExp(String.raw`"(?:headers|env|set)"\s*:\s*\{(?:${STRING}|[^{}])*`, "gi");
 const SECRET_KEY = /(key|token|secret|password|authorization)"$/i;
-/** Names a variable, and so holds no secret itself. */
+/** A value that only refers to a variable, and so is not a secret. */
 const REFERENCE = /^"(\w+ )?\$\{\w+\}"$/;
-const STAND_IN = /"<hidden:[0-9a-f]{16}>"/g;
+const PLACEHOLDER = /"<hidden:[0-9a-f]{16}>"/g;
 
 /**
- * Swaps the secrets in an agent file for stand-ins, and back. It works on the text, so that layout
- * and broken JSON survive. A stand-in holds in any file, since editors save under another name.
+ * Swaps an agent file's secrets for placeholders, and back. It works on text, so that layout and
+ * broken JSON survive. A placeholder is valid in any file, since editors save under another name.
  */
 export class Secrets {
   readonly #key = randomBytes(32);
@@ -21,27 +21,27 @@ export class Secrets {
     const hidePairs = (part: string, all: boolean) =>
       part.replace(PAIR, (whole, key?: string, colon?: string, value?: string) => {
         const secret = key && value && (all || SECRET_KEY.test(key));
-        return secret ? `${key}${colon}${this.#standIn(value)}` : whole;
+        return secret ? `${key}${colon}${this.#placeholder(value)}` : whole;
       });
     return hidePairs(text.replace(TABLE, (table) => hidePairs(table, true)), false);
   }
 
   restore(text: string): string {
-    return text.replace(STAND_IN, (standIn) => {
-      const value = this.#values.get(standIn);
+    return text.replace(PLACEHOLDER, (found) => {
+      const value = this.#values.get(found);
       if (value !== undefined) return value;
       throw new UserError(
-        `${standIn} is from before the service restarted; read the file again, or write the value`,
+        `${found} is from before the service restarted; read the file again, or write the value`,
       );
     });
   }
 
-  #standIn(value: string): string {
+  #placeholder(value: string): string {
     if (value === '""' || REFERENCE.test(value) || this.#values.has(value)) return value;
-    const standIn = `"<hidden:${
+    const placeholder = `"<hidden:${
       createHmac("sha256", this.#key).update(value).digest("hex").slice(0, 16)
     }>"`;
-    this.#values.set(standIn, value);
-    return standIn;
+    this.#values.set(placeholder, value);
+    return placeholder;
   }
 }

@@ -27,9 +27,9 @@ function refuseUnknownKey(start: string): false {
   throw unknownKey(key, CONFIG_KEYS);
 }
 
-/** The files by which a client acts on a session. */
+/** The files that a client uses to control a session. */
 export function inputFiles(session: Session, sessions: Sessions): FileNode[] {
-  // A shell drops the error of a close, so it also goes where people look.
+  // Shells ignore errors from close, so the error is also journaled, for `chat` and `wait`.
   const refusedAtClose = async (error: unknown): Promise<never> => {
     if (!(error instanceof JournalError)) {
       await session.append({ type: "error", text: messageOf(error) });
@@ -47,7 +47,7 @@ export function inputFiles(session: Session, sessions: Sessions): FileNode[] {
     promptFile("fifo.in"),
     textFile({
       name: "fifo.out",
-      read: () => session.takeBack().then((text) => text === undefined ? "" : `${text}\n`),
+      read: () => session.withdrawOldest().then((text) => text === undefined ? "" : `${text}\n`),
     }),
     requestFile({
       name: "submit",
@@ -79,7 +79,7 @@ export function inputFiles(session: Session, sessions: Sessions): FileNode[] {
       mode: 0o222,
       take(json) {
         const loan = loanSchema.safeParse(attempt(() => JSON.parse(json)));
-        // A parser's own message would quote the text, which holds keys.
+        // The parser's own message would quote the text, which holds API keys.
         if (!loan.success) throw new UserError('lend takes JSON, as {"NAME": "value"}');
         session.access.lend(loan.data);
       },

@@ -12,7 +12,7 @@ function closingQuote(text: string, start: number): number {
   return -1;
 }
 
-/** The word at `start`, unquoted as a shell would. It is `open` when a quote or escape is. */
+/** Reads and unquotes the word at `start`. `open` is true if a quote or escape is unfinished. */
 function readWord(text: string, start: number): { word: string; end: number; open: boolean } {
   let word = "";
   let at = start;

@@ -30,15 +30,15 @@ async function waitForState(session: Session, signal: AbortSignal): Promise<stri
   const before = session.state;
   let now = before;
   const changed = () => (now = session.state) !== before || session.closed;
-  const patience = AbortSignal.any([signal, AbortSignal.timeout(STATEWAIT_MS)]);
-  await session.changes.until(changed, patience).catch(() => signal.throwIfAborted());
+  const deadline = AbortSignal.any([signal, AbortSignal.timeout(STATEWAIT_MS)]);
+  await session.changes.until(changed, deadline).catch(() => signal.throwIfAborted());
   return `${now}\n`;
 }
 
 function waitForEvents(session: Session, offset: number, signal: AbortSignal): Promise<void> {
   return session.changes.until(() => {
     if (session.closed || session.history.events.length > offset) return true;
-    // The turn's end cannot be journaled, so its reader would wait for ever.
+    // The turn's end cannot be journaled, so fail the read instead of blocking it forever.
     const stalled = session.fault !== undefined && !session.busy && session.history.hasWork;
     if (stalled) throw new UserError(session.fault!);
     return false;
@@ -51,7 +51,7 @@ async function describeContextSize(session: Session, signal: AbortSignal): Promi
   return `${used} / ${size ?? 0} (${size ? Math.round(100 * used / size) : 0}%)\n`;
 }
 
-/** The files that tell of a session. */
+/** The read-only files that report on a session. */
 export function reportFiles(session: Session): FileNode[] {
   const describe = (signal: AbortSignal) => session.tools.sandbox.describe(signal);
   return [

@@ -19,7 +19,7 @@ import { sessionsDirectory } from "./sessions_directory.ts";
 
 export interface Service {
   readonly root: DirectoryNode;
-  /** Stops no turn: what is unfinished is recovered at the next start. */
+  /** Does not stop running turns: the next start recovers them. */
   close(): Promise<void>;
 }
 
@@ -27,7 +27,7 @@ function describeHost({ host, ...support }: HostReport) {
   return { ...host, substrates: Object.keys(support.controls), support };
 }
 
-/** From memory, so that a dead host cannot hold `health` up. */
+/** Uses only cached facts, so that a dead host cannot block a read of `health`. */
 function remoteHealth(toolHosts: ToolHosts): object[] {
   return toolHosts.remotes().map(({ target, host }) => {
     const { connected, trouble } = host.linkState();
@@ -54,7 +54,7 @@ async function describeHealth(toolHosts: ToolHosts, signal: AbortSignal): Promis
   return prettyJson({ version: VERSION, hosts, substrates: local.substrates });
 }
 
-/** Loads the sessions and takes up their work. The caller holds the data folder's lock. */
+/** Restores the sessions and resumes their work. The caller must hold the data folder's lock. */
 export function openService({ privatePaths }: { privatePaths: string[] }): Service {
   const { command, afterMs } = notifySettings(Deno.env.toObject());
   const notifier = new ProgramNotifier(command);

@@ -19,17 +19,17 @@ import type { Sessions } from "../session/sessions.ts";
 import { type Pair, splitPairs } from "./pairs.ts";
 
 const KEYS: Flags = {
-  // First, since a cwd that is written before any host is looked for on this machine.
+  // Host keys come first, since a cwd that is written before `host` is checked on this machine.
   ...HOST_FLAGS as Flags,
   ...SESSION_FLAGS,
   cwd: { value: "DIR", help: "the workspace, as an absolute path (required without host)" },
   request: { value: "JSON", help: "cwd and the sandbox's keys in one, as the file request has it" },
 };
 
-/** The others may not: `policy=$UNSET` must not mean the default policy. */
+/** Other keys may not be empty: `policy=$UNSET` must not select the default policy. */
 const mayBeEmpty = (key: string): boolean => key === "cwd" || Object.hasOwn(AGENT_FLAGS, key);
 
-/** What `s/new` reads as. It can be filled in and written back. */
+/** The content of `s/new`: a form that can be filled in and written back. */
 export const TEMPLATE = Object.entries(KEYS).map(([key, { value = "true|false", help }]) =>
   `# ${help}\n${mayBeEmpty(key) ? `${key}=` : `#${key}=${value}`}\n`
 ).join("");
@@ -40,7 +40,7 @@ function parseRequest(json: string): SandboxRequest {
   throw new UserError(`request: ${describeFaults(parsed.error)}; give JSON with cwd and policy`);
 }
 
-/** The pairs written to `s/new`, each checked as soon as it is whole. */
+/** Collects the pairs written to `s/new`, and validates each as soon as it is complete. */
 export class SessionForm {
   readonly #seen = new Set<string>();
   readonly #sandbox: Record<string, string | string[] | boolean> = {};
@@ -65,7 +65,7 @@ export class SessionForm {
 
   async create(): Promise<Session> {
     await this.add("", true);
-    // This refuses toolsrv without host.
+    // Called only to validate: it throws if toolsrv is given without host.
     targetFromFlags(this.#values);
     if (!this.#request) throw new UserError("cwd is required; write cwd=/path/of/the/workspace");
     return await this.sessions.create(
@@ -80,13 +80,13 @@ export class SessionForm {
       if (mayBeEmpty(key)) return;
       throw new UserError(`${key} is empty; give it a value, or leave it out`);
     }
-    // The last of two policies would drop the first in silence.
+    // Otherwise a second policy would silently replace the first.
     if (this.#seen.has(key) && !flag.repeats) {
       throw new UserError(`${key} is given twice; give it once`);
     }
     this.#seen.add(key);
     if (key === "name") this.sessions.checkName(this.#name = value);
-    // The tool host judges a request whole at its first turn, whose outcome a program can read.
+    // The tool host checks the rest at the first turn, whose outcome programs can read.
     else if (key === "request") checkCwdForm(this.#request = parseRequest(value));
     else if (!Object.hasOwn(SANDBOX_FLAGS, key)) {
       this.#settings = { ...this.#settings, ...parseSetting(key, value) };
@@ -104,7 +104,7 @@ export class SessionForm {
     return this.#sandbox as FlagValues<typeof SANDBOX_FLAGS>;
   }
 
-  /** A remote folder is checked at the first turn, which has a loan for ssh and a chat to report in. */
+  /** A remote folder is checked only at the first turn, once ssh variables and a chat exist. */
   async #checkCwd(): Promise<void> {
     const { cwd, host } = this.#values;
     if (cwd === undefined) return;
@@ -123,7 +123,7 @@ export class SessionForm {
       this.#request = await requestFromFlags({ cwd: "~", ...values, toolsrv }, "/");
     } else if (values.cwd) this.#request = await requestFromFlags(values, values.cwd);
     else if (!this.#seen.has("request")) {
-      // A policy's file may be relative to a cwd that is yet to come.
+      // Skip a relative policy path, since the cwd that it depends on may not be written yet.
       const policy = values.policy?.startsWith("/") ? values.policy : undefined;
       await requestFromFlags({ ...values, policy }, "/");
     }

@@ -4,7 +4,7 @@ import { DEFAULT_AGENT } from "../session/journal/records.ts";
 import type { Sessions } from "../session/sessions.ts";
 import { defaultModel } from "../session/turn/model_access.ts";
 
-/** A line of `s/ps`. */
+/** One line of `s/ps`. */
 export interface ListedSession {
   readonly name: string;
   readonly state: string;
@@ -13,13 +13,13 @@ export interface ListedSession {
   readonly backend?: string;
   readonly model?: string;
   readonly agent: string;
-  /** For a subagent, the name of the session that started it, or its id once that has ended. */
+  /** For a subagent, its parent's name, or the parent's id once the parent has ended. */
   readonly parent?: string;
-  /** When its journal last grew, in milliseconds since 1970. */
+  /** When the journal was last written, in milliseconds since 1970. */
   readonly updated: number;
 }
 
-/** Loads no journal. */
+/** Lists the sessions from their summaries, without loading any journal. */
 export function listSessions(sessions: Sessions): ListedSession[] {
   const defaults = defaultModel();
   const names = new Map(Array.from(sessions.entries(), ([name, { id }]) => [id, name]));

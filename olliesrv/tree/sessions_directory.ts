@@ -28,7 +28,7 @@ function newSessionFile(sessions: Sessions): FileNode {
         form = new SessionForm(sessions);
         seen = 0;
       };
-      const catchUp = (text: string) => {
+      const addNewText = (text: string) => {
         const added = text.slice(seen);
         seen = text.length;
         return form.add(added);
@@ -37,18 +37,18 @@ function newSessionFile(sessions: Sessions): FileNode {
         name: "new",
         limit: MAX_FORM_BYTES,
         read: () => TEMPLATE,
-        // A write may end inside a character.
+        // A write may end in the middle of a UTF-8 character, so hold that character back.
         check: (text) =>
-          catchUp(text.replace(/\ufffd$/, "")).catch((error) => {
+          addNewText(text.replace(/\ufffd$/, "")).catch((error) => {
             startOver();
             throw error;
           }),
         async answer(text) {
           try {
-            await catchUp(text);
+            await addNewText(text);
             return `${(await form.create()).summary.name}\n`;
           } catch (error) {
-            // A shell drops the error of a close, and there is no chat to put it in.
+            // Log it too: shells ignore errors from close, and there is no chat to show it in.
             warn(`s/new: ${messageOf(error)}`);
             const isUsers = error instanceof UserError && !(error instanceof JournalError);
             throw isUsers ? invalidArgument(error.message) : error;
@@ -69,7 +69,7 @@ function describeAll(sessions: Sessions): string {
   }));
 }
 
-/** A damaged session can still be listed and removed; only reading its files fails. */
+/** Reports length 0 on failure, so that a damaged session can still be listed and removed. */
 function withSafeLength(file: FileNode): FileNode {
   const { length } = file;
   return length ? { ...file, length: () => Promise.resolve().then(length).catch(() => 0) } : file;
@@ -84,7 +84,7 @@ export function sessionsDirectory(sessions: Sessions): DirectoryNode {
       read: () => asLines(listSessions(sessions).map((s) => JSON.stringify(s))),
     }),
   ];
-  // Made for each walk, so an idle session keeps no nodes; the id keeps the qids the same.
+  // Built on each walk, so that an idle session holds no nodes. The id keeps the qids stable.
   const directoryOf = (session: Session) =>
     directory({
       name: () => sessions.nameOf(session),
@@ -98,7 +98,7 @@ export function sessionsDirectory(sessions: Sessions): DirectoryNode {
     });
   return dynamicDirectory({
     name: "s",
-    // A mount checks this before it sends a rename or a remove.
+    // A mount checks this mode before it sends a rename or a remove.
     mode: 0o777,
     list: () => [...files, ...Array.from(sessions.entries(), ([, each]) => directoryOf(each))],
     lookup(name) {

@@ -50,7 +50,7 @@ export function agentNames(): string[] {
   return [...new Set(["default", ...names])];
 }
 
-/** Agents come from the config folder alone, since they set the policy and run hooks on the host. */
+/** Reads only the config folder, not the workspace: agents set policy and run host commands. */
 export function loadAgent(name: string): AgentDefinition {
   const file = agentFile(name);
   const source = NAME.test(name) ? readUserFile(file) : undefined;
@@ -90,7 +90,7 @@ export async function agentPolicy({ name, policy }: AgentDefinition): Promise<Po
   }
 }
 
-/** A session keeps the policy that it was made with, which must not pass for the agent's present one. */
+/** Warns if the agent's policy is now stricter than `policy`, which the session keeps. */
 export async function policyDrift(agent: AgentDefinition, policy: Policy): Promise<string[]> {
   const now = { ...await agentPolicy(agent).catch(() => undefined), network: undefined };
   if (isDeepStrictEqual(narrowPolicy(policy, now), narrowPolicy(policy, {}))) return [];

@@ -8,7 +8,7 @@ import { SandboxRefused } from "../../../lib/policy/controls.ts";
 import type { SandboxReport } from "../../../lib/protocol/reports.ts";
 import type { SandboxClient } from "../../../lib/toolclient/sandbox_client.ts";
 import { configSkills, listSkills, type SkillSource } from "./skills.ts";
-import { type Found, INSTRUCTION_BYTES, survey } from "./survey.ts";
+import { INSTRUCTION_BYTES, type WorkspaceFile, workspaceFiles } from "./workspace_files.ts";
 
 const TOTAL_BYTES = 3 * INSTRUCTION_BYTES;
 const UNREADABLE = "the sandbox cannot read it; make it a regular file that the policy shows";
@@ -22,11 +22,11 @@ const SKILLS_HEADING = "Skills are instructions for a kind of task. When one fit
 export interface Briefing {
   readonly text: string;
   readonly problems: string[];
-  /** Whether `text` lists any skill. For `kitTools`, which cannot see the workspace's. */
+  /** True if `text` lists a skill. For `configTools`, which cannot see the workspace's skills. */
   readonly hasSkills: boolean;
 }
 
-type Instructions = Pick<Found, "path" | "bytes">;
+type Instructions = Pick<WorkspaceFile, "path" | "bytes">;
 
 function configInstructions(problems: string[]): Instructions[] {
   const path = instructionFileIn(configFolder());
@@ -48,7 +48,7 @@ function whyUnread(path: string): string {
     : UNREADABLE;
 }
 
-/** The nearest files get their room first, since they say the most about the work. */
+/** Files nearest the workspace get the byte budget first, since they are the most specific. */
 function instructionSections(files: Instructions[], problems: string[]): string[] {
   let left = TOTAL_BYTES;
   return files.toReversed().flatMap(({ path, bytes }) => {
@@ -68,7 +68,7 @@ function instructionSections(files: Instructions[], problems: string[]): string[
   }).reverse();
 }
 
-function workspaceSkill({ path, bytes }: Found): SkillSource {
+function workspaceSkill({ path, bytes }: WorkspaceFile): SkillSource {
   const read = () => {
     if (!bytes) throw new Error(UNREADABLE);
     return decodeUserText(bytes, "it", true);
@@ -76,14 +76,15 @@ function workspaceSkill({ path, bytes }: Found): SkillSource {
   return { name: basename(dirname(path)), path, inWorkspace: true, read };
 }
 
-/** Instructions and the list of skills, for the prompt. The same files give the same text. */
+/** Builds the prompt's instructions and list of skills. The same files give the same text. */
 export async function briefing(
   sandbox: SandboxClient,
   report: SandboxReport,
   signal: AbortSignal,
 ): Promise<Briefing> {
   const problems: string[] = [];
-  const found = await survey(sandbox, report.instructionsAbove ?? [], signal).catch((error) => {
+  const above = report.instructionsAbove ?? [];
+  const found = await workspaceFiles(sandbox, above, signal).catch((error) => {
     if (signal.aborted || error instanceof SandboxRefused) throw error;
     problems.push(`the project's instructions and skills are left out: ${messageOf(error)}`);
     return [];

@@ -1,6 +1,6 @@
 const MAX_LENGTH = 1024;
 
-/** A skill's or a script's description as the model gets it: one bounded line. */
+/** Flattens and truncates a skill's or a script's description to one line for the model. */
 export function asDescription(text: string): string {
   return text.replace(/[\s\p{Cc}]+/gu, " ").trim().slice(0, MAX_LENGTH).toWellFormed();
 }

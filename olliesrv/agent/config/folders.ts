@@ -9,7 +9,7 @@ export const configSubfolder = (kind: ConfigSubfolder): string => join(configFol
 /** Hidden files, and what editors and patch leave beside a file. */
 const SCRATCH = /^[.#]|~$|\.(sw[a-p]|tmp|bak|orig|rej)$|^4913$/;
 
-/** The names in a folder that a person meant, sorted. */
+/** The sorted names in `folder`, without scratch files. */
 export function namesIn(folder: string): string[] {
   return entriesOf(folder).map(({ name }) => name).filter((name) => !SCRATCH.test(name)).sort();
 }

@@ -4,7 +4,7 @@ import { tooDeepAt } from "../../../lib/policy/yaml_depth.ts";
 
 const FRONT_MATTER = /^\s*---[^\S\n]*\n([^]*?)^(?:---|\.\.\.)[^\S\n]*$/m;
 
-/** The description in a SKILL.md. Throws the cause and the fix. */
+/** The description in a SKILL.md's front matter. An error's message gives the cause and the fix. */
 export function skillDescription(text: string): string {
   const found = FRONT_MATTER.exec(text);
   if (found?.index !== 0) {

@@ -3,7 +3,7 @@ import { MAX_DEPTH, TOO_DEEP } from "../../../lib/host/files/user_file.ts";
 
 const STRING_OR_BRACE = /("(?:[^"\\]|\\.)*")(\s*:)?|[[\]{}]/g;
 
-/** Bounds the depth, and refuses equal keys: keeping the last would drop a policy in silence. */
+/** Rejects deep nesting and duplicate keys. With duplicates, a policy could be silently dropped. */
 function checkStructure(text: string, file: string): void {
   const open: Set<string>[] = [];
   for (const { 0: token, 1: literal, 2: colon, index } of text.matchAll(STRING_OR_BRACE)) {
@@ -21,7 +21,7 @@ function checkStructure(text: string, file: string): void {
   }
 }
 
-const SLIPS: readonly [RegExp, string][] = [
+const COMMON_MISTAKES: readonly [RegExp, string][] = [
   [/```/, "remove the ``` lines"],
   [/[“”‘’']/, 'quote with plain "'],
   [/\/[/*]|#/, "JSON has no comments; remove it"],
@@ -32,11 +32,11 @@ const SLIPS: readonly [RegExp, string][] = [
 
 function describeFault(text: string, file: string, error: unknown): string {
   const bare = text.replace(/"(?:[^"\\\n]|\\.)*"/g, '""');
-  for (const [slip, fix] of SLIPS) {
-    const at = bare.search(slip);
+  for (const [mistake, fix] of COMMON_MISTAKES) {
+    const at = bare.search(mistake);
     if (at >= 0) return `${file}:${bare.slice(0, at).split("\n").length}: not JSON: ${fix}`;
   }
-  // The parser may quote the text around the fault, which can be a key.
+  // Strip the text that the parser quotes, which could be an API key.
   return `${file} is not JSON: ${messageOf(error).replace(/, (\.\.\.)?".*$/s, "")}`;
 }
 

@@ -9,14 +9,14 @@ import { asDescription } from "./description.ts";
 const TIMEOUT_MS = 600_000;
 const HEADER_LINES = 30;
 const MAX_SCRIPT_BYTES = 64 * 1024;
-/** The command is one argument of the shell, and Linux takes none over 128 KiB. */
+/** The command is a single argument to the shell, and Linux limits an argument to 128 KiB. */
 const MAX_COMMAND_BYTES = 127 * 1024;
 
 const DESCRIPTION = /^\s*(?:#|\/\/)\s*description\s*:\s*(\S.*)$/i;
 
 const plainText = z.string().refine((text) => !text.includes("\0"), "must not hold a NUL");
 
-/** Named outright, since temp space may forbid running files. Without `#!`, the sandbox's shell. */
+/** The `#!` program, else the sandbox's shell. Run explicitly, since TMPDIR may be noexec. */
 function interpreterOf(script: string): string {
   const words = /^\s*#!(.*)/.exec(script)?.[1]?.trim();
   if (!words) return '"${BASH:-sh}"';
@@ -24,7 +24,7 @@ function interpreterOf(script: string): string {
   return [program, rest].filter(Boolean).map(shellQuote).join(" ");
 }
 
-/** The script travels in the command, since the sandbox, here or remote, cannot see its file. */
+/** Embeds the script in the command, since no sandbox, local or remote, can read its file. */
 function commandFor(name: string, script: string, args: string[], stdin: string): string {
   const file = `"$ollie_script"/${shellQuote(name)}`;
   return [
@@ -36,7 +36,7 @@ function commandFor(name: string, script: string, args: string[], stdin: string)
   ].join("\n");
 }
 
-/** Throws why `script`, the text of the file called `fileName`, cannot be a tool. */
+/** Makes a tool of `script`, the text of `fileName`. Throws if the script is not a valid tool. */
 export function scriptTool(name: string, fileName: string, script: string): Tool {
   if (script.includes("\0")) throw new Error("it holds a NUL byte; a tool must be a text script");
   if (Buffer.byteLength(shellQuote(script)) > MAX_SCRIPT_BYTES) {

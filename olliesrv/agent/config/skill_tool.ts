@@ -39,7 +39,7 @@ function filesBelow(folder: string, depth = 3): string[] {
     }).sort().slice(0, MAX_LISTED);
 }
 
-/** This read is unconfined, so it keeps to the skill's folder, whatever links that holds. */
+/** Reads outside the sandbox, so the path must stay in the skill's folder after resolving links. */
 function fromConfig(request: Request): ToolResult {
   const { name, file = SKILL_FILE } = request;
   const folder = canonicalPath(join(configSubfolder("skills"), name));

@@ -12,11 +12,11 @@ export const SKILL_NAME = /^[\p{L}\p{N}_][\p{L}\p{M}\p{N}_. -]{0,63}$/u;
 export const MAX_SKILLS = 100;
 
 export interface SkillSource {
-  /** Its folder's name. */
+  /** The name of the skill's folder. */
   readonly name: string;
   readonly path: string;
   readonly inWorkspace: boolean;
-  /** At least the front matter. Throws why it cannot be read. */
+  /** Returns the start of SKILL.md, at least its front matter. Throws if it cannot be read. */
   read(): string;
 }
 
@@ -38,7 +38,7 @@ export function configSkills(): SkillSource[] {
   });
 }
 
-/** A line for each skill that works. Of two with one name, the first counts. */
+/** A prompt line for each valid skill. When two have the same name, the first wins. */
 export async function listSkills(sources: SkillSource[], problems: string[]): Promise<string[]> {
   if (sources.length === 0) return [];
   const { skillDescription } = await import("./front_matter.ts");

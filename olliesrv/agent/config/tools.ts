@@ -9,10 +9,10 @@ import { scriptTool } from "./script_tool.ts";
 import { skillTool } from "./skill_tool.ts";
 import { configSkillNames } from "./skills.ts";
 
-/** What every provider takes as a function's name. */
+/** The function names that every provider accepts. */
 const TOOL_NAME = /^[A-Za-z_][\w-]{0,63}$/;
 
-/** `skill` and the tool scripts. `hasSkills` is the briefing's, which knows the workspace's too. */
+/** The `skill` tool and the tool scripts. `hasSkills` also covers the workspace's skills. */
 export function configTools(hasSkills = false): { tools: Tool[]; problems: string[] } {
   const tools = hasSkills || configSkillNames().length > 0 ? [skillTool()] : [];
   const problems: string[] = [];

@@ -43,7 +43,7 @@ export async function runHooks(
       }
       const problem = `${entry.place}: ${messageOf(error)}`;
       problems.push(problem);
-      // A guard that gave no answer has allowed nothing.
+      // Fail closed: a broken preTool hook blocks the call.
       if (event === "preTool") return outcome(`a hook that guards this call is broken. ${problem}`);
     }
   }

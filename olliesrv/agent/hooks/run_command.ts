@@ -11,16 +11,16 @@ import { type Budget, decode, headOf, withNotes } from "../../../lib/tools/clip.
 import type { Hook } from "./table.ts";
 
 const BUDGET: Budget = { bytes: 16_000, lines: 400 };
-/** A child left in the background may hold the pipes open for good. */
+/** How long to keep reading after a hook exits. A background child may never close the pipes. */
 const DRAIN_MS = 250;
 
 export interface HookContext {
   readonly signal: AbortSignal;
-  /** What this machine's sandbox can write. */
+  /** The paths on this machine that the sandbox can write. */
   readonly writable: readonly string[];
 }
 
-/** Keeps the start of `stream`, and reads on so that its writer never blocks. */
+/** Keeps the start of `stream`, and drains the rest so that the writer never blocks. */
 function capture(stream: ReadableStream<Uint8Array>) {
   const reader = stream.getReader();
   const kept: Uint8Array[] = [];
@@ -42,7 +42,7 @@ function capture(stream: ReadableStream<Uint8Array>) {
   };
 }
 
-/** Catches the slip of keeping a hook's script in the project. It cannot see a computed path. */
+/** Finds a literal path in `command` that tools can write, such as a script in the project. */
 function exposedPath(command: string, writable: readonly string[]): string | undefined {
   const words = command.match(/(?:"[^"]*"|'[^']*'|\\.|[^\s;&|<>()="'])+/g) ?? [];
   return words.map((word) =>
@@ -78,7 +78,7 @@ export async function runCommand(
   let killed = false;
   const kill = () => {
     killed = true;
-    // The tree has those that left the group, and the group has the orphans.
+    // The tree walk finds children that left the process group; the group kill finds orphans.
     attempt(() => killDescendants(({ pid }) => pid === child.pid));
     attempt(() => Deno.kill(-child.pid, "SIGKILL"));
   };

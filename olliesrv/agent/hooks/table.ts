@@ -29,10 +29,10 @@ const toolHook = turnHook.extend({
 });
 
 export type Hook = z.infer<typeof toolHook>;
-/** A hook to run, or why there is none in its place. */
+/** A hook to run, or the reason that its definition is invalid. */
 export type Entry = { readonly place: string } & ({ hook: Hook } | { fault: string });
 
-/** Whether at most `edits` changed, added or dropped letters turn `given` into `meant`. */
+/** True if the edit distance between `given` and `meant` is at most `edits`. */
 function isNear(given: string, meant: string, edits: number): boolean {
   if (edits < 0 || Math.abs(given.length - meant.length) > edits) return false;
   if (given === "" || meant === "") return true;
@@ -49,7 +49,7 @@ function mayMeanPreTool(key: string): boolean {
     isNear(name.replace(/use$/, "").replace(/^before/, "pre"), "pretool", 2);
 }
 
-/** Case is ignored, since a guard for `Bash` that never ran would be worse than none. */
+/** Ignores case, so that a guard written for `Bash` is not silently skipped for `bash`. */
 function matches({ tool: patterns }: Hook, tool: string): boolean {
   const name = tool.toLowerCase();
   return patterns?.map((pattern) => pattern.toLowerCase())
@@ -57,8 +57,8 @@ function matches({ tool: patterns }: Hook, tool: string): boolean {
 }
 
 /**
- * What `table` holds for `event`, in order. A fault of the table itself comes once a turn, and
- * with each call that it may have been meant to guard.
+ * The entries of `table` for `event`, in order. An error in the table itself is returned at
+ * preTurn, and also at preTool if the broken part may have been meant as a guard.
  */
 export function entriesFor(table: unknown, event: HookEvent, tool: string): Entry[] {
   if (table === undefined) return [];
@@ -69,8 +69,8 @@ export function entriesFor(table: unknown, event: HookEvent, tool: string): Entr
   return Object.entries(table).flatMap(([key, value]): Entry[] => {
     if (!HOOK_EVENTS.some((known) => known === key)) {
       const fault = `there is no such event; use one of ${HOOK_EVENTS.join(", ")}`;
-      const told = event === "preTurn" || (event === "preTool" && mayMeanPreTool(key));
-      return told ? [{ place: `hooks.${key}`, fault }] : [];
+      const isReported = event === "preTurn" || (event === "preTool" && mayMeanPreTool(key));
+      return isReported ? [{ place: `hooks.${key}`, fault }] : [];
     }
     if (key !== event) return [];
     const schema = event === "preTool" || event === "postTool" ? toolHook : turnHook;

@@ -33,7 +33,7 @@ export type StdioConfig = z.infer<typeof stdioServer>;
 export type HttpConfig = z.infer<typeof httpServer>;
 export type ServerConfig = StdioConfig | HttpConfig;
 
-/** The sound entries of an agent's `mcpServers`. No problem quotes a value, which may be a key. */
+/** Returns the valid entries of `mcpServers`. Problems never quote a value, which may be a key. */
 export function readServers(
   config: unknown,
 ): { servers: Map<string, ServerConfig>; problems: string[] } {

@@ -20,11 +20,11 @@ import { httpTransport } from "./http_transport.ts";
 import { resultOf } from "./results.ts";
 import { SandboxTransport } from "./sandbox_transport.ts";
 
-const LONGEST_TEXT = 2000;
-const LONGEST_SCHEMA = 32_000;
+const MAX_TEXT_LENGTH = 2000;
+const MAX_SCHEMA_LENGTH = 32_000;
 const PING_MS = 1000;
 
-interface Offer {
+interface ServerTool {
   readonly declaration: ToolDeclaration;
   /** The server's own names for the tool and its arguments. */
   readonly name: string;
@@ -34,9 +34,9 @@ interface Offer {
 const timedOut = (error: unknown): boolean =>
   error instanceof SdkError && error.code === SdkErrorCode.RequestTimeout;
 
-/** One run of one server. This file loads the SDK, so import it lazily. */
+/** One connection to one MCP server. This file loads the SDK, so import it lazily. */
 export class McpConnection {
-  readonly offers = new Map<string, Offer>();
+  readonly tools = new Map<string, ServerTool>();
   readonly problems: string[] = [];
   readonly #client = new Client({ name: "ollie", version: VERSION });
   #transport: SandboxTransport | StreamableHTTPClientTransport | undefined;
@@ -56,14 +56,14 @@ export class McpConnection {
 
   #explain(error: unknown): string {
     if (this.#transport instanceof SandboxTransport) {
-      return this.#transport.explain(error).slice(-LONGEST_TEXT);
+      return this.#transport.explain(error).slice(-MAX_TEXT_LENGTH);
     }
     const status = error instanceof SdkHttpError ? `HTTP ${error.status}: ` : "";
     const cause = error instanceof Error && error.cause ? `: ${messageOf(error.cause)}` : "";
-    return this.#redact(status + messageOf(error) + cause).slice(0, LONGEST_TEXT);
+    return this.#redact(status + messageOf(error) + cause).slice(0, MAX_TEXT_LENGTH);
   }
 
-  /** Starts the server and learns its tools. Leaves nothing running when it throws. */
+  /** Starts the server and lists its tools. Leaves nothing running when it throws. */
   async open(lent: Readonly<Record<string, string>>, closing: AbortSignal): Promise<void> {
     const { config } = this;
     const timeout = config.startTimeout * 1000;
@@ -73,8 +73,8 @@ export class McpConnection {
       if ("url" in config) {
         ({ transport: this.#transport, secrets: this.#secrets } = httpTransport(config, lent));
       } else this.#transport = new SandboxTransport(config, this.sandbox, closing);
-      const ready = this.#client.connect(this.#transport, options).then(() => this.#learn(options));
-      // The SDK times each request, but not a notification that hangs.
+      const ready = this.#client.connect(this.#transport, options).then(() => this.#list(options));
+      // The SDK's timeout covers requests, but not a notification that hangs.
       if (!await settlesWithin(ready.catch(() => {}), timeout)) throw new Error(late);
       await ready;
     } catch (error) {
@@ -84,33 +84,33 @@ export class McpConnection {
     }
   }
 
-  async #learn(options: { signal: AbortSignal; timeout: number }): Promise<void> {
+  async #list(options: { signal: AbortSignal; timeout: number }): Promise<void> {
     const { tools } = await this.#client.listTools(undefined, options);
     for (const { name, description, inputSchema, execution } of tools) {
-      // Such a tool refuses an ordinary call.
+      // A tool that requires MCP tasks refuses an ordinary call.
       if (execution?.taskSupport === "required") continue;
       try {
         const { parameters, keys } = portableSchema(inputSchema);
         const text = JSON.stringify(parameters);
-        if (text.length > LONGEST_SCHEMA) throw new Error("its schema is too large");
+        if (text.length > MAX_SCHEMA_LENGTH) throw new Error("its schema is too large");
         const declaration = {
           name: portableName(toolPrefix(this.server) + name),
-          description: this.#redact(description || name).slice(0, LONGEST_TEXT).toWellFormed(),
+          description: this.#redact(description || name).slice(0, MAX_TEXT_LENGTH).toWellFormed(),
           parameters: JSON.parse(this.#redact(text)),
         };
-        this.offers.set(declaration.name, { declaration, name, keys });
+        this.tools.set(declaration.name, { declaration, name, keys });
       } catch (error) {
         this.problems.push(`${portableName(name)} is left out: ${messageOf(error)}`);
       }
     }
   }
 
-  /** Asked before a call, since one that fails on the way can never be sent again. */
+  /** Check this before each call, since a call that fails in transit cannot safely be retried. */
   async isAlive(signal: AbortSignal): Promise<boolean> {
-    // A sandbox whose protected paths have changed is rebuilt here, which ends its servers.
+    // `describe` rebuilds the sandbox if its protected paths changed, which ends its servers.
     if ("command" in this.config) await this.sandbox.describe(signal);
     if (this.#closed) return false;
-    // A server that is busy with another call, or knows no ping, is still there.
+    // A timeout or a protocol error means that the server is busy or lacks ping, not dead.
     return await this.#client.ping({ signal, timeout: PING_MS })
       .then(
         () => true,
@@ -123,14 +123,14 @@ export class McpConnection {
     args: Record<string, unknown>,
     signal: AbortSignal,
   ): Promise<ToolResult> {
-    const offer = this.offers.get(tool);
-    if (!offer) {
+    const found = this.tools.get(tool);
+    if (!found) {
       return failure(`Nothing was run. MCP server ${this.server} no longer has this tool.`);
     }
-    const entries = Object.entries(args).map(([key, value]) => [offer.keys.get(key) ?? key, value]);
-    const params = { name: offer.name, arguments: Object.fromEntries(entries) };
+    const entries = Object.entries(args).map(([key, value]) => [found.keys.get(key) ?? key, value]);
+    const params = { name: found.name, arguments: Object.fromEntries(entries) };
     try {
-      // Not `callTool`, which would run the server's own patterns on its output, in this process.
+      // Not `callTool`, whose output validation would run the server's regexes in this process.
       const answer = await this.#client
         .request({ method: "tools/call", params }, { signal, timeout: this.config.timeout * 1000 });
       return resultOf(answer, this.#redact);

@@ -3,9 +3,9 @@ import { isRecord } from "../../../lib/tools/arguments.ts";
 
 type Schema = Record<string, unknown>;
 
-const LONGEST_NAME = 64;
-/** References that are written out can multiply a small schema without end. */
-const MOST_NODES = 2000;
+const MAX_NAME_LENGTH = 64;
+/** Inlining `$ref`s can expand a small schema exponentially. */
+const MAX_NODES = 2000;
 const COMBINERS = ["allOf", "anyOf", "oneOf"];
 const SCHEMA_VALUED = ["items", "prefixItems", "additionalProperties", "not", ...COMBINERS];
 const PLAIN_VALUED = [
@@ -25,14 +25,14 @@ const PLAIN_VALUED = [
   "maxItems",
 ];
 
-/** `name` in the letters and length that every provider takes. A digest keeps changed ones apart. */
+/** Fits `name` to every provider's rules. A changed name gets a hash suffix, to stay unique. */
 export function portableName(name: string): string {
-  if (/^[\w-]+$/.test(name) && name.length <= LONGEST_NAME) return name;
+  if (/^[\w-]+$/.test(name) && name.length <= MAX_NAME_LENGTH) return name;
   const digest = createHash("sha256").update(name).digest("hex").slice(0, 8);
-  return `${name.replace(/[^\w-]/g, "_").slice(0, LONGEST_NAME - 9)}_${digest}`;
+  return `${name.replace(/[^\w-]/g, "_").slice(0, MAX_NAME_LENGTH - 9)}_${digest}`;
 }
 
-/** No server's name holds `__`, so no two share a prefix. */
+/** Server names cannot contain `__`, so each server's prefix is unique. */
 export const toolPrefix = (server: string): string => `mcp__${server}__`;
 
 const pointedAt = (root: Schema, reference: string): unknown =>
@@ -42,11 +42,11 @@ const pointedAt = (root: Schema, reference: string): unknown =>
     root,
   );
 
-/** `root` in common keywords only, with references written out. A cycle ends in "any value". */
+/** Inlines `$ref`s and keeps only common keywords. A cyclic reference becomes "any value". */
 function simplified(root: Schema): Schema {
   let nodes = 0;
   const visit = (node: unknown, open: readonly string[]): Schema => {
-    if (++nodes > MOST_NODES) throw new Error("its schema is too large");
+    if (++nodes > MAX_NODES) throw new Error("its schema is too large");
     if (!isRecord(node)) return {};
     const { $ref, ...own } = node;
     const follows = typeof $ref === "string" && $ref.startsWith("#/") && !open.includes($ref);
@@ -72,8 +72,8 @@ function simplified(root: Schema): Schema {
 }
 
 /**
- * A tool's input as a plain object's schema, since providers refuse alternatives at the top. It may
- * allow more than the server's own, which has the last word. `keys` gives the server's spellings.
+ * Flattens a tool's input schema to one object, since providers refuse top-level alternatives.
+ * It may be looser than the server's, which still validates. `keys` maps to the server's names.
  */
 export function portableSchema(input: Schema): { parameters: Schema; keys: Map<string, string> } {
   const top = simplified(input);

@@ -1,10 +1,10 @@
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { envFilePath, readEnvFile } from "../../../lib/host/files/env_file.ts";
 import type { HttpConfig } from "./config.ts";
-import { LONGEST_MESSAGE } from "./sandbox_transport.ts";
+import { MAX_MESSAGE_BYTES } from "./sandbox_transport.ts";
 
-/** Blotting out a shorter value, such as a version, would only garble text. */
-const SHORTEST_SECRET = 8;
+/** Shorter values, such as a version, are not redacted: that would only garble other text. */
+const MIN_SECRET_LENGTH = 8;
 
 async function boundedFetch(url: string | URL, init?: RequestInit): Promise<Response> {
   const response = await fetch(url, init);
@@ -13,7 +13,7 @@ async function boundedFetch(url: string | URL, init?: RequestInit): Promise<Resp
   const counter = new TransformStream<Uint8Array, Uint8Array>({
     transform(chunk, controller) {
       size += chunk.length;
-      if (size > LONGEST_MESSAGE) throw new Error(`it sent over ${LONGEST_MESSAGE} bytes`);
+      if (size > MAX_MESSAGE_BYTES) throw new Error(`it sent over ${MAX_MESSAGE_BYTES} bytes`);
       controller.enqueue(chunk);
     },
   });
@@ -47,6 +47,6 @@ export function httpTransport(
       fetch: boundedFetch,
       redirectPolicy: "same-origin",
     }),
-    secrets: secrets.filter(({ length }) => length >= SHORTEST_SECRET),
+    secrets: secrets.filter(({ length }) => length >= MIN_SECRET_LENGTH),
   };
 }

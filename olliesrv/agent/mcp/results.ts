@@ -4,12 +4,12 @@ import { decode, headOf, RESULT_BUDGET, withNotes } from "../../../lib/tools/cli
 import { imageType } from "../../../lib/tools/read_image.ts";
 import type { Image, ToolResult } from "../../../lib/tools/tool.ts";
 
-const MOST_IMAGES = 4;
-const LONGEST_IMAGE = 5_000_000;
+const MAX_IMAGES = 4;
+const MAX_IMAGE_LENGTH = 5_000_000;
 
-/** An image that a provider refuses would fail every later request too, so its label is not trusted. */
+/** Sniffs the type instead of trusting the server: a bad image would fail every later request. */
 function imageOf(base64: string): Image | undefined {
-  if (base64.length > LONGEST_IMAGE) return undefined;
+  if (base64.length > MAX_IMAGE_LENGTH) return undefined;
   const bytes = Buffer.from(base64, "base64");
   const mediaType = imageType(bytes);
   return mediaType ? { mediaType, data: bytes.toString("base64") } : undefined;
@@ -24,7 +24,7 @@ function clipped(text: string): string {
   ]);
 }
 
-/** A server's answer as a tool's result. What the model cannot take is named in its place. */
+/** Converts a server's answer to a tool result. Unsupported content becomes a placeholder. */
 export function resultOf(answer: CallToolResult, redact: (text: string) => string): ToolResult {
   const images: Image[] = [];
   const parts = answer.content.map((part) => {
@@ -37,9 +37,9 @@ export function resultOf(answer: CallToolResult, redact: (text: string) => strin
         ? `[resource ${resource.uri}]\n${resource.text}`
         : `[binary resource ${resource.uri} left out]`;
     }
-    const image = images.length < MOST_IMAGES ? imageOf(part.data) : undefined;
+    const image = images.length < MAX_IMAGES ? imageOf(part.data) : undefined;
     if (!image) {
-      return `[image left out: a result takes ${MOST_IMAGES} PNG, JPEG, GIF or WebP images of up to 3.75 MB]`;
+      return `[image left out: a result takes ${MAX_IMAGES} PNG, JPEG, GIF or WebP images of up to 3.75 MB]`;
     }
     return `[image ${images.push(image)}]`;
   });

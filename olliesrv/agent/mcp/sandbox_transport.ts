@@ -12,9 +12,9 @@ import type { ToolProcess } from "../../../lib/protocol/streams/process.ts";
 import type { SandboxClient } from "../../../lib/toolclient/sandbox_client.ts";
 import type { StdioConfig } from "./config.ts";
 
-export const LONGEST_MESSAGE = 32 * 1024 * 1024;
+export const MAX_MESSAGE_BYTES = 32 * 1024 * 1024;
 const SHOWN_STDERR = 1500;
-const FAREWELL_MS = 500;
+const EXIT_WAIT_MS = 500;
 
 /** MCP's stdio transport, to a process in the session's sandbox. */
 export class SandboxTransport implements Transport {
@@ -22,7 +22,7 @@ export class SandboxTransport implements Transport {
   onerror?: (error: Error) => void;
   onmessage?: (message: JSONRPCMessage) => void;
 
-  readonly #lines = new ReadBuffer({ maxBufferSize: LONGEST_MESSAGE });
+  readonly #lines = new ReadBuffer({ maxBufferSize: MAX_MESSAGE_BYTES });
   readonly #stderr = new OutputTail();
   #process: ToolProcess | undefined;
   #ending: string | undefined;
@@ -34,10 +34,10 @@ export class SandboxTransport implements Transport {
     readonly starting: AbortSignal,
   ) {}
 
-  /** Why the server failed, as far as its process tells, with the end of its stderr. */
+  /** Why the server failed: how its process ended, else `error`, with the tail of its stderr. */
   explain(error: unknown): string {
-    const said = this.#stderr.text.trim().slice(-SHOWN_STDERR);
-    return (this.#ending ?? messageOf(error)) + (said && `; its stderr ends: ${said}`);
+    const stderr = this.#stderr.text.trim().slice(-SHOWN_STDERR);
+    return (this.#ending ?? messageOf(error)) + (stderr && `; its stderr ends: ${stderr}`);
   }
 
   async start(): Promise<void> {
@@ -61,7 +61,7 @@ export class SandboxTransport implements Transport {
     try {
       this.#lines.append(Buffer.from(data));
     } catch {
-      return this.#fail(`it sent a message of over ${LONGEST_MESSAGE} bytes`);
+      return this.#fail(`it sent a message of over ${MAX_MESSAGE_BYTES} bytes`);
     }
     for (;;) {
       try {
@@ -69,7 +69,7 @@ export class SandboxTransport implements Transport {
         if (!message) return;
         this.onmessage?.(message);
       } catch (error) {
-        // Such as a line of a JSON log. The lines after it still count.
+        // Not an MCP message, perhaps a JSON log line. Carry on with the next line.
         this.onerror?.(new Error(messageOf(error)));
       }
     }
@@ -85,8 +85,8 @@ export class SandboxTransport implements Transport {
       this.onclose?.();
       if (!this.#process) return;
       this.#process.endInput();
-      await settlesWithin(this.#process.exited.catch(() => {}), FAREWELL_MS);
-      await settlesWithin(this.#process.killTree().catch(() => {}), FAREWELL_MS);
+      await settlesWithin(this.#process.exited.catch(() => {}), EXIT_WAIT_MS);
+      await settlesWithin(this.#process.killTree().catch(() => {}), EXIT_WAIT_MS);
     }).catch(() => {});
   }
 }

@@ -10,9 +10,9 @@ import { readServers, type ServerConfig } from "./config.ts";
 import type { McpConnection } from "./connection.ts";
 import { toolPrefix } from "./declarations.ts";
 
-/** OpenAI takes 128 tools, and the built-in ones and scripts need room. */
-const MOST_TOOLS = 100;
-/** A server that hangs must not hold up every later turn for its whole `startTimeout`. */
+/** OpenAI accepts 128 tools, and the built-in tools and scripts need some of those. */
+const MAX_TOOLS = 100;
+/** The wait after the first turn, so that a hung server does not cost each turn `startTimeout`. */
 const LATER_WAIT_MS = 3000;
 
 /** A session's MCP servers. Each starts when first needed, and again after it has ended. */
@@ -30,8 +30,8 @@ export class McpServers {
   }
 
   /**
-   * Starts each server that has no tool among those `declared` at an earlier turn, and gives its
-   * tools. Throws only for a stop, or a refused sandbox.
+   * Starts each server that has no tool among those `declared` at an earlier turn, and returns its
+   * tools. Throws only on abort, or when the sandbox is refused.
    */
   async list(
     signal: AbortSignal,
@@ -45,25 +45,25 @@ export class McpServers {
         if (declared && !await settlesWithin(connecting, LATER_WAIT_MS)) {
           throw new Error("it is still starting, so this turn goes on without it");
         }
-        const { offers, problems } = await connecting;
-        return { server, offers: [...offers.values()], faults: [...problems] };
+        const { tools, problems } = await connecting;
+        return { server, found: [...tools.values()], faults: [...problems] };
       } catch (error) {
         if (signal.aborted || error instanceof SandboxRefused) throw error;
-        return { server, offers: [], faults: [messageOf(error)] };
+        return { server, found: [], faults: [messageOf(error)] };
       }
     }));
     const tools: Tool[] = [];
     const problems = [...this.#config.problems];
-    for (const { server, offers, faults } of listings) {
-      const over = offers.splice(MOST_TOOLS - listed.length - tools.length).length;
-      if (over > 0) faults.push(`${over} tools are left out, since a session takes ${MOST_TOOLS}`);
-      tools.push(...offers.flatMap(({ declaration }) => this.tool(declaration) ?? []));
+    for (const { server, found, faults } of listings) {
+      const over = found.splice(MAX_TOOLS - listed.length - tools.length).length;
+      if (over > 0) faults.push(`${over} tools are left out, since a session takes ${MAX_TOOLS}`);
+      tools.push(...found.flatMap(({ declaration }) => this.tool(declaration) ?? []));
       problems.push(...faults.map((fault) => `MCP server ${server}: ${fault}`));
     }
     return { tools, problems };
   }
 
-  /** The tool for a declaration that `list` once gave, unless its server is no longer configured. */
+  /** The tool for a declaration from `list`. Undefined if its server is no longer configured. */
   tool({ name, description, parameters }: ToolDeclaration): Tool | undefined {
     const found = this.#serverOf(name);
     if (!found) return undefined;

@@ -6,14 +6,14 @@ import { VERSION } from "../../../lib/base/version.ts";
 import { type ClientFlags, connect } from "../../client/connect.ts";
 import { plainMessage } from "../../client/errors.ts";
 import { prepareSession, type SessionFlags, targetOf } from "../../client/prepare_session.ts";
-import { loadNotices, offerNotices } from "./notices.ts";
+import { loadNotices, unusedNotices } from "./notices.ts";
 import { COMMANDS } from "./prompt_text.ts";
 import { Thread } from "./thread.ts";
 
 const INVALID_PARAMS = -32602;
 const INTERNAL_ERROR = -32603;
 
-/** Editors show an error's message and seldom its data, where the SDK would put the cause. */
+/** Puts a failure's cause in the error's message. The SDK puts it in `data`, which editors hide. */
 function explained<Context, Result>(handle: (context: Context) => Promise<Result>) {
   return (context: Context): Promise<Result> =>
     handle(context).catch((error) => {
@@ -26,7 +26,7 @@ function explained<Context, Result>(handle: (context: Context) => Promise<Result
     });
 }
 
-/** `name`, or `name-2` and so on, since an editor makes many sessions with the same flags. */
+/** The first unused of `name`, `name-2`, …, since an editor reuses its flags for each session. */
 function freeName(name: string, index: string): string {
   const taken = new Set(index.split("\n").map((line) => line.split("\t")[0]));
   let free = name;
@@ -34,7 +34,7 @@ function freeName(name: string, index: string): string {
   return free;
 }
 
-/** Speaks version 1 of the protocol on stdio, until the editor hangs up. */
+/** Serves version 1 of the Agent Client Protocol on stdio, until the editor disconnects. */
 export async function serveEditor(flags: SessionFlags & ClientFlags): Promise<void> {
   const threads = new Map<string, Thread>();
 
@@ -50,8 +50,8 @@ export async function serveEditor(flags: SessionFlags & ClientFlags): Promise<vo
     return thread;
   }
 
-  /** After the answer, since an editor drops updates for a session that it does not know yet. */
-  function offerCommands(thread: Thread): void {
+  /** Deferred until after the response, since editors drop updates for an unknown session. */
+  function announceCommands(thread: Thread): void {
     const update = { sessionUpdate: "available_commands_update" as const };
     setTimeout(() => thread.send({ ...update, availableCommands: COMMANDS }).catch(ignore));
   }
@@ -71,8 +71,8 @@ export async function serveEditor(flags: SessionFlags & ClientFlags): Promise<vo
         const name = flags.name && freeName(flags.name, await client.readText("s/idx"));
         const sessionId = await prepareSession(client, target, { ...flags, name });
         const thread = await open(sessionId, params.cwd, editor);
-        thread.tellAtNextPrompt(offerNotices(params));
-        offerCommands(thread);
+        thread.queueNotices(unusedNotices(params));
+        announceCommands(thread);
         return { sessionId };
       }),
     )
@@ -82,8 +82,8 @@ export async function serveEditor(flags: SessionFlags & ClientFlags): Promise<vo
         const wanted = await targetFor(params.cwd);
         const thread = await open(params.sessionId, params.cwd, editor);
         await thread.replay();
-        thread.tellAtNextPrompt([...offerNotices(params), ...loadNotices(thread.request, wanted)]);
-        offerCommands(thread);
+        thread.queueNotices([...unusedNotices(params), ...loadNotices(thread.request, wanted)]);
+        announceCommands(thread);
         return {};
       }),
     )
@@ -92,7 +92,7 @@ export async function serveEditor(flags: SessionFlags & ClientFlags): Promise<vo
       explained(async ({ params: { sessionId, prompt }, signal }) => {
         const thread = threads.get(sessionId);
         if (!thread) throw new UsageError(`session ${sessionId} is not open; load it, or make one`);
-        // The signal also aborts when the editor leaves, and that keeps the turn running.
+        // The signal also aborts when the editor disconnects, which must not cancel the turn.
         signal.addEventListener("abort", () => {
           queueMicrotask(() => connection.signal.aborted || thread.cancel());
         });

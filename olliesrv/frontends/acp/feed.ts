@@ -7,12 +7,12 @@ import type { TurnResult } from "../../session/journal/records.ts";
 
 export type Show = (event: SessionEvent, isOwn: boolean) => Promise<void>;
 
-/** One connection's view of a session: it shows every new event, whoever's turn it belongs to. */
+/** Follows a session over one connection, and shows every new event, other clients' too. */
 export class Feed {
   readonly #ctl: RemoteFile;
   readonly #following: Promise<never>;
   readonly #ownTurns = new Map<number, (result: TurnResult) => void>();
-  /** A turn's first events can come before the answer that gives its number. */
+  /** Events wait for this, since they can arrive before `submit` returns the turn's number. */
   #submitting: Promise<unknown> = Promise.resolve();
 
   private constructor(
@@ -28,13 +28,13 @@ export class Feed {
     this.#following.catch(() => this.close());
   }
 
-  /** Nothing is shown until `held` resolves, so that the history can go first. */
+  /** Shows nothing until `held` resolves, so that the history can be shown first. */
   static async open(client: Client, name: string, show: Show, held: Promise<void>): Promise<Feed> {
     const events = client.file(["s", name, "events"]);
     return new Feed(client, name, events, Number((await events.stat()).length), show, held);
   }
 
-  /** Asks the service, since the news of its end may still be on the way. */
+  /** Makes a request, since a lost connection may not have been noticed yet. */
   isAlive(): Promise<boolean> {
     return this.events.stat().then(() => true, () => false);
   }
@@ -44,7 +44,7 @@ export class Feed {
     return eventsBefore(this.events, this.start);
   }
 
-  /** Resolves once the whole turn has been shown. A verb has no turn, and so no result. */
+  /** Submits `prompt`, and resolves once its turn has been shown. A verb gives undefined. */
   async run(prompt: string, stop: AbortSignal): Promise<TurnResult | undefined> {
     if (stop.aborted) return { outcome: "stopped" };
     const end = Promise.withResolvers<TurnResult>();

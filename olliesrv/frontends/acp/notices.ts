@@ -2,8 +2,8 @@ import { isDeepStrictEqual } from "node:util";
 import type { NewSessionRequest } from "@agentclientprotocol/sdk";
 import type { SandboxRequest } from "../../../lib/policy/policy.ts";
 
-/** What the editor offered and does not get. Only an agent's file or a policy widens a session. */
-export function offerNotices({ mcpServers, additionalDirectories }: NewSessionRequest): string[] {
+/** Notices that the editor's MCP servers and folders are unused: it may not widen a session. */
+export function unusedNotices({ mcpServers, additionalDirectories }: NewSessionRequest): string[] {
   const notices = [];
   if (mcpServers.length > 0) {
     notices.push(
@@ -21,7 +21,7 @@ export function offerNotices({ mcpServers, additionalDirectories }: NewSessionRe
   return notices;
 }
 
-/** A loaded session keeps its sandbox, which may be weaker than the flags now ask for. */
+/** Warns when a loaded session's sandbox, which may be weaker, differs from what the flags ask. */
 export function loadNotices(kept: SandboxRequest, wanted: SandboxRequest | string): string[] {
   if (isDeepStrictEqual(kept, JSON.parse(JSON.stringify(wanted)))) return [];
   const place = kept.remote ? `${kept.remote.host}:${kept.cwd}` : kept.cwd;

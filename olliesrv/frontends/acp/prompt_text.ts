@@ -16,7 +16,7 @@ export const COMMANDS: AvailableCommand[] = [
   { name: "undo", description: "Take the last turn back" },
 ];
 
-/** A file of `project` gets a relative path, which also holds in a copy on another host. */
+/** Files in `project` get relative paths, which are also valid in a copy on a remote host. */
 function nameOf(uri: string, project: string | undefined): string {
   const path = attempt(() => fileURLToPath(uri));
   if (path === undefined) return uri;
@@ -25,7 +25,7 @@ function nameOf(uri: string, project: string | undefined): string {
   return (isInside ? inner : path) + new URL(uri).hash;
 }
 
-/** The editor's blocks as one prompt: mentions in place, and attached text at the end. */
+/** Joins the editor's blocks into one prompt: mentions stay in place, attachments go last. */
 export function promptText(blocks: readonly ContentBlock[], project: string | undefined): string {
   const attached: string[] = [];
   const typed = blocks.map((block) => {

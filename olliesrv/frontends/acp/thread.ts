@@ -25,18 +25,18 @@ export interface ThreadOptions {
   readonly flags: ClientFlags;
 }
 
-/** The limits that the protocol counts as ways to stop. */
+/** The limits that ACP reports as stop reasons. Any other limit is an error. */
 const STOP_REASONS: Partial<Record<Limit, StopReason>> = {
   maxTokens: "max_tokens",
   maxSteps: "max_turn_requests",
 };
 
-/** A session as one editor sees it. */
+/** One editor's view of a session. */
 export class Thread {
   request!: SandboxRequest;
   #feed!: Feed;
   #updates!: Updates;
-  #untold: string[] = [];
+  #queuedNotices: string[] = [];
   #running: { stop: AbortController; done: Promise<unknown> } | undefined;
   readonly #live = Promise.withResolvers<void>();
   readonly #deniedHosts = new Set<string>();
@@ -53,12 +53,12 @@ export class Thread {
     return this.options.editor.notify("session/update", { sessionId: this.options.name, update });
   }
 
-  tellAtNextPrompt(notices: string[]): void {
+  queueNotices(notices: string[]): void {
     notices.forEach((text) => warn(`:: ${text}`));
-    this.#untold.push(...notices);
+    this.#queuedNotices.push(...notices);
   }
 
-  /** Shows the history, and from then on what happens. */
+  /** Shows the session's history, then starts showing live events. */
   async replay(): Promise<void> {
     for (const event of await this.#feed.history()) await this.#show(event, false);
     this.#live.resolve();
@@ -76,7 +76,7 @@ export class Thread {
     try {
       return await done;
     } catch (error) {
-      // The protocol wants this answer to a cancellation, whatever else went wrong.
+      // ACP requires this response to a cancelled prompt, even if it also failed.
       if (stop.signal.aborted) return "cancelled";
       throw error;
     } finally {
@@ -84,7 +84,7 @@ export class Thread {
     }
   }
 
-  /** Stops this editor's prompt, or else the turn that it is watching. */
+  /** Stops this editor's prompt or, if it has none, the turn that another client started. */
   cancel(): void {
     if (this.#running) this.#running.stop.abort();
     else this.#feed.control("stop").catch(ignore);
@@ -123,12 +123,12 @@ export class Thread {
     const isSameProject = this.request.remote || this.request.cwd === project;
     const text = promptText(blocks, isSameProject ? project : undefined);
     this.#live.resolve();
-    // A restarted service has forgotten the keys too.
+    // Attach again, which also lends the keys that a restarted service has lost.
     if (!await this.#feed.isAlive()) {
       await this.#feed.close();
       await this.#attach();
     }
-    await this.#sendAll(this.#untold.splice(0).flatMap(notice));
+    await this.#sendAll(this.#queuedNotices.splice(0).flatMap(notice));
     this.#deniedHosts.clear();
     const result = await this.#feed.run(text, stop);
     if (!result) {
@@ -136,7 +136,7 @@ export class Thread {
       return "end_turn";
     }
     if (result.outcome === "stopped") return "cancelled";
-    for (const host of [...this.#deniedHosts]) if (!stop.aborted) await this.#offer(host, stop);
+    for (const host of [...this.#deniedHosts]) if (!stop.aborted) await this.#askAllow(host, stop);
     return stop.aborted ? "cancelled" : await this.#stopReason(result);
   }
 
@@ -148,8 +148,8 @@ export class Thread {
     return reason;
   }
 
-  /** Anything but a plain yes leaves the host denied. */
-  async #offer(host: string, stop: AbortSignal): Promise<void> {
+  /** Asks the user whether to allow `host`. Any outcome but an explicit yes leaves it denied. */
+  async #askAllow(host: string, stop: AbortSignal): Promise<void> {
     const stopped = new Promise<void>((resolve) => stop.addEventListener("abort", () => resolve()));
     const toolCallId = crypto.randomUUID();
     const toolCall = { toolCallId, title: `Let tools reach ${host}`, kind: "fetch" as const };

@@ -11,7 +11,7 @@ import {
 } from "../../session/journal/events.ts";
 import { fenced } from "./markdown.ts";
 
-type Speaker = "user_message_chunk" | "agent_message_chunk" | "agent_thought_chunk";
+type ChunkKind = "user_message_chunk" | "agent_message_chunk" | "agent_thought_chunk";
 
 const KINDS = new Map<string, ToolKind>([
   ["bash", "execute"],
@@ -30,25 +30,25 @@ const shownArguments = z.object({
   offset: z.int().positive().optional().catch(undefined),
 }).partial().catch({});
 
-function chunk(sessionUpdate: Speaker, text: string): SessionUpdate[] {
+function chunk(sessionUpdate: ChunkKind, text: string): SessionUpdate[] {
   return text === "" ? [] : [{ sessionUpdate, content: { type: "text", text } }];
 }
 
-/** Ollie's own words, set apart from the model's. They may quote a tool. */
+/** A message from Ollie, not the model. Fenced, since it may quote a tool's output. */
 export function notice(text: string): SessionUpdate[] {
   return chunk("agent_message_chunk", `\n\n${fenced(`:: ${text}`)}\n\n`);
 }
 
 /** Turns a session's events, in order, into what an editor shows. */
 export class Updates {
-  /** What has been shown of the reply that is under way. */
+  /** The text of the current reply that has been sent to the editor so far. */
   #streamed = "";
   #sandbox = "";
   readonly #openCalls = new Set<string>();
 
   constructor(private readonly workspace: string) {}
 
-  /** `isOwn` is true in a turn that this editor started, whose prompt and error it shows itself. */
+  /** `isOwn` is true in a turn that this editor started: it shows that prompt and error itself. */
   of(event: SessionEvent, isOwn: boolean): SessionUpdate[] {
     switch (event.type) {
       case "start":

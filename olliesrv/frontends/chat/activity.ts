@@ -1,13 +1,13 @@
 import type { SessionEvent } from "../../session/journal/events.ts";
 
-/** What a session's events leave open: turns, and refused hosts. */
+/** Tracks a session's running and queued turns, and its denied hosts, from its events. */
 export class Activity {
-  /** Prompts that wait for their turn. */
+  /** Queued prompts, by turn number. */
   readonly queued = new Map<number, string>();
-  /** Oldest first, so that a new denial never changes the offer under the user's finger. */
-  readonly offers = new Set<string>();
+  /** Denied hosts. Ctrl-O allows the oldest, so a new denial cannot change it mid-keypress. */
+  readonly deniedHosts = new Set<string>();
   running: { turn: number; at: number } | undefined;
-  /** Whether anybody has used the session. */
+  /** True once any client has submitted something to the session. */
   used = false;
   #lastPrompt = 0;
   #submitted = 0;
@@ -16,12 +16,12 @@ export class Activity {
     return this.running !== undefined || this.queued.size > 0 || this.#submitted > this.#lastPrompt;
   }
 
-  /** A turn was accepted, though its events may be yet to come. */
+  /** Counts `turn` as pending from when `submit` returns, which may be before its events arrive. */
   expect(turn: number): void {
     this.#submitted = turn;
   }
 
-  take(event: SessionEvent): void {
+  apply(event: SessionEvent): void {
     switch (event.type) {
       case "prompt":
         this.used = true;
@@ -31,15 +31,15 @@ export class Activity {
         return void this.queued.delete(event.turn);
       case "start":
         this.running = event;
-        this.offers.clear();
+        this.deniedHosts.clear();
         return void this.queued.delete(event.turn);
       case "end":
         this.running = undefined;
         return;
       case "denial":
-        return void (event.allow !== undefined && this.offers.add(event.allow));
+        return void (event.allow !== undefined && this.deniedHosts.add(event.allow));
       case "allow":
-        return void this.offers.delete(event.host);
+        return void this.deniedHosts.delete(event.host);
     }
   }
 }

@@ -7,18 +7,18 @@ import { diffLine } from "./diffs.ts";
 import { Editor } from "./editor.ts";
 import { footerOf, SPIN_MS } from "./footer.ts";
 import { helpRows, verbRows } from "./help.ts";
-import { loadHistory, remember } from "./history.ts";
+import { appendHistory, loadHistory } from "./history.ts";
 import { Screen } from "./screen.ts";
 import type { ServedSession } from "./served_session.ts";
 import { Status } from "./status.ts";
 import { bold, red } from "./style.ts";
-import { remark, Transcript } from "./transcript.ts";
+import { noticeRows, Transcript } from "./transcript.ts";
 
 const RECENT_TURNS = 3;
 const RECENT_ROWS = 200;
 const CHANGE_STATUS = ["assistant", "end", "compacted", "clear", "undone"];
 
-/** Joins a terminal to a session. */
+/** The interactive terminal client for one session. */
 export class Chat {
   readonly activity = new Activity();
   readonly screen: Screen = new Screen(() => footerOf(this, this.screen.size));
@@ -42,74 +42,74 @@ export class Chat {
     return this.screen.size.columns;
   }
 
-  /** Runs until the user leaves, and gives the exit code. */
+  /** Runs until the user quits, and returns the exit code. */
   async run(prompt: string): Promise<number> {
     const { past, coming } = await this.session.follow();
     for (const signal of ENDING_SIGNALS) {
       Deno.addSignalListener(signal, () => this.#left.resolve(SIGNAL_EXITS[signal]));
     }
     Deno.addSignalListener("SIGWINCH", () => this.screen.refresh());
-    // A crash skips `finally`.
+    // Restore the terminal on a crash too, which skips `finally`.
     for (const type of ["unload", "error", "unhandledrejection"]) {
       addEventListener(type, () => this.screen.close());
     }
     const spinner = setInterval(() => this.activity.running && this.screen.refresh(), SPIN_MS);
     try {
       this.screen.open();
-      this.#say(`session ${this.session.name} · /help lists keys and commands`);
+      this.#notice(`session ${this.session.name} · /help lists keys and commands`);
       this.#replay(past);
-      this.#update();
-      this.#attempt(this.status.updateSandbox());
+      this.#updateStatus();
+      this.#inBackground(this.status.updateSandbox());
       if (prompt.trim()) this.send(prompt);
       return await Promise.race([this.#left.promise, this.#readKeys(), this.#follow(coming)]);
     } finally {
       clearInterval(spinner);
       this.screen.print(this.transcript.endStream());
-      if (this.editor.text) this.#say(`not sent: ${this.editor.text}`);
+      if (this.editor.text) this.#notice(`not sent: ${this.editor.text}`);
       this.screen.close();
     }
   }
 
   send(text: string): void {
     try {
-      if (this.#keepsHistory) remember(text);
+      if (this.#keepsHistory) appendHistory(text);
     } catch (error) {
       this.#keepsHistory = false;
-      this.#say(`history is not being saved: ${messageOf(error)}`);
+      this.#notice(`history is not being saved: ${messageOf(error)}`);
     }
     const word = text.trimEnd();
     if (word === "/quit" || word === "/exit") return this.#leave();
     if (word === "/help") return this.screen.print(["", ...helpRows(this.#columns)]);
     if (word === "/verbs") return this.screen.print(["", ...verbRows(this.#columns)]);
-    if (word === "/stop") return this.#attempt(this.session.submit(word));
+    if (word === "/stop") return this.#inBackground(this.session.submit(word));
     const deliver = () => word === "/diff" ? this.#showDiff() : this.#submit(text);
-    this.#sending = this.#sending.then(deliver).catch((error) => this.#complain(error));
+    this.#sending = this.#sending.then(deliver).catch((error) => this.#showError(error));
   }
 
   async #submit(text: string): Promise<void> {
     const isVerb = /^\/[a-z]+(\s|$)/.test(text);
     const steers = this.activity.busy && !isVerb && !text.startsWith("!");
-    if (isVerb) this.screen.print(["", ...remark(text, this.#columns, bold, "> ")]);
+    if (isVerb) this.screen.print(["", ...noticeRows(text, this.#columns, bold, "> ")]);
     this.#killed = text.trim() === "/kill";
     const turn = await this.session.submit(steers ? `/steer ${text}` : text);
     this.activity.used = true;
     if (turn !== undefined) this.activity.expect(turn);
-    this.#update();
+    this.#updateStatus();
   }
 
   async #showDiff(): Promise<void> {
     const diff = (await this.session.read("diff")).trimEnd();
-    if (diff === "") this.#say("the last turn changed no file");
+    if (diff === "") this.#notice("the last turn changed no file");
     else this.screen.print(["", ...diff.split("\n").map(diffLine)]);
   }
 
   #control(letter: string, alone: boolean): boolean {
-    const [offer] = this.activity.offers;
+    const [host] = this.activity.deniedHosts;
     if (letter === "c") this.#interrupt();
     else if (letter === "d" && this.editor.text === "") this.#leave();
     else if (letter === "l") this.screen.clear();
     else if (letter === "o") {
-      if (offer && alone) this.#attempt(this.session.submit(`/allow ${offer}`));
+      if (host && alone) this.#inBackground(this.session.submit(`/allow ${host}`));
     } else if (letter === "z") {
       this.screen.close();
       Deno.kill(0, "SIGTSTP");
@@ -120,12 +120,12 @@ export class Chat {
 
   #interrupt(): void {
     if (!this.activity.busy && this.editor.text !== "") return this.editor.clear();
-    if (!this.activity.busy) this.#say("Ctrl-D leaves");
-    // Also when no turn is known: /compact and /undo run between turns.
-    this.#attempt(this.session.submit("/stop"));
+    if (!this.activity.busy) this.#notice("Ctrl-D leaves");
+    // Sent even when no turn is running, to stop /compact and /undo, which run between turns.
+    this.#inBackground(this.session.submit("/stop"));
   }
 
-  /** What was typed before leaving is delivered first, unless that hangs. */
+  /** Quits once pending input has been sent, or after 3 s. */
   #leave(): void {
     const leave = () => this.#left.resolve(0);
     this.#sending.then(leave);
@@ -135,20 +135,20 @@ export class Chat {
   #replay(past: SessionEvent[]): void {
     const starts = past.flatMap(({ type }, index) => type === "start" ? [index] : []);
     const from = starts.length > RECENT_TURNS ? starts.at(-RECENT_TURNS)! : 0;
-    past.forEach((event) => this.activity.take(event));
+    past.forEach((event) => this.activity.apply(event));
     const rows = past.slice(from).flatMap((event) => this.transcript.rowsFor(event));
     if (from > 0 || rows.length > RECENT_ROWS) {
-      this.#say(`earlier: olliesrv read s/${this.session.name}/chat`);
+      this.#notice(`earlier: olliesrv read s/${this.session.name}/chat`);
     }
     this.screen.print(rows.slice(-RECENT_ROWS));
   }
 
   async #follow(events: AsyncIterable<SessionEvent>): Promise<number> {
     for await (const event of events) {
-      this.activity.take(event);
+      this.activity.apply(event);
       this.screen.print(this.transcript.rowsFor(event));
-      if (CHANGE_STATUS.includes(event.type)) this.#update();
-      if (event.type === "sandbox") this.#attempt(this.status.updateSandbox());
+      if (CHANGE_STATUS.includes(event.type)) this.#updateStatus();
+      if (event.type === "sandbox") this.#inBackground(this.status.updateSandbox());
     }
     if (!this.#killed) throw new UserError("the session was ended, or olliesrv stopped");
     this.activity.used = false;
@@ -163,21 +163,21 @@ export class Chat {
     return 0;
   }
 
-  /** A status that cannot be read stays as it was; the turn reports the cause. */
-  #update(): void {
+  /** Refreshes the status line. Errors are ignored here, since the turn reports their cause. */
+  #updateStatus(): void {
     this.status.update().catch(ignore).then(() => this.screen.refresh());
   }
 
-  #attempt(work: Promise<unknown>): void {
-    work.then(() => this.screen.refresh(), (error) => this.#complain(error));
+  #inBackground(work: Promise<unknown>): void {
+    work.then(() => this.screen.refresh(), (error) => this.#showError(error));
   }
 
-  #say(text: string): void {
-    this.screen.print(remark(text, this.#columns));
+  #notice(text: string): void {
+    this.screen.print(noticeRows(text, this.#columns));
   }
 
-  #complain(error: unknown): void {
+  #showError(error: unknown): void {
     const text = plainMessage(error);
-    this.screen.print(remark(text, this.#columns, red, "error: "));
+    this.screen.print(noticeRows(text, this.#columns, red, "error: "));
   }
 }

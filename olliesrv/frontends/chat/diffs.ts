@@ -2,7 +2,7 @@ import { structuredPatch } from "diff";
 import { plain } from "./layout.ts";
 import { bold, cyan, green, red } from "./style.ts";
 
-const MOST_EDITS = 2000;
+const MAX_EDITS = 2000;
 
 /** Colours one line of a unified diff. */
 export function diffLine(source: string): string {
@@ -12,9 +12,9 @@ export function diffLine(source: string): string {
   return line.startsWith("+") ? green(line) : line.startsWith("-") ? red(line) : line;
 }
 
-/** A changed region as diff lines. They have no numbers, since the region's place is not known. */
+/** Diff lines for a changed region, without line numbers: its position in the file is unknown. */
 export function changedLines(oldText: string | null, newText: string): string[] {
-  const options = { context: 2, maxEditLength: MOST_EDITS };
+  const options = { context: 2, maxEditLength: MAX_EDITS };
   const patch = structuredPatch("", "", oldText ?? "", newText, "", "", options);
   if (!patch) return ["too many changes to show here; see /diff"];
   return patch.hunks.flatMap(({ lines }, index) => index > 0 ? ["@@", ...lines] : lines)

@@ -8,17 +8,17 @@ import { bold } from "./style.ts";
 
 export interface EditorActions {
   submit(text: string): void;
-  /** Offered each Ctrl key first. `alone` is false in a burst of input. True if it was taken. */
+  /** Sees each Ctrl key first; true if handled. `alone` is false if more input came with it. */
   control(letter: string, alone: boolean): boolean;
   changed(): void;
 }
 
-/** A noncharacter stands for a line break, which readline would take for the end of the input. */
+/** A noncharacter that stands in for a newline, which would make readline submit the input. */
 const BREAK = "\ufdd0";
 const fold = (text: string): string => text.replace(/\r\n?|\n/g, BREAK);
 const unfold = (text: string): string => text.replaceAll(BREAK, "\n");
 
-/** The input. readline edits it and keeps its history, but draws nothing. */
+/** The input field. readline does the editing and history; `view` does the drawing. */
 export class Editor {
   readonly #keys = new PassThrough();
   readonly #line: Interface;
@@ -50,7 +50,7 @@ export class Editor {
     this.#line.write("", { ctrl: true, name: "u" });
   }
 
-  /** Takes one read from the terminal. */
+  /** Handles the bytes of one read from the terminal. */
   feed(bytes: Uint8Array): void {
     const inputs = this.#pastes.split(bytes);
     for (const { text, pasted } of inputs) {
@@ -60,7 +60,7 @@ export class Editor {
     this.actions.changed();
   }
 
-  /** At most `height` rows, around the cursor. */
+  /** Renders at most `height` rows of the input, around the cursor. */
   view(columns: number, height: number): Footer {
     const rowsOf = (text: string) =>
       plain(unfold(text)).split("\n").flatMap((line) => breakRows(line, columns - 2));
@@ -83,7 +83,7 @@ export class Editor {
     const { sequence = "", name = "" } = key;
     if (name === "return" || name === "enter") {
       if (name === "return" && next?.name === "enter") return;
-      // More input in the same read is a paste from a terminal that does not mark them.
+      // More keys in the same read mean a paste, from a terminal without bracketed paste.
       if (name === "enter" || key.meta || next) this.insert("\n");
       else this.#line.write("", key);
     } else if (!key.ctrl || !this.actions.control(name, alone)) {

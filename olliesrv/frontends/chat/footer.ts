@@ -27,13 +27,13 @@ function activityRows({ activity, transcript }: FooterParts, columns: number): s
     rows.push(`${SPINNER[Math.floor(ms / SPIN_MS) % SPINNER.length]} ${doing}${tail}`);
   }
   for (const text of activity.queued.values()) rows.push(`queued: ${oneLine(text)}`);
-  const [host] = activity.offers;
-  // Wrapped and never cut: the end of a name is what says whose it is.
+  const [host] = activity.deniedHosts;
+  // Wrapped, never truncated: the end of a host name shows who owns it.
   const offer = host ? wrap(`Ctrl-O allows ${oneLine(host)} for this session`, columns) : [];
   return [...rows.map((row) => dim(fit(row, columns))), ...offer.map(yellow)];
 }
 
-/** The reply's unfinished line, what is going on, the input and the status, within the screen. */
+/** Fits the reply's unfinished line, the activity, the input and the status to the screen. */
 export function footerOf(parts: FooterParts, size: { columns: number; rows: number }): Footer {
   const { columns, rows } = size;
   const input = parts.editor.view(columns, Math.max(Math.min(INPUT_ROWS, rows - 6), 1));

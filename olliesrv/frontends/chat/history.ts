@@ -4,7 +4,7 @@ import { dataFolder } from "../../../lib/host/files/paths.ts";
 import { ensureOwnFolder } from "../../../lib/host/files/private_folder.ts";
 
 export const HISTORY_SIZE = 1000;
-const LONGEST_ENTRY = 16_384;
+const MAX_ENTRY_LENGTH = 16_384;
 
 const historyFile = (): string => join(dataFolder(), "chat_history.v1");
 
@@ -15,7 +15,7 @@ function save(entries: string[], options: { append: boolean }): void {
   Deno.writeTextFileSync(historyFile(), lines, { ...options, mode: 0o600 });
 }
 
-/** Oldest first. The file has a JSON string a line; a damaged line is passed over. */
+/** Returns entries oldest first. The file has one JSON string per line; bad lines are skipped. */
 export function loadHistory(): string[] {
   const entries = (attempt(() => Deno.readTextFileSync(historyFile())) ?? "").split("\n")
     .map((line): unknown => attempt(() => JSON.parse(line)))
@@ -25,6 +25,6 @@ export function loadHistory(): string[] {
   return recent;
 }
 
-export function remember(entry: string): void {
-  if (entry.length <= LONGEST_ENTRY) save([entry], { append: true });
+export function appendHistory(entry: string): void {
+  if (entry.length <= MAX_ENTRY_LENGTH) save([entry], { append: true });
 }

@@ -8,7 +8,7 @@ const segmenter = new Intl.Segmenter();
 export const widthOf = (text: string): number =>
   /^[ -~]*$/.test(text) ? text.length : stringWidth(text);
 
-/** Anybody's text, fit to be measured and shown. */
+/** Escapes control characters and expands tabs, so untrusted text can be measured and shown. */
 export const plain = (text: string): string => inert(text).replaceAll("\t", "    ");
 
 export const oneLine = (text: string): string => plain(text).trim().replace(/\s*\n\s*/g, " ↵ ");
@@ -37,13 +37,13 @@ export function breakRows(line: string, columns: number): string[] {
   return rows;
 }
 
-/** An unstyled line, cut to `columns`. */
+/** Truncates a line without style codes to `columns`. */
 export function fit(line: string, columns: number): string {
   const start = line.slice(0, 8 * Math.max(columns, 1));
   return start === line && widthOf(line) <= columns ? line : `${breakRows(start, columns - 1)[0]}…`;
 }
 
-/** Breaks a line at spaces. `lead` starts the first row, and the others hang under its end. */
+/** Word-wraps a line. `lead` prefixes the first row, and later rows are indented to match. */
 export function wrap(line: string, columns: number, lead = ""): string[] {
   const room = Math.max(columns - widthOf(lead), 2);
   const rows: string[] = [];

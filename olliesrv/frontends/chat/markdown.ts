@@ -3,18 +3,18 @@ import { bold, cyan, dim, italic } from "./style.ts";
 
 const FENCE = /^\s*(`{3,}|~{3,})([^`]*)$/;
 const INLINE = /`([^`]+)`|(?<!\w)\*\*([^\s*][^*]*)\*\*|(?<![\w*])\*(\w[^*]*\w)\*(?![\w*])/g;
-/** More than a screen holds of a line that is still growing. */
+/** How much of an unfinished line is previewed. This is more than a screen holds. */
 const PREVIEW_CHARACTERS = 4000;
 
 function inline(text: string): string {
   return text.replace(INLINE, (whole, code?: string, strong?: string, stressed?: string) => {
-    // Without styles, the marks are all that sets these apart.
+    // Without colour, keep the Markdown markers, which are then the only emphasis.
     if (Deno.noColor) return whole;
     return code ? cyan(code) : strong ? bold(inline(strong)) : italic(stressed!);
   });
 }
 
-/** Light Markdown for a reply that comes in pieces. A line is final once it has ended. */
+/** Renders basic Markdown for a streamed reply. A line is never redrawn once it has ended. */
 export class Markdown {
   #partial = "";
   #fence: string | undefined;

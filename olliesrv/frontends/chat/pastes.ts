@@ -1,5 +1,5 @@
 const [START, END] = ["\x1b[200~", "\x1b[201~"];
-/** An Escape that nothing follows for this long was a key of its own. */
+/** An Escape byte with no input after it for this long was the Escape key. */
 const ESCAPE_MS = 500;
 
 export interface Input {
@@ -7,7 +7,7 @@ export interface Input {
   readonly pasted: boolean;
 }
 
-/** Tells marked pastes from typing, wherever reads cut them. Deno's readline knows no marks. */
+/** Separates bracketed pastes from typing, across reads. Deno's readline cannot do this. */
 export class Pastes {
   readonly #decoder = new TextDecoder();
   #held = "";

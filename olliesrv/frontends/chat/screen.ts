@@ -2,7 +2,7 @@ import { writeAllSync } from "../../../lib/base/bytes.ts";
 import { attempt } from "../../../lib/base/errors.ts";
 import { breakRows, widthOf } from "./layout.ts";
 
-/** The rows under the scrollback, each narrower than the terminal, and the cursor among them. */
+/** The rows below the scrollback, each narrower than the terminal, and the cursor's position. */
 export interface Footer {
   readonly rows: string[];
   readonly row: number;
@@ -15,7 +15,7 @@ const [HIDE_CURSOR, SHOW_CURSOR] = ["\x1b[?25l", "\x1b[?25h"];
 const RESET = Deno.noColor ? "" : "\x1b[0m";
 
 const up = (rows: number): string => rows > 0 ? `\x1b[${rows}A` : "";
-// A terminal that has hung up takes nothing; the end of its input ends the chat.
+// Writes fail after a hangup. That is ignored, since the end of stdin then ends the chat.
 const send = (text: string) => attempt(() => writeAllSync(Deno.stdout, text));
 
 /** Appends to the terminal's own scrollback, and redraws only a footer. */
@@ -27,7 +27,7 @@ export class Screen {
 
   constructor(private readonly footer: () => Footer) {}
 
-  /** One column is spare, since terminals differ on a row that is exactly full. */
+  /** Leaves the last column unused, since terminals differ in how they wrap a full row. */
   get size(): { columns: number; rows: number } {
     const { columns, rows } = attempt(() => Deno.consoleSize()) ?? {};
     return { columns: Math.max((columns || 80) - 1, 8), rows: rows || 24 };
@@ -40,7 +40,7 @@ export class Screen {
     this.refresh();
   }
 
-  /** Leaves the scrollback, and the terminal as it was found. */
+  /** Flushes queued rows, erases the footer and restores the terminal's modes. */
   close(): void {
     if (!this.#open) return;
     this.#open = false;
@@ -72,7 +72,7 @@ export class Screen {
     send(HIDE_CURSOR + settled + rows.join("\r\n") + RESET + cursor + SHOW_CURSOR);
   }
 
-  /** Erases the footer, which a narrower terminal has re-wrapped, and adds the queued rows. */
+  /** Returns output that erases the footer, as re-wrapped by a resize, and prints queued rows. */
   #flush(): string {
     const { rows = [], row = 0, column = 0 } = this.#drawn ?? {};
     this.#drawn = undefined;

@@ -3,7 +3,7 @@ import type { RemoteFile } from "../../../lib/9p/client/remote_file.ts";
 import { eventsBefore, eventsFrom } from "../../client/events.ts";
 import type { SessionEvent } from "../../session/journal/events.ts";
 
-/** A session's files, followed through a rename by any client. */
+/** Reads and writes a session's files, even after another client renames the session. */
 export class ServedSession {
   readonly #folder: RemoteFile;
   readonly #events: RemoteFile;
@@ -17,7 +17,7 @@ export class ServedSession {
     return await this.client.readText(await this.#path(file));
   }
 
-  /** Gives the turn's number, unless `text` is a verb. */
+  /** Returns the turn's number, or undefined if `text` is a verb. */
   async submit(text: string): Promise<number | undefined> {
     return JSON.parse(await this.client.request(await this.#path("submit"), text)).turn;
   }

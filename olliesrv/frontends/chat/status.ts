@@ -3,7 +3,7 @@ import type { ServedSession } from "./served_session.ts";
 import { dim, yellow } from "./style.ts";
 
 const SEPARATOR = " · ";
-const SHORTEST_NAME = 15;
+const MIN_NAME_COLUMNS = 15;
 const tokens = (count: number): string =>
   count < 1000 ? `${count}` : `${(count / 1000).toFixed(count < 10_000 ? 1 : 0)}k`;
 
@@ -29,7 +29,7 @@ export class Status {
     this.#context = size ? `ctx ${percent}% of ${tokens(size)}` : `ctx ${tokens(used)}`;
   }
 
-  /** Starts the sandbox, if it is down. */
+  /** Reads the `sandbox` file, which starts the sandbox if it is down. */
   async updateSandbox(): Promise<void> {
     try {
       const report: { label: string; controls: Record<string, { level: string }> } = JSON.parse(
@@ -45,7 +45,7 @@ export class Status {
     }
   }
 
-  /** Long names are cut first, and then whole parts go. The sandbox stays. */
+  /** To fit `columns`, truncates long names and then drops parts. The sandbox is always shown. */
   line(columns: number): string {
     const sandbox = fit(oneLine(this.#sandbox), columns);
     const paint = this.#weak ? yellow : dim;
@@ -53,7 +53,7 @@ export class Status {
     const [context, cost] = [this.#context, this.#cost];
     const choices = [[model, context, cost, host], [model, context, host], [model, host], [host]];
     for (const parts of choices) {
-      for (let most = columns; most >= SHORTEST_NAME; most--) {
+      for (let most = columns; most >= MIN_NAME_COLUMNS; most--) {
         const start = parts.filter(Boolean).map((part) => fit(part, most) + SEPARATOR).join("");
         if (widthOf(start + sandbox) <= columns) return dim(start) + paint(sandbox);
       }

@@ -28,14 +28,14 @@ export function callTitle(call: EventOf<"call">): string {
   return oneLine(`${call.name} ${subject ?? call.arguments}`);
 }
 
-/** At most about `most` lines: the first and the last, where failures are. */
+/** Keeps about `most` lines, from the start and the end, where failures usually appear. */
 function excerpt(lines: string[], most: number): string[] {
   if (lines.length <= most + 1) return lines;
   const head = Math.floor(most / 3);
   return [...lines.slice(0, head), `… ${lines.length - most} lines`, ...lines.slice(head - most)];
 }
 
-export function remark(text: string, columns: number, paint = dim, lead = ":: "): string[] {
+export function noticeRows(text: string, columns: number, paint = dim, lead = ":: "): string[] {
   return plain(text).trimEnd().split("\n").flatMap((line, index) =>
     wrap(line, columns, index === 0 ? lead : " ".repeat(lead.length))
   ).map(paint);
@@ -61,9 +61,9 @@ export class Transcript {
     switch (event.type) {
       case "start":
         this.#inCommand = event.text.startsWith("!");
-        return ["", ...this.#said(event.text)];
+        return ["", ...this.#promptRows(event.text)];
       case "steer":
-        return [...this.#said(event.text), dim("  (steers the turn at its next step)")];
+        return [...this.#promptRows(event.text), dim("  (steers the turn at its next step)")];
       case "text":
         return this.#stream(event.text);
       case "assistant": {
@@ -80,29 +80,29 @@ export class Transcript {
         const news = sandboxNews(event, this.#sandbox);
         this.#sandbox = event.summary;
         return news
-          .flatMap((note) => remark(note, columns, yellow));
+          .flatMap((note) => noticeRows(note, columns, yellow));
       }
       case "denial":
-        return remark(event.text, columns, yellow);
+        return noticeRows(event.text, columns, yellow);
       case "allow":
-        return remark(`allowed ${event.host}`, columns);
+        return noticeRows(`allowed ${event.host}`, columns);
       case "retry":
-        return [...this.endStream(), ...remark(describeRetry(event), columns, yellow)];
+        return [...this.endStream(), ...noticeRows(describeRetry(event), columns, yellow)];
       case "notice":
-        return remark(event.text, columns);
+        return noticeRows(event.text, columns);
       case "error":
-        return remark(event.text, columns, red, "error: ");
+        return noticeRows(event.text, columns, red, "error: ");
       case "compacted":
-        return remark(`compacted ${event.dropped} messages into a summary`, columns);
+        return noticeRows(`compacted ${event.dropped} messages into a summary`, columns);
       case "undone":
-        return remark(`undid turn ${event.turn}; files restored: ${event.files}`, columns);
+        return noticeRows(`undid turn ${event.turn}; files restored: ${event.files}`, columns);
       case "clear":
-        return remark("context cleared", columns);
+        return noticeRows("context cleared", columns);
       case "end": {
         this.calls.clear();
         const rows = this.endStream();
-        if (event.error) return [...rows, ...remark(event.error, columns, red, "error: ")];
-        return event.outcome === "stopped" ? [...rows, ...remark("stopped", columns)] : rows;
+        if (event.error) return [...rows, ...noticeRows(event.error, columns, red, "error: ")];
+        return event.outcome === "stopped" ? [...rows, ...noticeRows("stopped", columns)] : rows;
       }
       default:
         return [];
@@ -120,9 +120,9 @@ export class Transcript {
     return [...gap, ...this.#markdown.push(text, this.columns())];
   }
 
-  #said(text: string): string[] {
+  #promptRows(text: string): string[] {
     const lines = excerpt(text.trim().split("\n"), PROMPT_LINES);
-    return remark(lines.join("\n"), this.columns(), bold, "> ");
+    return noticeRows(lines.join("\n"), this.columns(), bold, "> ");
   }
 
   #result({ id, text, isError, exitCode, ms, change }: EventOf<"result">): string[] {
@@ -137,7 +137,7 @@ export class Transcript {
       const lines = excerpt(changedLines(change.oldText, change.newText), DIFF_LINES);
       return [...head, ...lines.map((line) => `  ${diffLine(fit(plain(line), columns - 2))}`)];
     }
-    // The title has the exit code, and a refusal follows as an event of its own.
+    // Drop the exit code, which the title shows, and denials, which have their own events.
     const output = plain(text).replace(`[exit code ${exitCode}]`, "")
       .replace(/^\[the sandbox refused .*\]$/gm, "").trimEnd();
     const lines = output === "" ? [] : output.split("\n");

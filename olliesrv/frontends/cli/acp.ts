@@ -18,7 +18,7 @@ export default defineCommand({
   ],
   async run(flags, operands) {
     if (operands.length > 0) throw new UsageError("acp takes only flags; the editor sends prompts");
-    // A bad flag fails now, not at the first session.
+    // Check the flags now, instead of when the editor creates its first session.
     await targetOf(flags);
     if (Deno.stdin.isTerminal()) warn("acp is for an editor to start. Ctrl-D leaves.");
     const { serveEditor } = await import("../acp/agent.ts");

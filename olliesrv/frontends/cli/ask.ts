@@ -19,20 +19,20 @@ import { runTurn } from "./ask_turn.ts";
 import { resumeCommand } from "./resume_hint.ts";
 
 const EXIT_TIMEOUT = 124;
-/** How long a stopped turn may take to end before this command leaves without it. */
+/** How long to wait for a stopped turn to end before exiting anyway. */
 const STOP_GRACE_MS = 10_000;
 
-/** The words, and then stdin if they end in - or there are none. */
+/** Yields the operands, and then stdin if the last operand is `-` or there are none. */
 async function* promptParts(operands: string[]): AsyncGenerator<Uint8Array> {
   const fromStdin = (operands.at(-1) ?? "-") === "-";
   const words = (fromStdin ? operands.slice(0, -1) : operands).join(" ");
   if (fromStdin && words.startsWith("!")) {
-    // Piped text must never become shell code, and `!cat -` is a command like any other.
+    // Piped text must never become shell code, so in `!cat -` the `-` belongs to the command.
     return yield toBytes(operands.join(" "));
   }
   yield toBytes(fromStdin && words ? `${words}\n\n` : words);
   if (!fromStdin) {
-    // Reading it unasked would eat the input of a `while read` loop.
+    // Reading stdin unasked would consume the input of an enclosing `while read` loop.
     const isPiped = attempt(() => Deno.statSync("/dev/stdin").isFifo) && !words.startsWith("!");
     if (isPiped) warn(":: stdin is not read; end the prompt with - to add it");
     return;
@@ -52,7 +52,7 @@ async function readPrompt(operands: string[]): Promise<string> {
   throw new UsageError("the prompt is empty; give it as an argument, or on stdin");
 }
 
-/** Aborts, with the error to exit by, on a signal or the timeout. A second signal leaves at once. */
+/** Aborts on a signal or the timeout, with the error to report. A second signal exits at once. */
 function stopSignal(timeoutMs: number): AbortSignal {
   const stop = new AbortController();
   const stopWith = (reason: UserError) => {
@@ -131,7 +131,7 @@ export default defineCommand({
       const task = { session, prompt, stop, progress, keepJobs: !!flags.keep, json: !!flags.json };
       if (flags.json) print(JSON.stringify({ type: "session", name: session }));
       const result = await runTurn(client, task).catch(async (error) => {
-        // The service turned the prompt down, or else went away and keeps what it had.
+        // Discard a new session if its prompt was rejected. After a lost connection, keep it.
         if (isNew && error instanceof NinepError) await abandonSession(client, session);
         throw error;
       });

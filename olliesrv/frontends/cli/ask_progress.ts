@@ -11,13 +11,13 @@ const DENIAL_NOTE = new RegExp(`^\\[(a guess:|the sandbox refused) |${DENIES} (r
 
 /** Turns one turn's events into lines for stderr. */
 export class Progress {
-  /** The model's last words, shown only once it is clear that they are not its answer. */
-  #aside = "";
+  /** The model's latest text. Printed only if a call follows, since it may be the final reply. */
+  #text = "";
   #summary = "";
   /** The allowlist entries that would have let refused connections through. */
   readonly wantedHosts = new Set<string>();
 
-  /** Another client queued a prompt meanwhile. */
+  /** True if another client queued a prompt during this turn. */
   shared = false;
 
   constructor(readonly isCommand: boolean) {}
@@ -39,16 +39,16 @@ export class Progress {
         this.wantedHosts.delete(event.host);
         return [];
       case "assistant":
-        this.#aside = event.text.trim();
+        this.#text = event.text.trim();
         return [];
       case "call": {
-        const aside = this.#aside ? [`assistant: ${this.#aside.replaceAll("\n", "\n  ")}`] : [];
-        this.#aside = "";
-        return this.isCommand ? [] : [...aside, describeCall(event)];
+        const pending = this.#text ? [`assistant: ${this.#text.replaceAll("\n", "\n  ")}`] : [];
+        this.#text = "";
+        return this.isCommand ? [] : [...pending, describeCall(event)];
       }
       case "result": {
         if (!event.isError || this.isCommand) return [];
-        // A denial follows as an event of its own.
+        // Denials are left out here, since each has its own event.
         return event.text.trimEnd().split("\n").filter((line) => !DENIAL_NOTE.test(line)).slice(-3)
           .map((line) => `  ${clip(line, 300)}`);
       }

@@ -10,10 +10,10 @@ export interface Task {
   readonly session: string;
   readonly prompt: string;
   readonly keepJobs: boolean;
-  /** Print the events themselves. */
+  /** Print events as JSON lines instead of progress. */
   readonly json: boolean;
   readonly progress: Progress;
-  /** Stops this turn and no other. Its end is still waited for. */
+  /** Cancels this turn and no other. `runTurn` still waits for the turn to end. */
   readonly stop: AbortSignal;
 }
 
@@ -38,7 +38,7 @@ async function follow(
 /** Runs one prompt to the end of its own turn, showing progress on stderr. */
 export async function runTurn(client: Client, task: Task): Promise<TurnResult> {
   const path = (file: string) => ["s", task.session, file];
-  // Opened first, since an open file follows the session through a rename.
+  // Opened before submitting, since an open file survives a rename of the session.
   using events = client.file(path("events"));
   using ctl = client.file(path("ctl"), "write");
   if (task.stop.aborted) return { outcome: "stopped" };
@@ -46,7 +46,7 @@ export async function runTurn(client: Client, task: Task): Promise<TurnResult> {
     await client.request(path("submit"), task.prompt),
   );
   if (turn === undefined) return { outcome: "done" };
-  // A lost connection also ends the reading of events, which reports it.
+  // A failed write is ignored: reading the events reports the lost connection.
   const cancel = () => void ctl.write(`cancel ${turn}\n`).catch(ignore);
   if (task.stop.aborted) cancel();
   task.stop.addEventListener("abort", cancel);

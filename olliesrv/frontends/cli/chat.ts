@@ -19,7 +19,7 @@ import { Chat } from "../chat/chat.ts";
 import { ServedSession } from "../chat/served_session.ts";
 import { resumeCommand } from "./resume_hint.ts";
 
-/** The flags with `--continue` turned into `--session`. `--cwd` and `--host` say where to look. */
+/** Turns `--continue` into `--session`: the latest session that matches `--cwd` and `--host`. */
 async function continued(client: Client, flags: SessionFlags): Promise<SessionFlags> {
   const { cwd, host, ...others } = flags;
   const here = canonicalPath(resolve(cwd ?? "."));

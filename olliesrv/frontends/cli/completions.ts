@@ -2,7 +2,7 @@ import { completionsCommand } from "../../../lib/cli/completions.ts";
 import { findService } from "../../client/connect.ts";
 import { olliesrvProgram } from "./program.ts";
 
-/** A Tab never starts the service. */
+/** The first column of a served file. Completion never starts the service. */
 async function firstColumn(path: string): Promise<string[]> {
   await using client = (await findService({}))?.client;
   const text = await client?.readText(path) ?? "";

@@ -41,9 +41,9 @@ async function mountInBackground(folder: string, flags: ClientFlags): Promise<vo
   const given = (["addr", "token-file"] as const)
     .flatMap((name) => flags[name] === undefined ? [] : [`--${name}=${flags[name]}`]);
   const command = await selfCommand("olliesrv", ["mount", "--foreground", ...given, folder]);
-  const lastWords = spawnDetached(command, log);
+  const exitCause = spawnDetached(command, log);
   for (const deadline = Date.now() + START_TIMEOUT_MS; !isTreeMount(folder); await delay(POLL_MS)) {
-    const cause = lastWords();
+    const cause = exitCause();
     if (cause) throw new UserError(cause);
     if (Date.now() > deadline) throw new UserError(`${folder} is still not mounted; see ${log}`);
   }

@@ -9,7 +9,7 @@ import { onePath } from "./operands.ts";
 
 const FOLLOW_POLL_MS = 50;
 
-/** A pipe gets the exact bytes. A terminal must not obey what a model or a tool wrote. */
+/** Passes exact bytes to a pipe, but escapes control characters for a terminal. */
 function stdoutSink(): (data: Uint8Array) => void {
   if (!Deno.stdout.isTerminal()) return (data) => writeAllSync(Deno.stdout, data);
   const decoder = new TextDecoder();

@@ -28,25 +28,25 @@ export default defineCommand({
     applyDefaults();
     const wanted = listenAddresses(flags.listen);
     const tokenFile = flags["token-file"] && resolve(flags["token-file"]);
-    const { record, started } = await ensureService(dataFolder(), [
+    const { info, started } = await ensureService(dataFolder(), [
       ...wanted.map((address) => `--listen=${formatAddress(address)}`),
       ...tokenFile === undefined ? [] : [`--token-file=${tokenFile}`],
     ]);
     if (!started) {
-      const same = wanted.every((address) => listensOn(record, address)) &&
-        (tokenFile === undefined || tokenFile === record.tokenFile);
-      const running = `already running as process ${record.pid}`;
+      const same = wanted.every((address) => listensOn(info, address)) &&
+        (tokenFile === undefined || tokenFile === info.tokenFile);
+      const running = `already running as process ${info.pid}`;
       if (!same) {
         throw new UserError(
-          `${running}, on ${record.addresses.join(" ")}; ` +
+          `${running}, on ${info.addresses.join(" ")}; ` +
             "to change its addresses or token, run olliesrv stop first",
         );
       }
       warn(`olliesrv is ${running}.`);
     }
-    await (await connectTo(addressInLock(record))).close();
-    for (const address of record.addresses) print(shownAddress(address));
-    if (record.tokenFile) warn(`TCP is not encrypted. Its token is in ${record.tokenFile}`);
+    await (await connectTo(addressInLock(info))).close();
+    for (const address of info.addresses) print(shownAddress(address));
+    if (info.tokenFile) warn(`TCP is not encrypted. Its token is in ${info.tokenFile}`);
     return 0;
   },
 });

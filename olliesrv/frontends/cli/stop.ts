@@ -8,11 +8,11 @@ import { applyDefaults } from "../../service/defaults.ts";
 import { lockHolder, pidSpace } from "../../service/lock.ts";
 import { noOperands } from "./operands.ts";
 
-const PATIENCE_MS = 15_000;
-const UNMOUNT_PATIENCE_MS = 3000;
+const STOP_TIMEOUT_MS = 15_000;
+const UNMOUNT_TIMEOUT_MS = 3000;
 const POLL_MS = 5;
 
-/** Whether the service let go of its lock in time. */
+/** Signals the service, and returns whether it released its lock in time. */
 async function endWith(signal: Deno.Signal, pid: number): Promise<boolean> {
   try {
     Deno.kill(pid, signal);
@@ -21,16 +21,16 @@ async function endWith(signal: Deno.Signal, pid: number): Promise<boolean> {
       throw new UserError(`cannot signal process ${pid}: ${messageOf(error)}; run as its owner`);
     }
   }
-  for (const deadline = Date.now() + PATIENCE_MS; Date.now() < deadline; await delay(POLL_MS)) {
+  for (const deadline = Date.now() + STOP_TIMEOUT_MS; Date.now() < deadline; await delay(POLL_MS)) {
     if (lockHolder(dataFolder())?.pid !== pid) return true;
   }
   return false;
 }
 
-/** A mount goes by itself when its service has. One whose process is stuck is taken away. */
+/** Waits for the stopped service's mounts to go away, then unmounts any that are stuck. */
 async function awaitUnmounts(pid: number): Promise<void> {
   const left = () => treeMounts().filter(({ source }) => source === sourceFor(pid));
-  const deadline = Date.now() + UNMOUNT_PATIENCE_MS;
+  const deadline = Date.now() + UNMOUNT_TIMEOUT_MS;
   while (left().length > 0 && Date.now() < deadline) await delay(POLL_MS);
   for (const { path } of left()) {
     const { findFusermount, unmount } = await import("../../../lib/fuse/fusermount.ts");
@@ -58,7 +58,7 @@ export default defineCommand({
       );
     }
     if (!await endWith("SIGTERM", holder.pid)) {
-      warn(`Process ${holder.pid} has not stopped after ${PATIENCE_MS / 1000} s; killing it.`);
+      warn(`Process ${holder.pid} has not stopped after ${STOP_TIMEOUT_MS / 1000} s; killing it.`);
       if (!await endWith("SIGKILL", holder.pid)) {
         throw new UserError(`process ${holder.pid} outlives SIGKILL; check the data folder's disk`);
       }

@@ -18,7 +18,7 @@ export default defineCommand({
     const words = operands.slice(1);
     const answers = /^\/*s\/+new$/.test(path);
     return withServedPath(flags, path, async (client) => {
-      // Not closed on failure: closing would hand over half a text, and hanging up discards it.
+      // Not closed on failure: a close would commit partial text, while disconnecting discards it.
       const file = await client.open(path, answers ? "both" : "replace");
       const parts = words.length > 0 ? [toBytes(`${words.join(" ")}\n`)] : Deno.stdin.readable;
       let offset = 0;

@@ -18,14 +18,14 @@ function mannerOf(path: readonly string[]): Manner {
   return /^s\/[^/]+\/tty$/.test(name) ? "stream" : "text";
 }
 
-/** The process of the service at `addr`, if it is this data folder's own. */
+/** The pid of the service at `addr`, if it is the one that holds this data folder. */
 function servicePid(addr: string | undefined): number | undefined {
   const holder = lockHolder(dataFolder());
   const own = holder?.pidSpace === pidSpace() && (!addr || holder.addresses.includes(addr));
   return own ? holder.pid : undefined;
 }
 
-/** Serves the tree at `folder` until it is unmounted, the service goes or a signal comes. */
+/** Serves the tree at `folder` until it is unmounted, the service stops or a signal arrives. */
 export async function serveMount(
   client: Client,
   { fusermount, folder, addr }: { fusermount: string; folder: string; addr?: string },
@@ -45,10 +45,10 @@ export async function serveMount(
     onError: (operation, error) => warn(`${operation}: ${messageOf(error)}`),
   });
   const gone = await Promise.race([served.then(() => true), signalled, client.closed]) === true;
-  // After a lazy unmount by somebody else, the folder may hold a newer mount.
+  // After another process's lazy unmount, the folder may hold a newer mount that is not ours.
   const ours = treeMounts().some((one) => one.path === folder && one.source === sourceFor(service));
   if (!gone && ours) await unmount(fusermount, folder);
   await dismissKeeper();
-  // A thread may still be in poll. Exiting also fails the reads that wait.
+  // Exit outright, since a thread may still be blocked in poll. This also fails pending reads.
   Deno.exit(0);
 }

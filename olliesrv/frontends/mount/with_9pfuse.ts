@@ -1,4 +1,4 @@
-/** The mount on systems other than Linux. */
+/** Mounts with plan9port's 9pfuse, on systems other than Linux. */
 import { UsageError, UserError } from "../../../lib/base/errors.ts";
 import { print, warn } from "../../../lib/cli/output.ts";
 import { namespaceFolder } from "../../../lib/host/files/namespace.ts";
@@ -7,7 +7,7 @@ import { isExecutable } from "../../../lib/host/files/probes.ts";
 import { findInstalledProgram } from "../../../lib/host/processes/programs.ts";
 import { type ClientFlags, connect, findService } from "../../client/connect.ts";
 
-/** plan9port is often built in a folder of the user's, which PLAN9 then names. */
+/** Looks in $PLAN9/bin, since plan9port is often built in a user's own folder. */
 function inPlan9(name: string): string | undefined {
   const path = `${Deno.env.get("PLAN9")}/bin/${name}`;
   return path.startsWith("/") && isExecutable(path) ? path : undefined;
@@ -29,7 +29,7 @@ export async function mountWith9pfuse(
     return 0;
   }
   if (flags.foreground) throw new UsageError("--foreground works on Linux only");
-  // 9pfuse cannot tell a sandbox from the user, so only a place that all of them lack will do.
+  // 9pfuse cannot tell a sandbox from the user, so mount only where no sandbox has access.
   if (![dataFolder(), namespaceFolder()].some((own) => isWithin(folder, canonicalPath(own)))) {
     throw new UserError(
       `a sandbox might reach ${folder}; on this system mount on ${dataFolder()}/mnt, and link to it`,

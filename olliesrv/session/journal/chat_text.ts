@@ -5,7 +5,7 @@ import { GrowingText } from "./growing_text.ts";
 const RESULT_LINES = 20;
 const RESULT_CHARACTERS = 2000;
 
-/** Later lines are indented, so that nobody's text can pass for an entry of its own. */
+/** Indents continuation lines, so that no text can forge an entry of its own. */
 const quote = (text: string): string => inert(text).replaceAll("\n", "\n  ");
 
 function excerpt(text: string): string {

@@ -4,28 +4,28 @@ import type { Message } from "../../providers/shared/model.ts";
 import type { JournalRecord, RecordOf } from "./records.ts";
 
 export interface OpenCall extends PlannedCall {
-  /** The id that the model knows. A user's `!cmd` has none. */
+  /** The model's id for the call. A user's `!cmd` has none. */
   readonly callId?: string;
 }
 
-/** A moment to come back to. Messages are only ever appended to an array, so it stays true. */
+/** A position to rewind to. It stays valid because message arrays are append-only. */
 export interface Mark {
   readonly messages: readonly Message[];
   readonly length: number;
   readonly compactedReplies: number;
 }
 
-/** Signatures hold only over the prefix that they were made on. */
+/** Drops provider data such as signatures, which is valid only after the exact same prefix. */
 function withoutOpaque(message: Message): Message {
   if (message.role !== "assistant") return message;
   const { opaque: _, ...rest } = message;
   return rest;
 }
 
-/** What the model is sent. Whatever the records, each call in it is followed by one result. */
+/** The messages sent to the model. Each call gets exactly one result, even if records are lost. */
 export class Conversation {
   #messages: Message[] = [];
-  /** The size of all the messages. */
+  /** The total size of the messages, by `sizeOf`. */
   characters = 0;
   /** How many of the model's replies compaction has dropped. */
   compactedReplies = 0;
@@ -36,7 +36,7 @@ export class Conversation {
     return this.#messages;
   }
 
-  say(text: string): void {
+  addUserMessage(text: string): void {
     this.#closeCalls();
     this.#add({ role: "user", text });
   }
@@ -54,7 +54,7 @@ export class Conversation {
   apply(record: JournalRecord): void {
     switch (record.type) {
       case "note":
-        return this.say(record.text);
+        return this.addUserMessage(record.text);
       case "assistant": {
         this.#closeCalls();
         const { message, ids } = record;
@@ -72,7 +72,7 @@ export class Conversation {
         return;
       }
       case "result":
-        return this.#answer(record);
+        return this.#addResult(record);
       case "end":
         return this.#closeCalls();
       case "system":
@@ -103,7 +103,7 @@ export class Conversation {
     this.openCalls.clear();
   }
 
-  #answer({ id, text, isError, images }: Omit<RecordOf<"result">, "type">): void {
+  #addResult({ id, text, isError, images }: Omit<RecordOf<"result">, "type">): void {
     const call = this.openCalls.get(id);
     if (!call) return;
     this.openCalls.delete(id);
@@ -114,10 +114,10 @@ export class Conversation {
     );
   }
 
-  /** Results go missing when a damaged line is deleted. */
+  /** Fills in missing results, which happen when a user deletes a damaged journal line. */
   #closeCalls(): void {
     for (const id of this.openCalls.keys()) {
-      this.#answer({ id, text: "outcome unknown", isError: true });
+      this.#addResult({ id, text: "outcome unknown", isError: true });
     }
   }
 }

@@ -30,7 +30,7 @@ export type SessionEvent =
 
 export type EventOf<Type> = Extract<SessionEvent, { type: Type }>;
 
-/** What readers see of a record. Ask before the record takes a prompt off the queue. */
+/** The event for a record, if any. Call before a `start` record takes its prompt off the queue. */
 export function eventOf(
   record: JournalRecord,
   { queue, conversation }: Pick<History, "queue" | "conversation">,
@@ -84,7 +84,7 @@ export function describeRetry({ reason, delayMs }: RecordOf<"retry">): string {
   return `${reason}; trying again in ${Math.ceil(delayMs / 1000)} s`;
 }
 
-/** What a client shows of a sandbox: its summary when that is new and falls short, and its notes. */
+/** The sandbox lines to show: the summary, if it changed and has shortfalls, and then the notes. */
 export function sandboxNews(event: EventOf<"sandbox">, lastSummary: string): string[] {
   const isNews = event.shortfalls.length > 0 && event.summary !== lastSummary;
   return [...isNews ? [event.summary] : [], ...event.notes ?? []];

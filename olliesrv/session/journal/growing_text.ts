@@ -1,27 +1,18 @@
-const encoder = new TextEncoder();
+import { ByteBuffer, toBytes } from "../../../lib/base/bytes.ts";
 
-/** Text that only grows, read by byte offset. Appending takes amortised linear time. */
+/** Append-only text that is read by byte offset. */
 export class GrowingText {
-  #bytes = new Uint8Array(0);
-  #length = 0;
+  readonly #buffer = new ByteBuffer();
 
   get length(): number {
-    return this.#length;
+    return this.#buffer.length;
   }
 
   append(text: string): void {
-    const added = encoder.encode(text);
-    const needed = this.#length + added.length;
-    if (needed > this.#bytes.length) {
-      const larger = new Uint8Array(Math.max(needed, this.#bytes.length * 2));
-      larger.set(this.#bytes);
-      this.#bytes = larger;
-    }
-    this.#bytes.set(added, this.#length);
-    this.#length = needed;
+    this.#buffer.write(toBytes(text));
   }
 
   read(offset: number, count: number): Uint8Array {
-    return this.#bytes.subarray(offset, Math.min(offset + count, this.#length));
+    return this.#buffer.bytes.subarray(offset, offset + count);
   }
 }

@@ -22,18 +22,18 @@ const UNDOABLE_TURNS = 50;
 export interface PastTurn {
   readonly turn: number;
   readonly mark: Mark;
-  readonly told: Pick<History, "environment" | "briefing">;
-  /** It ran something that may have changed a file. */
+  readonly described: Pick<History, "environment" | "briefing">;
+  /** Set if the turn ran a tool that may have changed a file. */
   acted?: true;
   before?: string;
   after?: string;
-  /** `after` was taken only once the turn had been cut short. */
+  /** Set if the turn was interrupted, and its `after` checkpoint was taken later. */
   late?: true;
-  /** The user has been told so by `undo`. It is not journaled. */
+  /** Set once `undo` has warned the user about `late`. Not journaled. */
   warned?: true;
 }
 
-/** All that derives from a journal. The same `apply` serves a live session and a restart. */
+/** A session's state, derived from its journal. `apply` handles both live records and replay. */
 export class History {
   name: string;
   request: SandboxRequest;
@@ -49,36 +49,36 @@ export class History {
   openTurn: number | undefined;
   #startedAt: number | undefined;
   lastTurn: EndedTurn | undefined;
-  /** Why the last turn failed, or why what was written since was refused. */
+  /** Why the last turn failed, or why later input was refused. */
   lastError: string | undefined;
   reply = "";
   plan = "";
   system: string | undefined;
-  /** What the model was last told of its tools' surroundings. */
+  /** The description of the host and sandbox that the model last received. */
   environment: string | undefined;
   briefing: string | undefined;
   tools: readonly ToolDeclaration[] | undefined;
   readonly lineage: readonly string[];
   readonly parent: string | undefined;
-  /** Oldest first, with the open turn at the end. */
+  /** The turns that can be undone, oldest first, including the open turn. */
   readonly past: PastTurn[] = [];
-  /** The open turn's prompt, and what the user has added to it. */
+  /** The open turn's prompt, with any steering appended. Undefined during a `!cmd`. */
   task: string | undefined;
-  /** Words of the user's that wait for the next tool boundary. */
+  /** Steering messages from the user that wait for the next tool boundary. */
   readonly steering: string[] = [];
-  /** The user asked during a turn. Alone here, it is not journaled: a restart ends that turn. */
+  /** The user asked for `compact` during a turn. Not journaled, since a restart ends that turn. */
   compactionWanted = false;
-  /** The server's last count, and the conversation's size then. */
+  /** The server's last token count, and the conversation's size at that time. */
   #counted: { tokens: number; characters: number } | undefined;
   #fixedCharacters = { system: 0, tools: 0 };
-  readonly toldProblems = new Set<string>();
-  /** The notes on its sandbox that the user has had. */
-  readonly toldNotes = new Set<string>();
+  readonly reportedProblems = new Set<string>();
+  /** Sandbox notes that the user has already been shown. */
+  readonly reportedNotes = new Set<string>();
   /** Commands whose remote host has yet to confirm their stop. */
   readonly owedStops = new Set<string>();
   hadSandbox = false;
   lentNames: readonly string[] = [];
-  /** The last record is a summary. */
+  /** True if the journal's last record is a summary. */
   summarized = false;
 
   constructor(header: RecordOf<"session">) {
@@ -89,7 +89,7 @@ export class History {
     this.parent = header.parent;
   }
 
-  /** The server's count where there is one, with an estimate for what came after. */
+  /** The server's last token count, if any, plus an estimate for the messages since. */
   get contextTokens(): number {
     const { characters, messages } = this.conversation;
     if (messages.length === 0) return 0;
@@ -134,7 +134,7 @@ export class History {
         break;
       case "sandbox":
         this.hadSandbox = true;
-        for (const note of record.notes ?? []) this.toldNotes.add(note);
+        for (const note of record.notes ?? []) this.reportedNotes.add(note);
         break;
       case "plan":
       case "environment":
@@ -150,7 +150,7 @@ export class History {
         this.#fixedCharacters.tools = JSON.stringify(this.tools).length;
         break;
       case "problem":
-        this.toldProblems.add(record.text);
+        this.reportedProblems.add(record.text);
         break;
       case "steer":
         this.steering.push(record.text);
@@ -168,7 +168,7 @@ export class History {
         break;
       case "undone":
         this.#rewind(this.past.pop());
-        // Steering that the turn never got would otherwise open the next one.
+        // Undelivered steering would otherwise be sent at the start of the next turn.
         this.steering.length = 0;
         break;
       case "lent":
@@ -189,13 +189,13 @@ export class History {
         break;
       case "start": {
         const text = this.queue.get(record.turn);
-        const told = { environment: this.environment, briefing: this.briefing };
-        // What came too late for the last turn goes before this one's prompt.
+        const described = { environment: this.environment, briefing: this.briefing };
+        // Steering that arrived too late for the last turn goes before this turn's prompt.
         this.#deliverSteering();
-        this.past.push({ turn: record.turn, mark: this.conversation.mark(), told });
+        this.past.push({ turn: record.turn, mark: this.conversation.mark(), described });
         if (this.past.length > UNDOABLE_TURNS) this.past.shift();
         this.task = text?.startsWith("!") ? undefined : text;
-        if (this.task) this.conversation.say(this.task);
+        if (this.task) this.conversation.addUserMessage(this.task);
         this.queue.delete(record.turn);
         this.openTurn = record.turn;
         this.#startedAt = record.at;
@@ -222,7 +222,7 @@ export class History {
         this.lastError = record.text;
         break;
       case "end":
-        // Its start may have been on a damaged line, and a prompt must not run twice.
+        // The `start` record may have been lost to damage, and a prompt must not run twice.
         this.queue.delete(record.turn);
         this.openTurn = this.task = undefined;
         this.lastTurn = { ...record, tookMs: record.at - (this.#startedAt ?? record.at) };
@@ -233,7 +233,7 @@ export class History {
 
   #deliverSteering(): void {
     for (const text of this.steering.splice(0)) {
-      this.conversation.say(text);
+      this.conversation.addUserMessage(text);
       this.task &&= `${this.task}\n\n${text}`;
     }
   }
@@ -241,7 +241,7 @@ export class History {
   #rewind(to: PastTurn | undefined): void {
     if (!to) return;
     this.conversation.rewind(to.mark);
-    Object.assign(this, to.told);
+    Object.assign(this, to.described);
     this.#counted = undefined;
   }
 }

@@ -21,14 +21,14 @@ function encode(records: readonly JournalRecord[]): Uint8Array {
 
 /** One session's append-only file. It holds no descriptor between calls. */
 export class Journal {
-  /** The length of the whole records. */
+  /** The length in bytes of the complete records. */
   #size = 0;
-  /** Bytes past `#size` may be in the file, and must go before the next append. */
+  /** True if a partial record may follow `#size`. The next append truncates it first. */
   #torn = false;
 
   constructor(readonly path: string) {}
 
-  /** The file appears whole or not at all. */
+  /** Creates the file atomically. */
   async create(records: readonly JournalRecord[]): Promise<void> {
     const draft = this.path + DRAFT_SUFFIX;
     const bytes = encode(records);
@@ -45,7 +45,7 @@ export class Journal {
     this.#size = bytes.length;
   }
 
-  /** The last line, if it is a summary. The cost does not grow with the journal. */
+  /** The last record, if it is a summary. Reads only the end of the file. */
   readSummary(): Summary | undefined {
     return attempt(() => {
       using file = Deno.openSync(this.path);
@@ -58,7 +58,7 @@ export class Journal {
     });
   }
 
-  /** Hands over each record, and returns the length of a half-written last one. Changes nothing. */
+  /** Passes each record to `take`, and returns the size of a torn last line. Never writes. */
   replay(take: (record: JournalRecord) => void): number {
     let bytes: Uint8Array;
     try {
@@ -80,7 +80,7 @@ export class Journal {
     return bytes.length - start;
   }
 
-  /** All or nothing. The record then survives this process; `sync` makes it survive the machine. */
+  /** Appends atomically. The record survives a process crash, and after `sync` a power loss. */
   append(record: JournalRecord): void {
     const bytes = encode([record]);
     try {

@@ -29,7 +29,7 @@ export class LazyJournalWriter {
     return this.#writer?.history.summary ?? this.#summary;
   }
 
-  /** Throws `JournalError`. A journal with no summary is then listed by what could be read of it. */
+  /** Throws `JournalError`. If no summary was known, takes one from the records that did load. */
   load(): JournalWriter {
     let partial: History | undefined;
     try {
@@ -44,13 +44,13 @@ export class LazyJournalWriter {
     }
   }
 
-  /** Stays loaded until the next `rest`. */
-  keep(): void {
+  /** Keeps the history in memory until the next `release`. */
+  retain(): void {
     clearTimeout(this.#timer);
   }
 
-  /** Leaves a summary as the last line, so that the next start need not load this journal. */
-  rest(): void {
+  /** Appends a summary, so that the next start need not replay the journal, and unloads later. */
+  release(): void {
     const writer = this.load();
     const { summary, summarized } = writer.history;
     if (!summarized) attempt(() => writer.append({ type: "summary", ...summary }));
@@ -58,11 +58,11 @@ export class LazyJournalWriter {
   }
 
   close(): void {
-    this.keep();
+    this.retain();
     this.#writer?.close();
   }
 
-  /** A timer keeps its callback's scope even once it has fired, so no writer may be in this one. */
+  /** A separate method: a fired timer still retains its scope, which must not hold the writer. */
   #unloadLater(): void {
     clearTimeout(this.#timer);
     this.#timer = setTimeout(() => {

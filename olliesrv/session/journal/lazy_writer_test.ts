@@ -23,7 +23,7 @@ Deno.test("a history at rest leaves memory, and comes back whole", async () => {
   lazy.load().append({ type: "plan", text: "kept" });
   lazy.load().append({ type: "rename", name: "new" });
   const history = new WeakRef(lazy.load().history);
-  lazy.rest();
+  lazy.release();
   await eventually("the history is freed", () => {
     collectGarbage();
     return history.deref() === undefined;

@@ -4,8 +4,8 @@ import { sandboxRequestSchema } from "../../../lib/policy/schema.ts";
 import { LIMITS } from "../../agent/limit_reached.ts";
 
 /**
- * The journal's format. A record keeps its meaning for good. New types and optional fields may be
- * added under the same number, since a reader refuses a journal with a type that it does not know.
+ * The journal's format version. A record type never changes meaning. New types and optional fields
+ * need no new version, since a reader refuses a journal with a type that it does not know.
  */
 export const FORMAT = 1;
 
@@ -70,7 +70,7 @@ const RECORDS = [
     parent,
     at,
   }),
-  // Repeats what a listing needs. As the last line, it also says that no work is left.
+  // Repeats what a listing needs. As the last line, it also means that no work is pending.
   record("summary", {
     name: text,
     cwd: text,
@@ -85,7 +85,7 @@ const RECORDS = [
   record("prompt", { turn, text, at }),
   record("withdrawn", { turn }),
   record("start", { turn, at }),
-  // `notes` holds those that the user has not yet been told, or under CC0 all of them.
+  // `notes` holds only the notes not yet shown to the user, or all of them under CC0.
   record("sandbox", { summary: text, shortfalls: z.array(text), notes: z.array(text).optional() }),
   record("allow", { host: text }),
   record("denial", { text, allow: text.optional() }),
@@ -116,28 +116,28 @@ const RECORDS = [
     ms: z.number().optional(),
     change: z.object({ path: text, oldText: text.nullable(), newText: text }).optional(),
   }),
-  // A remote host has yet to hear that this command is to be killed; and then it has.
+  // A kill that a remote host has not confirmed, and its later confirmation.
   record("stopOwed", { id: text }),
   record("stopDelivered", { id: text }),
   record("note", { text }),
   record("notice", { text }),
   record("error", { text }),
-  // A fault in the user's set-up, told once.
+  // A problem in the user's configuration, reported once.
   record("problem", { text }),
-  // The user's words during a turn; and then they have all reached the conversation.
+  // A message from the user during a turn, and the delivery of all such messages to the model.
   record("steer", { text }),
   record("steered", {}),
   // A hook blocked the turn's prompt, which the model must never see.
   record("retracted", {}),
-  // `text` stands for the first `dropped` messages.
+  // `text` replaces the first `dropped` messages.
   record("compacted", { text, dropped: z.int() }),
-  // A request that was not this conversation's: a summary, or a subagent's.
+  // Usage of a request outside this conversation: a compaction's summary, or a subagent's request.
   record("spent", { usage }),
-  // Without an id, none could be taken.
+  // `id` is absent when the checkpoint could not be taken.
   record("checkpoint", {
     edge: z.enum(["before", "after"]),
     id: text.optional(),
-    // It closes a turn that was cut short.
+    // Taken after the turn was interrupted, not at its end.
     late: z.literal(true).optional(),
   }),
   record("undone", { turn, files: z.int() }),
@@ -147,10 +147,10 @@ const RECORDS = [
     outcome: z.enum(["done", "stopped", "failed", "refused", "interrupted"]),
     reply: text.optional(),
     error: text.optional(),
-    // What a failed turn ran into.
+    // The limit that made the turn fail.
     limit: z.enum(LIMITS).optional(),
     exitCode: z.number().optional(),
-    // It had no sandbox or no model to begin with.
+    // The turn ended before it had a sandbox, or a model if it needed one.
     unstarted: z.literal(true).optional(),
     at,
   }),

@@ -3,11 +3,11 @@ import { History } from "./history.ts";
 import { type Journal, JournalError } from "./journal.ts";
 import { type JournalRecord, type RecordOf, recordSchema } from "./records.ts";
 
-/** Streamed text is journaled in pieces this far apart, instead of a line a token. */
+/** Streamed text is batched for this long, so that the journal does not get a line per token. */
 const STREAM_INTERVAL_MS = 30;
 
 export interface JournalOwner {
-  /** The text without any key that the session knows. */
+  /** Removes every API key that the session knows from `text`. */
   redact(text: string): string;
   changed(): void;
 }
@@ -21,14 +21,14 @@ export class JournalWriter {
   #streamTimer: ReturnType<typeof setTimeout> | undefined;
   #closed = false;
 
-  /** Loads the journal. `onLoad` sees the history as soon as there is one, even if loading fails. */
+  /** Replays the journal. `onLoad` gets the history early, so a caller has it even on failure. */
   constructor(journal: Journal, owner: JournalOwner, onLoad?: (history: History) => void) {
     this.#journal = journal;
     this.#owner = owner;
     let history!: History;
-    const torn = journal.replay((append) => {
-      if (append.type !== "session") return history.apply(append);
-      history = new History(append);
+    const torn = journal.replay((record) => {
+      if (record.type !== "session") return history.apply(record);
+      history = new History(record);
       onLoad?.(history);
     });
     this.history = history;
@@ -38,11 +38,11 @@ export class JournalWriter {
     attempt(() => this.append({ type: "notice", text }));
   }
 
-  /** Throws `JournalError`, and then has had no effect. */
-  append(append: JournalRecord): void {
+  /** Journals and applies `record`. If it throws `JournalError`, nothing has changed. */
+  append(record: JournalRecord): void {
     if (this.#closed) throw new JournalError("the session is closed");
     this.#flushStream();
-    this.#write(append);
+    this.#write(record);
   }
 
   stream(piece: RecordOf<"text" | "reasoning">): void {
@@ -56,7 +56,7 @@ export class JournalWriter {
     return this.#journal.sync();
   }
 
-  /** Takes no more records. Whatever is unfinished is left for recovery. */
+  /** Refuses further records. An unfinished turn is recovered at the next start. */
   close(): void {
     this.#flushStream();
     this.#closed = true;
@@ -66,16 +66,16 @@ export class JournalWriter {
     const piece = this.#streamed;
     clearTimeout(this.#streamTimer);
     this.#streamed = this.#streamTimer = undefined;
-    // The whole reply follows in a record of its own, whose failure is reported.
+    // A failure is ignored here: the full reply gets its own record, whose failure is reported.
     if (piece) attempt(() => this.#write(piece));
   }
 
-  #write(append: JournalRecord): void {
+  #write(record: JournalRecord): void {
     const json = JSON.stringify(
-      append,
+      record,
       (_key, value) => typeof value === "string" ? this.#owner.redact(value) : value,
     );
-    // Parsed as a restart will parse it, so that both derive the same bytes.
+    // Apply the record as a replay will parse it, so that both derive identical state.
     const stored = recordSchema.parse(JSON.parse(json));
     this.#journal.append(stored);
     this.history.apply(stored);

@@ -1,14 +1,14 @@
 import { basename } from "node:path";
 import type { Notification } from "./notification_text.ts";
 
-/** The text reaches it as `argv`, and is never part of the script. */
+/** The notification's text is passed in `argv`, so it cannot inject AppleScript. */
 const APPLESCRIPT = [
   "on run argv",
   "display notification (item 2 of argv) with title (item 1 of argv)",
   "end run",
 ];
 
-/** notify-send reads backslash escapes in a body, and the desktop then reads markup. */
+/** Escapes backslashes, which notify-send interprets, and markup, which the desktop does. */
 function escapeBody(body: string): string {
   return body.replaceAll("\\", "\\\\").replaceAll("&", "&amp;").replaceAll("<", "&lt;")
     .replaceAll(">", "&gt;");

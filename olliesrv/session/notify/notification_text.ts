@@ -4,7 +4,7 @@ import type { EndedTurn } from "../journal/records.ts";
 const NAME_LENGTH = 40;
 const DETAIL_LENGTH = 160;
 
-/** Each is one short line that starts with Ollie's own words, so neither can pass for an option. */
+/** `title` and `body` are single lines with a fixed prefix, so neither can parse as an option. */
 export interface Notification {
   readonly title: string;
   readonly body: string;
@@ -21,7 +21,7 @@ export function notificationFor(
   { outcome, reply, error, exitCode, tookMs }: EndedTurn,
   redact: (text: string) => string,
 ): Notification {
-  // Keys go before the cut, which would leave a part of one unrecognised.
+  // Redact before truncating, or part of a key could go unrecognised.
   const line = (text: string, limit: number): string =>
     clip(redact(text).replace(/[\p{Cc}\p{Bidi_Control}\s]+/gu, " ").trim(), limit);
   const failed = outcome !== "done" || !!exitCode;

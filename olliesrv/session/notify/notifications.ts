@@ -9,16 +9,16 @@ import { notificationFor } from "./notification_text.ts";
 import type { Notifier } from "./notifier.ts";
 import { expandHome } from "./settings.ts";
 
-/** Decides which turns the user hears of. No session waits for it or fails by it. */
+/** Decides which turns trigger a notification. Never blocks or fails a session. */
 export class Notifications {
-  /** Kept after a session has ended, since what its tools wrote is still there. */
+  /** Paths that tools could write. Kept after a session ends, since its files remain. */
   readonly #writable = new Set<string>();
   #lastFault: string | undefined;
 
   constructor(readonly notifier: Notifier, readonly afterMs: number) {}
 
-  /** From now on, no notifier comes from what this request lets tools write. */
-  distrust({ cwd, remote, policy = {} }: Partial<SandboxRequest>): void {
+  /** Records the paths that this request lets tools write. No notifier is ever run from them. */
+  addWritablePaths({ cwd, remote, policy = {} }: Partial<SandboxRequest>): void {
     if (remote || !cwd) return;
     const drives = (policy.drives ?? []).flatMap(({ mode, source }) => mode === "rw" ? source : []);
     for (const path of [cwd, ...policy.write ?? [], ...drives]) {
@@ -27,9 +27,9 @@ export class Notifications {
   }
 
   async turnEnded(name: string, turn: EndedTurn, redact: (text: string) => string): Promise<void> {
-    // Whoever stopped a turn knows that it has ended.
+    // The user who stopped a turn already knows that it has ended.
     if (turn.tookMs < this.afterMs || turn.outcome === "stopped") return;
-    // Those who wait for the turn are answered first.
+    // Let clients that are waiting for the turn get their answer first.
     await setImmediate();
     try {
       const writable = [...this.#writable].flatMap((tree) => [tree, canonicalPath(tree)]);

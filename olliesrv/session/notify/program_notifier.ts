@@ -9,8 +9,8 @@ import { argumentsFor } from "./arguments.ts";
 import type { Notification } from "./notification_text.ts";
 import type { Notifier } from "./notifier.ts";
 
-const PATIENCE_MS = 10_000;
-const MOST_AT_ONCE = 8;
+const TIMEOUT_MS = 10_000;
+const MAX_RUNNING = 8;
 const SYSTEM_NOTIFIER = Deno.build.os === "darwin" ? "osascript" : "notify-send";
 
 const killGroup = (pid: number): void => attempt(() => Deno.kill(-pid, "SIGKILL"));
@@ -19,11 +19,11 @@ const killGroup = (pid: number): void => attempt(() => Deno.kill(-pid, "SIGKILL"
 export class ProgramNotifier implements Notifier {
   readonly #running = new Set<number>();
 
-  constructor(readonly command: readonly string[], readonly patienceMs = PATIENCE_MS) {}
+  constructor(readonly command: readonly string[], readonly timeoutMs = TIMEOUT_MS) {}
 
   async send(message: Notification, writable: readonly string[]): Promise<void> {
     const [name = SYSTEM_NOTIFIER, ...given] = this.command;
-    // An argument may be the program too, as in `sh /path/script`.
+    // Check the arguments too, since one may be a script, as in `sh /path/script`.
     const exposed = this.command.find((word) => isAbsolute(word) && !isBeyondReach(word, writable));
     if (exposed) throw new Error(`tools can change ${exposed}; move it out of the workspace`);
     const program = isAbsolute(name) ? name : findHostProgram(name, writable);
@@ -33,7 +33,7 @@ export class ProgramNotifier implements Notifier {
           "or set OLLIE_NOTIFY_COMMAND or OLLIE_NOTIFY=off",
       );
     }
-    if (this.#running.size >= MOST_AT_ONCE) throw new Error(`${name} is busy with earlier ones`);
+    if (this.#running.size >= MAX_RUNNING) throw new Error(`${name} is busy with earlier ones`);
     const child = new Deno.Command(program, {
       args: [...given, ...argumentsFor(program, message)],
       cwd: "/",
@@ -49,11 +49,11 @@ export class ProgramNotifier implements Notifier {
     const timer = setTimeout(() => {
       late = true;
       killGroup(child.pid);
-    }, this.patienceMs);
+    }, this.timeoutMs);
     const { success, signal, code } = await child.status;
     clearTimeout(timer);
     this.#running.delete(child.pid);
-    if (late) throw new Error(`${name} took over ${this.patienceMs / 1000} s, and was killed`);
+    if (late) throw new Error(`${name} took over ${this.timeoutMs / 1000} s, and was killed`);
     if (!success) throw new Error(`${name} ended with ${signal ?? code}`);
   }
 

@@ -1,4 +1,4 @@
-/** What an agent brings to one turn: its definition, its hooks and its tools. */
+/** Loads the agent for one turn: its definition, its hooks and its tools. */
 import { isDeepStrictEqual } from "node:util";
 import { failure } from "../../../lib/tools/define_tool.ts";
 import type { Tool, ToolResult } from "../../../lib/tools/tool.ts";
@@ -14,14 +14,14 @@ import type { JournalWriter } from "../journal/writer.ts";
 export interface AgentSetupOptions {
   readonly writer: JournalWriter;
   readonly signal: AbortSignal;
-  /** What the sandbox can write on this machine. */
+  /** The paths on this machine that the sandbox can write. */
   readonly writable: readonly string[];
 }
 
 const paragraphs = (...texts: (string | undefined)[]): string => texts.filter(Boolean).join("\n\n");
 
-/** A tool that was declared to the model, and has gone from the config since. */
-function vanished(declaration: ToolDeclaration): Tool {
+/** A failing stub for a tool that was declared to the model and has since left the config. */
+function removedTool(declaration: ToolDeclaration): Tool {
   const fail = (): Promise<ToolResult> =>
     Promise.resolve(failure(`The tool ${declaration.name} is no longer set up.`));
   return { ...declaration, run: fail, recover: fail };
@@ -29,25 +29,25 @@ function vanished(declaration: ToolDeclaration): Tool {
 
 export class AgentSetup {
   readonly agent: AgentDefinition;
-  /** A subagent is also bound by the tools and tool hooks of each agent above it. */
-  readonly #binding: readonly AgentDefinition[];
+  /** This agent and its ancestors. Their tool lists and tool hooks all apply to a subagent. */
+  readonly #lineage: readonly AgentDefinition[];
 
-  /** Throws for a broken agent file: going on without it would drop its hooks and limits. */
+  /** Throws if an agent file is broken, since continuing would drop its hooks and limits. */
   constructor(private readonly options: AgentSetupOptions) {
     const { settings, lineage } = options.writer.history;
     const name = settings.agent ?? DEFAULT_AGENT;
     this.agent = loadAgent(name);
-    this.#binding = [
+    this.#lineage = [
       this.agent,
       ...[...new Set(lineage)].filter((n) => n !== name).map((n) => loadAgent(n)),
     ];
   }
 
-  /** Puts each in chat, once. */
+  /** Adds each problem to the chat, unless it was reported before. */
   report(problems: readonly string[]): void {
     const { writer } = this.options;
     for (const text of problems) {
-      if (!writer.history.toldProblems.has(text)) writer.append({ type: "problem", text });
+      if (!writer.history.reportedProblems.has(text)) writer.append({ type: "problem", text });
     }
   }
 
@@ -57,7 +57,7 @@ export class AgentSetup {
   ): Promise<Omit<HookOutcome, "problems">> {
     const { writer, signal, writable } = this.options;
     const { name: session, request: { cwd, remote } } = writer.history;
-    const agents = event === "preTool" || event === "postTool" ? this.#binding : [this.agent];
+    const agents = event === "preTool" || event === "postTool" ? this.#lineage : [this.agent];
     let added = "";
     for (const { hooks } of agents.filter((each) => each.hooks !== undefined)) {
       const payload = { session, cwd, host: remote?.host, ...details };
@@ -70,20 +70,20 @@ export class AgentSetup {
   }
 
   /**
-   * Providers tie their caches to the list of tools, so the first turn's is journaled and kept.
-   * That also lets an MCP server wait until one of its tools is called.
+   * The turn's tools. Providers' caches depend on the tool list, so it is journaled and reused.
+   * That also lets an MCP server stay down until one of its tools is called.
    */
   async tools(servers: McpServers, more: readonly Tool[], hasSkills: boolean): Promise<Tool[]> {
     const { writer, signal } = this.options;
     const configured = configTools(hasSkills);
     this.report(configured.problems);
     const isAllowed = ({ name }: ToolDeclaration): boolean =>
-      this.#binding.every((agent) => allowsTool(agent, name));
+      this.#lineage.every((agent) => allowsTool(agent, name));
     const own = [...TOOLS, ...more, ...configured.tools].filter(isAllowed);
     const { tools: declared } = writer.history;
     const served = await servers.list(signal, declared);
     this.report(served.problems);
-    // The user's own additions count at once. They are rare, and cost one cache miss.
+    // Tools that the user adds apply at once. That is rare, and costs one cache miss.
     const fresh = [...own, ...served.tools.filter(isAllowed)]
       .filter(({ name }, at, all) => all.findIndex((each) => each.name === name) === at)
       .map(({ name, description, parameters }) => ({ name, description, parameters }));
@@ -99,7 +99,7 @@ export class AgentSetup {
     }
     return writer.history.tools!.map((declaration) => {
       const tool = own.find(({ name }) => name === declaration.name) ?? servers.tool(declaration);
-      return this.#hooked(tool ?? vanished(declaration), declaration);
+      return this.#hooked(tool ?? removedTool(declaration), declaration);
     });
   }
 
@@ -108,7 +108,7 @@ export class AgentSetup {
       ...declaration,
       recover: (args, context) => tool.recover(args, context),
       run: async (args, context) => {
-        const call = { tool: tool.name, arguments: tool.mend?.(args) ?? args };
+        const call = { tool: tool.name, arguments: tool.normalize?.(args) ?? args };
         const before = await this.hook("preTool", call);
         if (before.blocked !== undefined) {
           return failure(`Not run: a hook blocked it. ${before.blocked}`);

@@ -6,31 +6,31 @@ import { policyDrift } from "../../agent/config/agents.ts";
 import { briefing } from "../../agent/config/briefing.ts";
 import { type FinalReply, runAgent } from "../../agent/loop.ts";
 import { systemPrompt } from "../../agent/system_prompt.ts";
-import type { Toolbox } from "../../agent/tool_calls.ts";
+import type { CallContext } from "../../agent/tool_calls.ts";
 import type { Model } from "../../providers/shared/model.ts";
 import { AgentSetup } from "./agent_setup.ts";
 import { Compactor } from "./compactor.ts";
 import type { TurnContext } from "./context.ts";
 
-const MAX_REOPENINGS = 3;
+const MAX_HOOK_RETRIES = 3;
 
-export interface Described {
+export interface SandboxDescription {
   readonly report: SandboxReport;
   /** The sandbox and its host, in words for the model. */
   readonly environment: string;
 }
 
-/** What the turn around this one does for it. */
-export interface OuterTurn extends Omit<Toolbox, "tools"> {
-  describe(): Promise<Described>;
+/** What `Turn` provides to its `AgentTurn`. */
+export interface OuterTurn extends Omit<CallContext, "tools"> {
+  describe(): Promise<SandboxDescription>;
   commit(): Promise<void>;
-  /** The tool, with the turn's checkpoint taken before it first acts. */
+  /** Wraps `tool` so that the turn's first checkpoint is taken before the tool runs. */
   checkpointed(tool: Tool): Tool;
-  /** It has a sandbox and a model. */
+  /** Called once the turn's sandbox has started and its model is chosen. */
   markStarted(): void;
 }
 
-/** The session's model, which checks the cost cap before each request. */
+/** The session's model, wrapped to check the cost cap and to charge parent sessions. */
 async function meteredModel(
   { id, access, writer, family, stop, closing }: TurnContext,
 ): Promise<Model> {
@@ -61,7 +61,7 @@ export async function compactNow(context: TurnContext): Promise<void> {
 
 export class AgentTurn {
   #setup!: AgentSetup;
-  #reopenings = 0;
+  #hookRetries = 0;
 
   constructor(private readonly context: TurnContext, private readonly outer: OuterTurn) {}
 
@@ -85,8 +85,8 @@ export class AgentTurn {
       brief.hasSkills,
     );
     if (history.system === undefined) await this.#begin(environment, brief.text);
-    this.#tell("environment", environment);
-    this.#tell("briefing", brief.text);
+    this.#noteChange("environment", environment);
+    this.#noteChange("briefing", brief.text);
     const { added, blocked } = await setup.hook("preTurn", { prompt });
     if (blocked !== undefined) {
       writer.append({ type: "retracted" });
@@ -104,20 +104,20 @@ export class AgentTurn {
       sampling: { maxTokens, temperature },
       maxSteps: history.settings.maxSteps ?? agent.maxSteps,
       messages: () => history.conversation.messages,
-      catchUp: async () => {
+      beforeRequest: async () => {
         if (history.request !== request) {
           request = history.request;
-          this.#tell("environment", (await outer.describe()).environment);
+          this.#noteChange("environment", (await outer.describe()).environment);
         }
         await compactor.compactIfDue();
         if (history.steering.length > 0) writer.append({ type: "steered" });
       },
       compact: () => compactor.compact(true),
-      reopens: (reply) => this.#reopens(reply),
+      shouldContinue: (reply) => this.#shouldContinue(reply),
     });
   }
 
-  async tellHooksOf(error: string): Promise<void> {
+  async runErrorHooks(error: string): Promise<void> {
     const outcome = await this.#setup?.hook("turnError", { error });
     const text = outcome?.blocked ?? outcome?.added;
     if (text) this.context.writer.append({ type: "notice", text });
@@ -135,8 +135,8 @@ export class AgentTurn {
     writer.append({ type: "briefing", text: brief });
   }
 
-  /** Providers tie caches and signatures to the system prompt, so a change is appended instead. */
-  #tell(type: "environment" | "briefing", text: string): void {
+  /** Appends a change as a note, since editing the system prompt voids caches and signatures. */
+  #noteChange(type: "environment" | "briefing", text: string): void {
     const { writer } = this.context;
     if (text === (writer.history[type] ?? "")) return;
     const title = type === "environment"
@@ -146,16 +146,16 @@ export class AgentTurn {
     writer.append({ type, text });
   }
 
-  async #reopens(reply: string): Promise<boolean> {
+  async #shouldContinue(reply: string): Promise<boolean> {
     const { writer } = this.context;
     const isSteered = (): boolean => writer.history.steering.length > 0;
     if (isSteered()) return true;
     const { added, blocked } = await this.#setup.hook("postTurn", { reply });
     if (added) writer.append({ type: "notice", text: added });
     if (blocked === undefined) return isSteered();
-    if (++this.#reopenings > MAX_REOPENINGS) {
+    if (++this.#hookRetries > MAX_HOOK_RETRIES) {
       throw new UserError(
-        `a postTurn hook still objects after ${MAX_REOPENINGS} more tries: ${blocked}`,
+        `a postTurn hook still objects after ${MAX_HOOK_RETRIES} more tries: ${blocked}`,
       );
     }
     writer.append({ type: "note", text: `A check of your work failed:\n${blocked}` });

@@ -1,13 +1,13 @@
-/** A turn's two checkpoints, and the `diff` and `undo` that they make possible. */
+/** The checkpoints before and after a turn, and `diff` and `undo`, which use them. */
 import { messageOf, UserError } from "../../../lib/base/errors.ts";
 import { SandboxRefused } from "../../../lib/policy/controls.ts";
 import type { SandboxClient } from "../../../lib/toolclient/sandbox_client.ts";
 import type { History, PastTurn } from "../journal/history.ts";
 import type { TurnContext } from "./context.ts";
 
-/** A stop must not wait long for a dead link or a frozen sandbox. */
+/** How long a stopped turn waits for its checkpoint, in case the link is dead or tools frozen. */
 const AFTER_STOP_MS = 2000;
-/** Nor must recovery or `undo`, for the checkpoint that a turn was cut short of. */
+/** How long recovery and `undo` wait for an interrupted turn's missing checkpoint. */
 const LATE_CHECKPOINT_MS = 30_000;
 
 export class TurnCheckpoints {
@@ -15,9 +15,9 @@ export class TurnCheckpoints {
 
   constructor(private readonly context: TurnContext) {}
 
-  /** Call before anything that may change a file. A turn that only reads pays nothing. */
+  /** Call before anything that may change a file. A read-only turn thus takes no checkpoint. */
   async open(): Promise<void> {
-    // A subagent's changes are its parent's.
+    // The parent's checkpoints cover a subagent's changes.
     if (this.context.writer.history.lineage.length > 0) return;
     await (this.#opened ??= this.#take("before", this.context.stop));
   }
@@ -42,17 +42,17 @@ export class TurnCheckpoints {
       const text = `no checkpoint was taken, so this turn ${loss}: ${messageOf(error)}`;
       return { id: undefined, notices: [text] };
     });
-    // A turn that is stopped this early runs nothing.
+    // A turn that is stopped this early runs no tool, so it needs no checkpoint.
     if (edge === "before" && signal.aborted) return false;
     writer.append({ type: "checkpoint", edge, id: taken.id });
     for (const text of taken.notices) {
-      if (!writer.history.toldProblems.has(text)) writer.append({ type: "problem", text });
+      if (!writer.history.reportedProblems.has(text)) writer.append({ type: "problem", text });
     }
     return taken.id !== undefined;
   }
 }
 
-/** Undefined when the turn ran nothing that could change a file. */
+/** The turn's two checkpoint ids, or undefined if it changed no file. Throws if one is missing. */
 function spanOf({ turn, acted, before, after }: PastTurn): [string, string] | undefined {
   if (!acted) return undefined;
   if (before && after) return before === after ? undefined : [before, after];
@@ -65,7 +65,7 @@ const cutShort = (turn: number): string =>
 
 const isUnclosed = (turn: PastTurn | undefined): boolean => !!turn?.before && !turn.after;
 
-/** Gives the last turn the checkpoint that it was cut short of, if it was. */
+/** Takes the last turn's `after` checkpoint, if an interruption left it without one. */
 export async function closeLate({ writer, sandbox, stop }: TurnContext): Promise<void> {
   if (!isUnclosed(writer.history.past.at(-1))) return;
   const { id } = await sandbox.checkpoint(
@@ -74,7 +74,7 @@ export async function closeLate({ writer, sandbox, stop }: TurnContext): Promise
   writer.append({ type: "checkpoint", edge: "after", id, late: true });
 }
 
-/** It takes no checkpoint, since each one pushes an older out of the store. */
+/** The last ended turn's diff. Takes no checkpoint, since that would evict an older one. */
 export async function lastDiff(
   history: History,
   sandbox: SandboxClient,
@@ -92,7 +92,7 @@ export async function lastDiff(
   return (last.late ? `# ${cutShort(last.turn)}\n` : "") + await sandbox.diff(...span, signal);
 }
 
-/** The files come first: restoring can be repeated, so a crash in between loses nothing. */
+/** Restores files before journaling. A restore is repeatable, so a crash in between is safe. */
 export async function undo(context: TurnContext): Promise<void> {
   const { writer, sandbox } = context;
   const last = writer.history.past.at(-1);

@@ -12,8 +12,8 @@ import type { AgentSetup } from "./agent_setup.ts";
 import type { TurnContext } from "./context.ts";
 
 const FULL_SHARE = 0.8;
-const LEAST_WORTH_SHARE = 0.25;
-/** No model's window is so small that this fills it, so nobody need be asked for its size. */
+const MIN_CONVERSATION_SHARE = 0.25;
+/** Every model's window holds this much, so below it the server is not asked for the size. */
 const SURELY_FITS_TOKENS = 3000;
 
 /** Keeps a conversation within its model's window. The journal keeps all that is dropped. */
@@ -36,8 +36,8 @@ export class Compactor {
       if (window === undefined) return;
       const reserve = Math.min(settings.maxTokens ?? 0, window / 2);
       if (used < Math.min(window * FULL_SHARE, window - reserve)) return;
-      // When the system prompt and tools are what fills it, a summary at each step gains nothing.
-      if (conversation.characters / CHARACTERS_PER_TOKEN < window * LEAST_WORTH_SHARE) return;
+      // Compacting gains nothing when the system prompt and the tools are what fills the window.
+      if (conversation.characters / CHARACTERS_PER_TOKEN < window * MIN_CONVERSATION_SHARE) return;
     }
     await this.compact().catch((error) => {
       if (!this.#blocked) throw error;
@@ -45,7 +45,7 @@ export class Compactor {
     });
   }
 
-  /** `overflowed` means that the server refused it, whatever size its window is said to have. */
+  /** `overflowed` means that the server rejected the conversation, whatever its stated window. */
   async compact(overflowed = false): Promise<void> {
     const { writer, access, setState } = this.context;
     const { history } = writer;

@@ -7,17 +7,17 @@ import type { ModelAccess } from "./model_access.ts";
 
 export type State = "idle" | "thinking" | "compacting" | "limitretry" | `calling: ${string}`;
 
-/** A session's place among those that it started, and the one that started it. */
+/** A session's relation to its parent and its subagents. */
 export interface Family {
-  /** `task`, unless the session is as deep as they go. */
+  /** The `task` tool, or nothing if the session is at the maximum depth. */
   tools(): Tool[];
-  /** Throws when this session, or one above it, has spent its cap. */
+  /** Throws when this session, or an ancestor, has reached its cost cap. */
   checkBudget(): void;
-  /** Counts a request for each session above this one. */
+  /** Adds a request's usage to each ancestor of this session. */
   charge(usage: Usage): void;
 }
 
-/** What a session lends to one turn, or to one chore between turns. */
+/** What a session provides to one turn, or to work between turns such as `undo`. */
 export interface TurnContext {
   /** The session's permanent id. */
   readonly id: string;
@@ -27,9 +27,9 @@ export interface TurnContext {
   readonly family: Family;
   /** The servers of this `mcpServers` table, which outlast the turn. */
   mcpServers(config: unknown): McpServers;
-  /** The user's stop. It kills a running command. */
+  /** Aborts when the user stops the turn. Kills a running command. */
   readonly stop: AbortSignal;
-  /** The session is closing, as at a shutdown. It ends a model request, and leaves a command alone. */
+  /** Aborts when the session closes, as at shutdown. Ends a model request, but not a command. */
   readonly closing: AbortSignal;
   setState(state: State): void;
 }

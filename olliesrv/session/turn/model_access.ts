@@ -21,13 +21,13 @@ import type { History } from "../journal/history.ts";
 import type { Settings } from "../journal/records.ts";
 import type { JournalWriter } from "../journal/writer.ts";
 
-/** Local servers take any word as a key, and blotting out "ollama" would only garble text. */
-const SHORTEST_SECRET = 12;
+/** Shorter keys are not redacted: local servers accept any word, such as "ollama", as a key. */
+const MIN_SECRET_LENGTH = 12;
 
-/** `cfg` is polled for the state, so a slow server must not hold it up for long. */
-const SIZE_PATIENCE_MS = 1000;
+/** Clients poll `cfg` for the state, so a slow model server must not delay it for long. */
+const SIZE_TIMEOUT_MS = 1000;
 
-/** They describe this machine. A remote host has its own. */
+/** Variables that describe this machine, and so are never sent to a remote host. */
 const LOCAL_VARIABLES = [
   ...["PATH", "HOME", "USER", "LOGNAME"],
   ...CERTIFICATE_VARIABLES,
@@ -35,7 +35,7 @@ const LOCAL_VARIABLES = [
   ...SSH_VARIABLES,
 ];
 
-/** The backend and model that a session with no choice of its own would get. Asks no server. */
+/** The backend and model for a session that sets neither. Contacts no server. */
 export function defaultModel(lent: Variables = {}): Settings {
   const sources = attempt(() => settingSources(lent)) ?? [];
   return {
@@ -44,31 +44,31 @@ export function defaultModel(lent: Variables = {}): Settings {
   };
 }
 
-/** What a client lent a session, which stays in memory, and the model that is reached with it. */
+/** Holds the variables that a client lent a session, in memory only, and opens its model. */
 export class ModelAccess {
   #lent: Variables | undefined;
   #secrets: Set<string> | undefined;
   #asked: { of: string; size: Promise<number | undefined> } | undefined;
-  /** The server's figure that `cfg` last showed. */
+  /** The context size from the server that `cfg` last showed. */
   shownContextSize: number | undefined;
 
   get lent(): Variables {
     return this.#lent ?? {};
   }
 
-  /** Replaces the last loan. */
+  /** Replaces the variables that were lent before. */
   lend(variables: Variables): void {
     this.#lent = variables;
     this.#asked = undefined;
-    this.#learnSecrets();
+    this.#collectSecrets();
   }
 
-  /** For a fork or a subagent. */
+  /** Copies the lent variables of `other`, for a fork or a subagent. */
   borrowFrom(other: ModelAccess): void {
     if (other.#lent) this.lend(other.#lent);
   }
 
-  /** Undefined when there is no loan. */
+  /** The lent variables among `names`. Undefined when no client has lent anything. */
   lentOf(names: readonly string[]): Record<string, string> | undefined {
     return this.#lent &&
       Object.fromEntries(Object.entries(this.#lent).filter(([name]) => names.includes(name)));
@@ -90,22 +90,22 @@ export class ModelAccess {
   }
 
   redact(text: string): string {
-    for (const secret of this.#secrets ?? this.#learnSecrets()) {
+    for (const secret of this.#secrets ?? this.#collectSecrets()) {
       text = text.replaceAll(secret, "[key]");
     }
     return text;
   }
 
-  /** Settles the session's model, journals any change, and opens it. */
+  /** Chooses the session's model, journals any change of settings, and opens the model. */
   async open(writer: JournalWriter, signal: AbortSignal): Promise<Model> {
-    this.#learnSecrets();
+    this.#collectSecrets();
     const { history } = writer;
     const before = history.settings;
     const { choice, notices } = await this.#choose(history, signal);
     if (before.url && choice.url !== before.url) notices.push(`now using ${choice.url}`);
     for (const text of notices) writer.append({ type: "notice", text });
     const settings = { ...before, ...choice };
-    // A change made meanwhile is for the next turn, and must not be overwritten.
+    // Settings that changed during the await are for the next turn, and must not be overwritten.
     if (history.settings === before && JSON.stringify(settings) !== JSON.stringify(before)) {
       writer.append({ type: "settings", settings });
     }
@@ -120,7 +120,7 @@ export class ModelAccess {
     return await listModels((await this.#choose(history, signal)).choice, this.lent, signal);
   }
 
-  /** In tokens, when it is set or the server tells. */
+  /** The context window in tokens, from the settings or else from the server. */
   async contextSize(
     { settings }: Pick<History, "settings">,
     signal: AbortSignal,
@@ -130,18 +130,18 @@ export class ModelAccess {
     return await contextSize({ backend, model, url }, this.lent, signal);
   }
 
-  /** As `contextSize`, but asks once for each model and loan, and waits only briefly. */
+  /** Like `contextSize`, but with a short timeout, and cached until the model or loan changes. */
   async quickContextSize(history: Pick<History, "settings">): Promise<number | undefined> {
     const { backend, model, url, contextSize: set } = history.settings;
     if (set !== undefined) return set;
     const of = JSON.stringify([backend, model, url]);
     if (this.#asked?.of !== of) {
-      this.#asked = { of, size: this.contextSize(history, AbortSignal.timeout(SIZE_PATIENCE_MS)) };
+      this.#asked = { of, size: this.contextSize(history, AbortSignal.timeout(SIZE_TIMEOUT_MS)) };
     }
     return this.shownContextSize = await this.#asked.size;
   }
 
-  /** A failure's message, with the likely cause when a restart took the client's key. */
+  /** An error's message. An auth failure gets a hint if a restart dropped the client's lent key. */
   explain(error: unknown, history: History): string {
     const gone = this.#lent ? [] : history.lentNames.filter((name) => KEY_VARIABLES.includes(name));
     const message = messageOf(error);
@@ -154,10 +154,10 @@ export class ModelAccess {
 
   #choose(history: History, signal: AbortSignal): ReturnType<typeof chooseModel> {
     const { backend, model, url } = history.settings;
-    // A session stays with its server until the user names another. What a client named, only a
-    // client replaces: else a restart would send the conversation to the service's default.
+    // A session keeps its URL until the user sets another. If a client lent the URL, only a client
+    // can replace it, or a restart would send the conversation to the service's default server.
     const sources = settingSources(this.lent);
-    // Another backend's URL says nothing about this one's server.
+    // Only this backend's URL variable counts.
     const namesUrl = (name: string) => name === `OLLIE_${backend?.toUpperCase()}_URL`;
     const deciding = history.lentNames.some(namesUrl) ? sources.slice(0, 1) : sources;
     const named = deciding.some(({ variables }) => Object.keys(variables).some(namesUrl));
@@ -165,14 +165,14 @@ export class ModelAccess {
     return chooseModel(wanted, this.lent, signal);
   }
 
-  #learnSecrets(): Set<string> {
+  #collectSecrets(): Set<string> {
     const secrets = this.#secrets ??= new Set();
     const sources = attempt(() => settingSources(this.lent).map(({ variables }) => variables)) ??
       [backendVariables(this.lent), backendVariables(Deno.env.toObject())];
     for (const key of sources.flatMap((source) => KEY_VARIABLES.map((name) => source[name]))) {
-      if (key && key.length >= SHORTEST_SECRET) secrets.add(key);
+      if (key && key.length >= MIN_SECRET_LENGTH) secrets.add(key);
     }
-    // Under an open network tools get these URLs, and may print them.
+    // Proxy logins are secrets too: on an open network, tools get these URLs and may print them.
     for (const name of PROXY_VARIABLES) {
       const url = this.lent[name] ?? Deno.env.get(name) ?? "";
       const login = /(?:^|\/\/)([^/:@]*:[^/]+@)/.exec(url)?.[1];

@@ -12,32 +12,32 @@ import { configTools } from "../../agent/config/tools.ts";
 import type { AgentEvent } from "../../agent/events.ts";
 import { LimitReached } from "../../agent/limit_reached.ts";
 import { describeEnvironment } from "../../agent/system_prompt.ts";
-import { recoverCalls, runCalls, type Toolbox } from "../../agent/tool_calls.ts";
+import { type CallContext, recoverCalls, runCalls } from "../../agent/tool_calls.ts";
 import { JournalError } from "../journal/journal.ts";
 import type { TurnResult } from "../journal/records.ts";
 import type { JournalWriter } from "../journal/writer.ts";
-import { AgentTurn, type Described } from "./agent_turn.ts";
+import { AgentTurn, type SandboxDescription } from "./agent_turn.ts";
 import { closeLate, TurnCheckpoints } from "./checkpoints.ts";
 import type { TurnContext } from "./context.ts";
 
 /** How long a stopped turn waits for a remote host's audit. */
 const STOPPED_AUDIT_MS = 1500;
 
-/** One turn, from its `start` record to its `end`. Only a failure of the journal is thrown. */
+/** One turn, from its `start` record to its `end`. Throws only if the journal fails or closes. */
 export class Turn {
   readonly #number: number;
   readonly #context: TurnContext;
   readonly #writer: JournalWriter;
-  readonly #toolbox: Toolbox;
-  /** The tool host keeps these results until the journal has them on disk. */
+  readonly #callContext: CallContext;
+  /** Ids of results that the tool host must keep until the journal has them on disk. */
   readonly #unacknowledged: string[] = [];
   readonly #checkpoints: TurnCheckpoints;
-  /** Calls that run together start together. */
+  /** When the current batch of calls started. Parallel calls share one start time. */
   #calledAt: number | undefined;
   #agentTurn: AgentTurn | undefined;
-  /** It has a sandbox, and a model if it needs one. */
+  /** Set once the turn's sandbox has started and its model, if it needs one, is chosen. */
   #started = false;
-  /** The tool host has answered in this turn, or may have before a restart. */
+  /** Set once the tool host has answered in this turn. Recovery assumes that it did. */
   #reachedHost = false;
 
   constructor(number: number, context: TurnContext) {
@@ -46,7 +46,7 @@ export class Turn {
     this.#writer = context.writer;
     this.#checkpoints = new TurnCheckpoints(context);
     const { sandbox, stop } = context;
-    this.#toolbox = { tools: TOOLS, sandbox, signal: stop, emit: (event) => this.#take(event) };
+    this.#callContext = { tools: TOOLS, sandbox, signal: stop, emit: this.#onEvent.bind(this) };
   }
 
   async run(prompt: string): Promise<void> {
@@ -56,12 +56,12 @@ export class Turn {
       : this.#runAgent(prompt);
     const result = await work.catch((error) => this.#resultOfFailure(error));
     this.#context.closing.throwIfAborted();
-    if (result.error) await this.#agentTurn?.tellHooksOf(result.error);
+    if (result.error) await this.#agentTurn?.runErrorHooks(result.error);
     await this.#checkpoints.close();
     await this.#end(this.#started ? result : { ...result, unstarted: true });
   }
 
-  /** Closes a turn that was cut short. It starts no command and asks no model. */
+  /** Ends a turn that a crash interrupted. Starts no command and makes no model request. */
   async recover(): Promise<void> {
     this.#reachedHost = true;
     const calls = [...this.#writer.history.conversation.openCalls.values()];
@@ -71,9 +71,9 @@ export class Turn {
     const tools = calls.map(({ name }) =>
       known.find((tool) => tool.name === name) ?? { ...TOOLS[0]!, name, recover: unknown }
     );
-    const [result] = await recoverCalls(calls, { ...this.#toolbox, tools });
+    const [result] = await recoverCalls(calls, { ...this.#callContext, tools });
     await this.#closeCheckpoint();
-    // A user's own command is the whole turn, so its result completes it.
+    // A user's `!cmd` is the whole turn, so its recovered result completes the turn.
     if (calls[0]?.callId === undefined && result?.exitCode !== undefined) {
       const { output, text, exitCode } = result;
       return await this.#end({ outcome: "done", reply: output ?? text, exitCode });
@@ -85,7 +85,7 @@ export class Turn {
     });
   }
 
-  /** A checkpoint also finds what the tools changed in nested repositories. */
+  /** Takes the missing checkpoint, which also detects changes in nested repositories. */
   async #closeCheckpoint(): Promise<void> {
     await closeLate(this.#context).catch((error) => {
       if (error instanceof JournalError) throw error;
@@ -104,7 +104,7 @@ export class Turn {
     await this.#commit();
     const calls = [...this.#writer.history.conversation.openCalls.values()];
     const tools = TOOLS.map((tool) => this.#checkpointed(tool));
-    const result = (await runCalls(calls, { ...this.#toolbox, tools })).at(-1)!;
+    const result = (await runCalls(calls, { ...this.#callContext, tools })).at(-1)!;
     const reply = result.output ?? result.text;
     if (this.#context.stop.aborted) return { outcome: "stopped", reply };
     if (result.exitCode !== undefined) return { outcome: "done", reply, exitCode: result.exitCode };
@@ -114,7 +114,7 @@ export class Turn {
 
   async #runAgent(prompt: string): Promise<TurnResult> {
     this.#agentTurn = new AgentTurn(this.#context, {
-      ...this.#toolbox,
+      ...this.#callContext,
       describe: () => this.#reportSandbox(),
       commit: () => this.#commit(),
       checkpointed: (tool) => this.#checkpointed(tool),
@@ -127,9 +127,9 @@ export class Turn {
     return { outcome: "failed", reply: text, error, limit: "maxTokens" };
   }
 
-  /** Starts the sandbox, so that a refusal comes before any token is spent. */
-  async #reportSandbox(): Promise<Described> {
-    const { request, toldNotes } = this.#writer.history;
+  /** Starts the sandbox and journals its report, so a refusal comes before tokens are spent. */
+  async #reportSandbox(): Promise<SandboxDescription> {
+    const { request, reportedNotes } = this.#writer.history;
     const { host, report } = await this.#context.sandbox.describe(this.#context.stop);
     this.#reachedHost = true;
     const shortfalls = describeShortfalls(report);
@@ -140,8 +140,8 @@ export class Turn {
     const kept = withheld.map((name) =>
       `env.pass: ${name} is a key or describes olliesrv's machine, so its value is not sent`
     );
-    // That nothing confines the tools is said at every turn.
-    const isDue = (note: string): boolean => report.class === "CC0" || !toldNotes.has(note);
+    // Notes are shown once, except without a sandbox (CC0), when every turn repeats them.
+    const isDue = (note: string): boolean => report.class === "CC0" || !reportedNotes.has(note);
     const notes = [...otherNotes(report), ...kept].filter(isDue);
     this.#writer.append({ type: "sandbox", summary, shortfalls, notes });
     return { report, environment: describeEnvironment(host, report) };
@@ -154,7 +154,7 @@ export class Turn {
     return { ...tool, run };
   }
 
-  #take(event: AgentEvent): void {
+  #onEvent(event: AgentEvent): void {
     if (event.type === "call") {
       this.#writer.append({ type: "call", id: event.call.id });
       this.#calledAt = performance.now();
@@ -194,7 +194,7 @@ export class Turn {
   }
 
   #showCalling(name: string): void {
-    // The name is the model's, and the state is a line of `cfg` and `idx`.
+    // Sanitise the name: the model chose it, and the state appears in lines of `cfg` and `idx`.
     this.#context.setState(`calling: ${name.replace(/[^\w.-]/g, "?").slice(0, 64)}`);
   }
 
@@ -221,7 +221,7 @@ export class Turn {
     for (const text of notices) this.#writer.append({ type: "notice", text });
   }
 
-  /** After a stop, a late answer goes to chat when it comes. The host keeps what is not fetched. */
+  /** After a stop, waits only briefly. A late audit still reaches chat, or stays on the host. */
   async #auditRemote(): Promise<void> {
     if (!this.#reachedHost) return;
     const audited = this.#audit();

@@ -1,7 +1,7 @@
 const FIRST_GAP_MS = 2000;
 
-/** Thins out lines that differ only in their figures: each gap is twice as long as the last. */
-export class Repeats {
+/** Throttles lines that differ only in their numbers, with exponential backoff. */
+export class LineThrottle {
   readonly #seen = new Map<string, { due: number; gap: number }>();
 
   admits(line: string, now = performance.now()): boolean {
@@ -13,7 +13,7 @@ export class Repeats {
     return true;
   }
 
-  forget(): void {
+  reset(): void {
     this.#seen.clear();
   }
 }

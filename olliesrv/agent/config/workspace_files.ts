@@ -7,7 +7,7 @@ const FRONT_MATTER_BYTES = 8 * 1024;
 const MAX_OUTPUT_BYTES = 4 * 1024 * 1024;
 const TIMEOUT_MS = 20_000;
 
-/** Prints kind, path, content and status, each ended by `$0`. With no file, it starts no program. */
+/** Prints each file's kind, path, content and status, each followed by `$0`. Forks only to read. */
 const SCRIPT = `
 show() {
   printf %s "$1$0$2$0"
@@ -27,26 +27,26 @@ for file in ${WORKSPACE_SKILLS.map((folder) => `${folder}/*/${SKILL_FILE}`).join
   [ "$count" -le ${2 * MAX_SKILLS} ] || break
 done`;
 
-export interface Found {
+export interface WorkspaceFile {
   readonly kind: string;
   readonly path: string;
-  /** The file's start. Absent when the sandbox could not read it. */
+  /** The first bytes of the file. Absent when the sandbox could not read it. */
   readonly bytes?: Uint8Array;
 }
 
-/** The workspace's instructions and skills, after the files `above`, as one confined process reads them. */
-export async function survey(
+/** Reads the files `above`, then the workspace's instructions and skills, in one sandboxed sh. */
+export async function workspaceFiles(
   sandbox: SandboxClient,
   above: readonly string[],
   signal: AbortSignal,
-): Promise<Found[]> {
+): Promise<WorkspaceFile[]> {
   const chunks: Uint8Array[] = [];
   let size = 0;
   const outcome = Promise.withResolvers<number>();
   outcome.promise.catch(() => {});
   const boundary = crypto.randomUUID();
   const argv = ["/bin/sh", "-c", SCRIPT, boundary, ...above];
-  const session = await sandbox.spawn({ argv }, (data, stream) => {
+  const shell = await sandbox.spawn({ argv }, (data, stream) => {
     if (stream !== "stdout") return;
     size += data.length;
     if (size > MAX_OUTPUT_BYTES) outcome.reject(new Error("they are over 4 MiB in all"));
@@ -56,19 +56,19 @@ export async function survey(
   const timer = setTimeout(() => outcome.reject(new Error("reading them timed out")), TIMEOUT_MS);
   if (signal.aborted) stop();
   signal.addEventListener("abort", stop);
-  session.exited.then(outcome.resolve, outcome.reject);
+  shell.exited.then(outcome.resolve, outcome.reject);
   try {
     const code = await outcome.promise;
     if (code !== 0) throw new Error(`/bin/sh exited with ${code}`);
   } catch (error) {
-    session.killTree().catch(() => {});
+    shell.killTree().catch(() => {});
     throw error;
   } finally {
     clearTimeout(timer);
     signal.removeEventListener("abort", stop);
   }
   const fields = Buffer.concat(chunks).toString("latin1").split(boundary);
-  const found: Found[] = [];
+  const found: WorkspaceFile[] = [];
   while (fields.length > 4) {
     const [kind = "", path = "", content = "", status] = fields.splice(0, 4);
     const bytes = status === "0" ? Buffer.from(content, "latin1") : undefined;
