@@ -8,7 +8,7 @@ import { call } from "../support/served.ts";
 import { needsSshd, startSshd } from "../support/sshd.ts";
 import { createWorld, eventually } from "../support/world.ts";
 
-const page = Deno.readTextFileSync(new URL("../../docs/editors.md", import.meta.url));
+const page = Deno.readTextFileSync(new URL("../../docs/guide/integrations.md", import.meta.url));
 const zed = JSON.parse(/## Zed[^]*?```json\n([^]*?)```/.exec(page)[1]).agent_servers.Ollie;
 
 /** The official client, on the command that the manual gives Zed. */

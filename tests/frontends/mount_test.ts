@@ -103,7 +103,7 @@ testWith(LACKS, "the tree on a real mount", async (t) => {
   });
 
   await t.step("the manual's script fans three tasks out", async () => {
-    const manual = Deno.readTextFileSync(new URL("../../docs/mount.md", import.meta.url));
+    const manual = Deno.readTextFileSync(new URL("../../docs/guide/scripts.md", import.meta.url));
     world.write("fanout.sh", /# fanout\.sh\n.*?(?=```)/s.exec(manual)[0]);
     // No reply comes until all three have asked.
     const all = Promise.withResolvers();

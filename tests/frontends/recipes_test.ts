@@ -6,7 +6,7 @@ import { bash, jsonLines, servedWorld } from "../support/served.ts";
 import { CHECKOUT } from "../support/shared.ts";
 import { needsSshd, startSshd } from "../support/sshd.ts";
 
-const PAGE = Deno.readTextFileSync(`${CHECKOUT}/docs/recipes.md`);
+const PAGE = Deno.readTextFileSync(`${CHECKOUT}/docs/guide/scripts.md`);
 const recipe = (title) => new RegExp(`## ${title}\n.*?\`\`\`sh\n(.*?)\`\`\``, "s").exec(PAGE)[1];
 
 function answer({ messages }) {
