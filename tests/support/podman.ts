@@ -19,6 +19,7 @@ export const needsPodman = (runtime) => [
 ];
 
 // Debian 12's gVisor fails the statx of coreutils, so ls is BusyBox's.
+// Only root can write the image's temp folders, and a sandbox's must be writable all the same.
 const BUILD = `set -e
   mkdir -p full/{usr/bin,etc,tmp,var/lib,var/tmp} bare/etc; echo bare > bare/etc/issue
   cp -L "$@" full/usr/bin

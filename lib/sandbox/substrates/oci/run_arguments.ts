@@ -61,6 +61,17 @@ function limitOptions({ memory, tasks, cpu }: ContainerPlan["limits"]): string[]
   ];
 }
 
+/**
+ * The tools' user must own each temp folder. runc 1.1 gives a tmpfs the mode of the image's folder
+ * beneath it, whatever `mode` says, and that may let only the owner write.
+ */
+function scratchOptions({ kind }: Dialect, user: string): string {
+  const [uid, gid] = user.split(":");
+  // Podman refuses uid and gid here. Its U sets both to the container's user.
+  const own = kind === "podman" ? "notmpcopyup,U" : `uid=${uid},gid=${gid}`;
+  return `rw,exec,nosuid,nodev,mode=1777,${own}`;
+}
+
 function podmanOptions({ identity, nestsCgroups }: Dialect): string[] {
   return [
     "--unsetenv-all",
@@ -93,7 +104,7 @@ export function runArguments(engine: Dialect, plan: ContainerPlan): string[] {
       `--cidfile=${plan.idFile}`,
     ]
     : ["run", `--runtime=${plan.runtime}`];
-  const scratch = `rw,exec,nosuid,nodev,mode=1777${podman ? ",notmpcopyup" : ""}`;
+  const user = engine.identity === "mapped-root" ? "0:0" : plan.user;
   const lowPorts = privateNetwork && kernel === "host";
   return [
     ...start,
@@ -116,12 +127,12 @@ export function runArguments(engine: Dialect, plan: ContainerPlan): string[] {
     // The alternative is to relabel the user's files.
     "--security-opt=label=disable",
     "--read-only",
-    `--user=${engine.identity === "mapped-root" ? "0:0" : plan.user}`,
+    `--user=${user}`,
     "--workdir=/",
     ...limitOptions(plan.limits),
     ...Object.entries(plan.ulimits).map(([name, most]) => `--ulimit=${name}=${most}:${most}`),
     ...Object.entries(plan.scratch).map(([path, size]) =>
-      `--tmpfs=${path}:${scratch},size=${size}`
+      `--tmpfs=${path}:${scratchOptions(engine, user)},size=${size}`
     ),
     ...plan.binds.map(bindOption),
     ...Object.entries(helper.env).map(([name, value]) => `--env=${name}=${value}`),

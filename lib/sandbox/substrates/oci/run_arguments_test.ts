@@ -52,6 +52,13 @@ Deno.test("each choice adds its words, to the engine that knows them", () => {
   }
 });
 
+Deno.test("the tools' user owns each temp folder", () => {
+  const tmpfs = (engine) => runArguments(engine, PLAN).find((word) => word.startsWith("--tmpfs"));
+  assert.match(tmpfs({ ...PODMAN, identity: "keep-id" }), /,U,/);
+  assert.match(tmpfs(DOCKER), /,uid=1000,gid=100,/);
+  assert.match(tmpfs({ ...DOCKER, identity: "mapped-root" }), /,uid=0,gid=0,/);
+});
+
 Deno.test("a path stays one field, or is refused", () => {
   const rows = [
     [bind("/a:b", true), '"source=/a:b","target=/a:b"'],
