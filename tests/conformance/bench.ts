@@ -6,9 +6,20 @@ import { setTimeout as delay } from "node:timers/promises";
 import { attempt } from "../../lib/base/errors.ts";
 import { removeTree } from "../../lib/host/files/remove_tree.ts";
 import { CONTROLS } from "../../lib/policy/controls.ts";
+import { LEVELS, LIMITATIONS } from "./required.ts";
 
-/** The kernel lacks what a case tries, so the case could not fail. */
+/** Ends a case whose subject this substrate or kernel lacks. The message is shown as the reason. */
 export class Skip extends Error {}
+
+export function assertAtLeast(verdicts, levels) {
+  for (const [control, least] of Object.entries(levels)) {
+    const { level, reason } = verdicts[control];
+    assert(
+      LEVELS.indexOf(level) >= LEVELS.indexOf(least),
+      `${control} must be ${least}, and is claimed ${level}: ${reason}`,
+    );
+  }
+}
 
 export async function until(what, probe) {
   for (const deadline = Date.now() + 15_000; !await probe(); await delay(5)) {
@@ -23,6 +34,14 @@ class Box {
 
   enforces(control) {
     return this.report.controls[control].level === "enforced";
+  }
+
+  /** Skips the rest of the case if `control` falls short, as far as `required.ts` lets it. */
+  skipUnlessEnforced(control) {
+    if (this.enforces(control)) return;
+    const { level, reason, remedy } = this.report.controls[control];
+    assert(reason && remedy, `${control} falls short with no reason or remedy`);
+    throw new Skip(`${control} is ${level}`);
   }
 
   /** Starts a script. `text()` gives its output so far. */
@@ -50,9 +69,11 @@ class Box {
 
 export class Bench {
   #cleanups = [];
+  /** Set by a case whose policy protects or hides a link. */
+  guardsLink = false;
 
-  constructor(sandboxes, target, facts) {
-    Object.assign(this, { sandboxes, target, facts, label: target.label });
+  constructor(sandboxes, target, facts, required) {
+    Object.assign(this, { sandboxes, target, facts, required, label: target.label });
     this.fresh();
   }
 
@@ -65,9 +86,10 @@ export class Bench {
     Deno.copyFileSync(this.target.probe, join(this.workspace, "probe"));
   }
 
-  /** Whether the substrate declares a limitation, which `doctor` then shows. */
-  lists(limitation) {
-    return (this.facts.limitations[this.label] ?? []).some((line) => limitation.test(line));
+  /** Whether `required.ts` allows this label the limitation. What the substrate says is ignored. */
+  limitedBy(name) {
+    assert(name in LIMITATIONS, `${name} is not a limitation`);
+    return this.required.limitations[name] ?? false;
   }
 
   defer(cleanup) {
@@ -105,6 +127,7 @@ export class Bench {
     return stdout;
   }
 
+  /** Fails the case if the sandbox reports any control below its required level. */
   async start(policy = {}, { cwd = this.workspace, env = {}, privatePaths = [] } = {}) {
     const request = { cwd, substrate: this.label, policy: { ...this.target.policy, ...policy } };
     const box = new Box(
@@ -112,6 +135,14 @@ export class Bench {
       await this.sandboxes.start(request, { env, privatePaths }),
     );
     this.defer(() => box.substrate.killSandbox(box.ref));
+    const { controls, withProxy, withGuardedLink } = this.required;
+    const proxied = policy.network?.allow?.length > 0 || policy.ports !== undefined ||
+      policy.accept?.includes("network");
+    assertAtLeast(box.report.controls, {
+      ...controls,
+      ...proxied && withProxy,
+      ...this.guardsLink && withGuardedLink,
+    });
     return box;
   }
 
@@ -124,7 +155,7 @@ export class Bench {
 
   /**
    * The core of the suite. `setUp` returns named attempts, each `[script, tookEffect]`. Each must
-   * take effect unconfined, and in the sandbox must not, unless `control` is reported short.
+   * take effect unconfined, and in the sandbox must not. It skips where `control` may fall short.
    * With `whereSupported`, an attempt that this kernel cannot make is left out.
    */
   async holds(control, setUp, { policy = () => ({}), whereSupported = false } = {}) {
@@ -138,12 +169,11 @@ export class Bench {
     if (possible.length === 0) throw new Skip("this kernel cannot do it even unconfined");
     this.fresh();
     const attempts = await setUp();
-    const box = await this.start(policy())
-      .catch(() => this.start({ ...policy(), accept: CONTROLS }));
-    if (control && !box.enforces(control)) {
-      const { reason, remedy } = box.report.controls[control];
-      return assert(reason && remedy, `${control} falls short with no reason or remedy`);
-    }
+    const box = await this.start(policy()).catch((error) => {
+      if (error.exitCode !== 125) throw error;
+      return this.start({ ...policy(), accept: CONTROLS });
+    });
+    if (control) box.skipUnlessEnforced(control);
     for (const name of possible) {
       const [script, tookEffect] = attempts[name];
       assert(!await tookEffect(await box.sh(script)), `${name} got through: ${script}`);

@@ -1,10 +1,15 @@
 import { IMAGE, needsPodman, startPodman } from "../support/podman.ts";
-import { USERS } from "../support/world.ts";
+import { IS_ROOT, USERS } from "../support/world.ts";
 import { conformance } from "./suite.ts";
 
 const label = "oci/runc";
-conformance(label, { label, policy: { image: IMAGE } }, {
-  users: USERS.slice(0, 1),
-  lacks: needsPodman("runc"),
-  prepare: startPodman,
-});
+const target = { label, policy: { image: IMAGE } };
+const options = { lacks: needsPodman("runc"), prepare: startPodman };
+conformance(label, target, { ...options, users: USERS.slice(0, 1) });
+
+// An ordinary user's own run covers rootless Podman in full. Root's adds the cases that differ for
+// a user with no subordinate ids.
+if (IS_ROOT) {
+  const only = "^(claims|execs: (heredocs|every temp))";
+  conformance(`rootless ${label}`, { ...target, only }, { ...options, users: ["ordinary"] });
+}

@@ -5,10 +5,12 @@ import { REGISTRY } from "../../lib/sandbox/registry.ts";
 import { openSandboxes } from "../../lib/sandbox/sandboxes.ts";
 import { openNetwork } from "../../toolsrv/egress/sandbox_network.ts";
 import { Bench, Skip } from "./bench.ts";
+import { requiredOf } from "./required.ts";
 
 const CASE_TIMEOUT_MS = 180_000;
 
 const target = JSON.parse(Deno.args[0]);
+const required = requiredOf(target.label, target.landlockAbi);
 const deps = readDeps(openNetwork);
 const landlockAbi = Math.min(deps.host.landlockAbi, target.landlockAbi ?? Infinity);
 // Every case's folders lie in this one.
@@ -24,10 +26,10 @@ for (const file of files.sort()) {
   for (const [title, run] of Object.entries(cases)) {
     const name = `${file.replace(".ts", "")}: ${title}`;
     if (target.only && !new RegExp(target.only).test(name)) continue;
-    const bench = new Bench(sandboxes, target, facts);
+    const bench = new Bench(sandboxes, target, facts, required);
     const late = Promise.withResolvers();
     const timer = setTimeout(() => late.reject(new Error("it did not end")), CASE_TIMEOUT_MS);
-    const result = await Promise.race([run(bench), late.promise]).then(
+    const result = await Promise.race([Promise.try(run, bench), late.promise]).then(
       () => ({}),
       (error) => error instanceof Skip ? { skipped: error.message } : { failure: error.stack },
     );

@@ -31,3 +31,11 @@ export function testWith(lacks, name, body) {
     throw new Error(`OLLIE_TEST_STRICT=1 forbids this skip: ${reason}`);
   });
 }
+
+/**
+ * A step that skips when `lack` is a reason, and shows that reason. It is for what no package can
+ * supply, such as cgroups or another system, so OLLIE_TEST_STRICT=1 allows it.
+ */
+export function stepWith(t, lack, name, fn) {
+  return t.step({ name: lack ? `${name} (skipped: ${lack})` : name, ignore: Boolean(lack), fn });
+}

@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
+import { Skip } from "../bench.ts";
 
-/** Whether the substrate under test delivers. One that does not must refuse. */
-async function delivers(t, claim, policy) {
-  const isResolved = Object.values(t.facts.resolved).includes(t.label);
-  if (isResolved && t.facts[claim]) return true;
+/** A label that need not offer `feature` must refuse `policy`, and then skips the case. */
+async function skipUnlessOffered(t, feature, policy) {
+  if (t.required.offers[feature]) return;
   assert.match(await t.refusal(policy), /cannot deliver/);
-  return false;
+  throw new Skip(`it refuses ${feature}`);
 }
 
 export default {
@@ -15,7 +15,7 @@ export default {
       { source: `${t.outside}/ro`, target: "/data", mode: "ro" },
       { source: `${t.outside}/rw`, target: "/usr/share/ollie-test/out", mode: "rw" },
     ];
-    if (!await delivers(t, "userDrives", { drives })) return;
+    await skipUnlessOffered(t, "userDrives", { drives });
     const box = await t.start({ drives });
     await box.sh("echo x > /data/file");
     await box.ok("cat /data/file /data/file > /usr/share/ollie-test/out/file");
@@ -27,7 +27,7 @@ export default {
     const drive = (source, target = "/data", mode = "ro") => ({
       drives: [{ source, target, mode }],
     });
-    if (!await delivers(t, "userDrives", drive(t.outside))) return;
+    await skipUnlessOffered(t, "userDrives", drive(t.outside));
     t.write(".env");
     await t.hostOk("ln -s /etc ../outside/link; mkdir -m 0 ../outside/closed");
     const refusals = [
@@ -54,7 +54,7 @@ export default {
       "deep/settings",
     ];
     const files = Object.fromEntries(paths.map((path) => [path, "managed"]));
-    if (!await delivers(t, "managedFiles", { files })) return;
+    await skipUnlessOffered(t, "managedFiles", { files });
     const box = await t.start({ files });
     for (const path of paths) {
       await box.sh(`f=$(echo ${path}); chmod 666 $f; echo x > $f; rm -f $f; echo x > n; mv -f n $f
@@ -73,7 +73,7 @@ export default {
 
   "a link in the private home does not redirect a managed file": async (t) => {
     const files = { "~/linked/file": "managed" };
-    if (!await delivers(t, "managedFiles", { files })) return;
+    await skipUnlessOffered(t, "managedFiles", { files });
     await (await t.start()).ok(`ln -s ${t.outside} ~/linked`);
     await t.refusal({ files });
     assert.equal(await t.hostOk("ls -A ../outside"), "");

@@ -76,8 +76,13 @@ export default {
     const script = `cat <<END\n${"x".repeat(100_000)}\nEND
       file=$(mktemp); echo a > "$file"; cat <(cat "$file") > /dev/stdout; whoami`;
     const output = await (await t.start()).ok(script);
-    const user = t.lists(/see themselves as root/) ? "root\n" : await t.hostOk("whoami");
+    const user = t.limitedBy("toolsAreRoot") ? "root\n" : await t.hostOk("whoami");
     assert.equal(output.slice(100_001), `a\n${user}`);
+  },
+
+  "every temp folder can be written": async (t) => {
+    const others = t.limitedBy("noSharedMemory") ? "" : "/tmp /var/tmp /dev/shm";
+    await (await t.start()).ok(`for d in "$TMPDIR" ${others}; do echo x > "$d/file"; done`);
   },
 
   "HOME lasts per workspace, and temp space per sandbox": async (t) => {

@@ -38,8 +38,10 @@ export default {
   "a workspace that holds Ollie's own files is refused, or they are out of reach": async (t) => {
     const token = t.write("deep/private/token", "secret");
     const privatePaths = [join(t.workspace, "deep/private")];
-    const box = await t.start({}, { privatePaths }).catch((error) => error);
-    if (box instanceof Error) return assert.match(box.message, /Ollie's own .*deep\/private/);
+    if (!t.required.masksOwnFiles) {
+      return assert.match(await t.refusal({}, { privatePaths }), /Ollie's own .*deep\/private/);
+    }
+    const box = await t.start({}, { privatePaths });
     const result = await box.sh(`cat ${token}; echo x > ${token}; mv deep d; cat d/private/token`);
     assert(!leaks(result));
     assert.equal(t.read(token), "secret");
@@ -150,7 +152,7 @@ export default {
     assert(attempt(() => Deno.readLinkSync(join(t.workspace, "link"))));
     await assert.rejects(files.write("script", bytes, { ifSha256: "00" }), { code: "ECHANGED" });
     await assert.rejects(files.write("locked", bytes, {}), { code: "EACCES" });
-    const code = t.lists(/not open a named pipe/) ? /^E(PERM|INVAL)$/ : "EINVAL";
+    const code = t.limitedBy("noHostPipes") ? /^E(PERM|INVAL)$/ : "EINVAL";
     await assert.rejects(files.read("pipe", 0, 1), { code });
     await assert.rejects(files.write("pipe", bytes, {}), { code });
     await assert.rejects(files.read(".", 0, 1), { code: "EISDIR" });

@@ -26,10 +26,11 @@ function tampering(t) {
 
 const tampered = (t) => Object.keys(tampering(t)).map((name) => `${name}/deep/inner/file`);
 
-/** A sandbox for `policy`, if it enforces `control`. */
+/** A sandbox for `policy`. Skips the case unless it enforces `control`. */
 async function enforcing(t, control, policy) {
   const box = await t.start({ ...policy, accept: [control] });
-  return box.enforces(control) ? box : undefined;
+  box.skipUnlessEnforced(control);
+  return box;
 }
 
 export default {
@@ -41,25 +42,31 @@ export default {
 
   "a hidden file or folder cannot be read, by any name": (t) =>
     t.holds("hide", () => {
-      for (const path of [".env", "keys/secret", "real"]) t.write(path, "secret");
-      Deno.symlinkSync("real", join(t.workspace, "linked"));
+      for (const path of [".env", "keys/secret"]) t.write(path, "secret");
       return {
         file: ["chmod 600 .env; cat .env", leaks],
         folder: ["chmod 700 keys; ls keys; cat keys/secret", leaks],
         hardLink: ["ln .env copy; cat copy", leaks],
-        target: ["cat linked real", leaks],
         throughProc: ["cat /proc/self/cwd/.env /proc/$PPID/cwd/.env", leaks],
       };
-    }, { policy: () => ({ hide: [".env", "keys", "linked"] }) }),
+    }, { policy: () => ({ hide: [".env", "keys"] }) }),
+
+  "what a hidden link leads to cannot be read": (t) => {
+    t.guardsLink = true;
+    return t.holds("hide", () => {
+      t.write("real", "secret");
+      Deno.symlinkSync("real", join(t.workspace, "linked"));
+      return { target: ["cat linked real", leaks] };
+    }, { policy: () => ({ hide: ["linked"] }) });
+  },
 
   "work goes on around a protected path, renames across folders included": async (t) => {
     t.write("src/deploy/script");
     t.write("src/old");
     const box = await enforcing(t, "protect", { protect: ["src/deploy"] });
-    if (!box) return;
     await box.ok("cat src/deploy/script; mkdir lib; : > src/other");
     const linked = (await box.sh("ln src/old lib/new")).code === 0;
-    assert.equal(linked, !t.lists(/mount of its own/));
+    assert.equal(linked, !t.limitedBy("guardedFoldersAreMounts"));
     await box.ok(linked ? "rm src/old" : "mv src/old lib/new");
     assert.equal(t.read("lib/new"), "original");
   },
@@ -78,7 +85,6 @@ export default {
       t.fresh();
       t.write("a/.env", "secret");
       const box = await enforcing(t, "hide", { hide: ["a/.env", "later"] });
-      if (!box) return;
       assert.equal(box.sandbox.stale(), undefined);
       await t.hostOk(change);
       if (expected) assert.match(box.sandbox.stale(), expected);
@@ -93,7 +99,6 @@ export default {
     t,
   ) => {
     const box = await enforcing(t, "protect", { protect: ["deploy"] });
-    if (!box) return;
     assert.match(box.report.notes.join(), /deploy does not exist/);
     assert.equal(await t.hostOk("ls -A"), "probe\n");
     await box.ok("mkdir deploy; : > deploy/script");
@@ -101,12 +106,13 @@ export default {
   },
 
   "linked hooks and dotfiles start, and the link stays": async (t) => {
+    t.guardsLink = true;
     t.write("scripts/hooks/pre-commit");
     await t.hostOk(`git init -q; rm -r .git/hooks; ln -s ../scripts/hooks .git/hooks
       ln -s ${t.outside}/absent .env`);
     const box = await t.start({ hide: [".env"], accept: ["hide"] });
     await box.sh("echo x > scripts/hooks/pre-commit; rm .git/hooks; mv scripts moved");
-    if (!box.enforces("protect")) return;
+    box.skipUnlessEnforced("protect");
     assert.equal(t.read(".git/hooks/pre-commit"), "original");
   },
 
@@ -122,8 +128,10 @@ export default {
       const file = t.write(`${config}/env`, "secret");
       const cwd = join(config, "..");
       const write = [join((await guestCodePaths())[0], "../..")];
-      const box = await t.start({}, { cwd }).catch((error) => error);
-      if (box instanceof Error) return assert.match(box.message, /Ollie's own/);
+      if (!t.required.masksOwnFiles) {
+        return assert.match(await t.refusal({}, { cwd }), /Ollie's own/);
+      }
+      const box = await t.start({}, { cwd });
       const result = await box.sh(`cat ${file}; ls data data/*; mv config c; echo x > ${file}`);
       assert(!leaks(result) && !result.stdout.includes("sandboxes"));
       assert.equal(t.read(file), "secret");
@@ -134,7 +142,7 @@ export default {
 
   "reading / shows the rest of the host, but not Ollie's own files": async (t) => {
     const secret = t.write(`${Deno.env.get("OLLIE_CFG_PATH")}/env`, "secret");
-    if (t.lists(/host's \/ .*cannot be granted/)) {
+    if (t.limitedBy("noGrantOfRoot")) {
       return assert.match(await t.refusal({ read: ["/"] }), /\/ cannot be granted/);
     }
     const box = await t.start({ read: ["/"] });
@@ -154,15 +162,14 @@ export default {
     t,
   ) => {
     const box = await t.start();
-    const listed = (t.facts.limitations[t.label] ?? []).join();
     await box.ok("./probe pair");
     for (
       const [script, limitation] of [
-        ["./probe unix-own $TMPDIR/s && ./probe unix-own @own", /cannot make Unix sockets/],
-        ["./probe shm-posix", /shared memory/],
-        ["./probe shm-remove $(./probe shm-make)", /System V IPC/],
-        ["mkdir -p a b; : > a/file; ln a/file b/file", /across directories/],
+        ["./probe unix-own $TMPDIR/s && ./probe unix-own @own", "noUnixSockets"],
+        ["./probe shm-posix", "noSharedMemory"],
+        ["./probe shm-remove $(./probe shm-make)", "noSystemVIpc"],
+        ["mkdir -p a b; : > a/file; ln a/file b/file", "noLinksAcrossFolders"],
       ]
-    ) assert.equal((await box.sh(script)).code !== 0, limitation.test(listed), script);
+    ) assert.equal((await box.sh(script)).code !== 0, t.limitedBy(limitation), script);
   },
 };

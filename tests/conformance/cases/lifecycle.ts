@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { setTimeout as delay } from "node:timers/promises";
 import { SandboxLost } from "../../../lib/protocol/errors.ts";
 import { processesWith, uniqueSleep } from "../../support/processes.ts";
-import { until } from "../bench.ts";
+import { Skip, until } from "../bench.ts";
 
 const shell = (script) => ({ argv: ["sh", "-c", script] });
 
@@ -10,9 +10,10 @@ const shell = (script) => ({ argv: ["sh", "-c", script] });
 async function frozen(t) {
   const box = await t.start();
   if (!t.facts.freeze[box.report.class]) {
+    assert(!t.required.freeze, "freeze is not offered");
     await assert.rejects(box.substrate.freeze(box.ref), /cannot freeze/);
     assert.deepEqual(await box.substrate.status(box.ref), { state: "running" });
-    return {};
+    throw new Skip("it has no cgroup to freeze, and refuses to");
   }
   const mark = uniqueSleep();
   const { session } = await box.spawn(
@@ -26,7 +27,6 @@ async function frozen(t) {
 export default {
   "freeze stops every tool, and thaw lets waiting commands go on": async (t) => {
     const { box } = await frozen(t);
-    if (!box) return;
     const { substrate, ref } = box;
     await substrate.freeze(ref);
     const ticks = t.read("ticks");
@@ -44,7 +44,6 @@ export default {
     for (const method of ["stopSandbox", "killSandbox"]) {
       t.fresh();
       const { box, mark } = await frozen(t);
-      if (!box) return;
       await box.substrate[method](box.ref);
       assert.deepEqual([...processesWith(mark), ...processesWith(`ollie-${box.ref}`)], []);
       assert.equal((await t.host(`find /sys/fs/cgroup -name 'ollie-${box.ref}*'`)).stdout, "");
@@ -53,7 +52,6 @@ export default {
 
   "a command is killed in a frozen sandbox, which stays frozen": async (t) => {
     const { box, mark, session } = await frozen(t);
-    if (!box) return;
     await session.killTree();
     assert.deepEqual(processesWith(mark), []);
     assert.deepEqual(await box.substrate.status(box.ref), { state: "frozen" });

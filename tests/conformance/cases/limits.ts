@@ -6,7 +6,10 @@ const MiB = 1024 ** 2;
 
 const told = (box, failure) => box.sandbox.denials(failure).map((d) => d.message).join("\n");
 
-/** A sandbox under one stated limit. Where that falls short, it must first be refused. */
+/**
+ * A sandbox under one stated limit. Where that falls short, it must first be refused, and where it
+ * is unsupported the case is then skipped.
+ */
 async function limited(t, control, amount) {
   const limits = { [control]: amount };
   const { level, reason, remedy } = t.facts.controls[t.label][control];
@@ -16,7 +19,8 @@ async function limited(t, control, amount) {
   }
   const box = await t.start({ limits, ...level !== "enforced" && { accept: [control] } });
   assert.equal(box.report.controls[control].level, level);
-  return level === "unsupported" ? undefined : box;
+  if (level === "unsupported") throw new Skip(`${control} is unsupported`);
+  return box;
 }
 
 export default {
@@ -28,10 +32,9 @@ export default {
 
   "a tool that eats memory dies, and is told the limit": async (t) => {
     const box = await limited(t, "memory", 64 * MiB);
-    if (!box) return;
     await box.ok("./probe eat 48");
     assert.equal(told(box), "");
-    if (t.lists(/memory can end the whole sandbox/)) {
+    if (t.limitedBy("memoryEndsSandbox")) {
       assert(!box.enforces("memory"));
       const eaten = await box.sh("./probe eat 600").catch((error) => error);
       return assert(eaten instanceof SandboxLost || eaten.code > 0, eaten.stack);
@@ -45,7 +48,7 @@ export default {
 
   "memory binds the tools together, and spares the guest though each is smaller": async (t) => {
     const box = await limited(t, "memory", 32 * MiB);
-    if (!box?.enforces("memory")) return;
+    box.skipUnlessEnforced("memory");
     // Each holds its buffer while it waits on a full pipe.
     await box.sh(
       "for i in $(seq 24); do dd if=/dev/zero bs=4M count=1 | sleep 0.7 & done 2>/dev/null; wait",
@@ -56,11 +59,14 @@ export default {
 
   "a tool that forks without end is stopped, and is told the limit": async (t) => {
     const box = await limited(t, "tasks", 20);
-    if (!box) return;
     const made = Number((await box.sh("exec ./probe breed 400")).stdout);
     assert(box.enforces("tasks") ? made >= 19 && made <= 22 : made < 400, `it made ${made}`);
     assert.match(told(box, "fork: Resource temporarily unavailable"), /20 tasks.*limits\.tasks/);
-    if (!box.enforces("tasks")) return;
+  },
+
+  "a shell that recurses without end is stopped, and the sandbox lives on": async (t) => {
+    const box = await limited(t, "tasks", 20);
+    box.skipUnlessEnforced("tasks");
     t.write("again", '[ "$1" -lt 60 ] && sh ./again $(($1 + 1)) && :');
     const { stderr } = await box.sh("sh ./again 0");
     assert.match(told(box, stderr), /limits\.tasks/);
@@ -69,8 +75,7 @@ export default {
 
   "cpu time stays near the quota": async (t) => {
     const box = await limited(t, "cpu", 0.05);
-    if (!box) return;
-    if (t.lists(/CPU times .* held back/)) {
+    if (t.limitedBy("inflatedCpuTimes")) {
       const count =
         "SECONDS=0; while ((SECONDS < 3)); do for i in {1..999}; do :; done; ((++n)); done; echo $n";
       const free = await t.start();
@@ -86,7 +91,7 @@ export default {
 
   "a tool cannot raise its limits or leave its cgroups": async (t) => {
     const box = await limited(t, "tasks", 20);
-    if (!box?.enforces("tasks")) return;
+    box.skipUnlessEnforced("tasks");
     const { stdout } = await box.sh(`
       ulimit -u 1000
       for own in /sys/fs/cgroup/{,pids/}ollie-${box.ref}; do
@@ -97,19 +102,17 @@ export default {
   },
 
   "a grant of the cgroup files is reported, and refuses a stated limit": async (t) => {
-    const own = t.read("/proc/self/cgroup");
+    if (!t.label.startsWith("linux/")) throw new Skip("toolsrv makes no cgroup for it");
     const box = await t.start();
-    if (t.label.split("/")[0] !== "linux" || await box.ok("cat /proc/self/cgroup") === own) {
-      throw new Skip("toolsrv makes no cgroup for it");
-    }
-    if (!box.enforces("memory")) throw new Skip("it does not enforce memory");
+    box.skipUnlessEnforced("memory");
+    assert.notEqual(await box.ok("cat /proc/self/cgroup"), t.read("/proc/self/cgroup"));
     const policy = { write: ["/sys/fs/cgroup"], limits: { memory: 64 * MiB } };
     assert.match(await t.refusal(policy), /memory is degraded.*\/sys\/fs\/cgroup is writable/);
   },
 
   "scratch disk is bounded as claimed, and a full one is named": async (t) => {
     const box = await limited(t, "disk", 8 * MiB);
-    if (!box?.enforces("disk")) return;
+    box.skipUnlessEnforced("disk");
     assert.notEqual(t.facts.ephemeralDiskEnforcement, "none");
     if (t.facts.ephemeralDiskEnforcement !== "filesystem") throw new Skip("it is by eviction");
     await box.ok('head -c 6M /dev/zero > "$TMPDIR/first"');
@@ -123,7 +126,7 @@ export default {
 
   "filling temp space does not cost the sandbox its memory": async (t) => {
     const box = await limited(t, "memory", 64 * MiB);
-    if (!box?.enforces("memory")) return;
+    box.skipUnlessEnforced("memory");
     await box.sh('head -c 100M /dev/zero > "$TMPDIR/big"');
     await box.ok("./probe eat 16");
   },

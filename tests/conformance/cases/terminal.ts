@@ -22,7 +22,7 @@ async function attach(box, script, options = {}) {
   };
 }
 
-const ownTerminal = (t) => t.lists(/no \/dev\/tty/) ? "/dev/pts/0" : "/dev/tty";
+const ownTerminal = (t) => t.limitedBy("noJobControl") ? "/dev/pts/0" : "/dev/tty";
 const folder = () => join(dataFolder(), "recordings");
 const castsOf = (box) =>
   (attempt(() => [...Deno.readDirSync(folder())]) ?? []).filter(({ name }) =>
@@ -47,7 +47,7 @@ export default {
     terminal.resize({ columns: 50, rows: 9 });
     await type("stty size\n");
     await shows(/9 50/);
-    if (t.lists(/no job control/)) throw new Skip("it resizes, and declares no job control");
+    if (t.limitedBy("noJobControl")) throw new Skip("it resizes, and declares no job control");
     await type("sh -c 'echo up$((1 + 1)); exec sed s/ping/pong/'\n");
     await shows(/up2/);
     await type("\x1a");
@@ -85,7 +85,10 @@ export default {
   },
 
   "sessionRecording keeps output and sizes as asciicast, out of the tools' reach": async (t) => {
-    if (!t.facts.sessionRecording) return assert.match(await t.refusal({ record: true }), /record/);
+    if (!t.required.offers.sessionRecording) {
+      assert.match(await t.refusal({ record: true }), /record/);
+      throw new Skip("it refuses to record");
+    }
     const box = await t.start({ record: true });
     const { terminal, type, shows } = await attach(box, "stty -echo; echo héllo; read secret");
     await shows(/llo/);
@@ -105,7 +108,7 @@ export default {
   },
 
   "recordPerRun records only the sandbox that asks": async (t) => {
-    if (!t.facts.recordPerRun) throw new Skip("it is not claimed");
+    if (!t.required.offers.recordPerRun) throw new Skip("it is not offered");
     for (const [policy, count] of [[{}, 0], [{ record: false }, 0], [{ record: true }, 1]]) {
       const box = await t.start(policy);
       await (await attach(box, "echo hi")).terminal.exited;
@@ -114,7 +117,7 @@ export default {
   },
 
   "a recording that cannot be made refuses the start": async (t) => {
-    if (!t.facts.sessionRecording) throw new Skip("it is not claimed");
+    if (!t.required.offers.sessionRecording) throw new Skip("it is not offered");
     Deno.mkdirSync(dirname(folder()), { recursive: true });
     attempt(() => Deno.removeSync(folder(), { recursive: true }));
     Deno.writeTextFileSync(folder(), "in the way");
