@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
-import { programs, testWith } from "../support/need.ts";
+import { programs, stepWith, testWith } from "../support/need.ts";
 import { bash, jsonLines, servedWorld } from "../support/served.ts";
+import { needsFreezer } from "../support/this_host.ts";
 import { eventually } from "../support/world.ts";
 
 const NEEDS = [programs("git", "curl"), Deno.build.os !== "linux" && "needs Linux's tiers"];
@@ -53,7 +54,7 @@ testWith(NEEDS, "denials, and what allows them", async (t) => {
     await assert.rejects(s.write("ctl", "allow http://x/\n"), /leave out scheme/);
   });
 
-  await t.step("freeze holds a command until thaw", async () => {
+  await stepWith(t, needsFreezer(), "freeze holds a command until thaw", async () => {
     const s = served.at("mid");
     await s.write("ctl", "freeze\n");
     await s.write("prompt", "!touch thawed");

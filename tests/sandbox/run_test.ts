@@ -64,9 +64,10 @@ Deno.test("toolsrv run", async (t) => {
     const facts = JSON.parse((await world.toolsrv(["doctor", "--json"])).stdout);
     assert.deepEqual([facts.host.os, facts.host.arch], [Deno.build.os, Deno.build.arch]);
     assert.equal(facts.controls[facts.resolved.CC1].write.level, "enforced");
+    // The remedy's number depends on what else this user lacks, such as cgroups.
     assert.match(
       (await world.toolsrv(["doctor"])).stdout,
-      /metadata +unsupported: .*\[1\]$[^]*^Remedies/m,
+      /metadata +unsupported: .*(\[\d+\])$[^]*^Remedies$[^]*^ +\1 use linux\/namespaces\./m,
     );
   });
 });

@@ -4,6 +4,7 @@ import { readDeps } from "../../lib/sandbox/read_deps.ts";
 import { openSandboxes } from "../../lib/sandbox/sandboxes.ts";
 import { LinuxLauncher } from "../../lib/sandbox/substrates/linux/launcher.ts";
 import { openNetwork } from "../../toolsrv/egress/sandbox_network.ts";
+import { needsFreezer } from "../support/this_host.ts";
 
 const deps = readDeps(openNetwork);
 const { start, ask } = JSON.parse(Deno.args[0]);
@@ -26,7 +27,7 @@ if (ask) {
     const spoke = Promise.withResolvers();
     const id = await substrate.exec(ref, { argv: ["sh", "-c", script] }, () => spoke.resolve());
     await (wait ? substrate.wait(ref) : spoke.promise);
-    if (freeze && launch.freezer) await substrate.freeze(ref);
+    if (freeze && !needsFreezer()) await substrate.freeze(ref);
     return { ref, id, pid: launch.guest.pid };
   });
   Deno.writeTextFileSync(Deno.args[1], JSON.stringify(await Promise.all(held)) + "\n");

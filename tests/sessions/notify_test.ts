@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { findHostProgram } from "../../lib/host/processes/programs.ts";
 import { ProgramNotifier } from "../../olliesrv/session/notify/program_notifier.ts";
+import { stepWith } from "../support/need.ts";
 import { processes, uniqueSleep } from "../support/processes.ts";
 import { servedWorld } from "../support/served.ts";
 import { eventually } from "../support/world.ts";
@@ -61,18 +62,15 @@ Deno.test("notifications", async (t) => {
     assert.equal(world.read(`${root}/planted`), undefined);
   });
 
-  await t.step({
-    name: "notify-send is found by itself",
-    // The system's own would be taken, and might reach a desktop.
-    ignore: Deno.build.os === "darwin" || findHostProgram("notify-send", []) !== undefined,
-    async fn() {
-      await always("");
-      await s.turn("!true");
-      await logs(/no notification: found no notify-send/);
-      script(`${root}/bin/notify-send`, record);
-      model.push("<b>");
-      assert.match(await notified("go"), /^--app-name=Ollie .* -- Ollie: work .*: &lt;b&gt;$/);
-    },
+  const hasNotifier = Deno.build.os === "darwin" || findHostProgram("notify-send", []);
+  const lack = hasNotifier && "the system's own notifier would be taken, and might reach a desktop";
+  await stepWith(t, lack, "notify-send is found by itself", async () => {
+    await always("");
+    await s.turn("!true");
+    await logs(/no notification: found no notify-send/);
+    script(`${root}/bin/notify-send`, record);
+    model.push("<b>");
+    assert.match(await notified("go"), /^--app-name=Ollie .* -- Ollie: work .*: &lt;b&gt;$/);
   });
 
   await t.step("a script in another session's workspace is not run", async () => {

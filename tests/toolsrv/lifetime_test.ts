@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { SandboxLost } from "../../lib/protocol/errors.ts";
-import { programs, testWith } from "../support/need.ts";
+import { programs, stepWith, testWith } from "../support/need.ts";
 import { childrenOf, sleeper } from "../support/processes.ts";
 import { CHECKOUT, mustRun } from "../support/shared.ts";
 import { ALL, bytes, gate, lineReader, NOW, startToolsrv, text } from "../support/toolsrv.ts";
@@ -131,7 +131,7 @@ testWith(programs("ps"), "a local toolsrv", async (t) => {
     return JSON.parse(await nextLine());
   };
   const child = () => childrenOf(parent.pid)[0];
-  const onLinux = (name, fn) => t.step({ name, fn, ignore: Deno.build.os !== "linux" });
+  const onLinux = (name, fn) => stepWith(t, Deno.build.os !== "linux" && "needs Linux", name, fn);
   const socketOf = (pid) => {
     const open = Array.from(
       Deno.readDirSync(`/proc/${pid}/fd`),

@@ -5,15 +5,16 @@ import { Client } from "../../lib/9p/client/client.ts";
 import { settlesWithin } from "../../lib/base/waiting.ts";
 import { WorkspaceMissing } from "../../lib/policy/controls.ts";
 import { SandboxLost } from "../../lib/protocol/errors.ts";
-import { programs, testWith } from "../support/need.ts";
+import { programs, stepWith, testWith } from "../support/need.ts";
 import { childrenOf, sleeper } from "../support/processes.ts";
+import { needsFreezer } from "../support/this_host.ts";
 import { ALL, bytes, NOW, startToolsrv, text } from "../support/toolsrv.ts";
 import { createWorld, eventually } from "../support/world.ts";
 
 const MiB = 1024 * 1024;
 const sh = (script) => ["sh", "-c", script];
 
-const canFreeze = async (server) => Object.values((await server.host.facts()).freeze).at(-1);
+const NO_FREEZER = needsFreezer();
 
 function collector() {
   const chunks = { stdout: [], stderr: [] };
@@ -100,10 +101,18 @@ testWith(programs("ps"), "toolsrv's streams and live changes", async (t) => {
     await assert.rejects(space.attach({ columns: 0, rows: 1 }, sink), /columns/);
   });
 
-  await t.step(
+  await stepWith(
+    t,
+    !NO_FREEZER && "this user can freeze a cgroup",
+    "with no cgroup to freeze, freeze is refused",
+    () => assert.rejects(space.freeze(), /cannot freeze/),
+  );
+
+  await stepWith(
+    t,
+    NO_FREEZER,
     "frozen, a command waits, times out and stops; a rebuild waits for thaw",
     async () => {
-      if (!await canFreeze(server)) return await assert.rejects(space.freeze(), /cannot freeze/);
       const cold = open("cold");
       const job = sleeper();
       await cold.exec("job", { command: job.command }, NOW);
@@ -146,27 +155,30 @@ testWith(programs("ps"), "toolsrv's streams and live changes", async (t) => {
   });
 });
 
-testWith(programs("ps"), "a frozen sandbox is not idle, nor is one with a stream", async () => {
+testWith(programs("ps"), "a sandbox that is in use is not idle", async (t) => {
   await using world = await createWorld();
   await using server = await startToolsrv(world, { flags: ["--sandbox-idle", "100ms"] });
-  const [frozen, streaming, unused] = ["frozen", "streaming", "unused"].map((key) =>
-    server.sandbox(key)
-  );
-  const freezes = await canFreeze(server);
-  if (freezes) await frozen.freeze();
-  const kept = (...keys) => [...freezes ? ["frozen"] : [], ...keys].join();
-  const terminal = await streaming.attach({ columns: 80, rows: 24 }, () => {});
-  await unused.describe();
   await using client = await Client.attach(await server.dial(), { token: server.token });
   const sandboxes = async () =>
     `${(await client.readText("status")).match(/(?<=^sandbox\t)\w+/gm) ?? ""}`;
-  await eventually(
-    "the unused sandbox has gone",
-    async () => await sandboxes() === kept("streaming"),
-  );
-  await terminal.write(bytes("exit 6\n"));
-  assert.equal(await terminal.exited, 6);
-  await eventually("the terminal's sandbox has gone", async () => await sandboxes() === kept());
-  await frozen.thaw();
-  await eventually("the thawed sandbox has gone", async () => await sandboxes() === "");
+  async function outlastsAnUnusedOne(key) {
+    await server.sandbox("unused").describe();
+    await eventually("the unused sandbox has gone", async () => await sandboxes() === key);
+  }
+
+  await t.step("one with a stream", async () => {
+    const terminal = await server.sandbox("streaming").attach({ columns: 80, rows: 24 }, () => {});
+    await outlastsAnUnusedOne("streaming");
+    await terminal.write(bytes("exit 6\n"));
+    assert.equal(await terminal.exited, 6);
+    await eventually("the terminal's sandbox has gone", async () => await sandboxes() === "");
+  });
+
+  await stepWith(t, NO_FREEZER, "a frozen one", async () => {
+    const frozen = server.sandbox("frozen");
+    await frozen.freeze();
+    await outlastsAnUnusedOne("frozen");
+    await frozen.thaw();
+    await eventually("the thawed sandbox has gone", async () => await sandboxes() === "");
+  });
 });
