@@ -6,6 +6,8 @@ import { CHECKOUT, temporaryFolder } from "./support/shared.ts";
 const OTHER_HOSTS = ["darwin", "freebsd"].filter((os) => os !== Deno.build.os)
   .map((os) => `tests/hosts/${os}_test.ts`);
 const LEFT_OUT = ["tests/live", "tests/bench", "dist", ...OTHER_HOSTS];
+/** Files that run at once. Tests often wait on a child or a timer, so one a core leaves cores idle. */
+const JOBS = navigator.hardwareConcurrency + 1;
 
 /** Counts tests and their steps alike. */
 function tally(report) {
@@ -33,7 +35,7 @@ try {
       ...Deno.args.map(located),
     ],
     cwd: CHECKOUT,
-    env: { OLLIE_TEST_SHARED: shared },
+    env: { OLLIE_TEST_SHARED: shared, DENO_JOBS: Deno.env.get("DENO_JOBS") ?? String(JOBS) },
     stdin: "null",
   }).spawn();
   for (const signal of ["SIGINT", "SIGTERM"]) {
