@@ -1,6 +1,6 @@
 import { toBytes } from "../base/bytes.ts";
 
-/** The shortest limit among the systems, less the closing NUL, so that a path works on them all. */
+/** The lowest limit of any supported system, less the terminating NUL. */
 const MAX_SOCKET_PATH = 103;
 
 export type Address =
@@ -17,7 +17,7 @@ export class AddressInUse extends AddressError {
   override name = "AddressInUse";
 }
 
-/** Reads `unix!PATH` or `tcp!HOST!PORT`. To a listener, port 0 means any free port. */
+/** Parses `unix!PATH` or `tcp!HOST!PORT`. For a listener, port 0 means any free port. */
 export function parseAddress(text: string): Address {
   const path = /^unix!([^\0]+)$/.exec(text)?.[1];
   if (path !== undefined) return { transport: "unix", path };

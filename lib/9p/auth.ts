@@ -2,7 +2,7 @@ import { concat, NO_BYTES, toBytes } from "../base/bytes.ts";
 import { ERRORS, NinepError } from "./errors.ts";
 import type { OpenFile } from "./node.ts";
 
-/** The size of a nonce, and of a proof. */
+/** The size in bytes of a nonce, and of a proof. */
 export const AUTH_UNIT = 32;
 
 type Role = "client" | "server";
@@ -23,7 +23,7 @@ async function hmac(token: string, message: Uint8Array[]): Promise<Uint8Array> {
   return new Uint8Array(await crypto.subtle.sign("HMAC", key, concat(message)));
 }
 
-/** The role is signed too, so that neither side's proof can be played back as the other's. */
+/** The role is signed too, so that neither side's proof can be replayed as the other's. */
 export function proof(
   token: string,
   role: Role,
@@ -33,20 +33,20 @@ export function proof(
   return hmac(token, [toBytes(`9p-hmac-1 ${role}`), serverNonce, clientNonce]);
 }
 
-/** Takes the same time wherever the two differ. */
+/** Compares in constant time. */
 export function sameProof(expected: Uint8Array, given: Uint8Array): boolean {
   let difference = expected.length ^ given.length;
   expected.forEach((byte, at) => difference |= byte ^ (given[at] ?? 0));
   return difference === 0;
 }
 
-/** Compares digests, so that timing tells nothing of the token, not even its length. */
+/** Compares digests, so that timing reveals nothing about the token, not even its length. */
 export async function isToken(token: string, given: string): Promise<boolean> {
   return sameProof(await hmac(token, [toBytes(token)]), await hmac(token, [toBytes(given)]));
 }
 
 /**
- * The server's side of an afid. The client proves itself first, so a stranger who connects gets
+ * The server's side of an afid. The client sends its proof first, so an unauthenticated peer gets
  * nothing to test guesses against. Each afid allows one attempt.
  */
 export class Challenge implements OpenFile {

@@ -40,21 +40,21 @@ class Input {
 }
 
 class Output {
-  #room = new Uint8Array(64);
+  #buffer = new Uint8Array(64);
   #at = 0;
 
   get bytes(): Uint8Array {
-    return this.#room.subarray(0, this.#at);
+    return this.#buffer.subarray(0, this.#at);
   }
 
   put(bytes: Uint8Array): void {
-    this.#makeRoom(bytes.length);
-    this.#room.set(bytes, this.#at);
+    this.#reserve(bytes.length);
+    this.#buffer.set(bytes, this.#at);
     this.#at += bytes.length;
   }
 
   integer(width: number, value: number): void {
-    this.#makeRoom(width);
+    this.#reserve(width);
     this.#store(this.#at, width, value);
     this.#at += width;
   }
@@ -71,14 +71,14 @@ class Output {
     if (!Number.isInteger(value) || value < 0 || value >= 256 ** width) {
       throw new RangeError(`${value} does not fit a 9P field of ${width} bytes`);
     }
-    for (let byte = 0; byte < width; byte++) this.#room[at + byte] = value >>> (8 * byte);
+    for (let byte = 0; byte < width; byte++) this.#buffer[at + byte] = value >>> (8 * byte);
   }
 
-  #makeRoom(count: number): void {
-    if (this.#at + count <= this.#room.length) return;
-    const larger = new Uint8Array(Math.max(this.#at + count, this.#room.length * 2));
+  #reserve(count: number): void {
+    if (this.#at + count <= this.#buffer.length) return;
+    const larger = new Uint8Array(Math.max(this.#at + count, this.#buffer.length * 2));
     larger.set(this.bytes);
-    this.#room = larger;
+    this.#buffer = larger;
   }
 }
 
@@ -226,7 +226,7 @@ export function encodeEntry(stat: Stat): Uint8Array {
   return output.bytes;
 }
 
-/** The entries in what was read from a directory. */
+/** Decodes the stat entries read from a directory. */
 export function decodeEntries(bytes: Uint8Array): Stat[] {
   const input = new Input(bytes);
   const entries: Stat[] = [];

@@ -12,7 +12,7 @@ export const ERRORS = {
   badFid: "Bad file descriptor",
 } as const;
 
-/** An Rerror. A handler throws one to choose the exact text; the client throws what it was sent. */
+/** An Rerror. A handler throws one to set the exact text, and the client throws the one it got. */
 export class NinepError extends Error {
   override name = "NinepError";
 }
@@ -22,7 +22,7 @@ export class ConnectionLost extends Error {
   override name = "ConnectionLost";
 }
 
-/** Bytes that are not 9P. */
+/** The peer sent bytes that are not valid 9P. */
 export class ProtocolError extends Error {
   override name = "ProtocolError";
 }

@@ -4,7 +4,7 @@ export const NO_FID = 0xffffffff;
 export const MAX_MESSAGE = 1 << 20;
 export const MIN_MESSAGE = 256;
 export const MAX_WALK = 16;
-/** What a read or write needs beside its data. */
+/** The bytes of a read or write message that are not data. */
 export const IO_HEADER = 24;
 
 export const OPEN = { read: 0, write: 1, both: 2, execute: 3, truncate: 0x10, removeOnClose: 0x40 };

@@ -1,6 +1,6 @@
 /**
- * What a served tree is made of. Handlers never see tags or fids. Most trees need only the kit in
- * files.ts and directories.ts.
+ * The nodes of a served tree. Handlers never see tags or fids. Most trees need only the builders in
+ * server/files.ts and server/directories.ts.
  *
  * A handler that throws a NinepError sends that text. Any other error from a write, a close or a
  * rename is sent as `Invalid argument: MESSAGE`, from a read as `i/o error: MESSAGE`, and from the
@@ -16,35 +16,35 @@ export interface NodeBase {
   /** Permission bits. The owner's are checked at open. */
   readonly mode: number;
   /**
-   * A permanent id, unique in its directory, from which the qid is made. Without one the name
-   * serves, or, for a node that can be renamed or removed, this very object.
+   * A permanent id, unique in its directory, from which the qid is made. The default is the name,
+   * or the object's identity for a node that can be renamed or removed.
    */
   readonly id?: string;
   /** Milliseconds since 1970. */
   modified?(): number;
-  /** Whatever lies below a removable directory can be "removed" without effect, for `rm -r`. */
+  /** Removing a descendant of a removable directory succeeds and does nothing, for `rm -r`. */
   remove?(): Awaitable<unknown>;
-  /** The name is valid, differs from the present one, and is free, but see `replaces`. */
+  /** `name` is valid, differs from the current name, and is not taken (but see `replaces`). */
   rename?(name: string): Awaitable<unknown>;
 }
 
 export interface DirectoryNode extends NodeBase {
   readonly kind: "directory";
   list(): Awaitable<Iterable<Node>>;
-  /** The name is valid: never empty, `.` or `..`, and without a slash. */
+  /** `name` is valid: never empty, `.` or `..`, and without a slash. */
   lookup(name: string): Awaitable<Node | undefined>;
-  /** The name is valid, and `lookup` did not find it. */
+  /** `name` is valid, and `lookup` did not find it. */
   create?(name: string, kind: Node["kind"], mode: number): Awaitable<Node>;
 }
 
 export interface FileNode extends NodeBase {
   readonly kind: "file";
-  /** Its `rename` may be given the name of another file, and replaces it, as editors expect. */
+  /** When true, `rename` may be given another file's name and replaces it, as editors expect. */
   readonly replaces?: boolean;
   length?(): Awaitable<number>;
-  /** A Twstat to length 0. Without this handler a writable file accepts it and does nothing. */
+  /** Handles a Twstat to length 0. Without it, a writable file ignores truncation. */
   truncate?(): Awaitable<unknown>;
-  /** The mode allows this access. Mounts open files just to look, so cause no effect here. */
+  /** Permissions are already checked. Must have no side effect: mounts open files just to look. */
   open(opening: Opening): Awaitable<OpenFile>;
 }
 
@@ -52,7 +52,7 @@ export interface Opening {
   readonly read: boolean;
   readonly write: boolean;
   readonly truncate: boolean;
-  /** Declares how many bytes this open file now keeps. Throws past the connection's allowance. */
+  /** Sets how many bytes this open file keeps in memory. Throws past the connection's limit. */
   hold(bytes: number): void;
 }
 
@@ -62,18 +62,18 @@ export interface Opening {
  */
 export interface OpenFile {
   /**
-   * At most `count` bytes; none means EOF. The signal aborts on a flush, a clunk or a lost
-   * connection. Heed it only to stop waiting: what is returned is still sent.
+   * Returns at most `count` bytes; none means EOF. The signal aborts on a flush, a clunk or a lost
+   * connection. Use it only to stop waiting: returned data is still sent.
    */
   read?(offset: number, count: number, signal: AbortSignal): Awaitable<Uint8Array>;
-  /** Takes all of `data`, which is never empty and may be kept, or throws. */
+  /** Accepts all of `data` or throws. `data` is never empty, and the handler may keep it. */
   write?(offset: number, data: Uint8Array, signal: AbortSignal): Awaitable<unknown>;
   /**
-   * Called at a clunk, and answered after. Not called if the connection failed, nor if a write did;
-   * the writes after a failed one then fail too, so that none is accepted only to be dropped.
+   * Called at a clunk, before the reply. Not called after a lost connection or a failed write.
+   * Writes after a failed one fail too, so that no write is accepted and then dropped.
    */
   commit?(): Awaitable<unknown>;
-  /** This file copes with a write that it refused: later writes and `commit` go ahead. */
+  /** When true, a failed write does not prevent later writes or `commit`. */
   readonly recovers?: boolean;
   /** Always called, once and last. */
   release?(): Awaitable<unknown>;

@@ -7,18 +7,18 @@ import { MAX_MESSAGE } from "./messages.ts";
 
 const READ_SIZE = 64 * 1024;
 
-/** `tag` is known when it arrived together with the size. */
+/** A frame's size is out of range. `tag` is set if it arrived in the same read as the size. */
 export class BadSize extends ProtocolError {
   constructor(size: number, limit: number, readonly tag: number | undefined) {
     super(`a 9P message claims ${size} bytes, outside ${FRAME_HEADER} to ${describeSize(limit)}`);
   }
 }
 
-/** Whole frames over a byte stream. Frames sent in one tick go out in one write. */
+/** Sends and receives 9P frames on a byte stream. Frames sent in one tick share one write. */
 export class MessageStream {
   /** The largest frame to accept. */
   maxFrame = MAX_MESSAGE;
-  /** Bytes given to `send` that the stream has not yet taken. */
+  /** Bytes passed to `send` that are not yet written to the stream. */
   unsent = 0;
   #queue: Uint8Array[] = [];
   #sending: Promise<void> | undefined;
@@ -72,7 +72,7 @@ export class MessageStream {
     this.#sending ??= this.#sendQueued();
   }
 
-  /** Resolves when all is written, or never will be. */
+  /** Resolves when every queued frame is written, or the stream has closed. */
   async drained(): Promise<void> {
     await this.#sending;
   }
@@ -84,7 +84,7 @@ export class MessageStream {
     try {
       this.stream.close();
     } catch {
-      // Its owner closed it first.
+      // The stream was already closed.
     }
   }
 

@@ -1,7 +1,7 @@
 const SMALLEST_KEPT = 16 * 1024;
 const MOST_KEPT_BYTES = 8 * 1024 * 1024;
 
-/** Recycles large buffers. Fresh memory costs more than a copy, and garbage piles up to 64 MB. */
+/** Recycles large buffers: allocating costs more than a copy, and V8 lets 64 MB of them pile up. */
 export class BufferPool {
   #spare: ArrayBufferLike[] = [];
 
@@ -13,7 +13,7 @@ export class BufferPool {
     return new Uint8Array(buffer, 0, length);
   }
 
-  /** Takes back the whole buffer that `view` is a part of. */
+  /** Returns the whole buffer behind the given view to the pool. */
   give({ buffer }: Uint8Array): void {
     if (buffer.byteLength < SMALLEST_KEPT) return;
     this.#spare.push(buffer);

@@ -29,9 +29,9 @@ export function describeSize(bytes: number): string {
     : `${bytes} bytes`;
 }
 
-/** Bytes that grow by doubling, so that many small writes stay linear. */
+/** A buffer that grows by doubling, so that many small writes take linear time. */
 export class ByteBuffer {
-  #room = new Uint8Array(0);
+  #buffer = new Uint8Array(0);
   #length = 0;
 
   get length(): number {
@@ -39,25 +39,25 @@ export class ByteBuffer {
   }
 
   get bytes(): Uint8Array {
-    return this.#room.subarray(0, this.#length);
+    return this.#buffer.subarray(0, this.#length);
   }
 
   /** A gap before `offset` reads as zeros. */
   write(data: Uint8Array, offset = this.#length): void {
     const end = offset + data.length;
-    if (end > this.#room.length) {
-      const larger = new Uint8Array(Math.max(end, this.#room.length * 2));
+    if (end > this.#buffer.length) {
+      const larger = new Uint8Array(Math.max(end, this.#buffer.length * 2));
       larger.set(this.bytes);
-      this.#room = larger;
+      this.#buffer = larger;
     }
-    this.#room.set(data, offset);
+    this.#buffer.set(data, offset);
     this.#length = Math.max(this.#length, end);
   }
 
-  /** Hands over the contents and starts afresh. */
+  /** Returns the contents and empties the buffer. */
   take(): Uint8Array {
     const { bytes } = this;
-    this.#room = new Uint8Array(0);
+    this.#buffer = new Uint8Array(0);
     this.#length = 0;
     return bytes;
   }
@@ -68,7 +68,7 @@ export function writeAllSync(sink: { writeSync(data: Uint8Array): number }, data
   for (let done = 0; done < bytes.length;) done += sink.writeSync(bytes.subarray(done));
 }
 
-/** In hex. It uses Web Crypto, because loading node:crypto costs a short command milliseconds. */
+/** Returns hex. Uses Web Crypto, because loading node:crypto adds milliseconds to start-up. */
 export async function sha256(content: Content): Promise<string> {
   const digest = await crypto.subtle.digest("SHA-256", toBytes(content) as BufferSource);
   return new Uint8Array(digest).toHex();

@@ -1,4 +1,4 @@
-/** A failure that the user can mend. Its message gives the cause and the fix; no stack is shown. */
+/** A failure that the user can fix. Its message gives the cause and the fix; no stack is shown. */
 export class UserError extends Error {
   constructor(message: string, readonly exitCode: number = 1) {
     super(message);
@@ -17,7 +17,7 @@ export function messageOf(error: unknown): string {
 
 /** The result of `action`, or undefined when it throws: for probes, where failure is an answer. */
 export function attempt<T>(action: () => T): T | undefined {
-  // Most of what a failed probe costs is a stack trace that nobody reads.
+  // Capturing the stack trace is most of the cost of a failed probe, and it is never used.
   const { stackTraceLimit } = Error;
   Error.stackTraceLimit = 0;
   try {

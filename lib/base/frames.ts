@@ -7,7 +7,7 @@ import { attempt } from "./errors.ts";
 
 export const PREFIX_BYTES = 8;
 export const MAX_BODY_BYTES = 16 * 1024 * 1024;
-/** The default bound on a header. A call to toolsrv, which carries a whole policy, has its own. */
+/** The default limit on a header. Calls to toolsrv carry a whole policy, and set a higher one. */
 const MAX_HEADER_BYTES = 4 * 1024 * 1024;
 
 export interface Frame {
@@ -23,7 +23,7 @@ function checkLengths(headerBytes: number, bodyBytes: number, maxHeaderBytes: nu
   );
 }
 
-/** The part of a frame that comes before its body, so that a large body need not be copied. */
+/** Encodes the prefix and header only, so that a large body can be sent without a copy. */
 export function encodeHead(
   header: object,
   bodyBytes: number,
@@ -74,12 +74,12 @@ export class FrameDecoder {
     } = {},
   ) {}
 
-  /** How many bytes of the unfinished frame have come. */
+  /** The bytes received so far of the incomplete frame. */
   get received(): number {
     return this.#filled + (this.#part === this.#prefix ? 0 : PREFIX_BYTES);
   }
 
-  /** The whole length of the unfinished frame, or 0 until its prefix has come. */
+  /** The total length of the incomplete frame, or 0 until its prefix has arrived. */
   get length(): number {
     return this.#part === this.#prefix ? 0 : PREFIX_BYTES + this.#part.length;
   }
@@ -106,7 +106,7 @@ export class FrameDecoder {
     }
   }
 
-  /** As `push`, where the bytes hold one frame and no more. Returns the frame once it is whole. */
+  /** Like `push`, for input that holds exactly one frame. Returns the frame once it is complete. */
   pushSingle(chunk: Uint8Array): Frame | undefined {
     const [frame, extra] = this.push(chunk);
     if (extra || (frame && this.received > 0)) throw new Error("bytes follow the end of the frame");

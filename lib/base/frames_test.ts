@@ -29,11 +29,11 @@ Deno.test("frames survive being split anywhere", () => {
         sent.flatMap(({ header, body }) => [...encodeFrame(header, body)]),
       );
       const decoder = new FrameDecoder();
-      const heard = [];
+      const received = [];
       for (let at = 0; at < bytes.length; at += step) {
-        heard.push(...decoder.push(bytes.subarray(at, at + step)));
+        received.push(...decoder.push(bytes.subarray(at, at + step)));
       }
-      assert.deepEqual(heard, sent.map((each) => ({ ...each })));
+      assert.deepEqual(received, sent.map((each) => ({ ...each })));
     }),
     { seed: 2 },
   );

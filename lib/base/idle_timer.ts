@@ -1,6 +1,6 @@
 import { MAX_DELAY_MS } from "./waiting.ts";
 
-/** Calls `onIdle` once nothing has held it for `ms`, and `busy` says no. */
+/** Calls `onIdle` once there has been no `hold` for `ms`, and `busy` returns false. */
 export class IdleTimer {
   #holds = 0;
   #lastUse = performance.now();
@@ -15,12 +15,12 @@ export class IdleTimer {
     this.#checkIn(ms);
   }
 
-  /** Whether `onIdle` was called, and nothing has held it since. */
+  /** True when `onIdle` was called, and there has been no `hold` since. */
   get expired(): boolean {
     return this.#state === "expired";
   }
 
-  /** Returns the function that lets go. While the timer is watching, neither touches a timer. */
+  /** Postpones idleness until the returned function is called. Resets no running timer. */
   hold(): () => void {
     this.#holds++;
     if (this.expired) {
@@ -49,7 +49,7 @@ export class IdleTimer {
   async #check(): Promise<void> {
     if (this.#remainingMs() <= 0 && await this.busy()) this.#lastUse = performance.now();
     if (this.#state === "cancelled") return;
-    // Asked again, because a call may have come during the wait for `busy`.
+    // Computed again, because `hold` may have been called while `busy` was awaited.
     const remainingMs = this.#remainingMs();
     if (remainingMs > 0) return this.#checkIn(remainingMs);
     this.#state = "expired";

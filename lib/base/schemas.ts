@@ -12,7 +12,7 @@ export interface Fault {
   readonly message: string;
 }
 
-/** Enough to mend a file in one go, and few enough to read. */
+/** Enough to fix a file in one pass, and few enough to read. */
 const MAX_FAULTS = 10;
 
 /** Lists the keys that the object at `path` takes, for the message on an unknown key. */
@@ -28,7 +28,7 @@ function issueFaults(issue: z.core.$ZodIssue, above: Fault["path"], known?: Know
   }
   if (issue.code === "invalid_key") return inner(issue.issues);
   if (issue.code === "invalid_union") {
-    // The alternative that got furthest is the one that the writer meant.
+    // Report the alternative that matched deepest, which is the one that the author meant.
     const deep = inner(issue.errors.flat()).filter((fault) => fault.path.length > path.length);
     if (deep.length > 0) return deep;
   }

@@ -1,7 +1,7 @@
 import { attempt } from "./errors.ts";
 import type { ByteStream } from "./streams.ts";
 
-/** A byte stream whose two directions end separately. A `Deno.TcpConn` is one. */
+/** A byte stream that can be half-closed, such as a `Deno.TcpConn`. */
 export interface Socket extends ByteStream {
   closeWrite(): Promise<void>;
 }
@@ -13,12 +13,12 @@ export async function writeAll(to: Pick<Socket, "write">, data: Uint8Array): Pro
   for (let done = 0; done < data.length;) done += await to.write(data.subarray(done));
 }
 
-/** Copies to the end, and passes the end on. */
+/** Copies until EOF, then half-closes `to`. */
 export async function copy(from: Socket, to: Socket): Promise<void> {
   let buffer = new Uint8Array(FIRST_BUFFER_BYTES);
   for (let count; (count = await from.read(buffer)) !== null;) {
     await writeAll(to, buffer.subarray(0, count));
-    // Most connections are small; only a download earns a large buffer.
+    // Most connections carry little, so the buffer grows only when a read fills it.
     if (count === buffer.length && count < LARGEST_BUFFER_BYTES) buffer = new Uint8Array(count * 2);
   }
   await to.closeWrite().catch(() => {});

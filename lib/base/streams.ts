@@ -1,7 +1,7 @@
 import { NO_BYTES } from "./bytes.ts";
 import { ignore } from "./errors.ts";
 
-/** A `Deno.Conn` is one. Closing it ends a pending read, and may throw when done twice. */
+/** A stream such as a `Deno.Conn`. `close` ends a pending read, and may throw if called twice. */
 export interface ByteStream {
   read(into: Uint8Array): Promise<number | null>;
   write(bytes: Uint8Array): Promise<number>;

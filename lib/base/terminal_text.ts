@@ -1,7 +1,7 @@
 // deno-lint-ignore no-control-regex
 const UNPRINTABLE = /[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g;
 
-/** `text` with control and direction characters spelled out, so a terminal obeys none of them. */
+/** Escapes control and bidirectional characters, so that a terminal interprets none of them. */
 export function inert(text: string): string {
   return text.replaceAll("\r\n", "\n").replace(UNPRINTABLE, (character) => {
     const code = character.charCodeAt(0);
@@ -9,7 +9,7 @@ export function inert(text: string): string {
   });
 }
 
-/** At most `limit` UTF-16 units of `text`, and a mark where more followed. */
+/** Truncates `text` to `limit` UTF-16 units, and appends an ellipsis if it was longer. */
 export function clip(text: string, limit: number): string {
   return text.length > limit ? `${text.slice(0, limit).toWellFormed()}…` : text;
 }

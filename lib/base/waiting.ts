@@ -1,4 +1,4 @@
-/** `work`, unless `signal` aborts first. The work itself goes on. */
+/** Waits for `work`, but rejects if `signal` aborts first. The work itself is not cancelled. */
 export function unlessAborted<T>(work: Promise<T>, signal?: AbortSignal): Promise<T> {
   if (!signal) return work;
   return new Promise((resolve, reject) => {

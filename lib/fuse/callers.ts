@@ -1,7 +1,7 @@
-/** Who may use the mount. A sandbox runs as the same user, so the kernel's own check lets it in. */
+/** Decides who may use the mount. The kernel's check admits sandboxes, which run as this user. */
 import { attempt } from "../base/errors.ts";
 
-function traitsOf(pid: number | "self") {
+function readStatus(pid: number | "self") {
   const status = Deno.readTextFileSync(`/proc/${pid}/status`);
   const field = (name: string) => new RegExp(`^${name}:\\t(.*)$`, "m").exec(status)?.[1];
   const filters = Number(field("Seccomp_filters") ?? field("Seccomp") ?? 0);
@@ -15,16 +15,16 @@ function traitsOf(pid: number | "self") {
 }
 
 /**
- * Every sandbox has a PID namespace of its own, or a seccomp filter under no_new_privs, and can shed
- * neither. So whoever is more confined than this process in either way is refused, as is a caller
- * that cannot be examined. So is `server`, which would wait for its own answer, and a
- * child that still has its name: it waits for that one to change directory and start its program.
+ * Every sandbox has its own PID namespace, or a seccomp filter under no_new_privs, and can drop
+ * neither. So a caller is refused if it is more confined than this process in either way, or cannot
+ * be examined. Also refused, to avoid deadlock: the `server` process, and a child of it that has
+ * not yet called exec, since the server blocks while that child changes directory.
  */
 export function unconfinedCallers(server: number | undefined): (pid: number) => boolean {
-  const own = traitsOf("self");
-  const serverName = server && attempt(() => traitsOf(server).name);
+  const own = readStatus("self");
+  const serverName = server && attempt(() => readStatus(server).name);
   return (pid) => {
-    const caller = attempt(() => traitsOf(pid));
+    const caller = attempt(() => readStatus(pid));
     if (!caller || (caller.parent === server && caller.name === serverName)) return false;
     return caller.process !== server && caller.process !== own.process &&
       caller.pidDepth <= own.pidDepth && caller.ownFilters <= own.ownFilters;

@@ -2,7 +2,7 @@
 import { concat, toBytes } from "../base/bytes.ts";
 
 const MAX_WRITE = 128 << 10;
-/** The kernel refuses a read into less than the largest write and its headers. */
+/** The kernel refuses a read buffer smaller than the largest write plus its headers. */
 export const MAX_REQUEST = MAX_WRITE + 4096;
 export const ROOT = 1n;
 
@@ -63,7 +63,7 @@ export function decodeHeader(frame: Uint8Array): FuseHeader {
   return { unique, node, pid: view.getUint32(32, true) };
 }
 
-/** Throws for a frame that is cut short, and for a name that is not UTF-8. */
+/** Throws for a truncated frame, and for a name that is not UTF-8. */
 export function decodeOperation(frame: Uint8Array) {
   const body = frame.subarray(IN_HEADER);
   const view = viewOf(body);
@@ -133,7 +133,7 @@ export function decodeOperation(frame: Uint8Array) {
 
 export type Operation = ReturnType<typeof decodeOperation>;
 
-/** A structure of `size` bytes from its fields by offset: a bigint takes 64 bits, a number 32. */
+/** Encodes a struct of `size` bytes from fields by offset: a bigint takes 64 bits, a number 32. */
 function struct(size: number, fields: Record<number, number | bigint> = {}): Uint8Array {
   const view = new DataView(new ArrayBuffer(size));
   for (const [at, value] of Object.entries(fields)) {
@@ -177,7 +177,7 @@ function attributeFields(of: Attributes): Uint8Array {
   });
 }
 
-// Every time of validity is left at zero, so the kernel caches no name and no attribute.
+// Every cache timeout is left at zero, so the kernel caches no name and no attribute.
 export const encodeAttributes = (of: Attributes): Uint8Array =>
   concat([struct(16), attributeFields(of)]);
 export const encodeEntry = (of: Attributes): Uint8Array =>
@@ -189,7 +189,7 @@ export const encodeStatfs = (): Uint8Array => struct(80, { 40: 4096, 44: 255, 48
 
 export type DirentBuffer = readonly (readonly [name: string, Attributes])[];
 
-/** The whole entries, from number `offset` on, that fit in `size` bytes. */
+/** Encodes as many entries, from index `offset` on, as fit in `size` bytes. */
 export function encodeListing(listing: DirentBuffer, offset: number, size: number): Uint8Array {
   const records: Uint8Array[] = [];
   for (let index = offset; index < listing.length; index++) {

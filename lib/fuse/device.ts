@@ -1,4 +1,4 @@
-/** The descriptor of /dev/fuse, which none of Deno's own streams accept. */
+/** Reads and writes /dev/fuse through libc, since Deno's streams cannot wrap a raw descriptor. */
 import { bindLibc, checked, EAGAIN, EINTR, ENOENT, errno, libc, POLLIN } from "../host/ffi/libc.ts";
 import { linuxLibc, O_NONBLOCK } from "../host/ffi/libc_linux.ts";
 import { MAX_REQUEST } from "./codec.ts";
@@ -8,7 +8,7 @@ const waiting = bindLibc({
 });
 
 const [F_SETFL, ENODEV] = [4, 19];
-/** A stream of requests must leave the event loop its turns. */
+/** How many requests to read before yielding to the event loop. */
 const BATCH = 64;
 
 /** Yields each request, until the file system is unmounted. */

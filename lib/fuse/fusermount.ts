@@ -1,4 +1,4 @@
-/** Mounts and unmounts through fusermount3, which holds the privilege. */
+/** Mounts and unmounts through the setuid program fusermount3. */
 import { homedir } from "node:os";
 import { UserError } from "../base/errors.ts";
 import { addressOf, bindLibc, checked, EINTR, errno, libc } from "../host/ffi/libc.ts";
@@ -16,7 +16,7 @@ const [AF_UNIX, SOCK_STREAM, SCM_RIGHTS, MSG_CMSG_CLOEXEC] = [1, 1, 1, 0x4000000
 const STDERR = 2;
 
 export function findFusermount(): string {
-  // A setuid program has no place in a home, where workspaces are.
+  // Never use one under the home directory, where a tool may have planted it in a workspace.
   const program = findHostProgram("fusermount3", [homedir()].filter((home) => home !== "/"));
   if (program) return program;
   throw new UserError("a mount needs fusermount3; install the package fuse3");
@@ -62,8 +62,8 @@ export async function unmount(program: string, folder: string): Promise<void> {
 }
 
 /**
- * Leaves a shell that unmounts when this process dies, unless the function returned was called.
- * fusermount3's own auto_unmount first probes the mount, and leaves it if that goes wrong.
+ * Starts a shell that unmounts when this process dies, unless the returned function was called.
+ * fusermount3's own auto_unmount probes the mount first, and does not unmount if the probe fails.
  */
 export function unmountAtDeath(program: string, folder: string): () => Promise<void> {
   const keeper = new Deno.Command("/bin/sh", {

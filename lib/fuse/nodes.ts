@@ -13,13 +13,13 @@ export function attributesOf(stat: Stat): Attributes {
   };
 }
 
-/** The names of the nodes that the kernel remembers. It holds no fid, as those are rationed. */
+/** Maps the kernel's node ids to names. Holds no fids, since a connection has a limited number. */
 export class Nodes {
   readonly #known = new Map<bigint, { parent: bigint; name: string; lookups: bigint }>();
 
   constructor(private readonly client: Client) {}
 
-  /** Counts one more reference by the kernel. */
+  /** Records a lookup, which adds one to the kernel's reference count of the node. */
   enter(parent: bigint, name: string, stat: Stat): Attributes {
     const found = attributesOf(stat);
     const lookups = (this.#known.get(found.node)?.lookups ?? 0n) + 1n;
@@ -37,7 +37,7 @@ export class Nodes {
     if (known) known.name = name;
   }
 
-  /** Refuses a node whose name another client has since given to something else. */
+  /** Returns the node's path and stat. Throws ESTALE if that path now names another file. */
   async locate(node: bigint): Promise<{ path: string[]; stat: Stat }> {
     const path: string[] = [];
     for (let at = node; at !== ROOT;) {

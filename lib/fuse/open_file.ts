@@ -4,12 +4,12 @@ import { concat, NO_BYTES } from "../base/bytes.ts";
 import { Mutex } from "../base/mutex.ts";
 
 /**
- * What commits a write: a `text` is closed, a `request` has its answer read, which is kept for the
- * reads that follow, and a `stream` needs nothing.
+ * How writes are committed: a `text` file is closed, a `request` file has its answer read and kept
+ * for later reads, and a `stream` needs no commit.
  */
 export type Manner = "text" | "request" | "stream";
 
-/** A file that a process has open. It outlives its fid, since only closing a fid commits. */
+/** A file that a process has open. Committing closes its fid, so the fid is reopened on demand. */
 export class MountedFile {
   #file: RemoteFile | undefined;
   #written = false;
@@ -25,7 +25,7 @@ export class MountedFile {
     this.#file = first;
   }
 
-  /** Follows the file through a rename by another client. */
+  /** Stats by fid, which still works after another client has renamed the file. */
   stat(): Promise<Stat> | undefined {
     return this.#file?.stat();
   }
@@ -37,7 +37,7 @@ export class MountedFile {
       this.#answer = this.#answer.subarray(part.length);
       return part;
     }
-    // Only sent in turn: a read may block for good, and must hold up no write or close.
+    // The mutex covers only the send: a read may block forever, and must not block write or close.
     const { data } = await this.#mutex.run(async () => ({
       data: (await this.#opened()).read(offset, { count, signal }),
     }));
@@ -48,7 +48,7 @@ export class MountedFile {
     return this.#mutex.run(async () => {
       const file = await this.#opened();
       if (this.how.appends) {
-        // The kernel's idea of the length misses what other clients have added.
+        // The kernel's cached length omits what other clients have appended.
         offset = this.#written ? this.#end : Number((await file.stat()).length);
       }
       this.#written = true;
@@ -57,7 +57,7 @@ export class MountedFile {
     });
   }
 
-  /** Does nothing unless something was written: a shell closes a copy before it writes at all. */
+  /** Does nothing before a write, since a shell closes a duplicate descriptor before it writes. */
   commit(): Promise<void> {
     return this.#mutex.run(async () => {
       const file = this.#file;

@@ -1,4 +1,4 @@
-/** Takes the kernel's requests, decides who may ask, and sends every reply. */
+/** The FUSE request loop: reads requests, checks the caller, and sends every reply. */
 import { ERRORS, NinepError } from "../9p/errors.ts";
 import { attempt } from "../base/errors.ts";
 import {
@@ -13,7 +13,7 @@ import {
 import { requestsOf, sendReply } from "./device.ts";
 import type { TreeFilesystem } from "./tree_filesystem.ts";
 
-/** Any handled signal interrupts, and a read that is about to succeed may have taken something. */
+/** Any handled signal interrupts a read, and aborting one about to succeed could lose its data. */
 const INTERRUPT_GRACE_MS = 100;
 
 const CODES: [string, FuseError["code"]][] = [
@@ -28,13 +28,13 @@ const CODES: [string, FuseError["code"]][] = [
   [ERRORS.badFid, "EBADF"],
 ];
 
-function refusalFor(error: unknown): FuseError {
+function toFuseError(error: unknown): FuseError {
   if (error instanceof FuseError) return error;
   const text = error instanceof NinepError ? error.message : "";
   return new FuseError(CODES.find(([start]) => text.startsWith(start))?.[1] ?? "EIO");
 }
 
-/** These tell nothing of the tree, or finish what an admitted caller began. */
+/** Requests that reveal nothing about the tree, or that finish what an admitted caller began. */
 function isOpenToAll({ node }: FuseHeader, { op }: Operation): boolean {
   return ["init", "statfs", "flush", "release", "unknown"].includes(op) ||
     (op === "getattr" && node === ROOT);
@@ -42,7 +42,7 @@ function isOpenToAll({ node }: FuseHeader, { op }: Operation): boolean {
 
 export interface ServeOptions {
   admits(pid: number): boolean;
-  /** Told of a failure that has more to say than its errno. */
+  /** Called for an error whose message says more than the errno that the caller gets. */
   onError(operation: string, error: unknown): void;
 }
 
@@ -63,7 +63,7 @@ export async function serveFuse(
       if (!isOpenToAll(header, request) && !admits(header.pid)) throw new FuseError("EACCES");
       result = await filesystem.answer(header.node, request, control.signal);
     } catch (error) {
-      result = refusalFor(error);
+      result = toFuseError(error);
       const explains = result !== error && ["EINVAL", "EIO"].includes(result.code);
       if (request && explains) onError(request.op, error);
     }

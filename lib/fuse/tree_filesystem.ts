@@ -32,7 +32,7 @@ export class TreeFilesystem {
   readonly #listings = new Map<bigint, DirentBuffer>();
   #lastHandle = 0n;
 
-  /** `root` is kept, so that looking at the mount point never waits for the server. */
+  /** `root` is cached, so that a stat of the mount point never waits for the server. */
   constructor(
     private readonly client: Client,
     private readonly root: Attributes,
@@ -45,7 +45,7 @@ export class TreeFilesystem {
     this.#nodes.forget(node, count);
   }
 
-  /** The body of the reply. Only a read heeds the signal: a caller would repeat anything else. */
+  /** Returns the reply's body. Only reads are interruptible: a caller would retry the others. */
   async answer(node: bigint, request: Operation, signal: AbortSignal): Promise<Uint8Array> {
     const [client, nodes] = [this.client, this.#nodes];
     switch (request.op) {
@@ -60,7 +60,7 @@ export class TreeFilesystem {
       case "getattr":
         return encodeAttributes(await this.#attributes(node));
       case "setattr":
-        // Modes, owners and times are the tree's to choose. Refusing them would fail cp and editors.
+        // Changes of mode, owner and time are ignored. Refusing them would break cp and editors.
         if (request.size !== undefined) await this.#truncate(node, request.size);
         return encodeAttributes(await this.#attributes(node));
       case "access":
@@ -80,7 +80,7 @@ export class TreeFilesystem {
         await this.#remove(await nodes.pathIn(node, request.name));
         return NO_BYTES;
       case "rename": {
-        // 9P renames within a directory only. This error makes mv copy.
+        // 9P renames only within a directory. EXDEV makes mv fall back to copying.
         if (request.toNode !== node) throw new FuseError("EXDEV");
         const path = await nodes.pathIn(node, request.name);
         const moved = attributesOf(await client.stat(path));

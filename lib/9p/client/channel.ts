@@ -9,11 +9,11 @@ interface Call {
   readonly request: Request;
   resolve(reply: Reply): void;
   reject(error: unknown): void;
-  /** Its tag stays taken until the Rflush, whether or not a reply comes first. */
+  /** A flushed call keeps its tag until the Rflush, whether or not a reply comes first. */
   flushed: boolean;
 }
 
-/** Hands out numbers from 0, reusing those given back. */
+/** Allocates fid or tag numbers from 0, and reuses those that were freed. */
 export class NumberPool {
   readonly #free: number[] = [];
   #next = 0;
@@ -27,7 +27,7 @@ export class NumberPool {
   }
 }
 
-/** A client's side of the wire: matches replies to requests, and trusts none of them. */
+/** The client's message layer: matches each reply to its request, and validates it. */
 export class Channel {
   /** Resolves, with the reason, when the connection has ended. */
   readonly closed: Promise<ConnectionLost>;
@@ -54,7 +54,7 @@ export class Channel {
     return new Promise<Reply>((resolve, reject) => {
       if (this.#lost) throw this.#lost;
       signal?.throwIfAborted();
-      // Half of the tags are kept back, so that every call can be flushed.
+      // Half of the tags are reserved for Tflush, so that every call can be flushed.
       if (request.type !== "Tflush" && this.#calls.size >= NO_TAG >> 1) {
         throw new RangeError("too many 9P requests are in flight; wait for some");
       }

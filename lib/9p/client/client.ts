@@ -22,13 +22,13 @@ import { type CallOptions, type ReadAllOptions, RemoteFile } from "./remote_file
 const UNAME = "none";
 
 export interface AttachOptions extends CallOptions {
-  /** Proved through Tauth and never sent. The server must prove it too, or attaching fails. */
+  /** A shared secret that is never sent. Both sides must prove through Tauth that they have it. */
   token?: string;
   aname?: string;
   msize?: number;
 }
 
-/** `replace` is `write` with truncation, as the shell's `>` opens. */
+/** `replace` is `write` with truncation, like the shell's `>`. */
 export type OpenMode = "read" | "write" | "both" | "replace";
 const MODES = { ...OPEN, replace: OPEN.write | OPEN.truncate };
 
@@ -36,8 +36,8 @@ const MODES = { ...OPEN, replace: OPEN.write | OPEN.truncate };
 export type Path = string | readonly string[];
 
 /**
- * A 9P client. A refusal rejects with NinepError, and a lost connection with ConnectionLost. It
- * uses a fid before its walk is answered, which the server in this folder allows.
+ * A 9P client. An Rerror rejects with NinepError, and a lost connection with ConnectionLost. It
+ * uses a fid before its walk is answered, which the server in lib/9p/server allows.
  */
 export class Client {
   readonly #fids = new NumberPool();
@@ -45,11 +45,11 @@ export class Client {
 
   private constructor(readonly channel: Channel) {}
 
-  /** Takes over the stream, and closes it on failure. */
+  /** Takes ownership of the stream, and closes it if attaching fails. */
   static async attach(stream: ByteStream, options: AttachOptions = {}): Promise<Client> {
     const client = new Client(new Channel(stream));
     try {
-      await client.#greet(options);
+      await client.#handshake(options);
       return client;
     } catch (error) {
       await client.close();
@@ -66,7 +66,7 @@ export class Client {
     return this.channel.lost === undefined;
   }
 
-  /** Hangs up. What was written to a file that is still open is discarded. */
+  /** Closes the connection. Writes to a file that is still open are discarded. */
   async close(): Promise<void> {
     this.channel.end(new ConnectionLost("the 9P connection is closed"));
     await this.closed;
@@ -76,9 +76,9 @@ export class Client {
     return this.close();
   }
 
-  /** Starts to open a file, and returns it for use in the same round trip. Always close it. */
+  /** Returns a file before its open is answered, to save a round trip. The caller must close it. */
   file(path: Path, mode: OpenMode = "read", { signal }: CallOptions = {}): RemoteFile {
-    return this.#reach(
+    return this.#walkTo(
       namesOf(path),
       signal,
       (fid) => this.channel.call({ type: "Topen", fid, mode: MODES[mode] }, signal),
@@ -89,7 +89,7 @@ export class Client {
     return whenReady(this.file(path, mode, options));
   }
 
-  /** Creates a file that is then open to read and write, or a directory, open to read. */
+  /** Creates and opens a file for reading and writing, or a directory for reading. */
   create(path: Path, options: CallOptions & { directory?: boolean } = {}): Promise<RemoteFile> {
     const { directory, signal } = options;
     const names = namesOf(path);
@@ -97,7 +97,7 @@ export class Client {
     const [perm, mode] = directory ? [MODE_DIRECTORY + 0o777, OPEN.read] : [0o666, OPEN.both];
     const send = (fid: number) =>
       this.channel.call({ type: "Tcreate", fid, name, perm, mode }, signal);
-    return whenReady(this.#reach(names, signal, send));
+    return whenReady(this.#walkTo(names, signal, send));
   }
 
   async readFile(path: Path, options?: ReadAllOptions): Promise<Uint8Array> {
@@ -109,7 +109,7 @@ export class Client {
     return toText(await this.readFile(path, options));
   }
 
-  /** Opens, writes and closes in one round trip. Resolves once the server has taken the text. */
+  /** Opens, writes and closes in one round trip. Resolves once the text is committed. */
   async writeFile(path: Path, content: Content, options: CallOptions = {}): Promise<void> {
     options.signal?.throwIfAborted();
     const file = this.file(path, "replace", options);
@@ -142,30 +142,30 @@ export class Client {
   }
 
   async stat(path: Path, options: CallOptions = {}): Promise<Stat> {
-    using file = this.#reach(namesOf(path), options.signal);
+    using file = this.#walkTo(namesOf(path), options.signal);
     return await file.stat(options);
   }
 
   async remove(path: Path, { signal }: CallOptions = {}): Promise<void> {
-    await inOrder([this.#reach(namesOf(path), signal).remove()], signal);
+    await inOrder([this.#walkTo(namesOf(path), signal).remove()], signal);
   }
 
   /** Gives the file another name in the same directory. */
   async rename(path: Path, name: string, options: CallOptions = {}): Promise<void> {
     if (!isValidName(name)) throw new NinepError(ERRORS.invalid);
-    using file = this.#reach(namesOf(path), options.signal);
+    using file = this.#walkTo(namesOf(path), options.signal);
     await file.wstat({ ...UNCHANGED, name }, options);
   }
 
   /** Walks a new fid to `names`, and sends `next` for it without waiting. */
-  #reach(
+  #walkTo(
     names: string[],
     signal: AbortSignal | undefined,
     next?: (fid: number) => Promise<unknown>,
   ): RemoteFile {
     const steps: Promise<unknown>[] = [];
     let from: RemoteFile | undefined;
-    // A long path takes a new fid for each walk: if one fails, nothing can act on a place halfway.
+    // Each walk of a long path gets a new fid, so a failed one leaves no fid at a partial path.
     for (let at = 0;; at += MAX_WALK) {
       const part = names.slice(at, at + MAX_WALK);
       const newfid = this.#fids.take();
@@ -186,7 +186,9 @@ export class Client {
     return new RemoteFile(this.channel, fid, ready, () => this.#fids.give(fid));
   }
 
-  async #greet({ token, aname = "", msize = MAX_MESSAGE, signal }: AttachOptions): Promise<void> {
+  async #handshake(
+    { token, aname = "", msize = MAX_MESSAGE, signal }: AttachOptions,
+  ): Promise<void> {
     if (token === "") throw new AuthenticationFailed("the token is empty");
     const agreed = await this.channel.call({ type: "Tversion", msize, version: VERSION }, signal);
     if (agreed.version !== VERSION || agreed.msize > msize || agreed.msize < MIN_MESSAGE) {
@@ -241,7 +243,7 @@ async function whenReady(file: RemoteFile): Promise<RemoteFile> {
   }
 }
 
-/** Fails with the first step that fails: those after it only report the consequence. */
+/** Rejects with the earliest step's error, since later steps fail only as a consequence. */
 async function inOrder(steps: Promise<unknown>[], signal?: AbortSignal): Promise<void> {
   const aborted = Promise.withResolvers<never>();
   const abort = () => aborted.reject(signal?.reason);

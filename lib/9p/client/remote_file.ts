@@ -32,12 +32,12 @@ export class RemoteFile {
     ready.catch(ignore);
   }
 
-  /** The most that one read or write carries. */
+  /** The most bytes that one Tread or Twrite carries. */
   get iounit(): number {
     return this.channel.wire.maxFrame - IO_HEADER;
   }
 
-  /** One read. No bytes means EOF. */
+  /** Sends one Tread. An empty result means EOF. */
   async read(
     offset: number,
     { count = this.iounit, signal }: CallOptions & { count?: number } = {},
@@ -56,7 +56,6 @@ export class RemoteFile {
     }
   }
 
-  /** Reads from the start until EOF. */
   async readAll({ limit = DEFAULT_READ_LIMIT, signal }: ReadAllOptions = {}): Promise<Uint8Array> {
     const parts: Uint8Array[] = [];
     let size = 0;
@@ -112,7 +111,7 @@ export class RemoteFile {
     return removal;
   }
 
-  /** Closes without waiting, for a file whose close decides nothing. */
+  /** Closes without waiting for the reply. Use `close` when its result matters. */
   [Symbol.dispose](): void {
     this.close().catch(ignore);
   }
@@ -122,7 +121,7 @@ export class RemoteFile {
   }
 
   async #use<Result>(send: (fid: number) => Promise<Result>): Promise<Result> {
-    // The number may belong to another file by now.
+    // After a close, the fid's number may belong to another file.
     if (this.#closing) throw new Error("this 9P file is closed");
     const result = send(this.fid);
     result.catch(ignore);

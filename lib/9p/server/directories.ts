@@ -1,13 +1,13 @@
 import type { DirectoryNode, Node, NodeBase } from "../node.ts";
 
-/** What every declaration in the kit may say. */
+/** The options common to every file and directory builder. */
 export interface Declaration extends Omit<NodeBase, "name" | "mode"> {
-  /** A function, for a node that can be renamed. */
+  /** Pass a function if the node can be renamed. */
   name: string | (() => string);
   mode?: number;
 }
 
-/** Joins what every node declares to what its kind adds. */
+/** Builds a node from the common options and the members of its kind. */
 export function declare<Rest extends object>(
   { name, mode, id, modified, remove, rename }: Declaration,
   usualMode: number,
@@ -40,7 +40,7 @@ export function directory(spec: Directory): DirectoryNode {
 
 export type DynamicDirectory = Declaration & Pick<DirectoryNode, "list" | "lookup" | "create">;
 
-/** A directory that is asked each time. A walk calls only `lookup`. */
+/** A directory whose children may change. A walk calls `lookup`, and never `list`. */
 export function dynamicDirectory(spec: DynamicDirectory): DirectoryNode {
   const { list, lookup, create } = spec;
   const mode = create || spec.remove ? 0o777 : 0o555;

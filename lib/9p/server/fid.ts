@@ -4,65 +4,65 @@ import { ERRORS, invalidArgument, NinepError } from "../errors.ts";
 import { MODE_DIRECTORY, OPEN } from "../messages.ts";
 import type { Awaitable, OpenFile, Opening } from "../node.ts";
 import { openListing } from "./listing.ts";
-import type { TreePosition } from "./place.ts";
+import type { TreePosition } from "./tree_position.ts";
 
 /** One fid: where it points, what it has open, and the order of the requests on it. */
 export class Fid {
-  /** Set by `spoil`. */
+  /** Set by `rejectWrite`. Every later read or write fails with it. */
   #refusal: NinepError | undefined;
-  #place: TreePosition | undefined;
+  #position: TreePosition | undefined;
   #open: { file: OpenFile; read: boolean; write: boolean; removeOnClose: boolean } | undefined;
-  #turn: Promise<unknown> = Promise.resolve();
+  #lastExclusive: Promise<unknown> = Promise.resolve();
   #reads: Set<AbortController> | undefined;
-  /** Why what was written will not be committed. */
+  /** Once a write has failed, later writes fail too and nothing is committed. */
   #failedWrite: { error: unknown } | undefined;
   #held = 0;
   #ended = false;
 
-  /** `account` is told of each change in the bytes held, and throws to refuse it. */
+  /** `account` is called with each change in the bytes held, and throws to refuse it. */
   constructor(private readonly account: (change: number) => void) {}
 
-  /** Runs after the earlier exclusive requests, and holds up no later one. */
+  /** Runs `action` after the earlier exclusive requests, without blocking later requests. */
   shared<Result>(action: () => Awaitable<Result>): Promise<Result> {
-    return this.#turn.then(action);
+    return this.#lastExclusive.then(action);
   }
 
-  /** Runs after the earlier exclusive requests, and ends before any later request starts. */
+  /** Runs `action` after the earlier exclusive requests, and blocks later ones until it ends. */
   exclusive<Result>(action: () => Awaitable<Result>): Promise<Result> {
     const result = this.shared(action);
-    this.#turn = result.catch(ignore);
+    this.#lastExclusive = result.catch(ignore);
     return result;
   }
 
   get established(): boolean {
-    return this.#place !== undefined || this.#open !== undefined;
+    return this.#position !== undefined || this.#open !== undefined;
   }
 
   /** Throws for an afid, and for a fid whose walk or attach failed. */
-  get place(): TreePosition {
-    if (!this.#place) throw new NinepError(ERRORS.badFid);
-    return this.#place;
+  get position(): TreePosition {
+    if (!this.#position) throw new NinepError(ERRORS.badFid);
+    return this.#position;
   }
 
-  get unopenedPlace(): TreePosition {
+  get unopenedPosition(): TreePosition {
     if (this.#open) throw new NinepError(ERRORS.badFid);
-    return this.place;
+    return this.position;
   }
 
   get file(): OpenFile | undefined {
     return this.#open?.file;
   }
 
-  moveTo(place: TreePosition): void {
-    this.#place = place;
+  moveTo(position: TreePosition): void {
+    this.#position = position;
   }
 
   becomeAfid(file: OpenFile): void {
     this.#open = { file, read: true, write: true, removeOnClose: false };
   }
 
-  /** A write was refused before its turn, so what follows it would leave a hole in the text. */
-  spoil(refusal: NinepError): void {
+  /** Records a write that the server refused on arrival. Later writes would leave a gap. */
+  rejectWrite(refusal: NinepError): void {
     this.exclusive(() => {
       this.#refusal = refusal;
       this.#failedWrite = { error: refusal };
@@ -70,20 +70,22 @@ export class Fid {
   }
 
   async open(mode: number): Promise<void> {
-    const place = this.unopenedPlace;
+    const position = this.unopenedPosition;
     const access = accessOf(mode);
-    if (place.node.kind === "directory" && changes(mode)) throw new NinepError(ERRORS.isDirectory);
+    if (position.node.kind === "directory" && changes(mode)) {
+      throw new NinepError(ERRORS.isDirectory);
+    }
     const needs = (access.read ? 0o400 : 0) | (changes(mode) ? 0o200 : 0) |
       ((mode & 3) === OPEN.execute ? 0o100 : 0);
-    if (!place.allows(needs) || (access.removeOnClose && !place.removable)) {
+    if (!position.allows(needs) || (access.removeOnClose && !position.removable)) {
       throw new NinepError(ERRORS.denied);
     }
-    await this.#openAt(place, mode);
+    await this.#openAt(position, mode);
   }
 
   /** As in Unix, the new file's own mode does not limit this first open. */
   async create(name: string, perm: number, mode: number): Promise<void> {
-    const parent = this.unopenedPlace;
+    const parent = this.unopenedPosition;
     if (perm >= MODE_DIRECTORY && changes(mode)) throw new NinepError(ERRORS.isDirectory);
     await this.#openAt(await parent.create(name, perm), mode);
   }
@@ -124,17 +126,17 @@ export class Fid {
       this.#ended = true;
       await open?.file.release?.();
     }
-    if (how === "remove" || open?.removeOnClose) await this.place.remove();
+    if (how === "remove" || open?.removeOnClose) await this.position.remove();
   }
 
-  async #openAt(place: TreePosition, mode: number): Promise<void> {
+  async #openAt(position: TreePosition, mode: number): Promise<void> {
     const access = accessOf(mode);
     const opening: Opening = { ...access, hold: (bytes) => this.#hold(bytes) };
-    const { node } = place;
+    const { node } = position;
     const file = node.kind === "file"
       ? await node.open(opening)
-      : openListing(place, node, opening);
-    this.#place = place;
+      : openListing(position, node, opening);
+    this.#position = position;
     this.#open = { ...access, file };
   }
 

@@ -16,12 +16,12 @@ import {
 import type { DirectoryNode } from "../node.ts";
 import { Fid } from "./fid.ts";
 import { LIMITS } from "./limits.ts";
-import { TreePosition } from "./place.ts";
+import { TreePosition } from "./tree_position.ts";
 
 const DROP_BATCH = 1024;
 
 export interface Auth {
-  /** Clients must prove, through Tauth, that they hold it. */
+  /** Clients must prove, through Tauth, that they have this token. */
   token: string;
   /** Also admit a client that sends the token itself as aname, as stock clients must. */
   acceptAname?: boolean;
@@ -54,12 +54,12 @@ export class FidTable {
       case "Topen":
         return fid.exclusive(async () => {
           await fid.open(request.mode);
-          return { type: "Ropen", qid: fid.place.qid, iounit };
+          return { type: "Ropen", qid: fid.position.qid, iounit };
         });
       case "Tcreate":
         return fid.exclusive(async () => {
           await fid.create(request.name, request.perm, request.mode);
-          return { type: "Rcreate", qid: fid.place.qid, iounit };
+          return { type: "Rcreate", qid: fid.position.qid, iounit };
         });
       case "Tread": {
         const count = Math.min(request.count, iounit);
@@ -70,9 +70,9 @@ export class FidTable {
         await fid.exclusive(() => fid.write(request.offset, request.data, control.signal));
         return { type: "Rwrite", count: request.data.length };
       case "Tstat":
-        return { type: "Rstat", stat: await fid.shared(() => fid.place.stat()) };
+        return { type: "Rstat", stat: await fid.shared(() => fid.position.stat()) };
       case "Twstat":
-        await fid.exclusive(() => fid.place.change(request.stat));
+        await fid.exclusive(() => fid.position.change(request.stat));
         return { type: "Rwstat" };
       case "Tclunk":
         this.#fids.delete(request.fid);
@@ -85,8 +85,8 @@ export class FidTable {
     }
   }
 
-  spoil(number: number, refusal: NinepError): void {
-    this.#fids.get(number)?.spoil(refusal);
+  rejectWrite(number: number, refusal: NinepError): void {
+    this.#fids.get(number)?.rejectWrite(refusal);
   }
 
   /** Releases every fid, committing nothing. */
@@ -95,7 +95,7 @@ export class FidTable {
     this.#fids.clear();
     const batches: Promise<unknown>[] = [];
     while (fids.length > 0) {
-      // All at once, a full table would need more memory to end than it took to hold.
+      // Released in batches: all at once, a full table would need more memory than it holds.
       if (batches.length > 0) await setImmediate();
       const ends = fids.splice(0, DROP_BATCH)
         .map((fid) => fid.exclusive(() => fid.end("drop")).catch(onError));
@@ -123,7 +123,7 @@ export class FidTable {
         throw new NinepError(ERRORS.denied);
       }
       fid.moveTo(new TreePosition(this.root));
-      return { type: "Rattach", qid: fid.place.qid };
+      return { type: "Rattach", qid: fid.position.qid };
     });
   }
 
@@ -135,23 +135,23 @@ export class FidTable {
     if (names.length > MAX_WALK) throw new NinepError(ERRORS.invalid);
     const walk = async (start: TreePosition, target: Fid): Promise<Reply> => {
       const qids: Qid[] = [];
-      let place = start;
+      let position = start;
       try {
-        for (const name of names) qids.push((place = await place.step(name)).qid);
-        target.moveTo(place);
+        for (const name of names) qids.push((position = await position.step(name)).qid);
+        target.moveTo(position);
       } catch (error) {
         if (qids.length === 0) throw error;
       }
       return { type: "Rwalk", qids };
     };
-    if (newfid === fid) return from.exclusive(() => walk(from.unopenedPlace, from));
+    if (newfid === fid) return from.exclusive(() => walk(from.unopenedPosition, from));
     // The manual forbids walking from an open fid, but a clone leaves that fid as it was.
-    const start = from.shared(() => from.place);
+    const start = from.shared(() => from.position);
     start.catch(ignore);
     return this.#establish(newfid, async (target) => walk(await start, target));
   }
 
-  /** Takes a number at once, and gives it back unless `setUp` makes a fid of it. */
+  /** Reserves the fid's number at once, and frees it again if `setUp` fails to establish it. */
   #establish(number: number, setUp: (fid: Fid) => Promise<Reply>): Promise<Reply> {
     if (number === NO_FID || this.#fids.has(number)) throw new NinepError(ERRORS.badFid);
     if (this.#fids.size >= LIMITS.fids) {

@@ -24,7 +24,7 @@ const request = fc.oneof(
 );
 const STEPS = { "/": { d: "d", f: "f", "..": "/" }, d: { f: "f", "..": "/" }, f: {} };
 
-/** The fid rules, stated again apart from the server: whether a request succeeds. */
+/** An independent model of the fid rules: predicts whether a request succeeds. */
 function predict(fids, { type, fid, newfid, names, mode }) {
   const held = fids.get(fid);
   if (type === "Tattach") return !held && !!fids.set(fid, { at: "/" });

@@ -13,7 +13,7 @@ import { type Declaration, declare } from "./directories.ts";
 const DEFAULT_LIMIT = 1 << 20;
 const NEWLINE = 0x0a;
 
-/** Makes a file's text. It may block until the signal aborts. */
+/** Produces a file's content. It may block until the signal aborts. */
 export type Generate = (signal: AbortSignal) => Awaitable<Content>;
 
 export interface Limited extends Declaration {
@@ -30,19 +30,19 @@ export function customFile(spec: CustomFile, usualMode = 0o666): FileNode {
 }
 
 export interface TextFile extends Limited {
-  /** Called by each read at offset 0; later offsets see that snapshot. Absent: reads empty. */
+  /** Called by each read at offset 0; later offsets see that snapshot. Default: empty. */
   read?: Generate;
-  /** Given all that was written, if anything was, at close. Absent: the file is read-only. */
+  /** Called at close with all that was written, if anything was. Absent: the file is read-only. */
   take?(text: string): Awaitable<unknown>;
-  /** Sees the text so far, which may end anywhere, and throws to fail the write. */
+  /** Called after each write with the text so far, which may be partial. Throws to fail it. */
   check?(textSoFar: string): Awaitable<unknown>;
 }
 
-/** Generated text, and text that is taken whole at close. */
+/** A file whose text is generated on read, and whose written text is delivered at close. */
 export function textFile(spec: TextFile): FileNode {
   const open = (opening: Opening): OpenFile => {
     const written = new ByteBuffer();
-    const [holdRead, holdWritten] = shareHold(opening);
+    const [holdRead, holdWritten] = splitHold(opening);
     return {
       read: snapshots(spec.read, holdRead),
       async write(_offset, data) {
@@ -58,16 +58,16 @@ export function textFile(spec: TextFile): FileNode {
 
 export interface LineFile extends Limited {
   read?: Generate;
-  /** Called for each line that is not blank, without its end. Throwing fails the write. */
+  /** Called for each non-blank line, without its line ending. Throwing fails the write. */
   onLine(line: string, signal: AbortSignal): Awaitable<unknown>;
 }
 
-/** Acts on each line as it is written. A last line with no newline acts at close. */
+/** Calls `onLine` for each line as it is written, and at close for an unterminated last line. */
 export function lineFile(spec: LineFile): FileNode {
   const open = (opening: Opening): OpenFile => {
     const line = new ByteBuffer();
-    const [holdRead, holdWritten] = shareHold(opening);
-    // The rest of a line that was refused as too long must not act as a line of its own.
+    const [holdRead, holdWritten] = splitHold(opening);
+    // After a line is refused as too long, its remainder must not count as a new line.
     let skipping = false;
     const act = (signal: AbortSignal) => {
       const text = toText(line.take()).replace(/\r?\n$/, "");
@@ -103,16 +103,16 @@ export function lineFile(spec: LineFile): FileNode {
 
 export interface GrowingFile extends Declaration {
   length(): Awaitable<number>;
-  /** The range lies within the length, and is not empty. */
+  /** The range is not empty, and lies within the file's length. */
   read(offset: number, count: number): Awaitable<Uint8Array>;
   /**
-   * Makes a read at the end block. Resolves once the length exceeds `offset` (at once, if it
-   * already does) or never will, which reads as EOF. Rejects when the signal aborts.
+   * If present, a read at the end blocks on it. Resolves once the length exceeds `offset`, or at
+   * the final EOF. Rejects when the signal aborts.
    */
   waitPast?(offset: number, signal: AbortSignal): Promise<unknown>;
 }
 
-/** A read-only file that only grows, has its true length and is read by offset. */
+/** A read-only, append-only file that reports its length and is read by offset. */
 export function growingFile(spec: GrowingFile): FileNode {
   const file: OpenFile = {
     async read(offset, count, signal) {
@@ -129,17 +129,17 @@ export function growingFile(spec: GrowingFile): FileNode {
 }
 
 export interface RequestFile extends Limited, Pick<TextFile, "check"> {
-  /** What the file reads as until it is written. */
+  /** The file's content before any request is written. */
   read?: Generate;
-  /** Called once for what was written: by the first read after it, or else at close. */
+  /** Called once for each request: at the first read after its writes, or else at close. */
   answer(request: string, signal: AbortSignal): Awaitable<Content>;
 }
 
-/** Write a request, then read its answer to EOF, whatever the offsets. The fid can then ask again. */
+/** Write a request, then read its answer to EOF. Offsets are ignored, and the fid can be reused. */
 export function requestFile(spec: RequestFile): FileNode {
   const open = (opening: Opening): OpenFile => {
     const request = new ByteBuffer();
-    const [holdRead, holdWritten] = shareHold(opening);
+    const [holdRead, holdWritten] = splitHold(opening);
     const readUnwritten = snapshots(spec.read, holdRead);
     let refusal: { error: unknown } | undefined;
     let answer: Promise<{ unread: Uint8Array }> | undefined;
@@ -188,7 +188,7 @@ export interface StoredFile extends Limited, Pick<FileNode, "length" | "replaces
 export function storedFile(spec: StoredFile): FileNode {
   const load = async () => toBytes(await spec.load());
   const open = (opening: Opening): OpenFile => {
-    const [holdRead, holdWritten] = shareHold(opening);
+    const [holdRead, holdWritten] = splitHold(opening);
     const readSaved = snapshots(load, holdRead);
     let draft = opening.truncate ? new ByteBuffer() : undefined;
     return {
@@ -228,8 +228,8 @@ function snapshots(generate: Generate | undefined, hold: Opening["hold"]) {
   };
 }
 
-/** One account for what an open file keeps to be read, and one for what was written to it. */
-function shareHold({ hold }: Opening): [Opening["hold"], Opening["hold"]] {
+/** Splits an open file's memory accounting in two: read snapshots, and written text. */
+function splitHold({ hold }: Opening): [Opening["hold"], Opening["hold"]] {
   let read = 0;
   let written = 0;
   return [

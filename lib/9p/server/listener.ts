@@ -16,28 +16,28 @@ const ACCEPT_RETRY_MS = 100;
 const TCP_LIMITS = { connections: 256, attachMs: 10_000 };
 
 export interface ListenOptions extends ServeOptions {
-  /** Told the number of open connections each time it changes. */
+  /** Called with the number of open connections each time it changes. */
   onConnections?(count: number): void;
-  /** Anyone may reach a TCP port, so its connections are counted, and must attach in time. */
+  /** Anyone may reach a TCP port, so its connections are limited, and must attach in time. */
   tcpLimits?: typeof TCP_LIMITS;
 }
 
 export interface Server {
-  /** With the real port, where port 0 was asked for. */
+  /** Has the assigned port, if port 0 was requested. */
   readonly address: Address;
-  /** Stops listening, removes the socket, and closes each connection in an orderly way. */
+  /** Stops listening, removes the socket, and closes each connection gracefully. */
   close(): Promise<void>;
 }
 
-/** Listens, replacing a socket that nobody answers. A new socket has mode 0600. */
+/** Listens at `address`, replacing a stale socket file. A new socket has mode 0600. */
 export async function listen(address: Address): Promise<Deno.Listener> {
   const where = formatAddress(address);
   try {
     if (address.transport === "tcp") return Deno.listen(address);
     checkSocketPath(address.path);
     await removeDeadSocket(address);
-    // A chmod alone would leave a moment in which another user could connect. The mask is the
-    // whole process's, so it spares the owner's bits: another thread may be making a folder.
+    // A chmod alone would leave a moment in which another user could connect. The umask is
+    // process-wide, so it leaves the owner's bits: another thread may be creating a folder.
     const mask = Deno.umask(0o077);
     try {
       const listener = Deno.listen(address);
@@ -74,7 +74,7 @@ async function removeDeadSocket(address: Address & { transport: "unix" }): Promi
   throw new Deno.errors.AddrInUse();
 }
 
-/** Serves a tree to every connection of a listener, which it takes over. */
+/** Serves a tree to every connection of `listener`, and takes ownership of the listener. */
 export function serveListener(
   listener: Deno.Listener,
   root: DirectoryNode,
@@ -86,12 +86,12 @@ export function serveListener(
 
   const limits = options.tcpLimits ?? TCP_LIMITS;
 
-  /** Drops the oldest that has not attached, so that idle strangers cannot lock users out. */
+  /** Drops the oldest unattached connection, so that idle peers cannot lock users out. */
   function makeRoom(): boolean {
     if (connections.size < limits.connections) return true;
-    const stranger = [...connections].find(({ attached }) => !attached);
-    stranger?.close();
-    return stranger !== undefined && connections.delete(stranger);
+    const unattached = [...connections].find(({ attached }) => !attached);
+    unattached?.close();
+    return unattached !== undefined && connections.delete(unattached);
   }
 
   function admit(stream: Deno.Conn): void {
@@ -119,7 +119,7 @@ export function serveListener(
         admit(await listener.accept());
       } catch (error) {
         if (closing || error instanceof Deno.errors.BadResource) return;
-        // Out of descriptors, most likely; that passes as connections end.
+        // Most likely out of descriptors, which resolves itself as connections close.
         options.onError?.(error);
         await delay(ACCEPT_RETRY_MS);
       }

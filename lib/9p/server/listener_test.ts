@@ -7,7 +7,7 @@ import { directory } from "./directories.ts";
 import { textFile } from "./files.ts";
 import { listen, serveListener } from "./listener.ts";
 
-function socketPlace() {
+function tempSocket() {
   const folder = Deno.makeTempDirSync({ dir: "/tmp" });
   const path = `${folder}/socket`;
   const remove = () => Deno.removeSync(folder, { recursive: true });
@@ -24,8 +24,8 @@ Deno.test("addresses: are parsed, or refused with the right form", () => {
 });
 
 Deno.test("listen: replaces only a socket that nobody answers", async () => {
-  using place = socketPlace();
-  const { path, address } = place;
+  using socket = tempSocket();
+  const { path, address } = socket;
   Deno.writeTextFileSync(path, "keep");
   await assert.rejects(listen(address), /is not a socket/);
   assert.equal(Deno.readTextFileSync(path), "keep");

@@ -3,14 +3,14 @@ import { ignore } from "../../base/errors.ts";
 import { encodeEntry } from "../codec.ts";
 import { ERRORS, NinepError } from "../errors.ts";
 import type { DirectoryNode, Node, OpenFile, Opening } from "../node.ts";
-import { TreePosition } from "./place.ts";
+import { TreePosition } from "./tree_position.ts";
 
-/** A rough cost of keeping one child for later reads. */
+/** The approximate memory cost of one child kept for later reads. */
 const BYTES_A_CHILD = 64;
 
-/** An open directory. It is listed at offset 0, and read in whole entries from there on. */
+/** Opens a directory. A read at offset 0 lists it anew, and each read returns whole entries. */
 export function openListing(
-  place: TreePosition,
+  position: TreePosition,
   directory: DirectoryNode,
   opening: Opening,
 ): OpenFile {
@@ -29,8 +29,8 @@ export function openListing(
     const entries = new ByteBuffer();
     let index = next;
     for (; index < children.length; index++) {
-      // A child that has gone since the listing must not hide the rest.
-      const stat = await new TreePosition(children[index]!, place).stat().catch(ignore);
+      // Skip a child that was removed since the listing, so that the rest are still returned.
+      const stat = await new TreePosition(children[index]!, position).stat().catch(ignore);
       if (!stat) continue;
       const entry = encodeEntry(stat);
       if (entries.length + entry.length > count) break;

@@ -1,6 +1,7 @@
 import { setImmediate } from "node:timers/promises";
 import { toBytes, toText } from "../../base/bytes.ts";
 import { messageOf } from "../../base/errors.ts";
+import { settlesWithin } from "../../base/waiting.ts";
 import type { ByteStream } from "../../base/streams.ts";
 import { decode, encode, tagOf } from "../codec.ts";
 import { ERRORS, invalidArgument, NinepError } from "../errors.ts";
@@ -24,7 +25,7 @@ const GRACE_MS = 1000;
 
 export interface ServeOptions {
   auth?: Auth;
-  /** Told what a user may never see: a failed close, or a handler's error sent as `i/o error`. */
+  /** Gets errors that a user may never see: a failed close, or one sent as a bare `i/o error`. */
   onError?(error: unknown): void;
 }
 
@@ -33,7 +34,7 @@ export interface ClientConnection {
   readonly closed: Promise<void>;
   /** Whether an attach has succeeded, which proves the token where one is needed. */
   readonly attached: boolean;
-  /** Takes no more requests, interrupts blocked reads, sends the last replies and hangs up. */
+  /** Stops reading requests, interrupts blocked reads, sends the last replies and disconnects. */
   close(): Promise<void>;
 }
 
@@ -59,25 +60,25 @@ interface Pending {
   flushed: boolean;
 }
 
-/** Tags, versions, flushes and flow control. Every reply leaves through `#send`. */
+/** Handles tags, versions, flushes and flow control. Every reply goes through `#send`. */
 class ServedConnection implements ClientConnection {
   readonly closed: Promise<void>;
   attached = false;
   readonly #pending = new Map<number, Pending>();
-  /** Unlike `#pending`, this keeps the requests that will get no answer. */
+  /** All unfinished requests. Unlike `#pending`, it includes those that will get no reply. */
   readonly #running = new Set<Promise<void>>();
   readonly #stopped = Promise.withResolvers<void>();
   #fids: FidTable | undefined;
   #closing = false;
   #writingBytes = 0;
-  #askedBytes = 0;
+  #readingBytes = 0;
 
   constructor(
     private readonly wire: MessageStream,
     private readonly root: DirectoryNode,
     private readonly options: ServeOptions,
   ) {
-    this.#receive().catch((error) => this.#sayWhy(error)).finally(this.#stopped.resolve);
+    this.#receive().catch((error) => this.#replyToBadSize(error)).finally(this.#stopped.resolve);
     this.closed = this.#stopped.promise.then(() => this.#shutDown());
   }
 
@@ -90,19 +91,19 @@ class ServedConnection implements ClientConnection {
   async #shutDown(): Promise<void> {
     this.#closing = true;
     this.#interruptAll();
-    await withinGrace(Promise.all(this.#running).then(() => this.wire.drained()));
+    await settlesWithin(Promise.all(this.#running).then(() => this.wire.drained()), GRACE_MS);
     this.wire.close();
     this.#reset();
-    await withinGrace(Promise.all(this.#running));
+    await settlesWithin(Promise.all(this.#running), GRACE_MS);
   }
 
   async #receive(): Promise<void> {
     for await (const frame of this.wire.frames()) {
       if (this.#closing) return;
       this.#dispatch(frame);
-      if (this.#askedBytes > LIMITS.pauseBytes) {
-        // Lets the reads so far finish, so that their replies are counted before more are begun.
-        this.#askedBytes = 0;
+      if (this.#readingBytes > LIMITS.pauseBytes) {
+        // Let the started reads finish, so that their replies count before more are started.
+        this.#readingBytes = 0;
         await setImmediate();
       }
       if (this.wire.unsent > LIMITS.pauseBytes) await this.wire.drained();
@@ -110,7 +111,7 @@ class ServedConnection implements ClientConnection {
     }
   }
 
-  #sayWhy(error: unknown): void {
+  #replyToBadSize(error: unknown): void {
     if (!(error instanceof BadSize) || error.tag === undefined) return;
     this.#send(error.tag, { type: "Rerror", ename: invalidArgument(error.message).message });
   }
@@ -143,14 +144,14 @@ class ServedConnection implements ClientConnection {
   }
 
   #admit(tag: number, request: Request, fids: FidTable): void {
-    // These only ever give something back, so a client at the limit can still get below it.
+    // These requests only free resources, so they are admitted even at the limit.
     const frees = ["Tflush", "Tclunk", "Tremove"].includes(request.type);
     let problem: string;
     if (this.#pending.has(tag)) problem = `tag ${tag} is in use`;
     else if (frees || this.#running.size < LIMITS.requests) return;
     else problem = `a connection may have ${LIMITS.requests} requests in flight; wait for some`;
     const refusal = invalidArgument(problem);
-    if (request.type === "Twrite") fids.spoil(request.fid, refusal);
+    if (request.type === "Twrite") fids.rejectWrite(request.fid, refusal);
     throw refusal;
   }
 
@@ -165,9 +166,9 @@ class ServedConnection implements ClientConnection {
     const pending: Pending = { type, control, settled: Promise.withResolvers(), flushed: false };
     const work = type === "Tflush" ? this.#flush(request.oldtag) : fids.answer(request, control);
     this.#pending.set(tag, pending);
-    if (type === "Tread") this.#askedBytes += Math.min(request.count, this.wire.maxFrame);
+    if (type === "Tread") this.#readingBytes += Math.min(request.count, this.wire.maxFrame);
     else this.#writingBytes += size;
-    const running = work.catch((error) => this.#explain(error, pending)).then((reply) => {
+    const running = work.catch((error) => this.#errorReply(error, pending)).then((reply) => {
       this.#running.delete(running);
       if (type !== "Tread") this.#writingBytes -= size;
       if (this.#pending.get(tag) === pending) {
@@ -180,19 +181,20 @@ class ServedConnection implements ClientConnection {
     this.#running.add(running);
   }
 
-  /** Waits for the old request, whose reply must go first if it took effect. */
+  /** Waits for the flushed request: if it took effect, its reply must precede the Rflush. */
   async #flush(oldtag: number): Promise<Reply> {
     const old = this.#pending.get(oldtag);
     if (old) {
       old.flushed = true;
       old.control.abort();
-      await (old.type === "Tread" ? withinGrace(old.settled.promise) : old.settled.promise);
+      const { promise } = old.settled;
+      await (old.type === "Tread" ? settlesWithin(promise, GRACE_MS) : promise);
       if (this.#pending.get(oldtag) === old) this.#pending.delete(oldtag);
     }
     return { type: "Rflush" };
   }
 
-  #explain(error: unknown, { type, control, flushed }: Pending): Reply | undefined {
+  #errorReply(error: unknown, { type, control, flushed }: Pending): Reply | undefined {
     const refuse = (ename: string): Reply => ({ type: "Rerror", ename });
     const closes = type === "Tclunk" || type === "Tremove";
     const chosen = error instanceof NinepError;
@@ -245,7 +247,7 @@ class ServedConnection implements ClientConnection {
     try {
       this.options.onError?.(error);
     } catch {
-      // A log that cannot be written must not cost the client its reply.
+      // A failure to log must not keep the reply from being sent.
     }
   }
 }
@@ -256,11 +258,4 @@ function isRequest(message: NinepMessage): message is Request {
 
 function shorten({ type, ename }: NinepMessage<"Rerror">, room: number): Reply {
   return { type, ename: toText(toBytes(ename).subarray(0, room)) };
-}
-
-async function withinGrace(work: Promise<unknown>): Promise<void> {
-  const late = Promise.withResolvers<void>();
-  const timer = setTimeout(late.resolve, GRACE_MS);
-  await Promise.race([work, late.promise]);
-  clearTimeout(timer);
 }

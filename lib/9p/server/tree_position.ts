@@ -16,7 +16,7 @@ const MAX_NAME = 255;
 const objectIds = new WeakMap<Node, number>();
 let lastObjectId = 0;
 
-/** A node and the way to it. Holds the rules for names, qids, stat, create, remove and wstat. */
+/** A node and its parents. Implements names, qids, stat, create, remove and wstat. */
 export class TreePosition {
   readonly qid: Qid;
 
@@ -73,7 +73,7 @@ export class TreePosition {
     await this.node.remove?.();
   }
 
-  /** Checks every change before it makes any. Times and muid are accepted and ignored. */
+  /** Applies a Twstat, after validating all of it. Times and muid are accepted and ignored. */
   async change(wanted: Stat): Promise<void> {
     const { node, parent } = this;
     const renames = wanted.name !== "" && wanted.name !== (parent ? node.name : "/");
@@ -112,7 +112,7 @@ function identityOf(node: Node): string {
   return `object ${objectIds.get(node)}`;
 }
 
-/** 56 bits, since 9pfuse keeps the top byte of a qid's path for itself. Needs no table to prune. */
+/** A qid path of 56 bits, since 9pfuse reserves the top byte. A hash needs no table of ids. */
 function hash(text: string): bigint {
   let low = 0x811c9dc5;
   let high = 0x9e3779b9;
