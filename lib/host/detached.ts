@@ -3,7 +3,7 @@ import type { SelfCommand } from "./self.ts";
 
 const LOG_LIMIT = 8 * 2 ** 20;
 
-/** Deno cannot give a child a file as its output. Stray descriptors would keep pipes from ending. */
+/** Deno cannot redirect a child to a file. Inherited descriptors would hold pipes open. */
 const INTO_LOG = 'log=$1; shift; exec "$@" >>"$log" 2>&1 3>&- 4>&- 5>&- 6>&- 7>&- 8>&- 9>&-';
 
 /** Creates or rotates the log, and returns its length. */
@@ -14,15 +14,15 @@ function prepareLog(log: string): number {
 }
 
 /**
- * Starts a service that outlives this process and its terminal, with its output in `log`. The
- * function returned gives its last words once it has exited.
+ * Starts a service that outlives this process and its terminal, with its output in `log`.
+ * The returned function gives that output once the service has exited, and until then undefined.
  */
 export function spawnDetached(
   { path, args, env }: SelfCommand,
   log: string,
 ): () => string | undefined {
   const logged = prepareLog(log);
-  // The service resolves relative paths here, and then leaves this directory.
+  // No cwd is set: the service resolves relative paths in ours, and then changes directory.
   const child = new Deno.Command("/bin/sh", {
     args: ["-c", INTO_LOG, "sh", log, path, ...args],
     env,
@@ -36,7 +36,8 @@ export function spawnDetached(
   child.unref();
   return () => {
     if (!ended) return undefined;
-    const said = new TextDecoder().decode(Deno.readFileSync(log).subarray(logged)).trim();
-    return said.replace(/^(ollie|tool)srv: /, "") || `it ended with ${ended.signal ?? ended.code}`;
+    const output = new TextDecoder().decode(Deno.readFileSync(log).subarray(logged)).trim();
+    return output.replace(/^(ollie|tool)srv: /, "") ||
+      `it ended with ${ended.signal ?? ended.code}`;
   };
 }

@@ -15,7 +15,7 @@ export function dialLoopback(port: number): Promise<Socket> {
     .then(withoutDelay);
 }
 
-/** Serves each connection until the listener is closed. One whose `serve` fails is closed. */
+/** Serves each connection until the listener is closed. Closes a connection if `serve` fails. */
 export function serveLoopback(
   port: number,
   serve: (client: Socket) => Promise<void>,

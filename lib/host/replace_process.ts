@@ -3,7 +3,7 @@ import type { SelfCommand } from "./self.ts";
 
 const libc = bindLibc({ execve: { parameters: ["buffer", "buffer", "buffer"], result: "i32" } });
 
-/** Becomes `command`, keeping the process id, the directory and stdio. Its `env` is added. */
+/** Execs the command, keeping the pid, directory and stdio. `env` adds to the environment. */
 export function replaceProcess({ path, args, env }: SelfCommand): never {
   const environment = cEnvironment({ ...Deno.env.toObject(), ...env });
   libc().execve(cString(path), cStringArray([path, ...args]), environment);

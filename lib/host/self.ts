@@ -1,4 +1,4 @@
-/** How this program starts itself again, always from code that no sandbox can write. */
+/** Builds the commands that start Ollie's own processes, from code that no sandbox can write. */
 import { homedir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
 import { attempt } from "../base/errors.ts";
@@ -18,11 +18,11 @@ export type EntryPoint = keyof typeof SOURCE_ENTRIES;
 export interface SelfCommand {
   readonly path: string;
   readonly args: string[];
-  /** What to add to a service's environment; the whole environment of the helper and guest. */
+  /** For a service, variables to add. For the helper and the guest, the whole environment. */
   readonly env: Record<string, string>;
 }
 
-/** What the first lines of a built program record, under `globalThis.ollieBuild`. */
+/** The value that a built program's first lines assign to `globalThis.ollieBuild`. */
 export interface Build {
   readonly form: "packed" | "compiled";
   readonly program: "olliesrv" | "toolsrv";
@@ -31,15 +31,15 @@ export interface Build {
   readonly folder: string;
 }
 
-/** The first argument by which a compiled program becomes the helper or the guest. */
+/** The first argument that makes a compiled program run as the helper or the guest. */
 export const entryArgument = (entry: EntryPoint): string => `--internal-${entry}`;
 
 /** Flags that keep Deno from looking for a project, and from fetching anything. */
 export const STANDALONE_FLAGS = ["--no-config", "--no-lock", "--no-npm", "--no-remote"];
-/** Without it, Deno reads every module that a command might import before it runs any. */
+/** Without this flag, Deno reads every module that a command might import before it runs any. */
 export const LAZY_IMPORTS_FLAG = "--unstable-lazy-dynamic-imports";
 
-/** Left to itself, V8 lets a busy service's garbage grow by 100 MB between collections. */
+/** By default, V8 lets a busy service's garbage grow by 100 MB between collections. */
 export const HEAP_FLAG = "--v8-flags=--max-semi-space-size=8,--heap-growing-percent=50";
 export const QUIET_DENO = { DENO_NO_UPDATE_CHECK: "1", DENO_NO_PACKAGE_JSON: "1" };
 
@@ -78,7 +78,7 @@ const runningSource = (): string => canonicalPath(resolve(import.meta.dirname ??
 
 async function locateCode(): Promise<Code> {
   if (build?.form === "packed") {
-    // The header cannot check a folder's mode, and this does.
+    // Called for its check of the cache folder's mode, which deploy/packed_header.sh cannot do.
     copiesFolder();
     const folder = canonicalPath(build.folder);
     holdCopy(folder);
@@ -95,7 +95,7 @@ async function locateCode(): Promise<Code> {
   return { executable, folder: await copySource(root) };
 }
 
-/** The built file that the user started, with links resolved. Undefined from source. */
+/** The built file that the user started, with links resolved. Undefined when run from source. */
 export function programFile(): string | undefined {
   if (!build) return undefined;
   const running = canonicalPath(Deno.execPath());
@@ -105,13 +105,13 @@ export function programFile(): string | undefined {
   return named ? canonicalPath(named) : undefined;
 }
 
-/** Where the files for other hosts lie unless told otherwise. */
+/** The default folder of the toolsrv files that are sent to other hosts. */
 export function besideProgram(): string {
   const file = programFile() ?? (build && Deno.execPath());
   return file ? dirname(file) : Deno.env.get("OLLIE_SOURCE_DIST") ?? join(runningSource(), "dist");
 }
 
-/** Differs whenever the code does. */
+/** An id that changes whenever the code does. */
 export async function codeId(): Promise<string> {
   return build?.id ?? basename((await code()).folder ?? "");
 }
@@ -129,17 +129,17 @@ export function userDenoDir(): string {
   return join(Deno.env.get("XDG_CACHE_HOME") || join(homedir(), caches), "deno");
 }
 
-/** What the helper and the guest exit with at the end of their input. */
+/** The exit codes of the helper and the guest when stdin is empty. */
 const IDLE_EXITS = [125, 0];
-const WARM_PATIENCE_MS = 30_000;
+const WARM_TIMEOUT_MS = 30_000;
 
 /**
- * Runs it once with nothing to do, since a guest cannot write Deno's cache of compiled code. If it
- * fails, so will the real start, which says why.
+ * Runs the command once with no input to fill Deno's code cache, which a confined guest cannot
+ * write. A failure is ignored: the real start will fail too, and report why.
  */
 async function warm({ path, args, env }: SelfCommand, mark: string): Promise<void> {
   if (exists(mark)) return;
-  const signal = AbortSignal.timeout(WARM_PATIENCE_MS);
+  const signal = AbortSignal.timeout(WARM_TIMEOUT_MS);
   const options = { args, env, clearEnv: true, cwd: "/", stdin: "null", signal } as const;
   const { code } = await new Deno.Command(path, options).output();
   if (IDLE_EXITS.includes(code)) attempt(() => Deno.writeTextFileSync(mark, ""));
@@ -158,7 +158,7 @@ async function sandboxCommand(entry: "helper" | "guest"): Promise<SelfCommand> {
   return command;
 }
 
-/** Tells a private copy where it came from. */
+/** The variables that tell a private copy where the original program is. */
 function origin(): Record<string, string> {
   return build
     ? { OLLIE_PROGRAM_FILE: programFile() ?? "" }
@@ -190,14 +190,14 @@ export function selfCommand(entry: EntryPoint, args: string[] = []): Promise<Sel
     : serviceCommand(entry, args);
 }
 
-/** What a guest must be able to read and execute. It lies in the cache folder as a rule. */
+/** The paths that a guest must be able to read and execute, usually in the cache folder. */
 export async function guestCodePaths(): Promise<string[]> {
   const { executable, folder } = await code();
   if (!folder) return [executable];
   return isWithin(executable, folder) ? [folder] : [executable, folder];
 }
 
-/** All that Ollie's processes run, and that no sandbox may ever write. */
+/** The paths of all code that Ollie's processes run. No sandbox may ever write them. */
 export async function codePaths(): Promise<string[]> {
   return [...await guestCodePaths(), ...build ? [] : [canonicalPath(userDenoDir())]];
 }

@@ -3,13 +3,13 @@ import { attempt } from "../base/errors.ts";
 import { cacheFolder } from "./files/paths.ts";
 import { ensureOwnFolder } from "./files/private_folder.ts";
 
-/** In each copy: its users hold a shared lock on it, and its time is that of the last start. */
+/** A file in each copy. Running processes hold a shared lock on it; its mtime is the last start. */
 const USE_MARK = "used";
 const STALE_AFTER_MS = 24 * 60 * 60 * 1000;
 
 const held = new Map<string, Deno.FsFile>();
 
-/** Where the private copies lie, a folder each. deploy/packed_header.sh uses the same layout. */
+/** The folder that holds the private copies. deploy/packed_header.sh uses the same layout. */
 export function copiesFolder(): string {
   const folder = join(cacheFolder(), "code");
   for (const path of [cacheFolder(), folder]) ensureOwnFolder(path, "cache folder");
@@ -29,13 +29,13 @@ export function holdCopy(copy: string): void {
   held.set(copy, mark);
 }
 
-/** The copy called `name`, held. When it is missing, `fill` makes it, and it appears whole. */
+/** Returns the copy called `name`, and holds it. A missing one is made by `fill`, atomically. */
 export function privateCopy(name: string, fill: (folder: string) => void): string {
   const copies = copiesFolder();
   const copy = join(copies, name);
   const isWhole = () => attempt(() => Deno.statSync(join(copy, USE_MARK))) !== undefined;
   if (isWhole()) attempt(() => holdCopy(copy));
-  // Asked again, since the lock may have waited for a pruner.
+  // Checked again, since the copy may have been pruned while `holdCopy` waited for the lock.
   if (isWhole()) return copy;
   held.get(copy)?.close();
   held.delete(copy);
@@ -52,7 +52,7 @@ export function privateCopy(name: string, fill: (folder: string) => void): strin
   return copy;
 }
 
-/** Writes a file of a copy to disk, so that a crash cannot leave a whole copy with empty files. */
+/** Copies an executable and syncs it, so that a crash cannot leave it empty in a finished copy. */
 export function copyProgram(from: string, to: string): void {
   Deno.copyFileSync(from, to);
   Deno.chmodSync(to, 0o755);
@@ -65,7 +65,7 @@ function isStale(path: string): boolean {
   return Date.now() - (used.mtime?.getTime() ?? Date.now()) > STALE_AFTER_MS;
 }
 
-/** Removes the copies that nothing holds and nothing has started for a day. */
+/** Removes the copies that no process holds, and that have not been started for a day. */
 export function pruneCopies(): void {
   const copies = copiesFolder();
   for (const { name } of [...Deno.readDirSync(copies)]) {
@@ -74,10 +74,10 @@ export function pruneCopies(): void {
       if (!isStale(copy)) return;
       using mark = openMark(copy);
       if (!mark.tryLockSync(true)) return;
-      // Renamed first, so that half a copy never stands under a name that is looked for.
-      const doomed = join(copies, `stale-${crypto.randomUUID()}`);
-      Deno.renameSync(copy, doomed);
-      Deno.removeSync(doomed, { recursive: true });
+      // Renamed first, so that a partly removed copy is never found under its real name.
+      const trash = join(copies, `stale-${crypto.randomUUID()}`);
+      Deno.renameSync(copy, trash);
+      Deno.removeSync(trash, { recursive: true });
     });
   }
 }

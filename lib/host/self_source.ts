@@ -4,7 +4,7 @@ import { privateCopy } from "./self_cache.ts";
 const SOURCE_FOLDERS = ["lib", "olliesrv", "toolsrv"];
 const PROJECT_FILES = ["deno.json", "deno.lock"];
 
-/** The files below `folder` other than tests, as sorted paths from `root`. */
+/** Lists the files below `folder`, except tests, as sorted paths relative to `root`. */
 export function sourceFilesIn(root: string, folder: string): string[] {
   return [...Deno.readDirSync(join(root, folder))].flatMap(({ name, isDirectory }) => {
     if (name.startsWith(".") || name.endsWith("~") || name.endsWith("_test.ts")) return [];
@@ -12,7 +12,7 @@ export function sourceFilesIn(root: string, folder: string): string[] {
   }).sort();
 }
 
-/** A private copy of the checkout at `root`, named by the very bytes that it holds. */
+/** Makes a private copy of the checkout at `root`, named by the hash of its content. */
 export async function copySource(root: string): Promise<string> {
   const files = [...PROJECT_FILES, ...SOURCE_FOLDERS.flatMap((name) => sourceFilesIn(root, name))]
     .map((path) => ({ path, content: Deno.readFileSync(join(root, path)) }));

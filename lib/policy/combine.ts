@@ -5,7 +5,7 @@ const union = <T>(a: readonly T[] = [], b: readonly T[] = []): T[] | undefined =
 
 const withoutGaps = (policy: Policy): Policy => JSON.parse(JSON.stringify(policy));
 
-/** What takes away, from both. */
+/** Merges the restricting fields of two policies, keeping the stricter of each. */
 function restrictions(a: Policy, b: Policy): Policy {
   const lowest = (["memory", "tasks", "cpu", "disk"] as const).flatMap((name) => {
     const limit = Math.min(a.limits?.[name] ?? Infinity, b.limits?.[name] ?? Infinity);
@@ -20,7 +20,7 @@ function restrictions(a: Policy, b: Policy): Policy {
   };
 }
 
-/** Two policies of the operator's as one. Lists add up, the stricter limit holds, and `over` decides the rest. */
+/** Merges two operator policies. Lists join, the stricter limit holds, and `over` wins the rest. */
 export function combinePolicies(base: Policy, over: Policy): Policy {
   const [had, added] = [base.network, over.network];
   const drives = [...base.drives ?? [], ...over.drives ?? []];
@@ -56,13 +56,13 @@ function commonNetwork(had: Policy["network"], wanted: Policy["network"]): Polic
   return { allow: had.allow.filter((host) => wanted.allow.includes(host)) };
 }
 
-/** `parent` with what `wanted` takes away, and none of what it grants. */
+/** Returns `parent` with the restrictions of `wanted` added. The grants of `wanted` are ignored. */
 export function narrowPolicy(parent: Policy, wanted: Policy): Policy {
   return withoutGaps({
     ...parent,
     ...restrictions(wanted, parent),
     network: commonNetwork(parent.network, wanted.network),
-    // A published port has one owner.
+    // `publish` is not inherited, since only one sandbox can publish a port.
     ports: parent.ports?.reach && wanted.network !== "off"
       ? { reach: parent.ports.reach }
       : undefined,

@@ -35,19 +35,19 @@ export function unsupported(reason: string, remedy: string): Verdict {
   return { level: "unsupported", reason, remedy };
 }
 
-/** A caveat only ever takes `enforced` away. */
+/** Applies caveats, each of which replaces a verdict only if that is `enforced`. */
 export function withCaveats(verdicts: Verdicts, caveats: Partial<Verdicts>): Verdicts {
   const applying = Object.entries(caveats)
     .filter(([control]) => verdicts[control as Control].level === "enforced");
   return { ...verdicts, ...Object.fromEntries(applying) };
 }
 
-/** Nothing was started. The message names the cause and the remedy. */
+/** The sandbox was not started, so nothing ran. The message names the cause and the remedy. */
 export class SandboxRefused extends UserError {
   constructor(message: string) {
     super(message, 125);
   }
 }
 
-/** The workspace is not a folder that can be reached. */
+/** The workspace does not exist, or is not a folder. */
 export class WorkspaceMissing extends SandboxRefused {}

@@ -66,12 +66,12 @@ export function targetFromFlags(
     if (toolsrv === undefined) return undefined;
     throw new UsageError("toolsrv names a command on another host; give host too");
   }
-  // An unset variable must not move the work to this machine.
+  // `--host "$UNSET"` must not silently run the tools on this machine.
   if (host === "" || toolsrv === "") throw new UsageError("host or toolsrv is empty; give a value");
   return { host, ...toolsrv !== undefined && { toolsrv } };
 }
 
-/** `from` is where relative paths start. The policy's file is read now, once. */
+/** Builds a request from the flags, and reads its policy file. Relative paths start at `from`. */
 export async function requestFromFlags(
   values: FlagValues<typeof SANDBOX_FLAGS>,
   from: string,
@@ -94,7 +94,7 @@ export async function requestFromFlags(
       ...withAllowed(stated, allowed),
       ...drives.length > 0 && { drives: [...stated.drives ?? [], ...drives] },
       ...values.record && { record: true },
-      // Both are floors, so the higher one holds.
+      // The flag and the policy each set a minimum class, so the higher one holds.
       ...wanted && wanted > (stated.class ?? "") && { class: wanted },
       ...accepted.length > 0 && { accept: [...new Set([...stated.accept ?? [], ...accepted])] },
     },

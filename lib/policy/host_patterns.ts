@@ -1,4 +1,4 @@
-/** The one reader of host names, for policies and for every protocol that the proxy speaks. */
+/** The only parser of host names, shared by policies and every protocol that the proxy speaks. */
 
 const DEFAULT_PORTS = [80, 443];
 const NAME = /^(?=.{1,253}$)[a-z0-9_](?:[a-z0-9_-]{0,62})(?:\.[a-z0-9_][a-z0-9_-]{0,62})*$/;
@@ -11,7 +11,7 @@ export interface HostPort {
 
 export interface HostPattern {
   readonly host: string;
-  /** It stands for every name below `host`, and not for `host` itself. */
+  /** When true, the pattern matches every subdomain of `host`, but not `host` itself. */
   readonly wildcard: boolean;
   readonly ports: readonly number[];
 }
@@ -27,10 +27,10 @@ function canonicalIpv6(text: string): string | undefined {
   return halves?.flatMap((half) => [half >> 8, half & 0xff]).join(".") ?? address;
 }
 
-/** Lower case, punycode, no trailing dot, and one form for an address. Undefined if malformed. */
+/** Normalises to lower case, punycode, no trailing dot, one form per IP. Undefined if malformed. */
 export function canonicalHost(text: string): string | undefined {
   if (text.includes(":")) return canonicalIpv6(text.replace(/^\[(.*)\]$/, "$1"));
-  // The URL parser would drop or decode these, and so read another name than the sender meant.
+  // The URL parser would drop or decode these characters, and so yield a different name.
   if (/[\p{C}\s%/\\@#?]/u.test(text)) return undefined;
   const host = URL.parse(`http://${text}`)?.hostname.replace(/\.$/, "");
   return host !== undefined && NAME.test(host) ? host : undefined;

@@ -1,4 +1,4 @@
-/** What a policy says of the network. */
+/** Reads and extends a policy's network settings. */
 import { messageOf } from "../base/errors.ts";
 import type { Socket } from "../base/sockets.ts";
 import { LOOPBACK, serveLoopback } from "../host/loopback.ts";
@@ -10,7 +10,7 @@ export function allowlistOf({ network }: Policy): readonly string[] {
   return typeof network === "object" ? network.allow : [];
 }
 
-/** Clients go round the proxy for the loopback, so a port listed there is forwarded as well. */
+/** The port of a loopback entry. Clients bypass the proxy for those, so it must be forwarded. */
 export function loopbackPort(pattern: string): number[] {
   const { host, port } = parseAuthority(pattern) ?? {};
   return port && (host === LOOPBACK || host === "::1") ? [port] : [];
@@ -21,14 +21,14 @@ export function reachablePorts(policy: Policy): number[] {
   return [...new Set([...policy.ports?.reach ?? [], ...allowlistOf(policy).flatMap(loopbackPort)])];
 }
 
-/** `policy` with these hosts on its allowlist. An open network has them already. */
+/** Adds hosts to the policy's allowlist. A policy with an open network is returned unchanged. */
 export function withAllowed(policy: Policy, patterns: readonly string[]): Policy {
   if (patterns.length === 0 || policy.network === "open") return policy;
 
   return { ...policy, network: { allow: [...new Set([...allowlistOf(policy), ...patterns])] } };
 }
 
-/** Whether tools get TCP sockets. With none at all, `network` is enforced. */
+/** Whether tools need TCP sockets, for a proxy or ports. Without any, `network` is enforced. */
 export function needsProxy(policy: Policy): boolean {
   if (policy.network === "open") return false;
   const listed = [
@@ -36,7 +36,7 @@ export function needsProxy(policy: Policy): boolean {
     ...reachablePorts(policy),
     ...policy.ports?.publish ?? [],
   ];
-  // Accepting it with an empty list makes room for a later `allow`.
+  // `--accept network` starts the proxy even with an empty list, so that `allow` works later.
   return listed.length > 0 || (policy.network !== "off" && !!policy.accept?.includes("network"));
 }
 

@@ -19,7 +19,7 @@ const KEYS: Record<string, string[]> = {
 const knownKeys = ([section]: Fault["path"]): string[] =>
   KEYS[String(section)] ?? Object.keys(policySchema.shape);
 
-/** Where the key or item at `path` is written, or its nearest parent that is. */
+/** The source offset of the key or item at `path`, or else of its nearest ancestor. */
 function offsetOf(document: Document, path: Fault["path"]): number {
   if (path.length === 0) return 0;
   const parent = document.getIn(path.slice(0, -1), true);
@@ -43,7 +43,7 @@ export function parsePolicy(source: string, file: string): Policy {
     const code = strangeSpace[0].charCodeAt(0).toString(16).toUpperCase().padStart(4, "0");
     throw new UserError(`${at(strangeSpace.index)}: U+${code} is not a plain space; retype it`);
   }
-  // A save that failed leaves an empty file, which must not pass for the default policy.
+  // A failed save can leave an empty file, which must not be taken for the default policy.
   if (text.trim() === "") throw new UserError(`${file} is empty; for the default policy, write {}`);
   const [broken] = [...document.errors, ...document.warnings];
   if (broken) {
@@ -65,12 +65,12 @@ export function parsePolicy(source: string, file: string): Policy {
       throw new UserError(`${where}: quote a name that begins with *, as "*${node.source}"`);
     },
     Scalar(_, node) {
-      // Such quotes would become part of a path, which would then hide or protect nothing.
+      // Curly quotes would become part of a path, which would then hide or protect nothing.
       if (node.type !== "PLAIN" || !/^[“”‘’]/.test(node.source ?? "")) return;
       throw new UserError(`${at(node.range?.[0] ?? 0)}: curly quotes do not quote; use " or '`);
     },
     Pair(_, { key, value }, ancestors) {
-      // A list whose items are all commented out states nothing.
+      // A list whose items are all commented out is treated as absent.
       const blank = isScalar(value) && value.value === null && value.source === "";
       const isList = ancestors.length === 2 && LIST_KEYS.includes(String(key));
       return blank && isList ? visit.REMOVE : undefined;

@@ -1,4 +1,4 @@
-/** The types of `schema.ts`, for code that must not pay for loading zod. */
+/** The types of `schema.ts`, for code that must not load zod. */
 import type { Parsed } from "../base/schemas.ts";
 import type { clientContextSchema, policySchema, sandboxRequestSchema } from "./schema.ts";
 
@@ -6,11 +6,11 @@ import type { clientContextSchema, policySchema, sandboxRequestSchema } from "./
 export type Policy = Parsed<typeof policySchema>;
 export type Drive = NonNullable<Policy["drives"]>[number];
 
-/** A sandbox as a client asks for it. It holds no secret, so a journal may keep it. */
+/** A client's request for a sandbox. It holds no secret, so it may be stored in a journal. */
 export type SandboxRequest = Parsed<typeof sandboxRequestSchema>;
 export type Remote = NonNullable<SandboxRequest["remote"]>;
 
-/** What a client lends a sandbox. It is never stored. */
+/** The client's variables and private paths, sent with a request and never stored. */
 export type ClientContext = Parsed<typeof clientContextSchema>;
 
 /** The machine that runs the tools. Each kind has its link in `lib/toolclient/links`. */

@@ -8,7 +8,7 @@ const UNIT_POWERS = "KMGT";
 const noNul = (text: string): boolean => !text.includes("\0");
 export const text = z.string().refine(noNul, "it holds a NUL character; remove it");
 
-// A pattern or a variable taken as a plain name would hide or protect nothing, in silence.
+// A glob or a variable taken as a literal name would silently hide or protect nothing.
 const path = z.string({ error: 'expected a path; quote a lone ~ as "~"' })
   .min(1, "the path is empty")
   .refine((name) => !/\p{Cc}/u.test(name), "the path holds a control character; remove it")
@@ -101,7 +101,7 @@ export const sandboxRequestSchema = z.strictObject({
   remote: z.strictObject({
     /** As given to `--host`. `hostOf` reads it. */
     host: text.min(1),
-    /** A shell line that runs toolsrv there, in place of one that is found or sent. */
+    /** A command line that runs toolsrv on the host, instead of one that is found or uploaded. */
     toolsrv: text.optional(),
   }).optional(),
 });

@@ -4,7 +4,7 @@ import type { Policy } from "./policy.ts";
 
 const ALWAYS_REQUIRED: readonly Control[] = ["read", "write", "network", "sockets"];
 
-/** The controls without which nothing starts: the mandatory ones, and all that the policy states. */
+/** The controls that must be enforced to start: the mandatory ones, and those the policy states. */
 function requiredControls(label: string, policy: Policy): Control[] {
   const stated: Partial<Record<Control, unknown>> = {
     read: policy.read?.length,
@@ -14,7 +14,7 @@ function requiredControls(label: string, policy: Policy): Control[] {
     hide: policy.hide?.length,
     ...policy.limits,
   };
-  // Naming `none` gives up the defaults, but not what the policy states.
+  // Choosing the substrate `none` waives the mandatory controls, but not those the policy states.
   const mandatory = label === NONE ? [] : ALWAYS_REQUIRED;
   return CONTROLS.filter((control) =>
     (mandatory.includes(control) || stated[control]) && !policy.accept?.includes(control)

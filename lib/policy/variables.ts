@@ -1,4 +1,4 @@
-/** The operator's variables that a sandbox heeds. A client lends them along with `PATH`. */
+/** The operator's variables that are passed to a sandbox. A client sends them along with `PATH`. */
 
 export const IDENTITY_VARIABLES = ["USER", "LOGNAME", "LANG", "LC_ALL", "LC_CTYPE", "TZ"];
 
@@ -25,15 +25,15 @@ export const HEEDED_VARIABLES = [
   ...PROXY_VARIABLES,
 ];
 
-/** What a client lends for reaching a host. They are for ssh, and not for tools. */
+/** The variables that a client sends for ssh's use. Tools never get them. */
 export const SSH_VARIABLES = ["SSH_AUTH_SOCK", "OLLIE_SSH"];
 
-/** Sends tools to the proxy on this loopback port. */
+/** The variables that point tools at the proxy on this loopback port. */
 export function proxyEnvironment(port: number): Record<string, string> {
   const values = {
     HTTP_PROXY: `http://127.0.0.1:${port}`,
     HTTPS_PROXY: `http://127.0.0.1:${port}`,
-    // Not its SOCKS form: httpx and others fail at start when they see one that they cannot speak.
+    // Not a SOCKS URL: httpx and others fail at start on a proxy scheme that they do not support.
     ALL_PROXY: `http://127.0.0.1:${port}`,
     NO_PROXY: "localhost,127.0.0.1,::1",
   };

@@ -1,4 +1,4 @@
-/** Commands and writes, of which toolsrv keeps a record. */
+/** The schemas of commands and writes, the two operations that toolsrv keeps an exec record of. */
 import { z } from "zod";
 import type { Parsed } from "../base/schemas.ts";
 import { MAX_DELAY_MS } from "../base/waiting.ts";
@@ -8,9 +8,9 @@ import { denialSchema } from "./reports.ts";
 export const count = z.int().nonnegative();
 
 export const execRequestSchema = z.object({
-  /** A line for the sandbox's shell. */
+  /** A command line for the sandbox's shell. */
   command: text,
-  /** toolsrv kills the whole tree after this long, whether or not the client is still there. */
+  /** toolsrv kills the process tree after this long, even if the client has disconnected. */
   timeoutMs: z.number().positive().max(MAX_DELAY_MS, "the most is 24 days").optional(),
 });
 export type ExecRequest = Parsed<typeof execRequestSchema>;
@@ -30,22 +30,22 @@ export const outputWindowSchema = z.strictObject({
   /** Where to start in the output. */
   offset: count,
   maxBytes: count,
-  /** Also return up to this many of the last bytes, when the output does not reach the end. */
+  /** Also return up to this many final bytes, if the window does not reach the end. */
   tailBytes: count.optional(),
   /** Answer when the command has ended, or after this long. Absent: only when it has ended. */
   waitMs: z.number().nonnegative().optional(),
 });
 export type OutputWindow = Parsed<typeof outputWindowSchema>;
 
-/** The body of the answer is the output, then the tail. */
+/** The answer to `exec` and `progress`. The frame's body is the output, then the tail. */
 export const progressSchema = z.object({
   status: execStateSchema,
   outputBytes: count,
-  /** How many bytes the exec record holds. */
+  /** How many bytes of output the exec record holds. */
   size: count,
-  /** How many bytes came after the exec record was full. */
+  /** How many bytes of output were dropped because the exec record was full. */
   dropped: count,
-  /** What toolsrv has to tell user and model, such as that the sandbox was rebuilt. */
+  /** Messages for the user and the model, such as that the sandbox was rebuilt. */
   notices: z.array(z.string()),
   /** What the sandbox refused since the last answer. */
   denials: z.array(denialSchema).default([]),
@@ -67,5 +67,5 @@ export const outcomeSchema = z.union([
   z.object({ kind: z.enum(["unknown", "exec"]) }),
   writeOutcomeSchema,
 ]);
-/** What toolsrv remembers of an id. */
+/** What toolsrv has on record for an id. */
 export type Outcome = Parsed<typeof outcomeSchema>;

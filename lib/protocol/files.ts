@@ -1,6 +1,6 @@
 import { MAX_BODY_BYTES } from "../base/frames.ts";
 
-/** The most that one file operation carries. */
+/** The most bytes that one read or write of a file carries. */
 export const MAX_FILE_BYTES = MAX_BODY_BYTES;
 
 export interface FileSlice {

@@ -20,10 +20,10 @@ import {
   sandboxReportSchema,
 } from "./reports.ts";
 
-/** Goes up when a change would mislead the other side. A new operation does not need it. */
+/** Increase it for an incompatible change. Adding an operation is compatible. */
 export const PROTOCOL_VERSION = 1;
 
-/** The `facts` file. */
+/** The content of toolsrv's `facts` file. */
 export const identitySchema = z.object({
   protocol: z.int(),
   version: z.string(),
@@ -34,14 +34,14 @@ export const identitySchema = z.object({
 export type Identity = z.output<typeof identitySchema>;
 
 const name = z.string().regex(/^[\w.-]{1,64}$/, "use 1 to 64 letters, digits, _, . or -");
-/** Names a batch of audit notices. The `@` keeps it apart from every id of a client. */
+/** The id of a batch of audit notices. The `@` keeps it from colliding with a client's ids. */
 const receipt = z.string().regex(/^@[\w-]{1,63}$/);
 const checkpoint = z.string().regex(/^[0-9a-f]{64}$/, "it is not the id of a checkpoint");
 
 const sandbox = z.strictObject({ request: sandboxRequestSchema, context: clientContextSchema });
 export type WantedSandbox = Parsed<typeof sandbox>;
 
-/** Arguments are strict, so that a toolsrv refuses what it is too old to honour. */
+/** Arguments are parsed strictly, so that an older toolsrv refuses those it does not know. */
 function operation<Shape extends z.ZodRawShape, Result extends z.ZodType>(
   args: Shape,
   result: Result,
@@ -49,7 +49,7 @@ function operation<Shape extends z.ZodRawShape, Result extends z.ZodType>(
   return { args: z.strictObject(args), result };
 }
 
-/** All that a client can ask of toolsrv. docs/toolsrv.md describes each. */
+/** Every operation of toolsrv. docs/reference/toolsrv.md describes each. */
 export const OPERATIONS = {
   facts: operation({}, hostReportSchema),
   checkFolder: operation({ path: text }, z.null()),
@@ -83,7 +83,7 @@ export const OPERATIONS = {
     { key: name, sandbox },
     z.object({ id: checkpoint, notices: z.array(z.string()) }),
   ),
-  /** The body is the diff. */
+  /** The diff is returned in the frame's body. */
   diff: operation({ key: name, before: checkpoint, after: checkpoint }, z.null()),
   restore: operation(
     { key: name, sandbox, before: checkpoint, after: checkpoint },
@@ -99,7 +99,7 @@ export const OPERATIONS = {
   thaw: operation({ key: name }, z.literal(false).nullable()),
   stop: operation({ key: name }, z.null()),
   discard: operation({ key: name }, z.null()),
-  /** Carries acknowledgements when no other call does. */
+  /** Does nothing. A client sends it to deliver acknowledgements when it has no other call. */
   ping: operation({}, z.null()),
 };
 
@@ -129,7 +129,7 @@ export const requestSchema = z.strictObject({
 
 const MAX_CALL_HEADER_BYTES = 16 * 1024 * 1024;
 
-/** A request or an answer of toolsrv's `call` file, which is one frame each way. */
+/** Encodes a request or an answer for toolsrv's `call` file. Each is one frame. */
 export function encodeCall(header: object, body?: Uint8Array): Uint8Array {
   return encodeFrame(header, body, MAX_CALL_HEADER_BYTES);
 }

@@ -1,10 +1,10 @@
 import { concat, NO_BYTES } from "../base/bytes.ts";
 
 const KEPT_BYTES = 8192;
-/** `git push -u` and `git branch -d` say this, and still exit 0. */
+/** `git push -u` and `git branch -d` print this error, and still exit 0. */
 const UNSAVED_GIT_CONFIG = /^error: could not (write|lock) config file .*/gm;
 
-/** The end of a command's output, where it says why it failed. */
+/** Keeps the end of a command's output, which usually says why the command failed. */
 export class OutputTail {
   #bytes: Uint8Array = NO_BYTES;
 
@@ -16,8 +16,8 @@ export class OutputTail {
     return new TextDecoder().decode(this.#bytes).replaceAll("\r\n", "\n");
   }
 
-  /** What may tell of a denial, in a command that ended with `code`. */
-  complaints(code: number): string | undefined {
+  /** The text to search for denials: all of it after a failure, else only git's config errors. */
+  errorText(code: number): string | undefined {
     return code === 0 ? this.text.match(UNSAVED_GIT_CONFIG)?.join("\n") : this.text;
   }
 }

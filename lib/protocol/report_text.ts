@@ -1,11 +1,11 @@
-/** What toolsrv reports, in words for the user and the model. Loads no zod. */
+/** Formats toolsrv's reports for the user and the model. Does not load zod. */
 import { CONTROLS } from "../policy/controls.ts";
 import { NONE } from "../policy/labels.ts";
 import type { Explanation, SandboxReport } from "./reports.ts";
 
 export const ACTIONS = ["read", "write", "connect"] as const;
 
-/** Starts every sentence on a file that the rules deny. */
+/** The start of every message about a file access that the rules deny. */
 export const DENIES = "the sandbox denies";
 
 export function describeChange({ change }: Explanation): string {
@@ -20,10 +20,10 @@ export function describeShortfalls({ controls }: Pick<SandboxReport, "controls">
   });
 }
 
-/** Tells why a stronger tier was not used, and its remedy. */
+/** Matches the note that says why a stronger tier was not used, and its remedy. */
 const isFallback = (note: string): boolean => /^\S+ is unavailable: /.test(note);
 
-/** The report's notes, but for the one that `summarizeSandbox` gives. */
+/** The report's notes, except the one that `summarizeSandbox` includes. */
 export function otherNotes({ notes }: SandboxReport): string[] {
   return notes.filter((note) => !isFallback(note));
 }

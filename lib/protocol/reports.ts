@@ -1,10 +1,9 @@
+/** toolsrv's reports on its host and sandboxes. A field that is omitted means unsupported. */
 import * as z from "zod";
 import type { Parsed } from "../base/schemas.ts";
 import { CLASSES, CONTROLS, type Verdict } from "../policy/controls.ts";
 import { text, verdictSchema } from "../policy/schema.ts";
 import { ACTIONS } from "./report_text.ts";
-
-// What a toolsrv says of its host and sandboxes. Whatever an older one omits reads as unsupported.
 
 const UNREPORTED: Verdict = {
   level: "unsupported",
@@ -17,16 +16,16 @@ const confinementClass = z.enum(CLASSES);
 const capability = z.boolean().default(false);
 const strings = z.array(z.string());
 
-// Each report is parsed loosely, so that `--json` passes on the fields of a newer toolsrv.
+// Reports are parsed loosely, so that `--json` passes on the fields of a newer toolsrv.
 
 /** An absent field is unknown. */
 const hostFacts = z.object({
   os: z.string(),
   arch: z.string(),
   kernel: z.string().optional(),
-  /** As `glibc 2.36`. */
+  /** For example `glibc 2.36`. */
   libc: z.string().optional(),
-  /** As `Debian GNU/Linux 12 (bookworm)`. */
+  /** For example `Debian GNU/Linux 12 (bookworm)`. */
   distribution: z.string().optional(),
   wsl: z.boolean().optional(),
   container: z.boolean().optional(),
@@ -51,9 +50,9 @@ const classSupport = z.object({
   ephemeralDiskEnforcement: z.enum(["filesystem", "eviction", "none"]).default("none"),
   freeze: z.partialRecord(confinementClass, z.boolean()).default({}),
   execOutputUncaptured: capability,
-  /** By label. */
+  /** The verdicts of each available label. */
   controls: z.record(z.string(), verdicts).default({}),
-  /** By label: ordinary work that does not run there, each with its way round. */
+  /** By label: ordinary work that fails under it, each with a workaround. */
   limitations: z.record(z.string(), strings).default({}),
   /** By label: why it cannot run here, and the remedy. */
   unavailable: z.record(z.string(), z.string()).default({}),
@@ -85,14 +84,14 @@ const sandboxReport = z.object({
   /** The project's instruction files above the workspace, which the sandbox may be unable to read. */
   instructionsAbove: strings.optional(),
 });
-/** What a running sandbox is, for the user, the session's `sandbox` file and the model. */
+/** Describes a running sandbox, for the user, the session's `sandbox` file and the model. */
 export type SandboxReport = Parsed<typeof sandboxReport>;
 export const sandboxReportSchema: z.ZodType<SandboxReport> = sandboxReport.loose();
 
 export const denialSchema = z.object({
-  /** What was denied, and the smallest change that allows it. A guess says that it is one. */
+  /** What was denied, and the smallest change that allows it. A guess is marked as one. */
   message: z.string(),
-  /** The allowlist entry that would let it through. */
+  /** The allowlist entry that would permit a denied connection. */
   allow: z.string().optional(),
 });
 /** Something that the sandbox refused a tool, for the user and the model. */
@@ -100,7 +99,7 @@ export type Denial = Parsed<typeof denialSchema>;
 
 export const questionSchema = z.strictObject({
   action: z.enum(ACTIONS),
-  /** A path, which starts at the workspace, or `HOST[:PORT]`, or a URL. */
+  /** A path (relative ones start at the workspace), `HOST[:PORT]`, or a URL. */
   target: text,
 });
 /** What `toolsrv why` asks. */

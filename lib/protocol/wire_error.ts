@@ -3,7 +3,7 @@ import { messageOf, UserError } from "../base/errors.ts";
 import { SandboxRefused, WorkspaceMissing } from "../policy/controls.ts";
 import { FileError, SandboxLost } from "./errors.ts";
 
-/** An error as an answer carries it. An unknown kind reads as a plain error. */
+/** An error in toolsrv's answers. An unknown `kind` is decoded as a plain Error. */
 export const wireErrorSchema = z.object({
   kind: z.string(),
   message: z.string(),

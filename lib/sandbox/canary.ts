@@ -7,24 +7,28 @@ import type { SandboxDeps } from "./contract/deps.ts";
 import type { Substrate } from "./contract/substrate.ts";
 import { resolveSpec } from "./grants/resolve.ts";
 
-/** Starts a real sandbox on an empty workspace, and gives its verdict on the network. */
-async function trial(substrate: Substrate, label: string, deps: SandboxDeps): Promise<Verdict> {
-  const scraps: string[] = [];
+/** Starts a real sandbox on an empty workspace, and returns its verdict for `network`. */
+async function probeNetwork(
+  substrate: Substrate,
+  label: string,
+  deps: SandboxDeps,
+): Promise<Verdict> {
+  const tempFolders: string[] = [];
   try {
     const cwd = Deno.makeTempDirSync({ prefix: "ollie-canary-" });
-    scraps.push(cwd);
+    tempFolders.push(cwd);
     const policy = { accept: CONTROLS, network: "off" as const, record: false };
     const spec = await resolveSpec({ cwd, policy }, { env: {}, privatePaths: [] }, deps);
-    scraps.push(spec.home);
+    tempFolders.push(spec.home);
     const sandbox = await substrate.createSandbox(spec, label);
     await sandbox.kill();
     return sandbox.report.controls.network;
   } finally {
-    await Promise.allSettled(scraps.map(removeTree));
+    await Promise.allSettled(tempFolders.map(removeTree));
   }
 }
 
-/** A substrate's offer, as far as a trial under each class bears it out. */
+/** Starts a trial sandbox for each class that a substrate offers, and drops claims that fail. */
 export async function runCanary(substrate: Substrate, deps: SandboxDeps): Promise<ClassSupport> {
   const offer = await substrate.offer();
   const [resolved, freeze] = [{ ...offer.resolved }, { ...offer.freeze }];
@@ -33,7 +37,7 @@ export async function runCanary(substrate: Substrate, deps: SandboxDeps): Promis
   for (const each of offer.classes) {
     const label = offer.resolved[each]!;
     try {
-      const network = await trial(substrate, label, deps);
+      const network = await probeNetwork(substrate, label, deps);
       leaks ||= network.level !== "enforced";
       controls[label] = { ...controls[label]!, network };
     } catch (error) {

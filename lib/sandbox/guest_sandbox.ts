@@ -38,7 +38,7 @@ const LEAKING = degraded(
   "mend the runtime's network isolation, or acknowledge this with OLLIE_ACK_NETWORK_POLICY=1",
 );
 
-/** What exists before the launch. */
+/** The resources that are set up before the guest is launched. */
 interface Prepared {
   readonly spec: SandboxSpec;
   readonly network: SandboxNetwork;
@@ -47,7 +47,7 @@ interface Prepared {
   removeState(): Promise<void>;
 }
 
-/** One guest, from its launch until nothing of it is left. */
+/** A sandbox that is run by a guest, from launch to teardown. */
 export class GuestSandbox implements Sandbox {
   readonly ref: string;
   readonly files: GuestFiles;
@@ -88,8 +88,8 @@ export class GuestSandbox implements Sandbox {
     } catch (error) {
       await sandbox.kill();
       if (error instanceof SandboxRefused) throw error;
-      const said = messageOf(error);
-      const cause = sandbox.launch.explainStart?.(said) ?? said;
+      const message = messageOf(error);
+      const cause = sandbox.launch.explainStart?.(message) ?? message;
       throw new SandboxRefused(`${label} did not start, so nothing ran: ${cause}`);
     }
   }
@@ -245,7 +245,7 @@ export class GuestSandbox implements Sandbox {
       );
     }
     if (spec.record) this.#processes.record(this.ref);
-    // Every request is in the pipe by the time that the guest is up. No tool runs before the answers.
+    // Both are sent while the guest is still starting. No tool runs until both are answered.
     const joined = this.#joinNetwork(deps);
     const started = gitIdentity(workspace, writableTrees(rules)).then((identity) =>
       this.#link.request({
@@ -256,7 +256,7 @@ export class GuestSandbox implements Sandbox {
             ...policy.network === "open" && spec.proxyVariables,
             ...passed,
           }),
-          // Git's second place to look, which leaves ~/.gitconfig to the tools.
+          // Git's XDG config path, which leaves ~/.gitconfig free for tools to write.
           seedFiles: { [join(home, ".config/git/config")]: identity },
           mustRead: spec.deliveries.map(({ target }) => target),
         },

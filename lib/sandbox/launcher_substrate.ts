@@ -20,12 +20,12 @@ import { storeMain } from "./main_status.ts";
 
 const WAIT_POLL_MS = 50;
 
-/** The substrate contract, written once over any launcher's guests. */
+/** Implements `Substrate` for any `Launcher`. */
 export class LauncherSubstrate implements Substrate {
   readonly name: string;
   readonly #live = new Map<Ref, Sandbox>();
   readonly #withMain = new Set<Ref>();
-  /** Main processes whose outcome is not stored: a slow sink holds it back, or the disk refused. */
+  /** Main processes whose exit is not on disk: a slow sink delays it, or the write failed. */
   readonly #unstored = new Map<Ref, { readonly id: ExecId; readonly status: Status }>();
   #classes: Promise<ClassSupport> | undefined;
 
@@ -79,7 +79,7 @@ export class LauncherSubstrate implements Substrate {
       const status = await this.status(ref);
       if (status.state === "exited") return status.code;
       if (status.state === "lost") throw new SandboxLost("the main process's outcome is unknown");
-      // Another toolsrv may hold the sandbox, and then only its files tell.
+      // Poll, since another toolsrv may own the sandbox, and then only the stored status changes.
       await delay(WAIT_POLL_MS, undefined, { signal });
     }
   }

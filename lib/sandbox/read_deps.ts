@@ -51,7 +51,7 @@ function ownVariables(): Variables {
   return (name) => Deno.env.get(name) || file[name];
 }
 
-/** From the environment, else from the config folder's `env` file. */
+/** Reads the operator's settings from the environment, or else the config folder's `env` file. */
 export function readDeps(
   openNetwork: SandboxDeps["openNetwork"],
   variables: Variables = ownVariables(),

@@ -39,7 +39,7 @@ class Cast {
     }
   }
 
-  /** Records what passes to `sink`. Output that met no terminal needs its carriage returns. */
+  /** Records the output passed to `sink`. Piped output gets the \r that a terminal would add. */
   tee(sink: OutputSink, piped: boolean): OutputSink {
     const decoders = { stdout: new TextDecoder(), stderr: new TextDecoder() };
     return (data, stream) => {
@@ -59,39 +59,35 @@ type OnFailure = (cause: string) => void;
 
 /** One sandbox's recordings: a file for each terminal, and one for all its other commands. */
 export class CastRecorder {
-  /** Every file's path begins so. */
+  /** The common prefix of the recordings' paths. */
   readonly prefix: string;
   readonly #casts: Cast[] = [];
   #commands: Cast | undefined;
 
-  /** `onFailure` must end the sandbox: it may not run on unrecorded. */
+  /** `onFailure` must end the sandbox, which may not keep running unrecorded. */
   constructor(ref: string, private readonly onFailure: OnFailure) {
     const folder = join(dataFolder(), "recordings");
     this.prefix = join(folder, `${new Date().toISOString().replace(/[-:]|\.\d+/g, "")}-${ref}`);
-    // A folder that takes no file must refuse the start, not the first command.
+    // Try a file now, so that an unwritable folder fails the start and not the first command.
     const trial = this.#create(`${this.prefix}-0.cast`, PIPED_SIZE);
     trial.close();
     Deno.removeSync(trial.path);
   }
 
   command(line: string, sink: OutputSink): OutputSink {
-    this.#commands ??= this.#open(PIPED_SIZE);
+    this.#commands ??= this.terminal(PIPED_SIZE);
     this.#commands.add("o", `$ ${line.replaceAll("\n", "\r\n")}\r\n`);
     return this.#commands.tee(sink, true);
   }
 
   terminal(size: TerminalSize): Cast {
-    return this.#open(size);
+    const cast = this.#create(`${this.prefix}-${this.#casts.length + 1}.cast`, size);
+    this.#casts.push(cast);
+    return cast;
   }
 
   close(): void {
     for (const cast of this.#casts) cast.close();
-  }
-
-  #open(size: TerminalSize): Cast {
-    const cast = this.#create(`${this.prefix}-${this.#casts.length + 1}.cast`, size);
-    this.#casts.push(cast);
-    return cast;
   }
 
   #create(path: string, size: TerminalSize): Cast {

@@ -5,14 +5,14 @@ import { LauncherSubstrate } from "./launcher_substrate.ts";
 
 export type Constructor = (deps: SandboxDeps) => Substrate;
 
-const resident = (Kind: new (deps: SandboxDeps) => Launcher): Constructor => (deps) =>
+const wrap = (Kind: new (deps: SandboxDeps) => Launcher): Constructor => (deps) =>
   new LauncherSubstrate(new Kind(deps), deps);
 
-/** Each is loaded when it is first asked for. One named after a system is that system's own. */
+/** The substrates, each loaded on first use. One named after an OS is the default on that OS. */
 export const REGISTRY: Readonly<Record<string, () => Promise<Constructor>>> = {
-  linux: async () => resident((await import("./substrates/linux/launcher.ts")).LinuxLauncher),
-  darwin: async () => resident((await import("./substrates/darwin/launcher.ts")).SeatbeltLauncher),
-  freebsd: async () => resident((await import("./substrates/freebsd/launcher.ts")).JailLauncher),
-  oci: async () => resident((await import("./substrates/oci/launcher.ts")).OciLauncher),
-  none: async () => resident((await import("./substrates/none/launcher.ts")).NoneLauncher),
+  linux: async () => wrap((await import("./substrates/linux/launcher.ts")).LinuxLauncher),
+  darwin: async () => wrap((await import("./substrates/darwin/launcher.ts")).SeatbeltLauncher),
+  freebsd: async () => wrap((await import("./substrates/freebsd/launcher.ts")).JailLauncher),
+  oci: async () => wrap((await import("./substrates/oci/launcher.ts")).OciLauncher),
+  none: async () => wrap((await import("./substrates/none/launcher.ts")).NoneLauncher),
 };

@@ -1,4 +1,4 @@
-/** Picks the label that serves a request. What is named or pinned never falls back. */
+/** Picks the label that serves a request. A named or pinned label never falls back to another. */
 import { CLASSES, type ConfinementClass, SandboxRefused } from "../policy/controls.ts";
 import { classOf, LABELS, NONE, substrateOf } from "../policy/labels.ts";
 import type { Policy, SandboxRequest } from "../policy/policy.ts";
@@ -6,7 +6,7 @@ import type { ClassSupport } from "../protocol/reports.ts";
 import type { SandboxDeps } from "./contract/deps.ts";
 import type { SubstrateQuery } from "./contract/substrate.ts";
 
-/** What a substrate offers on this host. One that the host lacks offers nothing. */
+/** Returns what a substrate offers on this host, which is nothing if the host lacks it. */
 export type Offers = (substrate: string, want: SubstrateQuery) => Promise<ClassSupport>;
 
 export interface Route {
@@ -50,7 +50,7 @@ async function routeByClass(
   { host, pins }: Pick<SandboxDeps, "host" | "pins">,
   offers: Offers,
 ): Promise<Route> {
-  // CC0 is a floor like any other, and is never a reason to run unconfined.
+  // CC0 is only a minimum class, so it never selects the unconfined substrate.
   const wanted: ConfinementClass = !policy.class || policy.class === "CC0" ? "CC1" : policy.class;
   const substrate = named ?? (policy.image || wanted !== "CC1" ? OCI : host.os);
   const obstacles = new Set<string>();
@@ -80,7 +80,7 @@ function pinnedElsewhere(pinned: ConfinementClass, pin: string): Error {
   return new SandboxRefused(`OLLIE_CONFINEMENT_MAP pins ${pinned} to ${pin}; drop --substrate`);
 }
 
-/** Whether nothing asks for other than the best that the host's own substrate has. */
+/** True when the request will be routed to the default tier of the host's own substrate. */
 export function isPlain(
   { policy, substrate }: SandboxRequest,
   { pins }: Pick<SandboxDeps, "pins">,

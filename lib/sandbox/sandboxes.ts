@@ -1,4 +1,4 @@
-/** This host's sandboxes: the way from a request to a running guest. */
+/** The entry point of lib/sandbox: routes a request, resolves its spec, and starts the sandbox. */
 import { join } from "node:path";
 import { messageOf } from "../base/errors.ts";
 import { dataFolder } from "../host/files/paths.ts";
@@ -20,21 +20,21 @@ import { isPlain, type Route, route } from "./router.ts";
 import { ownerOf, sweepStateFolders } from "./state_folder.ts";
 
 export interface Sandboxes {
-  /** Starts a trial sandbox under each class that the host offers. */
+  /** Reports what the host enforces, by starting a trial sandbox for each class that it offers. */
   facts(): Promise<HostReport>;
-  /** Throws `SandboxRefused`, whatever the cause. */
+  /** Starts a sandbox. Every failure is thrown as `SandboxRefused`. */
   start(request: SandboxRequest, context: ClientContext): Promise<Sandbox>;
   /** The substrate of a label or a name, for a caller that has only a `Ref`. */
   substrate(label: string): Promise<Substrate> | undefined;
-  /** What that sandbox would allow. Starts nothing; throws `SandboxRefused` for a bad policy. */
+  /** Explains what such a sandbox would allow, without starting it. May throw `SandboxRefused`. */
   why(request: SandboxRequest, context: ClientContext, question: Question): Promise<Explanation>;
-  /** Kills them all. */
+  /** Kills every sandbox. */
   close(): Promise<void>;
 }
 
 const PORTABLE = ["oci", NONE];
 
-/** The router goes by what a substrate offered; this goes by what it then started. */
+/** Checks the started sandbox against the request, since routing saw only the substrate's offer. */
 function checkAgain(
   report: SandboxReport,
   label: string,
@@ -50,10 +50,7 @@ function checkAgain(
   refuseShortfalls(label, report.controls, { ...policy, accept });
 }
 
-export function openSandboxes(
-  deps: SandboxDeps,
-  registry: typeof REGISTRY = REGISTRY,
-): Sandboxes {
+export function openSandboxes(deps: SandboxDeps, registry: typeof REGISTRY = REGISTRY): Sandboxes {
   const { host } = deps;
   const built = new Map<string, Promise<Substrate>>();
   function substrateNamed(name: string): Promise<Substrate> | undefined {
@@ -66,7 +63,7 @@ export function openSandboxes(
     join(dataFolder(), "sandboxes"),
     async (folder) => {
       const owner = await substrateNamed(ownerOf(folder) || host.os);
-      // Only its own substrate knows what is still mounted in it.
+      // Only the substrate that made the folder knows what may still be mounted in it.
       if (!owner) throw new Error(`${folder} is another system's`);
       await owner.sweep(folder);
     },

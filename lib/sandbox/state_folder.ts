@@ -1,11 +1,11 @@
-/** A sandbox's own folder. A lock on it outlives no toolsrv, so the next can tell what was left. */
+/** Each sandbox's state folder is locked by its toolsrv, so an unlocked one has been abandoned. */
 import { dirname, join } from "node:path";
 import { attempt } from "../base/errors.ts";
 import { ensurePrivateFolder, lockNewFolder } from "../host/files/private_folder.ts";
 import { entriesOf, smallText } from "../host/files/probes.ts";
 import { removeTree } from "../host/files/remove_tree.ts";
 
-/** Creates and locks `folder`, and returns the way to remove it. */
+/** Creates and locks `folder`, and returns a function that removes it. */
 export function claimStateFolder(folder: string, substrate: string): () => Promise<void> {
   ensurePrivateFolder(dirname(folder), "folder of sandboxes");
   const lock = lockNewFolder(folder, 0o700);
@@ -13,10 +13,10 @@ export function claimStateFolder(folder: string, substrate: string): () => Promi
   return () => removeTree(folder).finally(() => lock.close());
 }
 
-/** The name of the substrate that made `folder`. Empty when it does not say. */
+/** The name of the substrate that made `folder`. Empty if that was not recorded. */
 export const ownerOf = (folder: string): string => smallText(join(folder, "substrate"));
 
-/** Removes the folders in `parent` whose toolsrv has gone, once `clear` has ended what they name. */
+/** Removes the abandoned folders in `parent`, each after `clear` has cleaned up its sandbox. */
 export async function sweepStateFolders(
   parent: string,
   clear: (folder: string) => Promise<void>,
@@ -24,7 +24,7 @@ export async function sweepStateFolders(
   for (const { name } of entriesOf(parent)) {
     const folder = join(parent, name);
     using lock = attempt(() => Deno.openSync(folder));
-    // Shared, so that a sweep is never taken for an owner.
+    // A shared lock, so that another toolsrv does not mistake a sweep for an owner.
     if (lock?.tryLockSync(false)) {
       await clear(folder).then(() => removeTree(folder)).catch(() => {});
     }

@@ -11,10 +11,10 @@ const storedSchema = z.object({
   code: z.optional(z.int()),
 });
 
-/** Never a guess: with no stored code, it runs only while some toolsrv holds the sandbox. */
+/** Reads the stored status. With no exit code, it is `running` only while a toolsrv locks it. */
 export function storedStatus(ref: Ref, exec?: ExecId): Status {
   if (!/^\w+$/.test(ref)) return { state: "lost" };
-  // The code is stored before the sandbox is let go, so this order misses neither.
+  // Check the lock first: the exit code is stored before the lock is released.
   const alive = isHeld(ref);
   const stored = attempt(() => storedSchema.parse(JSON.parse(smallText(statusFile(ref)))));
   if (exec !== undefined && exec !== stored?.exec) return { state: "lost" };

@@ -18,7 +18,7 @@ const STOP_GRACE_MS = 1000;
 /** Starts, records, pauses and ends the tools of one sandbox. */
 export class ToolProcesses {
   #recorder: CastRecorder | undefined;
-  /** Freezes and thaws take turns. */
+  /** Serialises freezes and thaws. */
   readonly #mutex = new Mutex();
 
   constructor(
@@ -31,7 +31,7 @@ export class ToolProcesses {
     return this.link.frozen;
   }
 
-  /** How the path of each recording begins. */
+  /** The common prefix of the recordings' paths, if the sandbox records. */
   get recordings(): string | undefined {
     return this.#recorder?.prefix;
   }
@@ -42,7 +42,7 @@ export class ToolProcesses {
 
   spawn(spec: ProcessSpec, sink: OutputSink): ToolProcess {
     const recorded = this.#recorder?.command(spec.argv.map(shellQuote).join(" "), sink) ?? sink;
-    return this.#session(this.link.open({ op: "spawn", spec: this.#limited(spec) }, recorded));
+    return this.#toolProcess(this.link.open({ op: "spawn", spec: this.#limited(spec) }, recorded));
   }
 
   attach(
@@ -54,13 +54,13 @@ export class ToolProcesses {
     const stream = this.link.open({ op: "spawn", spec, terminal }, cast?.tee(sink, false) ?? sink);
     stream.outputEnded.then(() => cast?.close());
     return {
-      ...this.#session(stream),
+      ...this.#toolProcess(stream),
       recording: cast?.path,
       resize(size) {
         cast?.add("r", `${size.columns}x${size.rows}`);
-        stream.order({ op: "resize", size });
+        stream.request({ op: "resize", size });
       },
-      close: () => stream.order({ op: "close" }),
+      close: () => stream.request({ op: "close" }),
     };
   }
 
@@ -70,8 +70,8 @@ export class ToolProcesses {
 
   async terminate(): Promise<void> {
     if (this.frozen) await this.setFrozen(false);
-    const patienceMs = 2 * STOP_GRACE_MS;
-    await this.link.request({ op: "terminate", graceMs: STOP_GRACE_MS }, { patienceMs });
+    const timeoutMs = 2 * STOP_GRACE_MS;
+    await this.link.request({ op: "terminate", graceMs: STOP_GRACE_MS }, { timeoutMs });
   }
 
   close(): void {
@@ -82,7 +82,7 @@ export class ToolProcesses {
     return { ...spec, argv: [...this.launch.toolPrefix ?? [], ...spec.argv] };
   }
 
-  #session(stream: RemoteProcess): ToolProcess {
+  #toolProcess(stream: RemoteProcess): ToolProcess {
     return {
       exited: stream.exited,
       outputEnded: stream.outputEnded,
@@ -90,7 +90,7 @@ export class ToolProcesses {
       endInput: () => stream.endInput(),
       inputTaken: () => stream.inputTaken(),
       signal: (signal) => stream.signal(signal),
-      // The guest does the killing, so a frozen sandbox runs for that moment.
+      // The guest does the killing, so a frozen sandbox is thawed for that moment.
       killTree: () =>
         this.#mutex.run(async () => {
           const { frozen } = this;

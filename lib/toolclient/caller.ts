@@ -21,14 +21,14 @@ import { errorFromWire, wireErrorSchema } from "../protocol/wire_error.ts";
 import type { ToolsrvConnection } from "./connection.ts";
 import type { Reconnector } from "./reconnector.ts";
 
-/** A call that does not wait for its host gives up after this many drops, unless a connection held for a while between them. */
+/** A call that does not wait for its host fails after this many drops in quick succession. */
 const MAX_DROPS = 4;
 const STEADY_MS = 10_000;
-/** How long an acknowledgement waits for a call to ride on. */
+/** How long an acknowledgement waits for another call to carry it, before a `ping` does. */
 const ACK_DELAY_MS = 200;
 const LAST_ACKS_MS = 1000;
 
-/** These come while a command may be running, so they wait for a remote host to come back. */
+/** These are sent while a command may be running, so they wait for a remote host to come back. */
 const WAIT_FOR_HOST: readonly OperationName[] = [
   "exec",
   "progress",
@@ -37,26 +37,26 @@ const WAIT_FOR_HOST: readonly OperationName[] = [
   "write",
   "outcome",
 ];
-/** These wait too, unless the host has never answered. */
+/** These operations wait too, unless the host was never reached. */
 const WAIT_FOR_KNOWN_HOST: readonly OperationName[] = ["stop", "discard"];
 
-/** It was sent, and must not be sent again. toolsrv may or may not have started it. */
+/** A request was sent and must not be resent. toolsrv may or may not have started it. */
 export class Unanswered extends Error {}
 
-/** It was withdrawn before it was ever sent. */
+/** A request was withdrawn before it was ever sent. */
 export class Withdrawn extends Error {}
 
-/** The host now refuses the link. What it was running may go on, and its record is still there. */
+/** The host now refuses connections. A command there may still run, and its record remains. */
 export class HostLost extends SandboxLost {}
 
 export interface CallOptions {
   readonly body?: Uint8Array;
   readonly signal?: AbortSignal;
-  /** What it starts. That must not happen twice, so only the toolsrv that first got it is asked again. */
+  /** The id that the call starts. To run it at most once, it is resent only to the same toolsrv. */
   readonly starts?: Acknowledgement;
-  /** Asked before each sending to a remote host, which may come long after the call. */
+  /** Checked before each send to a remote host, which may be long delayed. True cancels it. */
   readonly withdrawn?: () => boolean;
-  /** It must not overtake an earlier call. */
+  /** When true, the request waits until toolsrv has begun every earlier one. */
   readonly ordered?: true;
 }
 
@@ -73,10 +73,10 @@ function decodeAnswer<Name extends OperationName>(op: Name, answer: Frame): Answ
   return { result: valid as Result<Name>, body: answer.body };
 }
 
-/** Makes calls over whichever connection the link has, and sees them through its drops. */
+/** Makes calls to toolsrv, and retries them when the connection drops. */
 export class Caller {
   #acks: Acknowledgement[] = [];
-  /** A dead link may yet deliver these requests, and only their records would stop a second run. */
+  /** Ids that a dropped link may still deliver. Not acknowledged: their records stop a rerun. */
   readonly #inTransit = new Set<string>();
   #ackTimer?: ReturnType<typeof setTimeout>;
   #closing?: Promise<void>;
@@ -127,7 +127,7 @@ export class Caller {
     }
   }
 
-  /** A stream is not taken up again after a drop. It keeps the link in use until it is disposed of. */
+  /** Opens a stream file, which holds the link until disposed of. It does not survive a drop. */
   async streamFile(signal?: AbortSignal): Promise<RemoteFile> {
     using held = new DisposableStack();
     held.use(this.reconnector.hold());
@@ -137,9 +137,9 @@ export class Caller {
     return Object.assign(file, { [Symbol.dispose]: () => kept.dispose() });
   }
 
-  /** Goes out with the next call, or by itself soon. It never causes a connection. */
+  /** Queues `ack` for the next call, or for a `ping` soon after. Never opens a connection. */
   acknowledge(ack: Acknowledgement): void {
-    // No record has a malformed id, and sending one would fail the call that it rides on.
+    // No record has a malformed id, and sending one would fail the call that carries it.
     if (this.#closing || !isAcknowledgement(ack)) return;
     if (this.#inTransit.delete(`${ack.key}/${ack.id}`)) return;
     this.#acks.push(ack);

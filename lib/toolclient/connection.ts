@@ -33,7 +33,7 @@ async function readIdentity(client: Client, signal: AbortSignal): Promise<Identi
   );
 }
 
-/** Reads the answer on `file`. All reads after the first go out together. */
+/** Reads the answer from `file`. All reads after the first are pipelined. */
 async function readAnswer(file: RemoteFile, signal?: AbortSignal): Promise<Frame> {
   const decoder = callDecoder();
   let answer = decoder.pushSingle(await file.read(0, { signal }));
@@ -80,12 +80,12 @@ export class ToolsrvConnection {
     return this.client.connected;
   }
 
-  /** Resolves once toolsrv has begun every request sent so far. Fids may overtake each other. */
+  /** Resolves once toolsrv has begun every request sent so far. 9P keeps no order across fids. */
   async begun(): Promise<void> {
     await Promise.all(this.#writing);
   }
 
-  /** One round trip. Rejects with `ConnectionLost` when the request's fate is unknown. */
+  /** One round trip. Rejects with `ConnectionLost` when the request's outcome is unknown. */
   async exchange(request: Uint8Array, signal?: AbortSignal): Promise<Frame> {
     const file = this.#spare.pop() ?? this.client.file("call", "both");
     // The write takes no signal: a request is sent whole or not at all.

@@ -4,9 +4,9 @@ import type { ByteStream } from "../base/streams.ts";
 
 const MAX_SILENT_BEATS = 4;
 
-/** Notices a far end that has gone silent, which ssh misses when it rides on a shared master. */
+/** Detects a peer that has gone silent, which ssh misses when it uses a shared ControlMaster. */
 export class HeartbeatStream implements ByteStream {
-  // Counted, not timed, so that waking from sleep is no silence.
+  // A count and not a timestamp, so that a laptop's sleep does not count as silence.
   #silentBeats = 0;
 
   constructor(private readonly stream: ByteStream, private readonly beatMs: number) {}
@@ -25,7 +25,7 @@ export class HeartbeatStream implements ByteStream {
     this.stream.close();
   }
 
-  /** Asks `client`, which runs over this stream, for a sign of life until it closes. */
+  /** Pings through `client`, which runs over this stream, and closes it if replies stop. */
   beat(client: Client): void {
     const timer = setInterval(() => {
       if (++this.#silentBeats > MAX_SILENT_BEATS) client.close();

@@ -16,7 +16,7 @@ export function localToolHost(): LinkedHost {
     ...host,
     sandbox: (key, request, context) =>
       host.sandbox(key, request, () => {
-        // The child has none of this process's secrets, so it cannot fill these in itself.
+        // The child inherits no secrets, so the values of `env.pass` must be sent to it.
         const { env, privatePaths } = context();
         return { env: { ...ownValues(request.policy.env?.pass ?? []), ...env }, privatePaths };
       }),

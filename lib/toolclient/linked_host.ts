@@ -7,12 +7,12 @@ import { sandboxClient } from "./sandbox_calls.ts";
 import type { ToolHost } from "./tool_host.ts";
 
 export interface Advertiser {
-  /** The host's last word on itself and on what it enforces. Does no I/O. */
+  /** The host's most recent report of what it enforces. Does no I/O. */
   advertised(): HostReport | undefined;
 }
 
 export interface LinkedHost extends ToolHost, Advertiser {
-  /** `trouble` is why the host is out of reach, if it was when last needed. Does no I/O. */
+  /** `trouble` says why the host was unreachable when last needed, if it was. Does no I/O. */
   linkState(): { connected: boolean; trouble?: string };
 }
 

@@ -23,7 +23,7 @@ async function forward(client: Socket, sandbox: SandboxClient, port: number): Pr
   await server.killTree();
 }
 
-/** A key's ports open at its first command, and close when its sandbox is stopped. */
+/** Opens each sandbox's ports at its first command, and closes them when it is stopped. */
 export function withLocalPorts<Host extends ToolHost>(host: Host): Host {
   const published = new Map<string, Deno.Listener[]>();
   const withdraw = (key: string): void => {

@@ -9,14 +9,14 @@ const FIRST_PAUSE_MS = 250;
 const LONGEST_PAUSE_MS = 15_000;
 const CLOSE_MS = 3000;
 
-/** For a toolsrv that outlives its link. */
+/** The options for a remote toolsrv, which keeps running when its link drops. */
 export interface ReconnectOptions {
   readonly host: string;
-  /** Lines that repeat, such as one for each failed attempt. */
+  /** Gets messages that repeat, such as one for each failed attempt. */
   onProgress(line: string): void;
-  /** The link was lost, or is back. The default is `onProgress`. */
+  /** Gets a message when the link is lost or restored. The default is `onProgress`. */
   onChange?(line: string): void;
-  /** Hangs up after this long without a call or a stream, so that the toolsrv can exit. */
+  /** Disconnect after this long without a call or a stream, so that the toolsrv can exit. */
   readonly idleMs?: number;
 }
 
@@ -25,7 +25,7 @@ function isTransient(error: unknown): boolean {
     !(error instanceof UserError || error instanceof AuthenticationFailed);
 }
 
-/** Keeps at most one connection over a link, and makes another when it is asked to. */
+/** Keeps at most one connection over a link, and reconnects on demand. */
 export class Reconnector {
   /** Why the host is out of reach, from a drop or a failed attempt until the next connection. */
   trouble: string | undefined;
@@ -37,8 +37,8 @@ export class Reconnector {
   #pauseMs = FIRST_PAUSE_MS;
   #holds = 0;
   #idleTimer?: ReturnType<typeof setTimeout>;
-  /** The user has heard of the trouble, and so should hear of its end. */
-  #told = false;
+  /** True once the user was told of a failure, and so should be told when the link is back. */
+  #troubleReported = false;
   #closed = false;
 
   constructor(private readonly link: Link, readonly remote?: ReconnectOptions) {}
@@ -54,27 +54,27 @@ export class Reconnector {
     const held = new DisposableStack();
     held.defer(() => {
       this.#holds--;
-      this.#awaitIdleness();
+      this.#startIdleTimer();
     });
     return held;
   }
 
-  /** One attempt, or when `patient` as many as it takes, until a refusal that will not pass. */
-  async connect(patient: boolean, signal?: AbortSignal): Promise<ToolsrvConnection> {
+  /** Tries once, or with `retry`, until it connects or an error is not transient. */
+  async connect(retry: boolean, signal?: AbortSignal): Promise<ToolsrvConnection> {
     for (;;) {
       try {
         return await unlessAborted(this.#attempt(), signal);
       } catch (error) {
-        if (!patient || !this.remote || this.#closed || signal?.aborted) throw error;
+        if (!retry || !this.remote || this.#closed || signal?.aborted) throw error;
         if (!isTransient(error)) throw error;
-        this.#told = true;
+        this.#troubleReported = true;
         this.remote.onProgress(`still trying to reach ${this.remote.host}: ${messageOf(error)}`);
         await this.backOff(signal);
       }
     }
   }
 
-  /** All who wait share one pause, which a connection made meanwhile cuts short. */
+  /** Waits before a retry. All callers share one delay, which a new connection ends early. */
   backOff(signal?: AbortSignal): Promise<void> {
     if (!this.#pause) {
       const { promise: over, resolve } = Promise.withResolvers<void>();
@@ -90,7 +90,7 @@ export class Reconnector {
     return unlessAborted(this.#pause.over, signal);
   }
 
-  /** An answer came, so the link is sound, and not merely open. */
+  /** Resets the back-off. Only an answer shows that a connection works; opening one does not. */
   answered(): void {
     this.#pauseMs = FIRST_PAUSE_MS;
   }
@@ -99,11 +99,11 @@ export class Reconnector {
     if (!this.remote || this.#closed || connection !== this.#connection) return;
     this.#connection = undefined;
     this.trouble = cause;
-    this.#told = true;
+    this.#troubleReported = true;
     this.#announce(`lost the link to ${this.remote.host}, and reconnecting: ${cause}`);
   }
 
-  /** `last` may still use the connection, if there is one. */
+  /** Runs `last` before disconnecting, so that it can still use the connection, if there is one. */
   async close(last: () => Promise<unknown>): Promise<void> {
     this.#closed = true;
     clearTimeout(this.#idleTimer);
@@ -137,10 +137,10 @@ export class Reconnector {
     this.#connection = connection;
     this.trouble = undefined;
     this.everConnected = true;
-    if (this.#told) this.#announce(`the link to ${host} is back`);
-    this.#told = false;
+    if (this.#troubleReported) this.#announce(`the link to ${host} is back`);
+    this.#troubleReported = false;
     this.#pause?.end();
-    this.#awaitIdleness();
+    this.#startIdleTimer();
     this.onConnect?.();
     return connection;
   }
@@ -149,7 +149,7 @@ export class Reconnector {
     (this.remote?.onChange ?? this.remote?.onProgress)?.(line);
   }
 
-  #awaitIdleness(): void {
+  #startIdleTimer(): void {
     const idleMs = this.remote?.idleMs ?? Infinity;
     if (this.#holds > 0 || this.#closed || idleMs > MAX_DELAY_MS) return;
     clearTimeout(this.#idleTimer);

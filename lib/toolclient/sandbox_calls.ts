@@ -38,7 +38,7 @@ export function sandboxClient(
   const wanted = (): WantedSandbox => ({ request, context: context() });
 
   const pending = new Set<string>();
-  /** Those of `pending` that a returning link must not start. */
+  /** The pending ids that were killed, and so must not be sent after a reconnect. */
   const killed = new Set<string>();
 
   const progress: SandboxClient["progress"] = async (id, window, signal) => {

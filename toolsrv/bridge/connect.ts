@@ -20,41 +20,41 @@ function tryConnect({ socket }: BridgeFolder): Promise<Deno.Conn | undefined> {
   });
 }
 
-/** Has another build's toolsrv leave, unless it has a job or a client: then it serves on. */
-async function retireOtherBuild(place: BridgeFolder): Promise<void> {
-  const running = attempt(() => Deno.readTextFileSync(place.lock))?.trim().split(" ")[1];
-  const stream = running !== await codeId() && await tryConnect(place);
+/** Asks a toolsrv of another build to exit. It keeps serving if it has a job or a client. */
+async function retireOtherBuild(bridge: BridgeFolder): Promise<void> {
+  const running = attempt(() => Deno.readTextFileSync(bridge.lock))?.trim().split(" ")[1];
+  const stream = running !== await codeId() && await tryConnect(bridge);
   if (!stream) return;
   const signal = AbortSignal.timeout(RETIRE_MS);
-  await using client = await Client.attach(stream, { token: place.token, signal }).catch(ignore) ??
+  await using client = await Client.attach(stream, { token: bridge.token, signal }).catch(ignore) ??
     undefined;
-  // It may hang up before its answer is read.
+  // The toolsrv may disconnect before its answer is read.
   const answer = await client?.readText("retire", { signal })
     .catch((error) => error instanceof NinepError ? "refused" : "retiring");
   if (client && answer?.startsWith("retiring")) await settlesWithin(client.closed, RETIRE_MS);
 }
 
-/** A connection to this host's lasting toolsrv, which is started if none answers. */
+/** Connects to this host's long-running toolsrv, and starts one if none answers. */
 export async function reachService(idle: string): Promise<{ stream: Deno.Conn; token: string }> {
-  using place = await openBridgeFolder();
-  // Bridges take turns, so that of several that find it down only one starts it.
-  using turn = Deno.openSync(join(place.folder, "start.lock"), {
+  using bridge = await openBridgeFolder();
+  // The lock keeps concurrent bridges from each starting a toolsrv.
+  using startLock = Deno.openSync(join(bridge.folder, "start.lock"), {
     write: true,
     create: true,
     mode: 0o600,
   });
-  await turn.lock(true);
-  await retireOtherBuild(place);
-  const log = join(place.folder, "log");
-  let lastWords: (() => string | undefined) | undefined;
+  await startLock.lock(true);
+  await retireOtherBuild(bridge);
+  const log = join(bridge.folder, "log");
+  let exitOutput: (() => string | undefined) | undefined;
   for (const deadline = Date.now() + START_MS; Date.now() < deadline; await delay(POLL_MS)) {
-    const stream = await tryConnect(place);
-    if (stream) return { stream, token: place.token };
-    lastWords ??= spawnDetached(
+    const stream = await tryConnect(bridge);
+    if (stream) return { stream, token: bridge.token };
+    exitOutput ??= spawnDetached(
       await selfCommand("toolsrv", ["serve", "--bridged", "--idle", idle]),
       log,
     );
-    const cause = lastWords();
+    const cause = exitOutput();
     if (cause) throw new UserError(`the service did not start: ${cause}`);
   }
   throw new UserError(`the service does not listen after ${START_MS / 1000} s; see ${log}`);

@@ -11,28 +11,28 @@ import { codeId } from "../../lib/host/self.ts";
 import { PROTOCOL_VERSION } from "../../lib/protocol/operations.ts";
 import { type ServiceSocket, shortPrivateFolder } from "../service/socket.ts";
 
-/** Longer than a toolsrv takes to wind down. */
+/** Longer than a toolsrv takes to shut down. */
 const HANDOVER_MS = 20_000;
 const POLL_MS = 20;
 
-/** Where bridges and their toolsrv meet. Disposing of it may make `socket` unusable. */
+/** The folder that bridges share with their toolsrv. Disposing of it may make `socket` unusable. */
 export interface BridgeFolder extends Disposable {
   readonly folder: string;
   readonly socket: string;
   readonly token: string;
-  /** Locked by the toolsrv while it lives, and holds its process id and build. */
+  /** A file that the running toolsrv locks. It holds that toolsrv's pid and build id. */
   readonly lock: string;
 }
 
-/** All builds of one protocol share a place, so a new one finds the jobs of an old one. */
+/** All builds of one protocol share a folder, so a new one finds the jobs of an old one. */
 export async function openBridgeFolder(): Promise<BridgeFolder> {
-  // Hosts may share a home.
+  // The name includes the hostname, since several hosts may share a home directory.
   const digest = await sha256(`${hostname()}\0${dataFolder()}`);
   const folder = join(bridgedFolder(), `${PROTOCOL_VERSION}-${digest.slice(0, 8)}`);
   for (const path of [bridgedFolder(), folder]) ensurePrivateFolder(path, "socket folder");
   const token = ensureToken(join(folder, "token"));
   const fits = attempt(() => (checkSocketPath(join(folder, "socket")), true));
-  // Under a long home the socket is named through a link, and still lies in the hidden folder.
+  // A path too long for a socket gets a short symlink. The socket stays in the hidden folder.
   const alias = fits ? undefined : shortPrivateFolder();
   if (alias) Deno.symlinkSync(folder, join(alias, "to"));
   return {
@@ -45,19 +45,24 @@ export async function openBridgeFolder(): Promise<BridgeFolder> {
   };
 }
 
-/** Takes the place for this process, once the toolsrv before it has left. */
+/** Claims the bridge folder's socket for this process, once the previous toolsrv has exited. */
 export async function bridgedSocket(): Promise<ServiceSocket> {
-  const place = await openBridgeFolder();
-  const lock = Deno.openSync(place.lock, { append: true, create: true, mode: 0o600 });
-  const leave = (): void => {
-    place[Symbol.dispose]();
+  const bridge = await openBridgeFolder();
+  const lock = Deno.openSync(bridge.lock, { append: true, create: true, mode: 0o600 });
+  const release = (): void => {
+    bridge[Symbol.dispose]();
     lock.close();
   };
   for (const deadline = Date.now() + HANDOVER_MS; !lock.tryLockSync(true); await delay(POLL_MS)) {
     if (Date.now() < deadline) continue;
-    leave();
-    throw new UserError(`another toolsrv holds ${place.lock}, which names its process; end it`);
+    release();
+    throw new UserError(`another toolsrv holds ${bridge.lock}, which names its process; end it`);
   }
-  Deno.writeTextFileSync(place.lock, `${Deno.pid} ${await codeId()}\n`);
-  return { socket: place.socket, token: place.token, privatePaths: [], [Symbol.dispose]: leave };
+  Deno.writeTextFileSync(bridge.lock, `${Deno.pid} ${await codeId()}\n`);
+  return {
+    socket: bridge.socket,
+    token: bridge.token,
+    privatePaths: [],
+    [Symbol.dispose]: release,
+  };
 }

@@ -6,9 +6,9 @@ import { concat } from "../../lib/base/bytes.ts";
 import { UserError } from "../../lib/base/errors.ts";
 import type { ByteStream } from "../../lib/base/streams.ts";
 
-/** Clients count their fids up from 0. */
+/** Cannot collide with a client's fids, which count up from 0. */
 const AUTH_FID = NO_FID - 1;
-/** sshd may take hours to notice that a laptop has gone, and a client keeps toolsrv from idling. */
+/** sshd may take hours to notice a vanished client, which would keep toolsrv from going idle. */
 const SILENCE_MS = 10 * 60_000;
 const MAX_UNSENT = 1 << 20;
 
@@ -26,7 +26,7 @@ async function next(frames: Frames): Promise<Uint8Array> {
   return value;
 }
 
-/** The token exchange, on a connection that nothing else speaks on yet. */
+/** Authenticates with the token. No other request may be in flight on the connection. */
 async function authenticate(service: MessageStream, replies: Frames, token: string): Promise<void> {
   const refused = new UserError("the toolsrv at the socket has another token; end it");
   async function call<Sent extends Request>(request: Sent): Promise<ReplyTo<Sent>> {
@@ -54,15 +54,15 @@ async function pump(frames: Frames, to: MessageStream, onFrame?: () => void): Pr
 }
 
 /**
- * Carries 9P between stdio and `stream` until either ends. The client sends Tversion and then
- * Tattach, with no token: its login has shown that it may read the token file.
+ * Relays 9P between stdio and `stream` until either ends. The client sends Tversion and then
+ * Tattach, with no token: its ssh login already proves that it may read the token file.
  */
 export async function relay(stream: ByteStream, token: string): Promise<void> {
   const [client, service] = [new MessageStream(STDIO), new MessageStream(stream)];
   const [requests, replies] = [client.frames(), service.frames()];
   const silent = Promise.withResolvers<void>();
-  let heard = true;
-  const timer = setInterval(() => heard ? heard = false : silent.resolve(), SILENCE_MS);
+  let active = true;
+  const timer = setInterval(() => active ? active = false : silent.resolve(), SILENCE_MS);
   async function carry(): Promise<void> {
     service.send(await next(requests));
     const version = await next(replies);
@@ -72,7 +72,7 @@ export async function relay(stream: ByteStream, token: string): Promise<void> {
     const attach = decode(frame);
     if (attach.type !== "Tattach") throw new UserError(`expected Tattach, and got ${attach.type}`);
     service.send(encode(tagOf(frame), { ...attach, afid: AUTH_FID }));
-    await Promise.race([pump(requests, service, () => heard = true), pump(replies, client)]);
+    await Promise.race([pump(requests, service, () => active = true), pump(replies, client)]);
   }
   try {
     await Promise.race([carry(), silent.promise]);

@@ -1,7 +1,7 @@
 import { defineCommand } from "../../lib/cli/command.ts";
 import { print } from "../../lib/cli/output.ts";
 
-/** deploy/apparmor/ollie, for users who have the program and no clone. A test keeps them alike. */
+/** A copy of deploy/apparmor/ollie, for users who have no checkout. A test keeps them equal. */
 const PROFILE = `\
 # Lets Ollie, and no other program, make user namespaces where AppArmor restricts them (Ubuntu 23.10
 # and later). Tools cannot make any: their seccomp filter refuses.

@@ -1,7 +1,7 @@
 import { hostOf, type Remote } from "../../lib/policy/policy.ts";
 import type { ToolHost } from "../../lib/toolclient/tool_host.ts";
 
-/** Loads the client only now, so that a local command never pays for it. */
+/** Imports the client lazily, so that a local command does not load it. */
 export async function onRemoteHost<T>(
   remote: Remote,
   action: (host: ToolHost) => Promise<T>,

@@ -5,7 +5,7 @@ import type { OutputSink, Spawner } from "../../lib/protocol/streams/process.ts"
 import { runPiped } from "../../lib/toolclient/stdio/piped.ts";
 import { hasTerminal, runOnTerminal } from "../../lib/toolclient/stdio/terminal.ts";
 
-/** Runs `argv` on this process's terminal or pipes. `failure` is the end of its complaints. */
+/** Runs `argv` on this process's terminal or pipes. `failure` is the end of its error output. */
 export async function runCommand(
   spawner: Spawner,
   argv: readonly string[],
@@ -17,7 +17,7 @@ export async function runCommand(
   };
   try {
     const code = await (onTerminal ? runOnTerminal : runPiped)(spawner, argv, watch);
-    return { code, failure: tail.complaints(code) };
+    return { code, failure: tail.errorText(code) };
   } catch (error) {
     if (!(error instanceof SandboxLost)) throw error;
     throw new UserError(`the sandbox was lost before the command ended: ${error.message}`, 125);

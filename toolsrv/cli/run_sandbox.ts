@@ -38,8 +38,8 @@ function withRemoteSandbox(remote: Remote, request: SandboxRequest, use: Use): P
   const context = { env: ownValues(request.policy.env?.pass ?? []), privatePaths: [] };
   return onRemoteHost(remote, async (host) => {
     const sandbox = host.sandbox(`run-${crypto.randomUUID()}`, request, () => context);
-    // As 125, so that no script takes a failure to connect for the command's own.
-    const { report: report } = await sandbox.describe().catch((error) => {
+    // Exit with 125, so that no script mistakes a failure to connect for the command's own.
+    const { report } = await sandbox.describe().catch((error) => {
       throw new SandboxRefused(messageOf(error));
     });
     return await use({

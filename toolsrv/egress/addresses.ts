@@ -3,11 +3,11 @@ import ipaddr from "ipaddr.js";
 const GLOBAL_IPV6 = ipaddr.parseCIDR("2000::/3");
 const NAT64 = ipaddr.parseCIDR("64:ff9b::/96");
 
-/** Whether it is an ordinary address of the Internet. Every special range is not. */
+/** True for a public unicast address, and false for every special-purpose range. */
 export function isPublic(text: string): boolean {
   const address = ipaddr.process(text);
   if (address.kind() === "ipv4") return address.range() === "unicast";
-  // On a network with no IPv4, this is how every IPv4 host looks.
+  // On an IPv6-only network, NAT64 gives every IPv4 host such an address.
   if (address.match(NAT64)) return isPublic(address.toByteArray().slice(12).join("."));
   return address.match(GLOBAL_IPV6) && address.range() === "unicast";
 }

@@ -7,14 +7,14 @@ const READ_BYTES = 4096;
 const COPY_BYTES = 256 * 1024;
 const LINGER_MS = 2000;
 
-/** A connection that can be read by lines and counts, and loses nothing that came early. */
+/** A socket that can be read by line or by count. Bytes read ahead are kept for later reads. */
 export class BufferedSocket implements Socket {
-  #early: Buffer = Buffer.alloc(0);
+  #unread: Buffer = Buffer.alloc(0);
 
   constructor(private readonly connection: Socket) {}
 
   read(buffer: Uint8Array): Promise<number | null> {
-    if (this.#early.length === 0) return this.connection.read(buffer);
+    if (this.#unread.length === 0) return this.connection.read(buffer);
     const piece = this.#shift(buffer.length);
     buffer.set(piece);
     return Promise.resolve(piece.length);
@@ -32,19 +32,19 @@ export class BufferedSocket implements Socket {
     this.connection.close();
   }
 
-  /** Text goes as Latin-1, which is how `line` reads it, so every byte survives. */
+  /** Sends text as Latin-1, which is how `line` decodes it, so every byte is preserved. */
   send(data: string | readonly number[]): Promise<void> {
     const bytes = typeof data === "string" ? Buffer.from(data, "latin1") : Uint8Array.from(data);
     return writeAll(this, bytes);
   }
 
   async peek(): Promise<number> {
-    while (this.#early.length === 0) await this.#fill();
-    return this.#early[0]!;
+    while (this.#unread.length === 0) await this.#fill();
+    return this.#unread[0]!;
   }
 
   async take(count: number): Promise<Buffer> {
-    while (this.#early.length < count) await this.#fill();
+    while (this.#unread.length < count) await this.#fill();
     return this.#shift(count);
   }
 
@@ -52,11 +52,11 @@ export class BufferedSocket implements Socket {
     return (await this.take(1))[0]!;
   }
 
-  /** The next line, of at most `limit` bytes, without its end. */
+  /** Reads a line of at most `limit` bytes, and returns it without its line ending. */
   async line(limit: number): Promise<string> {
     for (;;) {
-      const end = this.#early.indexOf(0x0a);
-      if ((end < 0 ? this.#early.length : end) > limit) {
+      const end = this.#unread.indexOf(0x0a);
+      if ((end < 0 ? this.#unread.length : end) > limit) {
         throw new ProxyError(431, "the head is too long");
       }
       if (end >= 0) return this.#shift(end + 1).toString("latin1").replace(/\r?\n$/, "");
@@ -78,7 +78,7 @@ export class BufferedSocket implements Socket {
     while (await this.read(buffer) !== null);
   }
 
-  /** Closing with input unread would reset the connection, and could lose the last words. */
+  /** Half-closes and drains. Closing with input unread would reset, and could lose the reply. */
   async linger(reading: Promise<void> = this.discardRest()): Promise<void> {
     const timer = setTimeout(() => attempt(() => this.close()), LINGER_MS);
     await Promise.allSettled([this.closeWrite(), reading]);
@@ -86,8 +86,8 @@ export class BufferedSocket implements Socket {
   }
 
   #shift(count: number): Buffer {
-    const piece = this.#early.subarray(0, count);
-    this.#early = this.#early.subarray(count);
+    const piece = this.#unread.subarray(0, count);
+    this.#unread = this.#unread.subarray(count);
     return piece;
   }
 
@@ -100,6 +100,6 @@ export class BufferedSocket implements Socket {
   async #fill(): Promise<void> {
     const buffer = new Uint8Array(READ_BYTES);
     const count = await this.#readSome(buffer, this.connection);
-    this.#early = Buffer.concat([this.#early, buffer.subarray(0, count)]);
+    this.#unread = Buffer.concat([this.#unread, buffer.subarray(0, count)]);
   }
 }

@@ -6,8 +6,8 @@ import type { Decision } from "./proxy_types.ts";
 const MAX_FILE_BYTES = 4 * 1024 * 1024;
 
 /**
- * Keeps the present file and the one before. Each line is one append, so several toolsrvs can
- * share the file. A full disk costs the line, not the connection.
+ * Appends to the log, and keeps one rotated file. Each line is one append, so several toolsrvs can
+ * share the file. On a full disk the line is lost, and the connection goes on.
  */
 export function logDecision(decision: Decision, folder = dataFolder()): void {
   const path = join(folder, "egress.jsonl");

@@ -1,4 +1,4 @@
-/** The one way to a server: decide, then resolve once, vet, and dial a vetted address. */
+/** Opens outbound connections: checks the allowlist, resolves once, vets the address, dials. */
 import { attempt, messageOf } from "../../lib/base/errors.ts";
 import type { Socket } from "../../lib/base/sockets.ts";
 import {
@@ -20,17 +20,17 @@ import {
 } from "./proxy_types.ts";
 import { chooseUpstream, loginFields, openTunnel, type Upstream } from "./upstream.ts";
 
-/** How long an address has to itself, before the next is tried beside it (RFC 8305). */
+/** How long to wait on one address before also trying the next (RFC 8305). */
 const HEAD_START_MS = 250;
 const MAX_ADDRESSES = 16;
 
 export interface Dialed extends Pick<Decision, "address" | "via"> {
   readonly server: BufferedSocket;
-  /** Set when `server` is an HTTP proxy, which wants the whole URL and these fields. */
+  /** Set when `server` is an HTTP proxy, which needs the absolute URL and these header fields. */
   readonly proxyFields?: readonly HeaderField[];
 }
 
-/** Throws `Refusal`. */
+/** Connects to `target`. Throws `ProxyError`. */
 export type Open = (target: HostPort, protocol: Protocol) => Promise<Dialed>;
 
 class Denied extends ProxyError {
@@ -44,30 +44,30 @@ function onAbort(signal: AbortSignal, action: () => void): void {
   else signal.addEventListener("abort", action, { once: true });
 }
 
-/** Serves one client, and closes what it opened once that has `ended`. */
+/** Dials for one client connection, and closes what it opened when `ended` aborts. */
 export class Dialer {
   constructor(
-    private readonly share: SandboxRules,
-    private readonly outside: ProxyDeps,
+    private readonly rules: SandboxRules,
+    private readonly deps: ProxyDeps,
     private readonly ended: AbortSignal,
   ) {}
 
   async open(target: HostPort, protocol: Protocol): Promise<Dialed> {
-    const request = { workspace: this.share.workspace, protocol, ...target };
-    const late = Promise.withResolvers<never>();
-    const timer = setTimeout(() => late.reject(new Error("timed out")), this.outside.handshakeMs);
-    onAbort(this.ended, () => late.reject(new Error("the sandbox ended")));
+    const request = { workspace: this.rules.workspace, protocol, ...target };
+    const timeout = Promise.withResolvers<never>();
+    const timer = setTimeout(() => timeout.reject(new Error("timed out")), this.deps.handshakeMs);
+    onAbort(this.ended, () => timeout.reject(new Error("the sandbox ended")));
     try {
-      const route = await Promise.race([this.#route(target, protocol), late.promise]);
-      this.outside.log({ ...request, decision: "allowed", address: route.address, via: route.via });
+      const route = await Promise.race([this.#route(target, protocol), timeout.promise]);
+      this.deps.log({ ...request, decision: "allowed", address: route.address, via: route.via });
       return route;
     } catch (error) {
       if (error instanceof Denied) {
-        this.share.noteDenial(error.denial);
-        this.outside.log({ ...request, decision: "denied", address: error.denial.address });
+        this.rules.noteDenial(error.denial);
+        this.deps.log({ ...request, decision: "denied", address: error.denial.address });
         throw error;
       }
-      this.outside.log({ ...request, decision: "failed" });
+      this.deps.log({ ...request, decision: "failed" });
       const cause = messageOf(error);
       throw new ProxyError(502, `${formatHostPort(target)} is allowed, but unreachable: ${cause}`);
     } finally {
@@ -76,14 +76,14 @@ export class Dialer {
   }
 
   async #route(target: HostPort, protocol: Protocol): Promise<Dialed> {
-    if (!this.share.allows(target)) throw new Denied(target);
-    const upstream = chooseUpstream(this.share.proxyVariables, target, protocol);
+    if (!this.rules.allows(target)) throw new Denied(target);
+    const upstream = chooseUpstream(this.rules.proxyVariables, target, protocol);
     if (upstream) return this.#through(upstream, target, protocol);
     const { host, port } = target;
-    const found = (isAddress(host) ? [host] : await this.outside.resolve(host))
+    const found = (isAddress(host) ? [host] : await this.deps.resolve(host))
       .flatMap((text) => canonicalHost(text) ?? []).filter(isAddress);
     if (found.length === 0) throw new Error("the name has no address");
-    const vetted = found.filter((host) => isPublic(host) || this.share.allows({ host, port }));
+    const vetted = found.filter((host) => isPublic(host) || this.rules.allows({ host, port }));
     if (vetted.length === 0) throw new Denied({ ...target, address: found[0] });
     return this.#dialFirst([...new Set(vetted)].slice(0, MAX_ADDRESSES), port);
   }
@@ -92,7 +92,7 @@ export class Dialer {
     const [to, via] = [{ host: upstream.host, port: upstream.port }, formatHostPort(upstream)];
     try {
       const options = { signal: this.ended, tls: upstream.kind === "https" };
-      const server = this.#adopt(await this.outside.dial(to, options));
+      const server = this.#adopt(await this.deps.dial(to, options));
       if (protocol === "http" && upstream.kind !== "socks5") {
         return { server, via, proxyFields: loginFields(upstream) };
       }
@@ -112,7 +112,7 @@ export class Dialer {
       const turnOver = Promise.withResolvers<void>();
       const timer = setTimeout(turnOver.resolve, HEAD_START_MS);
       onAbort(signal, turnOver.resolve);
-      const dialling = this.outside.dial({ host: address, port }, { signal }).then((connection) => {
+      const dialling = this.deps.dial({ host: address, port }, { signal }).then((connection) => {
         if (signal.aborted) connection.close();
         signal.throwIfAborted();
         won.abort();

@@ -1,29 +1,29 @@
-/** The proxy, as one sandbox's network sees it. */
+/** The interface between a sandbox's network and the proxy. */
 import type { Socket } from "../../lib/base/sockets.ts";
 import { formatHostPort, type HostPort, patternFor } from "../../lib/policy/host_patterns.ts";
 import type { Denial } from "../../lib/protocol/reports.ts";
 
 export interface EgressOptions {
-  /** Entries as `parseHostPattern` reads them. One that it cannot read allows nothing. */
+  /** Entries in the syntax of `parseHostPattern`. A malformed one allows nothing. */
   readonly allow: readonly string[];
   /** Names the sandbox in the log of decisions. */
   readonly workspace: string;
-  /** The operator's own `HTTPS_PROXY`, `NO_PROXY` and the like, for a proxy further out. */
+  /** The operator's own `HTTPS_PROXY`, `NO_PROXY` and the like, which select an upstream proxy. */
   readonly proxyVariables: Readonly<Record<string, string>>;
 }
 
 export interface EgressDenial extends HostPort {
-  /** Set when the name is allowed, but led to this loopback or private address. */
+  /** Set when the name is allowed, but resolved to this loopback or private address. */
   readonly address?: string;
 }
 
-/** One sandbox's share of the proxy. */
+/** The proxy for one sandbox. */
 export interface Egress {
   /** Speaks CONNECT, plain HTTP or SOCKS5 with a tool, and closes the connection. Never throws. */
   serve(client: Socket): Promise<void>;
-  /** Takes effect for the next request. */
+  /** Adds to the allowlist, from the next request on. */
   allow(pattern: string): void;
-  /** What was refused since the last call, each once, and a bounded number. */
+  /** The denials since the last call, deduplicated and limited in number. */
   takeDenials(): EgressDenial[];
   /** Ends every connection. */
   close(): void;

@@ -1,4 +1,4 @@
-/** CONNECT, and plain HTTP at one request a connection, so that none rides on another's decision. */
+/** Serves CONNECT and plain HTTP. One request per connection, so that each one is checked. */
 import { Buffer } from "node:buffer";
 import { attempt, messageOf } from "../../lib/base/errors.ts";
 import { copy, splice } from "../../lib/base/sockets.ts";
@@ -43,7 +43,7 @@ function answerWith(client: BufferedSocket, { status, message }: ProxyError): Pr
   return client.send(formatHead({ start, fields }) + body);
 }
 
-/** Passes on interim answers, such as 100 Continue, and returns the final one. */
+/** Forwards interim responses, such as 100 Continue, and returns the final one's head. */
 async function finalHead(server: BufferedSocket, client: BufferedSocket): Promise<Head> {
   for (;;) {
     const head = await readHead(server);
@@ -85,7 +85,7 @@ async function serveRequest(client: BufferedSocket, open: Open): Promise<void> {
       ...forwardedFields(head).filter(([name]) => name.toLowerCase() !== "host"),
     ],
   }));
-  // A server may answer before it has read the body, so a failed upload must not cut it off.
+  // A server may answer before it has read the body, so a failed upload must not cut the answer.
   const uploaded = copyBody(client, server, length)
     .catch(() => server.closeWrite().catch(() => {}))
     .then(() => client.discardRest())

@@ -1,4 +1,4 @@
-/** Reads HTTP/1 strictly and writes it afresh, so that the next hop cannot read it otherwise. */
+/** Parses HTTP/1 strictly and reserialises it, so that the next hop cannot parse it differently. */
 import type { BufferedSocket } from "./buffered_socket.ts";
 import { ProxyError } from "./proxy_types.ts";
 
@@ -39,12 +39,12 @@ export function statusOf({ start }: Head): number {
   return Number(status);
 }
 
-/** The fields for the next hop, which gets one exchange a connection. */
+/** The header fields to forward: all but hop-by-hop ones, plus `Connection: close`. */
 export function forwardedFields({ fields }: Head): HeaderField[] {
   return [...fields.filter(([name]) => !HOP_BY_HOP.test(name)), ["Connection", "close"]];
 }
 
-/** Where a request's body ends. Refuses one that two readers could end in different places. */
+/** The length of a request's body. Refuses ambiguous framing, which allows request smuggling. */
 export function bodyLength({ start, fields }: Head): number | "chunked" {
   const framing = fields.filter(([name]) => /^(content-length|transfer-encoding)$/i.test(name));
   if (framing.length === 0) return 0;
@@ -55,7 +55,7 @@ export function bodyLength({ start, fields }: Head): number | "chunked" {
   throw new ProxyError(400, "give one Content-Length, or Transfer-Encoding: chunked alone");
 }
 
-/** Drops the extensions and trailers of chunks. */
+/** Copies a request's body. Chunk extensions and trailers are dropped. */
 export async function copyBody(
   from: BufferedSocket,
   to: BufferedSocket,

@@ -1,4 +1,4 @@
-/** One sandbox's list, denials and connections. The protocols load at the first connection. */
+/** One sandbox's allowlist, denials and connections. The protocols load at the first connection. */
 import { attempt } from "../../lib/base/errors.ts";
 import type { Socket } from "../../lib/base/sockets.ts";
 import { matches, parseHostPattern } from "../../lib/policy/host_patterns.ts";
@@ -8,14 +8,14 @@ import type { ProxyDeps, SandboxRules } from "./proxy_types.ts";
 const MAX_DENIALS = 32;
 const MAX_CONNECTIONS = 4096;
 
-/** `outside` replaces the real resolver, dialer, log or time limits. */
-export function createEgressProxy(outside: Partial<ProxyDeps> = {}): EgressProxy {
+/** `deps` replaces the real resolver, dialer, log or timeout, for tests. */
+export function createEgressProxy(deps: Partial<ProxyDeps> = {}): EgressProxy {
   return ({ allow, workspace, proxyVariables }) => {
     const patterns = allow.flatMap((entry) => parseHostPattern(entry) ?? []);
     const denials = new Map<string, EgressDenial>();
     const ends = new Set<() => void>();
     let closed = false;
-    const share: SandboxRules = {
+    const rules: SandboxRules = {
       workspace,
       proxyVariables,
       allows: (endpoint) => patterns.some((pattern) => matches(pattern, endpoint)),
@@ -33,7 +33,7 @@ export function createEgressProxy(outside: Partial<ProxyDeps> = {}): EgressProxy
       if (closed || ends.size >= MAX_CONNECTIONS) return end();
       ends.add(end);
       await import("./serve.ts")
-        .then(({ serveClient }) => serveClient(client, share, outside, ended.signal))
+        .then(({ serveClient }) => serveClient(client, rules, deps, ended.signal))
         .catch(() => {});
       ends.delete(end);
       end();

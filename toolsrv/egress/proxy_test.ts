@@ -8,12 +8,12 @@ import { createEgressProxy } from "./proxy.ts";
 const PUBLIC = "93.184.216.34";
 const OK = "HTTP/1.1 200 OK\r\nConnection: keep-alive\r\nContent-Length: 2\r\n\r\nhi";
 
-/** Says `input` in small pieces, then ends or stays silent, and keeps what it is told. */
+/** A fake socket. Reads give `input` in small pieces, then EOF or silence. Writes are recorded. */
 function peer(input, { silent = false } = {}) {
   let left = Buffer.from(input);
   const closed = Promise.withResolvers();
   return {
-    heard: "",
+    received: "",
     closed: closed.promise,
     async read(buffer) {
       if (left.length === 0 && silent) throw await closed.promise;
@@ -22,7 +22,7 @@ function peer(input, { silent = false } = {}) {
       return count || null;
     },
     write(data) {
-      this.heard += Buffer.from(data).toString("latin1");
+      this.received += Buffer.from(data).toString("latin1");
       return Promise.resolve(data.length);
     },
     closeWrite: () => Promise.resolve(),
@@ -46,7 +46,7 @@ function rig(allow, { addresses = [PUBLIC], answer = OK, variables = {}, dial, .
   async function ask(input, options) {
     const client = peer(input, options);
     await egress.serve(client);
-    return client.heard;
+    return client.received;
   }
   return { ...seen, egress, ask };
 }
@@ -124,7 +124,7 @@ Deno.test("one lookup serves every try, past a private, a dead and a silent addr
   assert.match(await r.ask(REQUESTS.connect("a.test") + "early"), /^HTTP\/1.1 200/);
   assert.deepEqual(r.resolved, ["a.test"]);
   assert.deepEqual(r.dialled, addresses.slice(1).map((address) => `${address} 443`));
-  assert.deepEqual([r.servers[0].heard, r.logged[0].address], ["early", PUBLIC]);
+  assert.deepEqual([r.servers[0].received, r.logged[0].address], ["early", PUBLIC]);
 });
 
 Deno.test("plain HTTP passes one request, to the host that was decided", async () => {
@@ -144,7 +144,7 @@ Deno.test("plain HTTP passes one request, to the host that was decided", async (
       answer,
       /^HTTP\/1.1 100 [^]* 200 OK\r\nContent-Length: 2\r\nConnection: close\r\n\r\nhi$/,
     );
-    assert.deepEqual(r.servers.map(({ heard }) => heard), [
+    assert.deepEqual(r.servers.map(({ received }) => received), [
       `POST /?secret HTTP/1.1\r\nHost: a.test\r\n${framing}\r\nConnection: close\r\n\r\n${passed}`,
     ]);
     assert.doesNotMatch(JSON.stringify(r.logged), /secret/);
@@ -195,7 +195,10 @@ Deno.test("an upstream proxy gets allowed requests and its password, and NO_PROX
   const HTTPS_PROXY = "me:p%40ss@corp.test:3128";
   const used = await through({ HTTPS_PROXY, NO_PROXY: "xa.test,a.test:80" });
   assert.deepEqual([used.resolved, used.dialled], [[], ["corp.test 3128"]]);
-  assert.match(used.servers[0].heard, RegExp(`^CONNECT x.a.test:443 [^]*Basic ${btoa("me:p@ss")}`));
+  assert.match(
+    used.servers[0].received,
+    RegExp(`^CONNECT x.a.test:443 [^]*Basic ${btoa("me:p@ss")}`),
+  );
   assert.deepEqual((await through({ HTTPS_PROXY }, REQUESTS.connect("b.test"))).dialled, []);
   for (const no_proxy of ["*", "z, A.test", ".a.test", "*.a.test", "x.a.test:443"]) {
     assert.deepEqual((await through({ HTTPS_PROXY, no_proxy })).dialled, [`${PUBLIC} 443`]);
@@ -210,7 +213,7 @@ Deno.test("an upstream proxy gets allowed requests and its password, and NO_PROX
   const granted = Buffer.from([5, 2, 1, 0, 5, 0, 0, 1, 0, 0, 0, 0, 0, 0]);
   const viaSocks = await through({ ALL_PROXY: "socks5h://u:p@corp.test" }, undefined, granted);
   assert.match(viaSocks.answer, /^HTTP\/1.1 200/);
-  assert(viaSocks.servers[0].heard.endsWith("\x01u\x01p\x05\x01\0\x03\x08x.a.test\x01\xbb"));
+  assert(viaSocks.servers[0].received.endsWith("\x01u\x01p\x05\x01\0\x03\x08x.a.test\x01\xbb"));
 });
 
 Deno.test("the log is private, and keeps two files", () => {

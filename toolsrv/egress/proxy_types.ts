@@ -4,17 +4,17 @@ import type { EgressDenial, EgressOptions } from "./egress.ts";
 
 export type Protocol = "connect" | "http" | "socks5";
 
-/** What the protocols know of the sandbox that they serve. */
+/** What the protocol handlers need from the sandbox that they serve. */
 export interface SandboxRules extends Omit<EgressOptions, "allow"> {
   allows(endpoint: HostPort): boolean;
   noteDenial(denial: EgressDenial): void;
 }
 
-/** It has no field that could hold a path, a header or a credential. */
+/** A log entry. No field can hold a path, a header or a credential. */
 export interface Decision extends HostPort {
   readonly workspace: string;
   readonly protocol: Protocol;
-  /** `failed` was allowed, but could not be reached. */
+  /** `failed` means allowed, but unreachable. */
   readonly decision: "allowed" | "denied" | "failed";
   /** The address that was dialled, or that was refused as private. */
   readonly address?: string;
@@ -22,16 +22,16 @@ export interface Decision extends HostPort {
   readonly via?: string;
 }
 
-/** All that the proxy does to the world. */
+/** The proxy's I/O, which tests replace. */
 export interface ProxyDeps {
   resolve(name: string): Promise<string[]>;
   dial(to: HostPort, options: { signal: AbortSignal; tls?: boolean }): Promise<Socket>;
   log(decision: Decision): void;
-  /** For a client to say where it wants to go, and again for the proxy to get there. */
+  /** The timeout for a client to send its target, and again for the proxy to connect to it. */
   readonly handshakeMs: number;
 }
 
-/** Ends a request with this HTTP status, or SOCKS's nearest. The tool reads the message. */
+/** Fails a request with this HTTP status, or the nearest SOCKS code. The tool sees the message. */
 export class ProxyError extends Error {
   constructor(readonly status: 400 | 403 | 431 | 502, message: string) {
     super(message);

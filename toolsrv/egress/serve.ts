@@ -8,7 +8,7 @@ import { serveHttp } from "./http.ts";
 import type { ProxyDeps, SandboxRules } from "./proxy_types.ts";
 import { serveSocks, SOCKS_VERSION } from "./socks.ts";
 
-const REAL: ProxyDeps = {
+const DEFAULT_DEPS: ProxyDeps = {
   // The system's resolver, so that /etc/hosts and a VPN's names count.
   resolve: async (name) => (await lookup(name, { all: true })).map(({ address }) => address),
   async dial({ host: hostname, port }, { signal, tls }) {
@@ -20,17 +20,17 @@ const REAL: ProxyDeps = {
   handshakeMs: 30_000,
 };
 
-/** Tells the protocol by the first byte. `ended` closes whatever was opened for this client. */
+/** Serves one client, by the protocol that its first byte shows. `ended` closes what it opened. */
 export async function serveClient(
   connection: Socket,
-  share: SandboxRules,
-  replaced: Partial<ProxyDeps>,
+  rules: SandboxRules,
+  overrides: Partial<ProxyDeps>,
   ended: AbortSignal,
 ): Promise<void> {
-  const outside = { ...REAL, ...replaced };
+  const deps = { ...DEFAULT_DEPS, ...overrides };
   const client = new BufferedSocket(connection);
-  const dialer = new Dialer(share, outside, ended);
-  const timer = setTimeout(() => attempt(() => client.close()), outside.handshakeMs);
+  const dialer = new Dialer(rules, deps, ended);
+  const timer = setTimeout(() => attempt(() => client.close()), deps.handshakeMs);
   try {
     const serve = await client.peek() === SOCKS_VERSION ? serveSocks : serveHttp;
     await serve(client, (target, protocol) => {

@@ -17,7 +17,7 @@ const REPLY = { granted: 0, malformed: 1, denied: 2, unreachable: 4, unknownComm
 const counted = (text: string): number[] => [Buffer.byteLength(text), ...Buffer.from(text)];
 const reply = (code: number): number[] => [SOCKS_VERSION, code, 0, ADDRESS.ipv4, 0, 0, 0, 0, 0, 0];
 
-/** A request and a reply have one shape. `target` is missing when it is malformed. */
+/** Reads a request or a reply, which share a layout. `target` is absent if it is malformed. */
 async function readMessage(wire: BufferedSocket): Promise<{ code?: number; target?: HostPort }> {
   const [version, code, , type] = await wire.take(4);
   if (version !== SOCKS_VERSION || !Object.values(ADDRESS).includes(type!)) return {};

@@ -1,4 +1,4 @@
-/** The operator's own proxy, further out. Its URL may hold a password, so no message quotes it. */
+/** The operator's upstream proxy. Its URL may hold a password, so no message quotes it. */
 import { Buffer } from "node:buffer";
 import { unescape } from "node:querystring";
 import {
@@ -34,7 +34,7 @@ function exempts(entry: string, target: HostPort): boolean {
   return target.host === host || (!isAddress(host) && target.host.endsWith(`.${host}`));
 }
 
-/** Throws for a variable that it cannot read: going direct instead could break a company's rule. */
+/** Throws for a malformed variable, since connecting directly could break a company's policy. */
 export function chooseUpstream(
   variables: SandboxRules["proxyVariables"],
   target: HostPort,

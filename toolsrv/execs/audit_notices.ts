@@ -10,9 +10,9 @@ export interface NoticeBatch {
   readonly notices: string[];
 }
 
-/** A sandbox's audit notices, kept past its end and past toolsrv's until they are acknowledged. */
+/** A sandbox's audit notices. They outlive the sandbox and toolsrv, until they are acknowledged. */
 export class AuditNotices {
-  /** Those that the disk would not take. */
+  /** The batches that could not be written to disk. */
   readonly #unstored = new Map<string, string[]>();
 
   constructor(private readonly folder: ExecRecordFolder) {}

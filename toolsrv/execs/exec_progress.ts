@@ -5,7 +5,7 @@ import type { Answer } from "../../lib/protocol/operations.ts";
 import type { Denial } from "../../lib/protocol/reports.ts";
 import { type ExecHeader, type ExecRecord, readOutput } from "./record_file.ts";
 
-/** What a record on disk proves of its exec. */
+/** The state of an exec from its record on disk. A running one with no writer is `lost`. */
 export function storedExec({ header, held }: ExecRecord): ExecHeader {
   if (header?.kind === "write") throw new Error("that id names a write; use a new id");
   if (header && (held || header.status.state !== "running")) return header;
@@ -16,7 +16,7 @@ export function storedExec({ header, held }: ExecRecord): ExecHeader {
   return { kind: "exec", dropped: 0, ...header, status };
 }
 
-/** The part of the record at `path` that `window` asks for, within what one answer carries. */
+/** Reads the output that `window` selects from the record at `path`, up to one answer's limit. */
 export function execProgress(
   path: string,
   { header, outputBytes: size }: { header: ExecHeader; outputBytes: number },

@@ -3,7 +3,7 @@ import type { Sandbox } from "../../lib/sandbox/contract/sandbox.ts";
 
 const MAY_BE_THE_SANDBOX = ["EACCES", "EROFS", "EPERM", "EBUSY", "ENOENT"];
 
-/** `operation`, whose failure says so when the sandbox is the cause. */
+/** Awaits `operation`. If the sandbox's rules made it fail, adds their explanation to the error. */
 export async function explainFailure<T>(
   sandbox: Sandbox,
   action: "read" | "write",

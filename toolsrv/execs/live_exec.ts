@@ -10,19 +10,19 @@ import type { ExecHeader, ExecRecordWriter } from "./record_file.ts";
 import type { SandboxSlot, UntilThawed } from "./sandbox_slot.ts";
 
 const SPOOL_BYTES = 256 * 1024 * 1024;
-/** A tool can freeze its guest. One that has not killed a command by now goes with its sandbox. */
+/** A tool can stall its guest. If a kill takes longer than this, the whole sandbox is killed. */
 const KILL_GRACE_MS = 5000;
 const EXIT_KILLED = 137;
 
 export const STARTING: ExecHeader = { kind: "exec", status: { state: "running" }, dropped: 0 };
 
-/** A command that this toolsrv started, from its claim until it is acknowledged. */
+/** A command that this toolsrv started, from its record's creation until it is acknowledged. */
 export class LiveExec {
-  /** Resolves when the command has a sandbox. Rejects when it never will. */
+  /** Resolves when the command has a sandbox. Rejects if the sandbox cannot start. */
   readonly started: Promise<void>;
   /** Resolves when the status is final, or when `started` rejects. */
   readonly ended: Promise<void>;
-  /** For the next answer. */
+  /** Notices to deliver with the next answer. */
   readonly notices: string[] = [];
 
   readonly #tail = new OutputTail();
@@ -31,7 +31,7 @@ export class LiveExec {
   #header = STARTING;
   #spooling = true;
   #killedBy?: "timeout" | "stop";
-  #running?: { sandbox: Sandbox; session: Promise<ToolProcess> };
+  #running?: { sandbox: Sandbox; process: Promise<ToolProcess> };
 
   constructor(
     private readonly record: ExecRecordWriter,
@@ -58,13 +58,12 @@ export class LiveExec {
     return this.#header.status.state === "running";
   }
 
-  /** Marks an exit from now on as toolsrv's doing. A command that has yet to start never will. */
+  /** Reports any later exit as caused by `cause`, and cancels a command that has not started. */
   markKilled(cause: "timeout" | "stop"): void {
     if (this.running) this.#killedBy ??= cause;
     this.#cancelled.abort();
   }
 
-  /** Keeps it from starting, if it has yet to. */
   cancelIfUnstarted(): void {
     if (!this.#running) this.markKilled("stop");
   }
@@ -76,8 +75,8 @@ export class LiveExec {
   async kill(cause: "timeout" | "stop"): Promise<void> {
     this.markKilled(cause);
     if (this.#running) {
-      const { sandbox, session } = this.#running;
-      const killed = session.then((started) => started.killTree()).catch(() => {});
+      const { sandbox, process } = this.#running;
+      const killed = process.then((started) => started.killTree()).catch(() => {});
       if (!await settlesWithin(killed.then(() => this.ended), KILL_GRACE_MS)) {
         await this.slot.kill(sandbox, "it did not answer when told to kill a command");
       }
@@ -85,16 +84,13 @@ export class LiveExec {
     await this.ended;
   }
 
-  /** Stops spooling. Whatever the command left behind is still drained, and so never blocks. */
+  /** Stops recording output. Surviving processes are still drained, so they never block. */
   release(): void {
     this.#spooling = false;
     this.record.close();
   }
 
-  async #run(
-    untilThawed: UntilThawed,
-    { command, timeoutMs }: ExecRequest,
-  ): Promise<void> {
+  async #run(untilThawed: UntilThawed, { command, timeoutMs }: ExecRequest): Promise<void> {
     const timer = timeoutMs && setTimeout(() => this.kill("timeout").catch(() => {}), timeoutMs);
     try {
       const { signal } = this.#cancelled;
@@ -103,13 +99,13 @@ export class LiveExec {
       this.notices.push(...this.slot.notices.splice(0));
       signal.throwIfAborted();
       const argv = [sandbox.shell, "-c", command];
-      const session = sandbox.spawn({ argv, mergeOutput: true }, (data) => this.#spool(data));
-      this.#running = { sandbox, session };
-      const { exited, outputEnded } = await session;
+      const process = sandbox.spawn({ argv, mergeOutput: true }, (data) => this.#spool(data));
+      this.#running = { sandbox, process };
+      const { exited, outputEnded } = await process;
       const release = (): void => this.release();
       const drained = outputEnded.catch(() => {});
       const code = await exited;
-      this.#denials = sandbox.denials(this.#tail.complaints(code));
+      this.#denials = sandbox.denials(this.#tail.errorText(code));
       this.#finish({ state: "exited", code, killedBy: this.#killedBy });
       drained.then(release);
     } catch (error) {
@@ -130,7 +126,7 @@ export class LiveExec {
     this.#tail.add(data);
     const before = this.record.outputBytes;
     let { cutBy } = this.#header;
-    // Nothing is added after a cut, so the spool never has a hole.
+    // Nothing is appended once output has been dropped, so the record never has a gap.
     if (!cutBy) {
       try {
         this.record.append(data.subarray(0, SPOOL_BYTES - before));
@@ -152,7 +148,7 @@ export class LiveExec {
     if (failure) this.notices.push(`this result will not outlast toolsrv: ${failure}`);
   }
 
-  /** Returns the cause when the disk refuses. Memory still has the truth then. */
+  /** Updates the header in memory and on disk. Returns the cause if the disk write fails. */
   #store(header: ExecHeader): string | undefined {
     this.#header = header;
     try {

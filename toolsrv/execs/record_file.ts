@@ -1,3 +1,6 @@
+// An exec record is one file: a JSON header padded to a fixed size, then the output. The header is
+// rewritten in place, so a result can be stored on a disk that has filled up since the start. Its
+// writer holds a lock on it, so another toolsrv can tell a live record from an abandoned one.
 import { dirname } from "node:path";
 import * as z from "zod";
 import { NO_BYTES, toText, writeAllSync } from "../../lib/base/bytes.ts";
@@ -5,15 +8,11 @@ import { attempt, messageOf } from "../../lib/base/errors.ts";
 import { readUpTo } from "../../lib/host/files/probes.ts";
 import { execStateSchema, writeOutcomeSchema } from "../../lib/protocol/execs.ts";
 
-// A record is one file: a JSON header padded to a fixed size, then the output. The header is
-// rewritten in place, so a result can be stored on a disk that has filled up since the start.
-// Its writer holds a lock on it, which tells another toolsrv a live record from an abandoned one.
-
 const RECORD_VERSION = 1;
 const HEADER_BYTES = 4096;
-/** Two texts of this length fit the header, however they are escaped. */
+/** Two strings of this length fit in the header, however they are escaped. */
 const MAX_TEXT_LENGTH = 300;
-/** How long an empty file may be one that its writer has yet to lock. */
+/** A file with no header that is younger than this may be one that its writer is about to lock. */
 const CREATION_MS = 1000;
 
 const headerSchema = z.discriminatedUnion("kind", [
@@ -30,10 +29,10 @@ export type ExecRecordHeader = z.output<typeof headerSchema>;
 export type ExecHeader = Extract<ExecRecordHeader, { kind: "exec" }>;
 
 export interface ExecRecord {
-  /** Absent when it is damaged, or of a version that this program does not know. */
+  /** Absent if the header is damaged, or has a version that this program does not know. */
   readonly header?: ExecRecordHeader;
   readonly outputBytes: number;
-  /** Whether a living toolsrv is still writing it. */
+  /** True while a running toolsrv is still writing the record. */
   readonly held: boolean;
 }
 
@@ -67,15 +66,12 @@ function createExclusively(path: string): Deno.FsFile {
 }
 
 export class ExecRecordWriter {
-  #file: Deno.FsFile;
   #outputBytes = 0;
   #atEnd = true;
 
-  private constructor(file: Deno.FsFile) {
-    this.#file = file;
-  }
+  private constructor(private readonly file: Deno.FsFile) {}
 
-  /** Claims an id by storing it. Undefined when it is stored already. */
+  /** Claims an id by creating its record. Undefined if the record already exists. */
   static create(path: string, header: ExecRecordHeader): ExecRecordWriter | undefined {
     let file: Deno.FsFile | undefined;
     try {
@@ -101,12 +97,12 @@ export class ExecRecordWriter {
     return this.#outputBytes;
   }
 
-  /** When it throws, `outputBytes` counts the part that was stored. */
+  /** If this throws, `outputBytes` still counts the part that was stored. */
   append(data: Uint8Array): void {
-    if (!this.#atEnd) this.#file.seekSync(HEADER_BYTES + this.#outputBytes, Deno.SeekMode.Start);
+    if (!this.#atEnd) this.file.seekSync(HEADER_BYTES + this.#outputBytes, Deno.SeekMode.Start);
     this.#atEnd = true;
     for (let rest = data; rest.length > 0;) {
-      const written = this.#file.writeSync(rest);
+      const written = this.file.writeSync(rest);
       this.#outputBytes += written;
       rest = rest.subarray(written);
     }
@@ -114,20 +110,20 @@ export class ExecRecordWriter {
 
   update(header: ExecRecordHeader): void {
     this.#atEnd = false;
-    this.#file.seekSync(0, Deno.SeekMode.Start);
-    writeAllSync(this.#file, encodeHeader(header));
+    this.file.seekSync(0, Deno.SeekMode.Start);
+    writeAllSync(this.file, encodeHeader(header));
   }
 
   close(): void {
-    attempt(() => this.#file.close());
+    attempt(() => this.file.close());
   }
 }
 
-/** Undefined when there is none. */
+/** Returns undefined if the record does not exist. */
 export function readExecRecord(path: string): ExecRecord | undefined {
   try {
     using file = Deno.openSync(path);
-    // The lock is tried first: once it is free, the header is the writer's last word.
+    // Try the lock first: once it is free, the header is final.
     const locked = !file.tryLockSync(false);
     const header = decodeHeader(readUpTo(file, HEADER_BYTES));
     const { size, mtime } = file.statSync();

@@ -4,7 +4,7 @@ import { dataFolder } from "../../lib/host/files/paths.ts";
 
 const RECORD_SUFFIX = ".record";
 
-/** Where one sandbox's records lie. The suffixes make `.` and `..` ordinary keys and ids. */
+/** The folder of one sandbox's exec records. Suffixes make `.` and `..` safe as keys and ids. */
 export class ExecRecordFolder {
   readonly path: string;
 

@@ -14,7 +14,6 @@ export type UntilThawed = (signal?: AbortSignal) => Promise<Sandbox>;
 /** The sandbox that is in the slot now. */
 interface Current {
   readonly sandbox: Sandbox;
-  /** The request that the sandbox serves. */
   request: SandboxRequest;
   /** Present while the sandbox is frozen. */
   thawed?: PromiseWithResolvers<void>;
@@ -44,17 +43,17 @@ export class SandboxSlot {
     return this.#current?.thawed !== undefined && !this.#current.ending;
   }
 
-  /** A sandbox to describe. It may be frozen, and so stale, so start nothing in it. */
+  /** Returns a sandbox for its report only. It may be frozen, and so stale: run nothing in it. */
   acquire(wanted: WantedSandbox): Promise<Sandbox> {
     return this.#mutex.run(async () => (await this.#ensure(wanted)).sandbox);
   }
 
-  /** A sandbox to act in: not frozen, not stale, and never built for a request that is weaker. */
+  /** Returns a sandbox that is thawed, not stale, and built for this request. */
   async running(wanted: WantedSandbox, signal?: AbortSignal): Promise<Sandbox> {
     return (await this.reserve(wanted))(signal);
   }
 
-  /** `running` in two steps, for a caller that must learn of a refusal before it waits for a thaw. */
+  /** `running` in two steps, so that a caller sees a refusal before it waits for a thaw. */
   async reserve(wanted: WantedSandbox): Promise<UntilThawed> {
     const { sandbox, thawed } = await this.#mutex.run(async () => ({
       ...await this.#ensure(wanted),
@@ -97,13 +96,13 @@ export class SandboxSlot {
     return this.#mutex.run(() => this.#stop());
   }
 
-  /** Kills a sandbox that has stopped obeying. The next command's answer gives `cause`. */
+  /** Kills an unresponsive sandbox. The next command's answer reports `cause`. */
   kill(sandbox: Sandbox, cause: string): Promise<void> {
     if (this.#current?.sandbox === sandbox) this.#markDead(this.#current, cause);
     return sandbox.kill();
   }
 
-  /** Whether a tool's process may be alive. Silence counts as yes: a wrong no would end a job. */
+  /** Whether a tool may still be running. A timeout means true: a wrong false would end a job. */
   async busy(): Promise<boolean> {
     try {
       return await this.sandbox?.busy(AbortSignal.timeout(BUSY_PROBE_MS)) ?? false;
@@ -112,7 +111,7 @@ export class SandboxSlot {
     }
   }
 
-  /** Stores an audit's notices. A sandbox that is ending gets its audit anyway, so this waits. */
+  /** Audits the sandbox and stores the notices. If it is ending, awaits its final audit. */
   audit(): Promise<void> {
     return this.#mutex.run(async () => {
       if (this.#current?.ending) await this.#current.gone;

@@ -13,10 +13,10 @@ import { type ExecRecord, ExecRecordWriter, readExecRecord } from "./record_file
 import { ExecRecordFolder } from "./record_folder.ts";
 import { SandboxSlot, type StartSandbox } from "./sandbox_slot.ts";
 
-/** How often to look at a record that another toolsrv is writing. */
+/** How often to poll a record that another toolsrv is writing. */
 const POLL_MS = 25;
 
-/** All that toolsrv keeps under one key: a sandbox, and a record of each id that acted in it. */
+/** toolsrv's state for one key: a sandbox, and an exec record for each command and write. */
 export class ToolSession {
   readonly slot: SandboxSlot;
   readonly execs = new Map<string, LiveExec>();
@@ -31,7 +31,7 @@ export class ToolSession {
     this.slot = new SandboxSlot(start, this.#audits);
   }
 
-  /** Whether the disk has all that there is to know. */
+  /** True when no state is held only in memory, so this object can be dropped. */
   get isFullyStored(): boolean {
     return !this.slot.sandbox && this.slot.notices.length === 0 && this.#audits.allStored &&
       !this.#working;
@@ -113,7 +113,7 @@ export class ToolSession {
     return header?.outcome ?? { kind: "unknown" };
   }
 
-  /** Work that is still going on keeps its record until it ends. */
+  /** Removes the record of `id`. If its work is still running, that happens when it ends. */
   acknowledge(id: string): void {
     const exec = this.execs.get(id);
     const unfinished = exec?.running ? exec.ended : this.#writes.get(id);
@@ -134,7 +134,7 @@ export class ToolSession {
       );
   }
 
-  /** As `close`, on a client's word, so that each command reads as stopped. */
+  /** Like `close`, at a client's request: each running command is reported as stopped. */
   stop(): Promise<void> {
     for (const exec of this.execs.values()) exec.markKilled("stop");
     return this.close();
@@ -182,12 +182,12 @@ export class ToolSession {
         return { kind: "failed" as const, code: error.code, message: error.message };
       },
     );
-    // The caller still hears the outcome; a record without one reads as unknown.
+    // If this fails, the caller still gets the outcome, and the record reads as unknown.
     attempt(() => record.update({ kind: "write", outcome }));
     return outcome;
   }
 
-  /** The record on disk, once it has its result, its writer has gone, or `waitMs` has passed. */
+  /** Reads a record once it has a result, its writer has gone, or `waitMs` has passed. */
   async #settled(
     id: string,
     waitMs: number | undefined,

@@ -9,13 +9,13 @@ interface Entry {
   readonly idle: IdleTimer;
 }
 
-/** The workbenches in use, by key. An idle one gives up its sandbox and its memory. */
+/** The tool sessions in use, by key. An idle one has its sandbox stopped, and is dropped. */
 export class ToolSessions {
   readonly #entries = new Map<string, Entry>();
 
   constructor(private readonly start: StartSandbox, private readonly idleMs: number) {}
 
-  /** Calls `action` at once, and keeps the workbench from going idle until it is done. */
+  /** Calls `action` synchronously, and keeps the session from going idle until it is done. */
   async use<T>(key: string, action: (session: ToolSession) => T | Promise<T>): Promise<T> {
     const { session, idle } = this.#entries.get(key) ?? this.#open(key);
     const release = idle.hold();

@@ -8,28 +8,25 @@ import type { Tool, ToolResult } from "../../lib/tools/tool.ts";
 import { onlyReads } from "../../lib/tools/tools.ts";
 import { withProgress } from "./progress.ts";
 
-/** An audit that takes longer reports with a later result. */
+/** If an audit takes longer, its notices are added to a later result. */
 const AUDIT_MS = 10_000;
 
-/** Runs a client's calls in one workspace, and sees that nothing the sandbox says is lost. */
+/** Runs an MCP client's tool calls in one sandbox, and delivers every notice and denial. */
 export class Calls {
-  readonly #sandbox: SandboxClient;
   readonly #running = new Set<Promise<ToolResult>>();
-  /** What the next result will carry. */
-  readonly #untold = new Set<string>();
+  /** Notices and denials to add to the next result. */
+  readonly #unreported = new Set<string>();
 
-  constructor(sandbox: SandboxClient) {
-    this.#sandbox = sandbox;
-  }
+  constructor(private readonly sandbox: SandboxClient) {}
 
-  /** `show` hears the last line of a running command. */
+  /** `show` is called with the last output line of a running command. */
   run(
     tool: Tool,
     args: unknown,
     signal: AbortSignal,
     show: (line: string) => void,
   ): Promise<ToolResult> {
-    const running = this.#run(tool, args, signal, withProgress(this.#sandbox, show))
+    const running = this.#run(tool, args, signal, withProgress(this.sandbox, show))
       .finally(() => this.#running.delete(running));
     this.#running.add(running);
     return running;
@@ -39,14 +36,14 @@ export class Calls {
     await Promise.allSettled(this.#running);
   }
 
-  /** Looks for what the tools changed that will later run on the host. */
+  /** Checks for files that tools changed and the host will later run, and queues the notices. */
   async audit(): Promise<void> {
-    const notices = await this.#sandbox.audit().catch((error) => [
+    const notices = await this.sandbox.audit().catch((error) => [
       `could not check what the tools changed that will later run on the host: ${messageOf(error)}`,
     ]);
     for (const notice of notices) {
       warn(`toolsrv: ${notice}`);
-      this.#untold.add(notice);
+      this.#unreported.add(notice);
     }
   }
 
@@ -61,20 +58,20 @@ export class Calls {
     const result = await tool.run(args, { sandbox, id, signal })
       .catch((refusal) => failure(`Not run: ${messageOf(refusal)}`));
     if (!result.keepsRecord) sandbox.acknowledge(id);
-    const said = [
+    const messages = [
       ...result.notices ?? [],
       ...(result.denials ?? []).map(({ message }) => message),
       ...result.stopUnconfirmed ? [`job ${id}: ${result.text}`] : [],
     ];
-    for (const line of said) warn(`toolsrv: ${line}`);
+    for (const line of messages) warn(`toolsrv: ${line}`);
     if (!onlyReads(tool.name)) await settlesWithin(this.audit(), AUDIT_MS);
-    // A cancelled call gets no answer.
+    // A cancelled call gets no answer, so its messages go with the next result.
     if (signal.aborted) {
-      for (const line of said) this.#untold.add(line);
+      for (const line of messages) this.#unreported.add(line);
       return result;
     }
-    const notes = [...this.#untold];
-    this.#untold.clear();
+    const notes = [...this.#unreported];
+    this.#unreported.clear();
     return { ...result, text: withNotes(result.text, notes) };
   }
 }

@@ -5,9 +5,9 @@ import { decode } from "../../lib/tools/clip.ts";
 
 export const PROGRESS_MS = 1000;
 const LINE_LENGTH = 200;
-/** Shorter than a beat, so that the first one has output to show. */
+/** Shorter than `PROGRESS_MS`, so that the first notification has output to show. */
 const POLL_MS = 0.8 * PROGRESS_MS;
-const GLIMPSE = { offset: 0, maxBytes: 1, tailBytes: 1024, waitMs: POLL_MS };
+const TAIL_WINDOW = { offset: 0, maxBytes: 1, tailBytes: 1024, waitMs: POLL_MS };
 
 function lastLine({ output, tail, size }: ExecProgress): string {
   const end = output.length + tail.length === size ? decode(output) + decode(tail) : decode(tail);
@@ -15,14 +15,14 @@ function lastLine({ output, tail, size }: ExecProgress): string {
   return inert([...line].slice(-LINE_LENGTH).join(""));
 }
 
-/** `workspace`, but `show` hears the last line of a command that is being waited for. */
+/** Wraps `sandbox`, so that `show` gets the last output line of a command while `exec` waits. */
 export function withProgress(sandbox: SandboxClient, show: (line: string) => void): SandboxClient {
   return {
     ...sandbox,
     async exec(id, request, window, signal) {
       if (window.waitMs !== undefined) return await sandbox.exec(id, request, window, signal);
       let latest = await sandbox.exec(id, request, { ...window, waitMs: POLL_MS }, signal);
-      // toolsrv tells each notice and denial once, so those of every answer are kept.
+      // toolsrv reports each notice and denial once, so collect them from every answer.
       const notices = new Set(latest.notices);
       const denials = [...latest.denials];
       const ask = async (part: typeof window): Promise<ExecProgress> => {
@@ -35,7 +35,7 @@ export function withProgress(sandbox: SandboxClient, show: (line: string) => voi
       if (latest.status.state !== "running") return latest;
       while (latest.status.state === "running") {
         show(lastLine(latest));
-        latest = await ask(GLIMPSE);
+        latest = await ask(TAIL_WINDOW);
       }
       return { ...await ask(window), notices: [...notices], denials };
     },

@@ -1,4 +1,4 @@
-/** The tools in MCP's terms. */
+/** Exposes the model's tools as an MCP server. */
 import {
   type CallToolResult,
   ProtocolError,
@@ -30,20 +30,20 @@ function contentOf({ text, images = [], isError }: ToolResult): CallToolResult {
   return { content: [{ type: "text", text }, ...pictures], isError };
 }
 
-/** Beats even while a call is silent, since clients put off their timeout at each notification. */
+/** Notifies even while a call has no output, since clients reset their timeout at each one. */
 function reportProgress({ mcpReq }: ServerContext, latest: () => string): Disposable {
   const progressToken = mcpReq._meta?.progressToken;
   let progress = 0;
   const timer = setInterval(() => {
     if (progressToken === undefined || mcpReq.signal.aborted) return;
     const params = { progressToken, progress: ++progress, message: latest() || "running" };
-    // It fails only when the connection has ended, which ends the call too.
+    // This fails only when the connection has ended, which ends the call too.
     mcpReq.notify({ method: "notifications/progress", params }).catch(() => {});
   }, PROGRESS_MS);
   return { [Symbol.dispose]: () => clearInterval(timer) };
 }
 
-/** The SDK's plain `Server`, because each tool mends and checks its own arguments. */
+/** Uses the SDK's low-level `Server`, because each tool repairs and validates its own arguments. */
 export function toolServer(calls: Calls, instructions: string): Server {
   const server = new Server(
     { name: "toolsrv", title: "Ollie's sandboxed tools", version: VERSION },

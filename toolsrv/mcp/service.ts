@@ -1,4 +1,4 @@
-/** The life of `toolsrv mcp`: one sandbox, from before the first message until stdin ends. */
+/** Runs `toolsrv mcp`: one sandbox, from before the first message until stdin ends. */
 import { serveStdio, StdioServerTransport } from "@modelcontextprotocol/server/stdio";
 import { messageOf } from "../../lib/base/errors.ts";
 import { settlesWithin } from "../../lib/base/waiting.ts";
@@ -21,10 +21,10 @@ import { toolServer } from "./server.ts";
 
 /** Room for the largest write, with JSON's escapes. */
 const MAX_MESSAGE_BYTES = 4 * MAX_FILE_BYTES;
-/** A host that is out of reach must not keep this process for ever. */
+/** The timeout for clean-up, so that an unreachable host cannot keep this process alive. */
 const FINISH_MS = 15_000;
 
-/** `serveStdio` takes `onclose` for itself, so the end is seen here. */
+/** A transport that reports its own close, since `serveStdio` overwrites `onclose`. */
 class EndingTransport extends StdioServerTransport {
   readonly ended = Promise.withResolvers<number>();
 
@@ -36,7 +36,7 @@ class EndingTransport extends StdioServerTransport {
 
 async function serveUntilEnd(calls: Calls, instructions: string): Promise<number> {
   const transport = new EndingTransport(undefined, undefined, { maxBufferSize: MAX_MESSAGE_BYTES });
-  // Never removed: a client that tires of waiting sends one while the sandbox is being ended.
+  // The listeners are never removed: a client may send a signal while the sandbox is being ended.
   for (const signal of STOPPING_SIGNALS) {
     Deno.addSignalListener(signal, () => transport.ended.resolve(SIGNAL_EXITS[signal]));
   }
@@ -68,9 +68,9 @@ async function serveOn(host: ToolHost, request: SandboxRequest): Promise<number>
   });
   const facts = [summarizeSandbox(report), ...describeShortfalls(report), ...otherNotes(report)];
   for (const fact of facts) warn(`toolsrv: ${fact}`);
-  const place = request.remote ? `on the host ${request.remote.host}` : "on this machine";
+  const where = request.remote ? `on the host ${request.remote.host}` : "on this machine";
   const instructions = [
-    `These tools run in one sandbox ${place}. The workspace is ${request.cwd}, and relative ` +
+    `These tools run in one sandbox ${where}. The workspace is ${request.cwd}, and relative ` +
     "paths start there. A result says what the sandbox denied; only the user can allow it. " +
     "Pass denials and notices on to the user.",
     ...facts,
@@ -83,7 +83,7 @@ async function serveOn(host: ToolHost, request: SandboxRequest): Promise<number>
   }
 }
 
-/** Returns the exit code. */
+/** Serves MCP on stdio, and returns the exit code. */
 export function serveMcp(request: SandboxRequest): Promise<number> {
   return withToolHost(hostOf(request.remote), (host) => serveOn(host, request));
 }

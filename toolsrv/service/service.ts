@@ -15,23 +15,23 @@ export interface ServiceOptions {
   readonly socket: string;
   readonly token: string;
   readonly privatePaths: readonly string[];
-  /** Whether stdin is a parent-death pipe. */
+  /** True when stdin is a parent-death pipe. */
   readonly hasParent: boolean;
-  /** Whether it makes way for another build when asked, and nothing would be lost. */
+  /** When true, serve the `retire` file, by which another build asks an unused toolsrv to exit. */
   readonly retires: boolean;
   readonly idleMs: number;
   readonly sandboxIdleMs: number;
 }
 
-/** For the last results and audits, once the sandboxes are dead. */
+/** How long to wait for the last results and audits to be stored, once the sandboxes are killed. */
 const WIND_DOWN_MS = 5000;
 const FOLDER_VARIABLES = ["OLLIE_CFG_PATH", "OLLIE_DATA_PATH", "OLLIE_CACHE_PATH", "NAMESPACE"];
 
-function complain(error: unknown): void {
+function logError(error: unknown): void {
   warn(`toolsrv: ${messageOf(error)}`);
 }
 
-/** A service must not keep its starting folder in use, nor find anything in it. */
+/** Changes to `/`, so that the service neither holds its starting folder nor reads from it. */
 function leaveStartingFolder(): void {
   for (const name of FOLDER_VARIABLES) {
     const folder = Deno.env.get(name);
@@ -47,12 +47,12 @@ export async function serveTools(options: ServiceOptions): Promise<void> {
   const finish = (): void => done.resolve();
   Deno.addSignalListener("SIGTERM", finish);
   Deno.addSignalListener("SIGINT", finish);
-  // Jobs outlive the login that started their toolsrv.
+  // Ignore SIGHUP, so that jobs outlive the login that started their toolsrv.
   Deno.addSignalListener("SIGHUP", () => {});
-  // One stray failure must not take every session's jobs with it.
+  // One unhandled rejection must not end every session's jobs.
   addEventListener("unhandledrejection", (event) => {
     event.preventDefault();
-    complain(event.reason);
+    logError(event.reason);
   });
   if (hasParent) parentGone().then(finish);
   leaveStartingFolder();
@@ -71,7 +71,7 @@ export async function serveTools(options: ServiceOptions): Promise<void> {
     const retire = textFile({
       name: "retire",
       async read() {
-        // The asker's connection is the one.
+        // One connection is the reader's own.
         if (await sessions.busy() || connections > 1) return "busy\n";
         finish();
         return "retiring\n";
@@ -84,7 +84,7 @@ export async function serveTools(options: ServiceOptions): Promise<void> {
     );
     const server = serveListener(listener, tree, {
       auth: { token },
-      onError: complain,
+      onError: logError,
       onConnections: (count) => connections = count,
     });
     attempt(() => print(socket));

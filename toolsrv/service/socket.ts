@@ -10,19 +10,19 @@ import { ensureOwnFolder } from "../../lib/host/files/private_folder.ts";
 import { ensureToken } from "../../lib/host/files/token_file.ts";
 import { readParentLine } from "../../lib/host/processes/parent_pipe.ts";
 
-/** As the token file: the token comes on stdin, from a parent that toolsrv must not outlive. */
+/** The `--token-file` value that reads the token from stdin, and exits when the parent does. */
 export const FROM_PARENT = "-";
 
-/** Where toolsrv listens and whom it admits. Disposing of it removes the folder made for it. */
+/** toolsrv's socket and token. Disposing of it removes the folder that was made for the socket. */
 export interface ServiceSocket extends Disposable {
   readonly socket: string;
   readonly token: string;
-  /** What no sandbox may reach. */
+  /** The paths to hide from every sandbox. */
   readonly privatePaths: readonly string[];
 }
 
 export function shortPrivateFolder(): string {
-  // Not TMPDIR by choice: it may be too long for a socket, or lie in a workspace.
+  // Prefer /tmp to TMPDIR, which may be too long for a socket, or lie in a workspace.
   const prefix = "ollie-toolsrv-";
   try {
     return attempt(() => Deno.makeTempDirSync({ dir: "/tmp", prefix })) ??

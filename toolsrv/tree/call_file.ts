@@ -5,7 +5,7 @@ import { unlessAborted } from "../../lib/base/waiting.ts";
 import { callDecoder, encodeCall, type WithBody } from "../../lib/protocol/operations.ts";
 import { errorToWire } from "../../lib/protocol/wire_error.ts";
 
-/** One open `call` file: writes add up to a request, and reads wait for its answer. */
+/** One open `call` file: writes are assembled into a request, and reads wait for its answer. */
 export class CallFile implements OpenFile {
   #request = callDecoder();
   #answer?: Promise<Uint8Array>;
@@ -22,7 +22,7 @@ export class CallFile implements OpenFile {
     if (this.#answering) throw new Error("a call is under way on this fid; open another");
     this.#answer = undefined;
     const decoder = offset === 0 ? callDecoder() : this.#request;
-    // Unless this write succeeds and leaves the request unfinished, the next starts afresh.
+    // Reset now, so that the next write starts a new request if this one fails or completes it.
     this.#request = callDecoder();
     this.opening.hold(0);
     if (offset !== decoder.received) throw new Error("write a request in order, from offset 0");
@@ -36,7 +36,7 @@ export class CallFile implements OpenFile {
     const pending = this.#answer;
     if (!pending) return NO_BYTES;
     const answer = await unlessAborted(pending, signal);
-    // A fid that waits for its next call must not keep megabytes.
+    // Free the answer once it is read, so that an idle fid does not keep megabytes.
     if (offset + count >= answer.length && this.#answer === pending) this.#answer = undefined;
     return answer.subarray(offset, offset + count);
   }

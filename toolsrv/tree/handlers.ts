@@ -29,7 +29,7 @@ export interface Services {
 
 interface Call extends Services {
   readonly body: Uint8Array;
-  /** Aborts when nobody waits for the answer any more. The work goes on. */
+  /** Aborts when the client stops waiting for the answer. The work itself continues. */
   readonly signal: AbortSignal;
 }
 
@@ -133,7 +133,7 @@ function perform<Name extends OperationName>(
   return HANDLERS[op](valid as Args<Name>, call);
 }
 
-/** Carries out one request, which has begun by the time this returns. */
+/** Handles one request. Its handler starts synchronously, which keeps requests in order. */
 export async function answer(
   { header, body }: Frame,
   services: Services,
@@ -145,7 +145,7 @@ export async function answer(
       services.sessions.use(key, (session) => session.acknowledge(id));
     }
   };
-  // Old records are removed while a new command starts, and not before.
+  // Defer removing acknowledged records, so that it does not delay the command's start.
   if (op === "exec" && acks.length > 0) setImmediate(acknowledge);
   else acknowledge();
   if (!isOperation(op)) {

@@ -4,7 +4,7 @@ import type { OutputSink, ToolProcess } from "../../lib/protocol/streams/process
 
 const READ_BYTES = 64 * 1024;
 
-/** A connection in the shape of a process, so that a stream file can carry it. */
+/** Adapts a socket to `ToolProcess`, so that a stream file can carry it. */
 export function portProcess(server: Socket, sink: OutputSink): ToolProcess {
   const inputEnded = Promise.withResolvers<void>();
   const drop = (): void => {

@@ -23,7 +23,7 @@ function statusLines([key, { slot, execs }]: [string, ToolSession]): string[] {
   return rows.map((row) => `${row.join("\t")}\n`);
 }
 
-/** What toolsrv serves. An open `call` file holds `idle`, which a stranger's connection cannot. */
+/** toolsrv's 9P tree. An open `call` file holds `idle`; an unauthenticated connection cannot. */
 export function toolTree(
   services: Services,
   idle: IdleTimer,

@@ -14,11 +14,11 @@ export interface Change {
 }
 
 export interface TreeDiff {
-  /** A folder comes before what it holds. */
+  /** The changes that undo covers. A folder comes before its contents. */
   readonly covered: Change[];
-  /** What was lost or replaced, but is in only one of the checkpoints. */
+  /** The paths that were lost or replaced, but that one of the checkpoints omits. */
   readonly uncovered: [string, Omission][];
-  /** By origin, the paths that were left out and may have moved to a covered one. */
+  /** Omitted paths that may have been renamed to a covered path, by their `origin`. */
   readonly displaced: Map<string, string>;
 }
 

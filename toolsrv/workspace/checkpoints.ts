@@ -9,7 +9,7 @@ import { restore } from "./restore.ts";
 import { Scanner } from "./scanner.ts";
 import { Store } from "./store.ts";
 
-/** One key's checkpoints. The guest touches the workspace, and only toolsrv the store. */
+/** One session's checkpoints. Only the guest touches the workspace, and only toolsrv the store. */
 export class Checkpoints {
   readonly #store: Store;
   #scanner?: Scanner;

@@ -51,7 +51,7 @@ function fileDiff(store: Store, { path, before, after }: Change): string {
   return `${head}--- ${label(from)}\n+++ ${label(to)}\n${body}`;
 }
 
-/** As in git, folders do not show, and a change of kind is a deletion and a creation. */
+/** As in git, folders are not shown, and a change of kind is a deletion and a creation. */
 function fileChanges({ path, before, after }: Change): Change[] {
   if (before?.kind === after?.kind) {
     return before?.kind === "folder" ? [] : [{ path, before, after }];
@@ -75,7 +75,7 @@ export async function diffText(store: Store, { covered, uncovered }: TreeDiff): 
       break;
     }
     text += fileDiff(store, change);
-    // Lets toolsrv answer others.
+    // Yield to the event loop, so that toolsrv can answer other requests.
     if (index % 16 === 15) await new Promise((resolve) => setTimeout(resolve));
   }
   return notes.map((note) => `# ${note}\n`).join("") + text;

@@ -18,7 +18,7 @@ function parse(index: Uint8Array, hashBytes: number): Set<string> | undefined {
     if (flags & EXTENDED) at += 2;
     let shared = 0;
     if (version === 4) {
-      // How much of the end of the name before to drop, in git's offset encoding.
+      // How many bytes to drop from the end of the previous name, in git's offset encoding.
       let dropped = index[at]! & 127;
       while (index[at++]! & 128) dropped = (dropped + 1) * 128 + (index[at]! & 127);
       shared = length - dropped;
@@ -39,7 +39,7 @@ function parse(index: Uint8Array, hashBytes: number): Set<string> | undefined {
   return paths;
 }
 
-/** The paths in a git index of version 2 to 4, and their folders. None for any other bytes. */
+/** The paths in a git index of version 2 to 4, and their folders. Empty for any other input. */
 export function trackedPaths(index: Uint8Array): Set<string> {
   const isIndex = index.length > 12 && new TextDecoder().decode(index.subarray(0, 4)) === "DIRC";
   return (isIndex ? parse(index, 20) ?? parse(index, 32) : undefined) ?? new Set();

@@ -8,10 +8,10 @@ import { trackedPaths } from "./git_index.ts";
 import { hashOf } from "./store.ts";
 
 const MAX_RULES_BYTES = 128 * 1024;
-/** Each one multiplies what a match can cost, and tools write these files. */
+/** Each wildcard multiplies the cost of a match, and tools can write the ignore files. */
 const MAX_WILDCARDS = 4;
 
-/** What one source says about the paths under `folder`. */
+/** The ignore patterns or tracked paths that one source file gives for `folder`. */
 export interface Rules extends IgnoreSource {
   readonly folder: string;
   readonly hash: string;
@@ -45,7 +45,7 @@ export async function loadRules(
 const under = (folder: string, path: string): string =>
   folder ? path.slice(folder.length + 1) : path;
 
-/** `rules` go from the outermost folder in, and the innermost that speaks decides. */
+/** `rules` are ordered outermost first, and the innermost one that matches decides. */
 export function isIgnored(rules: readonly Rules[], path: string, isFolder: boolean): boolean {
   for (const { folder, patterns } of rules.toReversed()) {
     const verdict = attempt(() => patterns?.test(under(folder, path) + (isFolder ? "/" : "")));

@@ -1,4 +1,4 @@
-/** Repositories that no mount guards. Only a checkpoint's walk finds them at no further cost. */
+/** Audits the repositories that no mount guards. A checkpoint's walk finds them for free. */
 import { isWithin } from "../../lib/host/files/paths.ts";
 import { entriesOf } from "../../lib/host/files/probes.ts";
 import type { Policy } from "../../lib/policy/policy.ts";
@@ -13,8 +13,8 @@ const foldersIn = (tree: string): string[] =>
   entriesOf(tree).filter(({ isDirectory }) => isDirectory).map(({ name }) => `${tree}/${name}`);
 
 /**
- * Says what has changed since the last checkpoint in the hooks and config of the repositories among
- * `candidates`, and at the top of each writable grant. The first look only takes note of them.
+ * Reports hooks and config that changed since the last checkpoint, in the repositories among
+ * `candidates` and at the top of each writable grant. The first call only records a baseline.
  */
 export function checkNestedRepositories(
   store: Store,
@@ -25,7 +25,7 @@ export function checkNestedRepositories(
   const beside = granted.filter((tree) => !isWithin(tree, workspace))
     .flatMap((tree) => [tree, ...foldersIn(tree)]);
   const found = [...new Set([...candidates, ...beside])].filter(isRepository);
-  // The sandbox's own audit has these.
+  // The sandbox's own audit already covers these paths.
   const audited = new Set(gitControlPaths(workspace, undefined, granted));
   const paths = found.slice(0, MAX_REPOSITORIES).flatMap(repositoryPaths);
   const now = fingerprints(paths.filter((path) => !audited.has(path)));

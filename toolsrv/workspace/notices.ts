@@ -13,7 +13,7 @@ export const REASONS: Record<Omission, string> = {
   full: `past the bound of ${MAX_ENTRIES} files or 1 GiB; list what is generated in .gitignore`,
 };
 
-/** A path that cannot pass for more lines, or for a terminal's control. */
+/** Quotes a path as git does, so that it cannot inject newlines or terminal control codes. */
 export function quoted(path: string): string {
   if (!/[\p{Cc}"\\]/u.test(path)) return path;
   const octal = (byte: number): string => `\\${byte.toString(8).padStart(3, "0")}`;

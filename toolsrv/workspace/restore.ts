@@ -8,7 +8,7 @@ import type {
 } from "../../lib/sandbox/guest/tree_messages.ts";
 import type { Change, TreeDiff } from "./changes.ts";
 import { named, quoted } from "./notices.ts";
-import { type Doomed, setAside } from "./set_aside.ts";
+import { type ReplacedFile, setAside } from "./set_aside.ts";
 import { type Covered, hashOf, pathIn, type Store } from "./store.ts";
 
 interface Step extends Change {
@@ -17,16 +17,16 @@ interface Step extends Change {
 
 const isFolder = (entry?: { kind: string }): boolean => entry?.kind === "folder";
 
-/** The folders that must give way to a file, but hold something that no step removes. */
+/** The paths that no step removes, inside folders that must be replaced by a file. */
 async function occupied(tree: GuestTree, steps: readonly Step[]): Promise<string[]> {
-  const doomed = new Set<string>();
+  const replaced = new Set<string>();
   for (const { path, before, now } of steps) {
     const parent = path.slice(0, Math.max(path.lastIndexOf("/"), 0));
-    if (isFolder(now) && !isFolder(before) && (before || doomed.has(parent))) doomed.add(path);
+    if (isFolder(now) && !isFolder(before) && (before || replaced.has(parent))) replaced.add(path);
   }
   const removed = new Set(steps.map(({ path }) => path));
   const strays: string[] = [];
-  for await (const [{ path }, listed] of tree.list(Array.from(doomed, (path) => ({ path })))) {
+  for await (const [{ path }, listed] of tree.list(Array.from(replaced, (path) => ({ path })))) {
     const inside = typeof listed === "string" ? [""] : listed.entries.map(({ name }) => name);
     for (const name of inside) {
       if (!removed.has(pathIn(path, name))) strays.push(pathIn(path, name));
@@ -35,7 +35,7 @@ async function occupied(tree: GuestTree, steps: readonly Step[]): Promise<string
   return strays;
 }
 
-/** What is left to do. Throws unless all of it can be done without losing anything. */
+/** Returns the steps still needed. Throws unless all can be done without losing anything. */
 async function plan(
   store: Store,
   tree: GuestTree,
@@ -53,7 +53,7 @@ async function plan(
         ? entry.kind === now.kind && entry.mode === now.mode &&
           (isFolder(entry) || entry.hash === hash)
         : now.kind === "absent";
-    // A protected path is read-only to tools, so its change was not theirs.
+    // A protected path is read-only to tools, so no tool made its change.
     if (is(before) || now.refusal === "EROFS") continue;
     const source = displaced.get(now.origin);
     if (source !== undefined) {
@@ -63,7 +63,7 @@ async function plan(
         }, which undo does not cover; move it back, and try again`,
       );
     }
-    // As a restore that was cut short leaves it.
+    // The state that an interrupted restore leaves.
     const halfway = isFolder(before) !== isFolder(after) &&
       (now.kind === "absent" || (isFolder(before) && isFolder(now)));
     const blocked = now.barrier !== undefined && !changing.has(now.barrier);
@@ -90,13 +90,13 @@ async function plan(
   return steps;
 }
 
-/** The content that a step removes or overwrites. `plan` has seen that it is still the turn's. */
-function doomedBy({ path, before, after, now }: Step): Doomed[] {
+/** The content that a step removes or overwrites. `plan` checked that it still matches `after`. */
+function replacedBy({ path, before, after, now }: Step): ReplacedFile[] {
   if (!after || isFolder(after) || now.kind !== after.kind) return [];
   return before?.kind === after.kind && before.hash === after.hash ? [] : [{ ...after, path }];
 }
 
-/** Takes `changes` back. Says how many files and links that touched, and where they are kept. */
+/** Reverts `changes`. Returns how many files and links changed, and where the old ones are kept. */
 export async function restore(
   store: Store,
   tree: GuestTree,
@@ -104,8 +104,8 @@ export async function restore(
   changes: TreeDiff,
 ): Promise<Result<"restore">> {
   const steps = await plan(store, tree, changes);
-  const doomed = steps.flatMap(doomedBy);
-  const kept = doomed.length > 0 ? await setAside(store, workspace, doomed) : undefined;
+  const replaced = steps.flatMap(replacedBy);
+  const kept = replaced.length > 0 ? await setAside(store, workspace, replaced) : undefined;
   const apply = (
     { path, now }: Step,
     to: TreeChange["to"],

@@ -13,22 +13,22 @@ import {
   type TreeEntry,
 } from "./store.ts";
 
-/** Fewer reads than this are cheaper to repeat after a restart than the stat cache is to save. */
+/** With fewer new entries, rereading the files after a restart is cheaper than saving the cache. */
 const WORTH_SAVING = 200;
 
-/** What was made of one folder. It holds for as long as its listing and its `scope` do. */
+/** The scan of one folder. It stays valid while its listing and its `scope` are unchanged. */
 interface FolderScan {
   readonly listing: Listing;
   readonly ownRules: readonly Rules[];
-  /** Sums up all the rules that applied. */
+  /** A key made from all the ignore rules that applied. */
   readonly scope: string;
   readonly tree: Tree;
   readonly folders: { name: string; mode: number; ignored: boolean }[];
   readonly omitted: [string, Omission][];
-  /** Paths that may be git repositories: its own, and those of the ignored folders in it. */
+  /** Paths that may be git repositories: this folder, and the ignored folders in it. */
   readonly repositories: Set<string>;
   bytes: number;
-  /** Absent while `tree` is not stored as it stands. */
+  /** The hash of `tree`. Absent until the current `tree` is stored. */
   hash?: string;
 }
 
@@ -37,9 +37,9 @@ interface Visit {
   readonly known?: string;
   readonly rules: readonly Rules[];
   readonly ignored: boolean;
-  /** Its tree in the checkpoint before. */
+  /** The hash of the folder's tree in the previous checkpoint. */
   readonly earlier?: string;
-  readonly place?: { readonly parent: FolderScan; readonly name: string; readonly mode: number };
+  readonly slot?: { readonly parent: FolderScan; readonly name: string; readonly mode: number };
   result?: FolderScan | Omission;
 }
 
@@ -52,27 +52,21 @@ export interface Scanned {
 
 /** One scan's running state. */
 interface Pass {
-  readonly unread: { path: string; name: string; stamp: string; survey: FolderScan }[];
+  readonly unread: { path: string; name: string; stamp: string; scan: FolderScan }[];
   entries: number;
   bytes: number;
 }
 
-function omit(
-  survey: FolderScan,
-  name: string,
-  path: string,
-  why: Omission,
-  origin?: string,
-): void {
-  survey.tree.set(name, { kind: "omitted", why, origin });
-  if (why !== "ignored") survey.omitted.push([path, why]);
+function omit(scan: FolderScan, name: string, path: string, why: Omission, origin?: string): void {
+  scan.tree.set(name, { kind: "omitted", why, origin });
+  if (why !== "ignored") scan.omitted.push([path, why]);
 }
 
 /** Walks one workspace through its guest, level by level, and stores what is new. */
 export class Scanner {
   readonly #stats: StatCache;
   readonly #ownData = canonicalPath(dataFolder());
-  #surveys = new Map<string, FolderScan>();
+  #scans = new Map<string, FolderScan>();
   #unsaved = 0;
 
   constructor(private readonly store: Store, readonly workspace: string) {
@@ -85,25 +79,25 @@ export class Scanner {
     const visits = await this.#walk(files, pass, signal);
     await this.#read(files, pass, signal);
     const omitted: [string, Omission][] = [];
-    this.#surveys = new Map();
+    this.#scans = new Map();
     let tree = "";
-    for (const { path, place, result = "full" } of visits.toReversed()) {
+    for (const { path, slot, result = "full" } of visits.toReversed()) {
       let entry: TreeEntry;
       if (typeof result === "string") {
-        if (!place) {
+        if (!slot) {
           throw new UserError(`no checkpoint covers ${this.workspace}: it is ${REASONS[result]}`);
         }
         entry = { kind: "omitted", why: result };
         omitted.push([path, result]);
       } else {
         tree = result.hash ??= this.store.putTree(result.tree);
-        entry = { kind: "folder", mode: place?.mode ?? 0, hash: tree };
+        entry = { kind: "folder", mode: slot?.mode ?? 0, hash: tree };
         for (const each of result.omitted) omitted.push(each);
-        if (!result.omitted.some(([, why]) => why === "full")) this.#surveys.set(path, result);
+        if (!result.omitted.some(([, why]) => why === "full")) this.#scans.set(path, result);
       }
-      if (place && JSON.stringify(place.parent.tree.get(place.name)) !== JSON.stringify(entry)) {
-        place.parent.tree.set(place.name, entry);
-        place.parent.hash = undefined;
+      if (slot && JSON.stringify(slot.parent.tree.get(slot.name)) !== JSON.stringify(entry)) {
+        slot.parent.tree.set(slot.name, entry);
+        slot.parent.hash = undefined;
       }
     }
     const id = this.store.commit({ workspace: this.workspace, tree });
@@ -117,14 +111,14 @@ export class Scanner {
   async #walk(files: GuestFiles, pass: Pass, signal: AbortSignal): Promise<Visit[]> {
     const latest = this.store.latest();
     const earlier = latest?.workspace === this.workspace ? latest.tree : undefined;
-    const known = (path: string): string | undefined => this.#surveys.get(path)?.listing.version;
+    const known = (path: string): string | undefined => this.#scans.get(path)?.listing.version;
     const visits: Visit[] = [{ path: "", known: known(""), rules: [], ignored: false, earlier }];
     for (let done = 0; done < visits.length && pass.entries < MAX_ENTRIES;) {
       const level = visits.slice(done);
       done = visits.length;
       for await (const [visit, listed] of files.tree.list(level, signal)) {
         if (pass.entries >= MAX_ENTRIES) break;
-        const last = this.#surveys.get(visit.path);
+        const last = this.#scans.get(visit.path);
         const listing = listed === "same" ? last?.listing ?? "unreadable" : listed;
         if (typeof listing === "string") {
           visit.result = listing;
@@ -139,12 +133,12 @@ export class Scanner {
         const before = last && last.hash === visit.earlier
           ? last.tree
           : attempt(() => visit.earlier ? this.store.tree(visit.earlier) : undefined);
-        let survey: FolderScan;
+        let scan: FolderScan;
         if (listed === "same" && last?.scope === scope && before === last.tree) {
-          survey = last;
+          scan = last;
           pass.bytes += last.bytes;
         } else {
-          survey = {
+          scan = {
             listing,
             ownRules,
             scope,
@@ -154,11 +148,11 @@ export class Scanner {
             repositories: new Set(),
             bytes: 0,
           };
-          this.#sort(survey, { ...visit, rules }, before, pass);
+          this.#classify(scan, { ...visit, rules }, before, pass);
         }
-        visit.result = survey;
+        visit.result = scan;
         pass.entries += listing.entries.length;
-        for (const { name, mode, ignored } of survey.folders) {
+        for (const { name, mode, ignored } of scan.folders) {
           const [path, was] = [pathIn(visit.path, name), before?.get(name)];
           const earlier = was?.kind === "folder" ? was.hash : undefined;
           visits.push({
@@ -167,7 +161,7 @@ export class Scanner {
             rules,
             ignored,
             earlier,
-            place: { parent: survey, name, mode },
+            slot: { parent: scan, name, mode },
           });
         }
       }
@@ -175,36 +169,36 @@ export class Scanner {
     return visits;
   }
 
-  /** Decides for each entry whether it is left out, entered, known or to be read. */
-  #sort(survey: FolderScan, visit: Visit, before: Tree | undefined, pass: Pass): void {
-    for (const { name, kind, mode, size, origin, stamp } of survey.listing.entries) {
+  /** Sorts each entry into one of: omitted, a folder to visit, already stored, or to be read. */
+  #classify(scan: FolderScan, visit: Visit, before: Tree | undefined, pass: Pass): void {
+    for (const { name, kind, mode, size, origin, stamp } of scan.listing.entries) {
       if (kind === "absent") continue;
       const path = pathIn(visit.path, name);
       const was = before?.get(name);
       const ignored = visit.ignored || isIgnored(visit.rules, path, kind === "folder");
       const wasCovered = was !== undefined && was.kind !== "omitted";
       const lowered = name.toLowerCase();
-      if (lowered === ".git" || lowered === "head") survey.repositories.add(visit.path);
+      if (lowered === ".git" || lowered === "head") scan.repositories.add(visit.path);
       if (
         lowered === ".git" || kind === "special" || `${this.workspace}/${path}` === this.#ownData
       ) {
-        omit(survey, name, path, "ignored", origin);
+        omit(scan, name, path, "ignored", origin);
       } else if (ignored && !wasCovered && !isTracked(visit.rules, path)) {
-        omit(survey, name, path, "ignored", origin);
-        if (kind === "folder") survey.repositories.add(path);
-      } else if (kind === "folder") survey.folders.push({ name, mode, ignored });
-      else if (kind === "large" || kind === "unreadable") omit(survey, name, path, kind, origin);
-      else if (pass.bytes + size > MAX_BYTES) omit(survey, name, path, "full", origin);
+        omit(scan, name, path, "ignored", origin);
+        if (kind === "folder") scan.repositories.add(path);
+      } else if (kind === "folder") scan.folders.push({ name, mode, ignored });
+      else if (kind === "large" || kind === "unreadable") omit(scan, name, path, kind, origin);
+      else if (pass.bytes + size > MAX_BYTES) omit(scan, name, path, "full", origin);
       else {
         pass.bytes += size;
-        survey.bytes += size;
+        scan.bytes += size;
         const [readAt, hash = ""] = this.#stats.get(path) ?? [];
         if (
           stamp && readAt === stamp &&
           ((wasCovered && was.hash === hash) || this.store.has(hash, size))
         ) {
-          survey.tree.set(name, { kind, mode, hash });
-        } else pass.unread.push({ path, name, stamp, survey });
+          scan.tree.set(name, { kind, mode, hash });
+        } else pass.unread.push({ path, name, stamp, scan });
       }
     }
   }
@@ -212,20 +206,20 @@ export class Scanner {
   async #read(files: GuestFiles, { unread }: Pass, signal: AbortSignal): Promise<void> {
     let bytes = 0;
     for await (
-      const [{ path, name, stamp, survey }, found] of files.tree.fetch(unread, { signal })
+      const [{ path, name, stamp, scan }, found] of files.tree.fetch(unread, { signal })
     ) {
       const { kind, mode, data } = found;
       bytes += data.length;
-      // The sizes in a listing are only the guest's word.
-      if (bytes > MAX_BYTES) omit(survey, name, path, "full");
+      // Check the total again, since the sizes in a listing come from the untrusted guest.
+      if (bytes > MAX_BYTES) omit(scan, name, path, "full");
       else if (kind === "file" || kind === "link") {
         const hash = this.store.put(data);
-        survey.tree.set(name, { kind, mode, hash });
+        scan.tree.set(name, { kind, mode, hash });
         if (!stamp) continue;
         this.#stats.set(path, [stamp, hash]);
         this.#unsaved++;
       } else if (kind !== "absent") {
-        omit(survey, name, path, kind === "large" ? kind : "unreadable");
+        omit(scan, name, path, kind === "large" ? kind : "unreadable");
       }
     }
   }
@@ -233,8 +227,8 @@ export class Scanner {
   #saveStats(): void {
     for (const path of this.#stats.keys()) {
       const cut = path.lastIndexOf("/");
-      const survey = this.#surveys.get(path.slice(0, Math.max(cut, 0)));
-      if (!survey?.tree.has(path.slice(cut + 1))) this.#stats.delete(path);
+      const scan = this.#scans.get(path.slice(0, Math.max(cut, 0)));
+      if (!scan?.tree.has(path.slice(cut + 1))) this.#stats.delete(path);
     }
     this.store.saveStatCache(this.#stats);
     this.#unsaved = 0;

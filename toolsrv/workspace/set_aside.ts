@@ -1,14 +1,14 @@
-/** What undo takes away may be the user's own edit, or a file's only copy, so all of it is kept. */
+/** Saves each file that undo removes or overwrites: it may be the user's edit, or the only copy. */
 import { basename, dirname, join } from "node:path";
 import { messageOf, UserError } from "../../lib/base/errors.ts";
 import { dataFolder } from "../../lib/host/files/paths.ts";
 import { syncFolder } from "../../lib/host/files/sync_folder.ts";
 import type { Covered, Store } from "./store.ts";
 
-/** Syncs that wait together share one flush of the disk. */
+/** Concurrent syncs share one flush of the disk. */
 const WRITTEN_AT_ONCE = 32;
 
-export interface Doomed extends Covered {
+export interface ReplacedFile extends Covered {
   readonly path: string;
 }
 
@@ -18,13 +18,17 @@ async function writeDurably(path: string, data: Uint8Array, mode: number): Promi
   await file.sync();
 }
 
-async function fill(folder: string, store: Store, doomed: readonly Doomed[]): Promise<void> {
+async function fill(
+  folder: string,
+  store: Store,
+  replaced: readonly ReplacedFile[],
+): Promise<void> {
   const folders = new Set([folder]);
-  for (const { path } of doomed) {
+  for (const { path } of replaced) {
     for (let at = dirname(join(folder, path)); !folders.has(at); at = dirname(at)) folders.add(at);
   }
   for (const each of folders) await Deno.mkdir(each, { recursive: true });
-  const files = doomed.filter(({ kind }) => kind === "file");
+  const files = replaced.filter(({ kind }) => kind === "file");
   while (files.length > 0) {
     await Promise.all(
       files.splice(0, WRITTEN_AT_ONCE)
@@ -33,19 +37,19 @@ async function fill(folder: string, store: Store, doomed: readonly Doomed[]): Pr
         ),
     );
   }
-  // Last, so that nothing is written through a link that a tool chose.
-  for (const { path, hash } of doomed.filter(({ kind }) => kind === "link")) {
+  // Links are made last, so that nothing is written through a link that a tool chose.
+  for (const { path, hash } of replaced.filter(({ kind }) => kind === "link")) {
     const target = new TextDecoder("utf-8", { ignoreBOM: true }).decode(store.get(hash));
     await Deno.symlink(target, join(folder, path));
   }
   for (const each of [...folders, dirname(folder), dataFolder()]) await syncFolder(each);
 }
 
-/** Copies files and links to a new folder, which outlasts the session, and gives its path. */
+/** Copies files and links to a new folder, which outlives the session, and returns its path. */
 export async function setAside(
   store: Store,
   workspace: string,
-  doomed: readonly Doomed[],
+  replaced: readonly ReplacedFile[],
 ): Promise<string> {
   const parent = join(dataFolder(), "undone");
   const name = basename(workspace).replace(/[^\w.-]/g, "_").slice(0, 24);
@@ -54,7 +58,7 @@ export async function setAside(
   try {
     await Deno.mkdir(parent, { recursive: true, mode: 0o700 });
     folder = await Deno.makeTempDir({ dir: parent, prefix: `${name}-${time}-` });
-    await fill(folder, store, doomed);
+    await fill(folder, store, replaced);
     return folder;
   } catch (error) {
     if (folder) await Deno.remove(folder, { recursive: true }).catch(() => {});

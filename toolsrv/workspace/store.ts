@@ -3,9 +3,9 @@ import { attempt, UserError } from "../../lib/base/errors.ts";
 import { entriesOf } from "../../lib/host/files/probes.ts";
 import type { Fingerprints } from "../../lib/sandbox/guards/audit.ts";
 
-/** Two for each turn. */
+/** How many checkpoints to keep. Each turn takes two. */
 const KEPT = 100;
-/** So that the store is not swept at every turn. */
+/** Extra checkpoints allowed before a sweep, so that the store is not swept at every turn. */
 const SLACK = 20;
 const MAX_ADDED_BYTES = 2 * 1024 ** 3;
 
@@ -17,7 +17,7 @@ export interface Covered {
   readonly mode: number;
   readonly hash: string;
 }
-/** What is left out is listed too, so that it is never taken for new or for deleted. */
+/** Omitted paths are listed too, so that they are never mistaken for new or deleted ones. */
 export type TreeEntry = Covered | {
   readonly kind: "omitted";
   readonly why: Omission;
@@ -37,7 +37,7 @@ export const hashOf = (data: Uint8Array | string): string =>
   createHash("sha256").update(data).digest("hex");
 export const pathIn = (folder: string, name: string): string => folder ? `${folder}/${name}` : name;
 
-/** Contents, trees and checkpoints, each under its SHA-256, and a log of the checkpoints kept. */
+/** Stores contents, trees and checkpoints by SHA-256, with a log of the checkpoints kept. */
 export class Store {
   readonly #folder: string;
   #added = 0;
@@ -46,7 +46,7 @@ export class Store {
     this.#folder = `${parent}/v1`;
   }
 
-  /** By size too, since a power cut can leave an object empty. */
+  /** Checks the size too, since a power cut can leave an object empty. */
   has(hash: string, size: number): boolean {
     return attempt(() => Deno.statSync(`${this.#folder}/objects/${hash}`))?.size === size;
   }
@@ -110,7 +110,7 @@ export class Store {
     this.#write("stats", encode([...cache]));
   }
 
-  /** Stores those of the nested repositories, and gives the last that were stored for `workspace`. */
+  /** Stores the nested repositories' fingerprints, and returns the last ones for `workspace`. */
   swapFingerprints(workspace: string, now: Fingerprints): Fingerprints | undefined {
     const last = attempt(() => this.#read<[string, [string, string][]]>("repositories"));
     const next = [workspace, [...now]];
@@ -140,7 +140,7 @@ export class Store {
 
   #sweep(ids: readonly string[]): void {
     const live = new Set(ids);
-    // Apart from `live`, because a file may hold the very text of a tree.
+    // Kept separately from `live`, because a file may have the same content, and hash, as a tree.
     const trees = new Set(ids.flatMap((id) => attempt(() => this.checkpoint(id).tree) ?? []));
     for (const hash of trees) {
       for (const entry of attempt(() => this.tree(hash))?.values() ?? []) {

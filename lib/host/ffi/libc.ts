@@ -33,7 +33,7 @@ export function bindLibc<const S extends Deno.ForeignLibraryInterface>(
       configurable: true,
       get() {
         const cell = errnoCell ??= findErrno();
-        // Binding may itself set errno, which a caller may have yet to read.
+        // Binding may overwrite an errno that a caller has not read yet.
         const pending = cell[0]!;
         const value = Deno.dlopen(system.library, { [name]: signature }).symbols[name];
         Object.defineProperty(bound, name, { value });
@@ -74,7 +74,7 @@ export class SystemError extends Error {
   }
 }
 
-/** Passes a call's result through, or throws its errno with `action` for a name. */
+/** Returns a libc call's result, or throws a SystemError that names `action` if it is negative. */
 export function checked(result: number, action: string): number {
   if (result < 0) throw new SystemError(action, errno());
   return result;
@@ -95,7 +95,7 @@ export function addressOf(buffer: BufferSource): bigint {
   return Deno.UnsafePointer.value(Deno.UnsafePointer.of(buffer));
 }
 
-/** A `char *[]`. The strings share its buffer, so that they live exactly as long as it does. */
+/** Builds a `char *[]`. The strings are in the same buffer, so they are freed only with it. */
 export function cStringArray(texts: readonly string[]): Uint8Array<ArrayBuffer> {
   texts.forEach(refuseNul);
   const strings = encoder.encode(`${texts.join("\0")}\0`);
@@ -114,7 +114,7 @@ export function cEnvironment(env: Readonly<Record<string, string>>): Uint8Array<
   return cStringArray(Object.entries(env).map(([name, value]) => `${name}=${value}`));
 }
 
-/** Blocks this thread. */
+/** Sleeps, blocking this thread. */
 export function pause(milliseconds: number): void {
   libc().poll(null, 0, milliseconds);
 }

@@ -1,4 +1,4 @@
-import { bindLibc } from "./libc.ts";
+import { addressOf, bindLibc } from "./libc.ts";
 
 /** Variadic functions are bound with fixed arguments, which both Linux ABIs pass alike. */
 export const linuxLibc = bindLibc({
@@ -22,7 +22,7 @@ export const O_CLOEXEC = 0o2000000;
 export const O_PATH = 0o10000000;
 export const ENOSYS = 38;
 export const LANDLOCK_CREATE_RULESET = 444;
-/** The kernel ignores this limit, yet it is inherited through fork, exec, setsid and `env -i`. */
+/** The kernel ignores this limit, but it survives fork, exec, setsid and `env -i`: a usable tag. */
 export const RLIMIT_LOCKS = 10;
 
 type Argument = number | bigint | BufferSource;
@@ -33,9 +33,7 @@ let pinned: Argument[] = [];
 function words(args: Argument[]): [bigint, bigint, bigint, bigint, bigint] {
   pinned = args;
   const [a = 0n, b = 0n, c = 0n, d = 0n, e = 0n] = pinned.map((argument) =>
-    typeof argument === "object"
-      ? Deno.UnsafePointer.value(Deno.UnsafePointer.of(argument))
-      : BigInt(argument)
+    typeof argument === "object" ? addressOf(argument) : BigInt(argument)
   );
   return [a, b, c, d, e];
 }
@@ -60,7 +58,7 @@ export function childSignalSet(): Uint32Array<ArrayBuffer> {
 export const SIG_BLOCK = 0;
 const SIG_SETMASK = 2;
 
-/** A process that `spawn` starts inherits SIGCHLD blocked, as a guest needs it. */
+/** Runs `spawn` with SIGCHLD blocked. The new process inherits that, as a guest requires. */
 export function withChildSignalBlocked<T>(spawn: () => T): T {
   const before = new Uint32Array(32);
   linuxLibc().sigprocmask(SIG_BLOCK, childSignalSet(), before);

@@ -28,7 +28,7 @@ function address(family: number, port: number): Uint8Array<ArrayBuffer> {
   return bytes;
 }
 
-/** Negative on failure. Accepted sockets inherit the option. */
+/** Makes a socket with TCP_NODELAY, which accepted sockets inherit. Negative on failure. */
 export function tcpSocket(family: number): number {
   const fd = sockets().socket(family, SOCK_STREAM | FLAGS, 0);
   if (fd >= 0) sockets().setsockopt(fd, TCP.LEVEL, TCP.NODELAY, new Int32Array([1]), 4);
@@ -53,8 +53,8 @@ export function accept(listener: number): number | undefined {
   return fd < 0 ? undefined : fd;
 }
 
-/** Undefined when it is refused within `patienceMs`. The connection may still be under way. */
-export function dialLoopback(family: number, port: number, patienceMs = 20): number | undefined {
+/** Returns undefined if refused within `timeoutMs`. The connect may still be in progress. */
+export function dialLoopback(family: number, port: number, timeoutMs = 20): number | undefined {
   const fd = tcpSocket(family);
   if (fd < 0) return undefined;
   const to = address(family, port);
@@ -62,8 +62,8 @@ export function dialLoopback(family: number, port: number, patienceMs = 20): num
     sockets().connect(fd, to, to.length) === 0 ||
     [EISCONN, EALREADY, EINPROGRESS].includes(errno());
   if (connect()) {
-    // Linux has its answer at once, and gVisor a moment later.
-    libc().poll(new Int32Array([fd, POLLOUT]), 1, patienceMs);
+    // Linux reports the result at once, and gVisor a moment later.
+    libc().poll(new Int32Array([fd, POLLOUT]), 1, timeoutMs);
     if (connect()) return fd;
   }
   libc().close(fd);

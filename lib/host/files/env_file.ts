@@ -9,19 +9,19 @@ const QUOTED = /^(?:"([^"]*)"|'([^']*)')\s*(?:#.*)?$/s;
 export const envFilePath = (): string => join(configFolder(), "env");
 
 /** Errors never quote the line, which may hold a key. */
-function parseLine(line: string, place: string): [name: string, value: string] | undefined {
+function parseLine(line: string, where: string): [name: string, value: string] | undefined {
   const text = line.trim();
   if (text === "" || text.startsWith("#")) return undefined;
   const [, name, rest = ""] = ASSIGNMENT.exec(text) ?? [];
-  if (!name) throw new UserError(`${place}: expected NAME=value, or a comment that starts with #`);
+  if (!name) throw new UserError(`${where}: expected NAME=value, or a comment that starts with #`);
   const quoted = QUOTED.exec(rest.trim());
   const value = quoted ? quoted[1] ?? quoted[2] ?? "" : rest.replace(/\s#.*$/s, "").trim();
   if (!quoted && /^["'“”‘’]/.test(value)) {
-    throw new UserError(`${place}: put the whole value of ${name} in one pair of straight quotes`);
+    throw new UserError(`${where}: put the whole value of ${name} in one pair of straight quotes`);
   }
   if (quoted?.[2] === undefined && /\$[\w{(]/.test(value)) {
     throw new UserError(
-      `${place}: $ is not expanded in ${name}; write the value out, or put it in single quotes`,
+      `${where}: $ is not expanded in ${name}; write the value out, or put it in single quotes`,
     );
   }
   return [name, value];

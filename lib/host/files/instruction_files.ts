@@ -6,8 +6,8 @@ export function instructionFileIn(folder: string): string | undefined {
 }
 
 /**
- * The instruction files from the root of the repository that holds `workspace` down to its parent.
- * A sandbox cannot tell that they exist. This runs unconfined, so it opens none of them.
+ * Finds the instruction files from the repository's root down to the parent of `workspace`, which a
+ * sandbox cannot see. This code runs unconfined, so it opens none of them.
  */
 export function instructionsAbove(workspace: string): string[] {
   const files: string[] = [];

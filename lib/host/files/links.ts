@@ -5,13 +5,13 @@ import { lstat } from "./stat.ts";
 const MAX_LINKS = 40;
 
 export interface Followed {
-  /** Where the path leads. The part that does not exist is kept as written. */
+  /** The resolved path. Any part that does not exist is kept as written. */
   readonly real: string;
   /** The real location of each link on the way: whoever can replace one can redirect the path. */
   readonly links: readonly string[];
 }
 
-/** A link that `follows` turns down is kept as a plain name. */
+/** Resolves the symlinks in `path`. A link that `follows` rejects is treated as a plain name. */
 export function followLinks(path: string, follows?: (link: string) => boolean): Followed {
   if (attempt(() => Deno.realPathSync(path)) === path) return { real: path, links: [] };
   const links: string[] = [];
@@ -34,7 +34,7 @@ export function followLinks(path: string, follows?: (link: string) => boolean): 
 
 export type Follow = (path: string) => Followed;
 
-/** Follows each name once, for one decision, which then checks and uses the same answer. */
+/** A caching resolver for one decision, so that a path is checked and used with the same result. */
 export function followingOnce(): Follow {
   const known = new Map<string, Followed>([["", { real: "/", links: [] }]]);
   const follow: Follow = (path) => {
@@ -42,7 +42,7 @@ export function followingOnce(): Follow {
     known.set(path, followed);
     return followed;
   };
-  // Most paths share their folders.
+  // Resolves through the parent's cached result, since most paths share their folders.
   function fromParent(path: string): Followed {
     const cut = path.lastIndexOf("/");
     const parent = follow(path.slice(0, Math.max(cut, 0)));

@@ -1,12 +1,12 @@
 export interface MountEntry {
   readonly device: string;
-  /** The folder of its file system that shows at `point`. */
+  /** The folder of the file system that is mounted at `point`. */
   readonly root: string;
   readonly point: string;
   readonly writable: boolean;
   readonly type: string;
   readonly source: string;
-  /** The file system's own. */
+  /** The superblock's options, as opposed to those of this mount. */
   readonly options: readonly string[];
 }
 
@@ -15,9 +15,9 @@ const unescaped = (field: string): string =>
 
 export const ownMountinfo = (): string => Deno.readTextFileSync("/proc/self/mountinfo");
 
-/** The rows of a /proc/PID/mountinfo. A later mount on one point covers an earlier. */
+/** Parses /proc/PID/mountinfo. A later mount on the same point covers an earlier one. */
 export function parseMountinfo(mountinfo: string): MountEntry[] {
-  // Split by hand: the kernel leaves a carriage return or a Unicode space in a name as it is.
+  // Split only at \n and space: the kernel does not escape \r or Unicode spaces in a name.
   return mountinfo.split("\n").filter(Boolean).map((row) => {
     const fields = row.split(" ");
     const [, , device = "", root = "", point = "", flags = ""] = fields;

@@ -27,12 +27,12 @@ export function ensureNamespace(folder: string): void {
   ensurePrivateFolder(folder, ROLE);
 }
 
-/** For clients, which hand keys to whatever listens there. A missing directory passes. */
+/** Clients check the directory because they send keys to its socket. A missing directory passes. */
 export function checkNamespace(folder: string): void {
   if (attempt(() => Deno.lstatSync(folder))) checkPrivateFolder(folder, ROLE);
 }
 
-/** Other programs post their sockets here too, so only an empty directory goes. */
+/** Removes the directory only if it is empty, since other programs put their sockets there too. */
 export function releaseNamespace(folder: string): void {
   attempt(() => Deno.removeSync(folder));
 }

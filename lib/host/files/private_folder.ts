@@ -23,7 +23,7 @@ function create(path: string, role: string): void {
   try {
     Deno.mkdirSync(path, { recursive: true, mode: 0o700 });
   } catch (error) {
-    // What is in the way gets the better message from `check`.
+    // A file is in the way, for which `check` gives a better message.
     if (error instanceof Deno.errors.AlreadyExists) return;
     throw new UserError(`cannot create the ${role} ${path}: ${messageOf(error)}`);
   }
@@ -39,7 +39,7 @@ export function ensurePrivateFolder(path: string, role: string): void {
   checkPrivateFolder(path, role);
 }
 
-/** For a folder that the user may have made or linked: others may look, but not write. */
+/** Like `ensurePrivateFolder`, but allows a link and read access: the user may have made it. */
 export function ensureOwnFolder(path: string, role: string): void {
   create(path, role);
   check(path, Deno.statSync(path), role, OTHERS_WRITE);
@@ -47,9 +47,9 @@ export function ensureOwnFolder(path: string, role: string): void {
 
 const CLAIM_ATTEMPTS = 5;
 
-/** Creates `folder`, and holds it until the returned file is closed. */
+/** Creates `folder` and locks it until the returned file is closed. */
 export function lockNewFolder(folder: string, mode: number): Deno.FsFile {
-  // Until it is locked, another toolsrv may take it for abandoned.
+  // Retried, since another toolsrv may remove the folder as abandoned before it is locked.
   for (let tries = 0; tries < CLAIM_ATTEMPTS; tries++) {
     Deno.mkdirSync(folder, { recursive: true, mode });
     const lock = attempt(() => Deno.openSync(folder));

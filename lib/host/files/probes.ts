@@ -1,7 +1,7 @@
 import { attempt } from "../../base/errors.ts";
 import { lstat, stat } from "./stat.ts";
 
-/** A link counts, even a dangling one. */
+/** True for a symlink too, even a dangling one. */
 export function exists(path: string): boolean {
   return lstat(path) !== undefined;
 }
@@ -20,14 +20,14 @@ export function entriesOf(folder: string): Deno.DirEntry[] {
   return attempt(() => Array.from(Deno.readDirSync(folder))) ?? [];
 }
 
-/** Empty unless it is a readable regular file of a sane size: a FIFO would block for good. */
+/** Reads a regular file of up to 1 MiB, or returns "". Reading a FIFO would block forever. */
 export function smallText(path: string): string {
   const info = stat(path);
   if (info?.type !== "file" || info.size > 1024 * 1024) return "";
   return attempt(() => Deno.readTextFileSync(path)) ?? "";
 }
 
-/** The next `length` bytes of `file`, or all that is left of it. */
+/** Reads the next `length` bytes of `file`, or fewer at EOF. */
 export function readUpTo(file: Deno.FsFile, length: number): Uint8Array {
   const bytes = new Uint8Array(length);
   let filled = 0;

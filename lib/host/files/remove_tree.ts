@@ -7,7 +7,7 @@ async function unlockFolders(folder: string): Promise<void> {
   }
 }
 
-/** Removes a tree that nothing writes to any more, read-only folders (as Go leaves) included. */
+/** Removes a tree, including read-only folders such as Go's. Nothing may still be writing to it. */
 export async function removeTree(folder: string): Promise<void> {
   try {
     await Deno.remove(folder, { recursive: true });

@@ -1,4 +1,4 @@
-/** `stat` for paths that are looked at by the thousand, or before every tool call. */
+/** A fast `stat`, for paths that are checked by the thousand, or before every tool call. */
 import { statx } from "./stat_linux.ts";
 
 export interface FileStat {
@@ -8,10 +8,10 @@ export interface FileStat {
   readonly size: number;
   readonly device: number;
   readonly inode: number;
-  /** Times are milliseconds since 1970. This one is 0 where the file system keeps none. */
+  /** Times are milliseconds since 1970. `bornAt` is 0 where the file system has no birth time. */
   readonly bornAt: number;
   readonly modifiedAt: number;
-  /** In whole seconds, unless the system's own call gave it. */
+  /** Rounded down to whole seconds, unless it came from `statx`. */
   readonly changedAt: number;
 }
 
@@ -36,7 +36,7 @@ export function portableStat(path: string, follow: boolean): StatResult {
   }
 }
 
-/** Linux's own call makes no dates, and no exception for an absent file, and so is faster. */
+/** Prefers statx, which is faster: it builds no Date, and throws nothing for an absent file. */
 export function statOrCause(path: string, follow = false): StatResult {
   return (Deno.build.os === "linux" && statx(path, follow)) || portableStat(path, follow);
 }

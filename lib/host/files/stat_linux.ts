@@ -1,7 +1,7 @@
 import { bindLibc, ENOENT, errno } from "../ffi/libc.ts";
 import type { FileStat, StatResult } from "./stat.ts";
 
-// By number, since glibc 2.27 has no function for it.
+// Called by syscall number, since glibc 2.27 has no wrapper for statx.
 const STATX = Deno.build.arch === "x86_64" ? 332 : 291;
 const calls = bindLibc({
   statx: {
@@ -34,7 +34,7 @@ const words = new Uint32Array(64);
 const wide = (at: number): number => (words[at + 1]! | 0) * 2 ** 32 + words[at]!;
 const time = (at: number): number => wide(at) * 1000 + Math.floor(words[at + 2]! / 1e6);
 
-/** Undefined for anything out of the ordinary, such as a container that forbids the call. */
+/** Returns undefined when the caller should fall back, as in a container that forbids statx. */
 export function statx(path: string, follow: boolean): StatResult | undefined {
   const { read, written } = encoder.encodeInto(path, name);
   if (read < path.length || written === name.length || path.includes("\0")) return undefined;

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { portableStat, statOrCause } from "./stat.ts";
 import { statx } from "./stat_linux.ts";
 
-/** The two number devices in their own ways, and Deno drops the fraction of a change time. */
+/** statx and Deno encode devices differently, and Deno drops the fraction of a change time. */
 const comparable = (looked) =>
   typeof looked === "string"
     ? looked

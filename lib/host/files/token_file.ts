@@ -29,10 +29,10 @@ export function newToken(): string {
   return crypto.getRandomValues(new Uint8Array(32)).toHex();
 }
 
-/** Creates the file when it is missing. A token that is there stays, so clients outlast a restart. */
+/** Creates the token file if it is missing. An existing token is kept, so it survives restarts. */
 export function ensureToken(path: string): string {
   if (!attempt(() => Deno.lstatSync(path))) {
-    // Linked into place, so that two services starting at once agree, and no file is half written.
+    // Hard-linked into place, so that concurrent starts agree and none reads a partial file.
     const draft = `${path}.${crypto.randomUUID()}`;
     try {
       Deno.writeTextFileSync(draft, `${newToken()}\n`, { mode: 0o600, createNew: true });

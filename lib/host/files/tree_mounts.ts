@@ -1,4 +1,4 @@
-/** Where olliesrv's tree is mounted. Asks only the kernel's table, since a mount may not answer. */
+/** Finds the mounts of olliesrv's tree. Reads only the mount table, since a mount may hang. */
 import { ownMountinfo, parseMountinfo } from "./mount_table.ts";
 
 export const TREE_SUBTYPE = "ollie";
@@ -8,15 +8,15 @@ export interface TreeMount {
   readonly source: string;
 }
 
-/** The source by which a mount names the service, on this machine, that it shows. */
+/** A mount's source field, which holds the pid of its olliesrv if that is on this machine. */
 export const sourceFor = (servicePid: number | undefined): string =>
   `olliesrv:${servicePid ?? "remote"}`;
 
-/** This user's mounts. The kernel keeps a user out of the others. */
+/** Lists this user's mounts only. The kernel denies access to those of other users. */
 export function treeMounts(): TreeMount[] {
   if (Deno.build.os !== "linux") return [];
   const [mountinfo, treeType] = [ownMountinfo(), `fuse.${TREE_SUBTYPE}`];
-  // This is asked before every tool call, and the answer is nearly always none.
+  // A fast path: this runs before every tool call, and there is nearly always no mount.
   if (!mountinfo.includes(treeType)) return [];
   return parseMountinfo(mountinfo)
     .filter(({ type, options }) => type === treeType && options.includes(`user_id=${Deno.uid()}`))

@@ -6,7 +6,7 @@ const MAX_BYTES = 1024 * 1024;
 export const MAX_DEPTH = 32;
 export const TOO_DEEP = `nested past the limit of ${MAX_DEPTH} levels`;
 
-/** The text of a small file that a person wrote, with `\n` line ends. Undefined if it is absent. */
+/** Reads a small file that a user wrote, with `\n` line endings. Undefined if it is absent. */
 export function readUserFile(path: string): string | undefined {
   let bytes: Uint8Array;
   try {
@@ -21,11 +21,11 @@ export function readUserFile(path: string): string | undefined {
   return decodeUserText(bytes, path);
 }
 
-/** `cut` says that `bytes` are only the file's start, and so may end inside a character. */
+/** `cut` means that `bytes` were truncated, and so may end inside a character. */
 export function decodeUserText(bytes: Uint8Array, path: string, cut = false): string {
   const decoded = legacyHookDecode(bytes);
   const text = cut ? decoded.replace(/\ufffd$/, "") : decoded;
-  // A garbled path in a policy would hide or protect nothing, in silence.
+  // A misdecoded path in a policy would silently hide or protect nothing.
   if (text.includes("\ufffd") && !isUtf8(bytes)) {
     throw new UserError(`${path} is not UTF-8 text; save it as UTF-8`);
   }

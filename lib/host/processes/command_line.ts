@@ -8,7 +8,7 @@ const WORD = /(?:'[^']*'|"(?:[^"\\]|\\.)*"|\\.|[^\s'"\\])+/gs;
 const QUOTED = /'([^']*)'|"((?:[^"\\]|\\.)*)"|\\(.)/gs;
 
 export interface Word {
-  /** Whether it began with a bare `~/`, which `text` then lacks. */
+  /** True if the word began with an unquoted `~/`, which is removed from `text`. */
   readonly inHome: boolean;
   readonly text: string;
 }
@@ -38,7 +38,7 @@ export interface HostCommand {
   readonly args: string[];
 }
 
-/** A command line of the operator's, for a program of this host. */
+/** Parses a command line that the operator set, and finds its program on this host. */
 export function hostCommand(line: string, origin: string): HostCommand {
   const [name = "", ...args] = splitCommandLine(line, origin)
     .map(({ inHome, text }) => inHome ? join(homedir(), text) : text);

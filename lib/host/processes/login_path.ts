@@ -1,9 +1,9 @@
-/** The `PATH` that the user has at a prompt. ssh runs no interactive shell, so it misses nvm's. */
+/** Gets the user's interactive `PATH`. ssh runs no interactive shell, so it misses nvm's folder. */
 import { homedir } from "node:os";
 import { basename } from "node:path";
 import { attempt, messageOf } from "../../base/errors.ts";
 
-const PATIENCE_MS = 5000;
+const TIMEOUT_MS = 5000;
 const KEPT_LENGTH = 256 * 1024;
 
 export interface LoginPath {
@@ -11,9 +11,9 @@ export interface LoginPath {
   readonly fault?: string;
 }
 
-async function ask(shell: string, patienceMs: number): Promise<string> {
+async function ask(shell: string, timeoutMs: number): Promise<string> {
   const mark = crypto.randomUUID();
-  // sh, fish and csh all read this line alike.
+  // This line means the same in sh, fish and csh.
   const line = `/bin/sh -c 'echo; echo "${mark}:$PATH"'`;
   // csh takes -l only as its sole argument.
   const byStdin = basename(shell).endsWith("csh");
@@ -26,29 +26,29 @@ async function ask(shell: string, patienceMs: number): Promise<string> {
     stderr: "null",
   }).spawn();
   new Blob(byStdin ? [`${line}\n`] : []).stream().pipeTo(child.stdin).catch(() => {});
-  // Not until the end of its output: an agent that an rc file starts may hold that open.
+  // Do not wait for EOF: an agent that an rc file starts may keep stdout open.
   const reader = child.stdout.pipeThrough(new TextDecoderStream()).getReader();
-  let late = false;
+  let timedOut = false;
   const timer = setTimeout(() => {
-    late = true;
+    timedOut = true;
     attempt(() => Deno.kill(-child.pid, "SIGKILL"));
     reader.cancel();
-  }, patienceMs);
+  }, timeoutMs);
   try {
     for (let text = "", read; !(read = await reader.read()).done;) {
       text = (text + read.value).slice(-KEPT_LENGTH);
       const found = new RegExp(`^${mark}:(.+)\\n`, "m").exec(text);
       if (found) return found[1]!;
     }
-    throw new Error(late ? `it took over ${patienceMs / 1000} s` : "it ended first");
+    throw new Error(timedOut ? `it took over ${timeoutMs / 1000} s` : "it ended first");
   } finally {
     clearTimeout(timer);
     reader.cancel().catch(() => {});
   }
 }
 
-export function askLoginPath(shell: string, patienceMs: number = PATIENCE_MS): Promise<LoginPath> {
-  return ask(shell, patienceMs).then((path) => ({ path }), (error) => ({
+export function askLoginPath(shell: string, timeoutMs: number = TIMEOUT_MS): Promise<LoginPath> {
+  return ask(shell, timeoutMs).then((path) => ({ path }), (error) => ({
     fault: `the login shell ${shell} did not give its own (${
       messageOf(error)
     }); check its rc files`,
@@ -57,7 +57,7 @@ export function askLoginPath(shell: string, patienceMs: number = PATIENCE_MS): P
 
 let asked: Promise<LoginPath> | undefined;
 
-/** Asked once, before the first sandbox starts: the rc files run unconfined. */
+/** Cached, so that the rc files, which run unconfined, run only before the first sandbox starts. */
 export function loginPath(): Promise<LoginPath> {
   return asked ??= askLoginPath(Deno.env.get("SHELL") || "/bin/sh");
 }

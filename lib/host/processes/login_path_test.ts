@@ -1,13 +1,13 @@
 import assert from "node:assert/strict";
 import { askLoginPath } from "./login_path.ts";
 
-async function withShell(script, patienceMs) {
+async function withShell(script, timeoutMs) {
   const folder = Deno.makeTempDirSync();
   try {
-    // Written by another process, since a descriptor of ours could leak into a parallel fork.
+    // Another process writes the script, since our descriptor could leak into a parallel fork.
     const write = ["-c", 'printf %s "$1" > shell; chmod +x shell', "sh", `#!/bin/sh\n${script}`];
     await new Deno.Command("sh", { args: write, cwd: folder }).output();
-    return await askLoginPath(`${folder}/shell`, patienceMs);
+    return await askLoginPath(`${folder}/shell`, timeoutMs);
   } finally {
     Deno.removeSync(folder, { recursive: true });
   }

@@ -10,22 +10,22 @@ export interface ProcessEntry {
   readonly zombie: boolean;
 }
 
-/** What a supervisor of processes needs and POSIX leaves out. */
+/** The non-POSIX operations needed to supervise processes. Each os_*.ts file implements them. */
 export interface OperatingSystem {
   /** The `posix_spawn` flags for a new session with default signals, none of them blocked. */
   readonly spawnFlags: number;
-  /** Both ends close on exec. */
+  /** Makes a pipe whose ends both close on exec. */
   pipe(): [read: number, write: number];
   setNonblocking(fd: number): void;
   setCloseOnExec(fd: number, closes: boolean): void;
-  /** A new PTY's master, which closes on exec. */
+  /** Opens a PTY and returns its master, which closes on exec. */
   openTerminal(): number;
   resizeTerminal(master: number, columns: number, rows: number): void;
-  /** Words to put before a command, where the spawn alone gives it no controlling terminal. */
+  /** A command prefix that acquires the controlling terminal, where posix_spawn cannot. */
   terminalPrefix?(path: string): [string, ...string[]];
   /** Best effort: a larger pipe moves bulk data with fewer wake-ups. */
   growPipe(fd: number, bytes: number): void;
-  /** A descriptor that is readable after a child has ended, and the way to reset it. */
+  /** Returns a descriptor that is readable after a child has exited, and a function to reset it. */
   watchChildren(): { fd: number; drain(): void };
   /** Makes orphaned descendants this process's children, where the system can. */
   adoptOrphans(): void;
@@ -35,9 +35,9 @@ export interface OperatingSystem {
   processes(): ProcessEntry[];
   /** Tags the children started from now on and all their descendants, where the system can. */
   tagChildren(tag: number): void;
-  /** Tags a child just started, where a tag cannot be inherited. */
+  /** Tags a child that was just started, on systems where a tag cannot be inherited. */
   tagLeader?(pid: number, tag: number): void;
-  /** Where orphans cannot be adopted: whether any that a tagged child left is alive. */
+  /** On systems that cannot adopt orphans: true while any orphan of a tagged child is alive. */
   hasStrays?(): boolean;
   tagOf(pid: number): number | undefined;
 }

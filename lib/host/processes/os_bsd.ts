@@ -1,4 +1,4 @@
-/** What macOS and FreeBSD do alike, with the same numbers. Not run on either. */
+/** The process operations that macOS and FreeBSD share. This code has not been run on either. */
 import { bindLibc, checked, libc } from "../ffi/libc.ts";
 
 const calls = bindLibc({
@@ -36,7 +36,7 @@ const O_NONBLOCK = 4n;
 const TIOCSWINSZ = 0x80087467n;
 const EVFILT_SIGNAL = -6;
 const EV_ADD = 1;
-/** FreeBSD's `struct kevent`. That of macOS is its first half. */
+/** The size of FreeBSD's `struct kevent`. The macOS struct matches its first half. */
 const KEVENT_BYTES = 64;
 export const SIGCHLD = 20;
 
@@ -75,7 +75,7 @@ export function resizeTerminal(master: number, columns: number, rows: number): v
   else inRegisters().ioctl(master, TIOCSWINSZ, size);
 }
 
-/** A descriptor that is readable once one of `signals` was sent. `drain` says which were. */
+/** Returns a descriptor that is readable after one of `signals` arrives. `drain` lists them. */
 export function watchSignals(signals: number[]): { fd: number; drain(): number[] } {
   const fd = checked(calls().kqueue(), "watching for children");
   const event = new DataView(new ArrayBuffer(KEVENT_BYTES));

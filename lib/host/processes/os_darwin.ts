@@ -1,4 +1,4 @@
-/** Not run. macOS has no subreaper, so a command's processes are known by their session. */
+/** Never run on macOS. It has no subreaper, so a command's processes are found by session id. */
 import { bindLibc, libc, SIGHUP } from "../ffi/libc.ts";
 import type { OperatingSystem, ProcessEntry } from "./os.ts";
 import * as bsd from "./os_bsd.ts";
@@ -42,11 +42,11 @@ export const darwin: OperatingSystem = {
   setCloseOnExec: bsd.setCloseOnExec,
   openTerminal: () => bsd.openMaster(O_NOCTTY),
   resizeTerminal: bsd.resizeTerminal,
-  // The spawn opens its files before it makes the session, so the leader must open it again.
+  // posix_spawn opens files before it makes the session, so the leader must reopen the terminal.
   terminalPrefix: (path) => ["/bin/sh", "-c", ': <>"$0"; exec "$@"', path],
   growPipe() {},
 
-  /** Only the guest knows its strays, so SIGHUP ends its link, upon which it kills them. */
+  /** Only the guest knows its orphans, so SIGHUP closes its stdin, which makes it kill them. */
   watchChildren() {
     const { fd, drain } = bsd.watchSignals([bsd.SIGCHLD, SIGHUP]);
     calls().signal(SIGHUP, SIG_IGN);
@@ -54,7 +54,7 @@ export const darwin: OperatingSystem = {
   },
 
   adoptOrphans() {},
-  // The profile grants no task port.
+  // Nothing to do: the Seatbelt profile grants no task port.
   forbidTracing() {},
   processes,
   hasStrays: () => processes().some(({ parent, zombie }) => parent === Deno.pid && !zombie),

@@ -1,4 +1,4 @@
-/** Not run. The guest is a reaper, so the kernel knows which command each process comes from. */
+/** Never run on FreeBSD. The guest is a reaper, so the kernel tracks each process's command. */
 import { addressOf, bindLibc, checked } from "../ffi/libc.ts";
 import type { OperatingSystem, ProcessEntry } from "./os.ts";
 import * as bsd from "./os_bsd.ts";
@@ -18,20 +18,20 @@ const CLOSE_RANGE_CLOEXEC = 4;
 const PIDINFO = { WORDS: 18, VALID: 1, ZOMBIE: 8 };
 
 const tagOfLeader = new Map<number, number>();
-/** As of the last listing. */
+/** Maps each pid to the leader of its subtree, as of the last `processes` call. */
 const leaderOf = new Map<number, number>();
 
 function control(command: number, data: BufferSource | null, action: string): void {
   checked(calls().procctl(P_PID, BigInt(Deno.pid), command, data), action);
 }
 
-/** The reaper's descendants only, each given as its child. */
+/** Lists only this reaper's descendants, and reports each as its direct child. */
 function processes(): ProcessEntry[] {
   const status = new Uint32Array(20);
   control(PROC.REAP_STATUS, status, "counting processes");
   const room = status[2]! + 64;
   const table = new Int32Array(new ArrayBuffer(room * PIDINFO.WORDS * 4));
-  // A count, padding up to 64 bytes, and a pointer.
+  // The request struct is a count, padding up to 64 bytes, and a pointer.
   const request = new BigUint64Array(9);
   request[0] = BigInt(room);
   request[8] = addressOf(table);
@@ -45,7 +45,7 @@ function processes(): ProcessEntry[] {
     found.push({
       pid,
       parent: Deno.pid,
-      // Tools share the guest's session, so one could join its group.
+      // Tools share the guest's session, so one could join the guest's process group.
       group: group === calls().getpgid(0) ? 0 : group,
       zombie: (table[at + 2]! & PIDINFO.ZOMBIE) !== 0,
     });
@@ -54,14 +54,14 @@ function processes(): ProcessEntry[] {
 }
 
 export const freebsd: OperatingSystem = {
-  // There is no flag for a new session.
+  // FreeBSD's posix_spawn has no flag for a new session.
   spawnFlags: POSIX_SPAWN.SETPGROUP | POSIX_SPAWN.SETSIGDEF | POSIX_SPAWN.SETSIGMASK,
   pipe: bsd.pipe,
   setNonblocking: bsd.setNonblocking,
   setCloseOnExec: bsd.setCloseOnExec,
   openTerminal: () => bsd.openMaster(O_NOCTTY),
   resizeTerminal: bsd.resizeTerminal,
-  // Opening a terminal never makes it the controlling one here; script(1) provides one that is.
+  // FreeBSD never makes an opened terminal the controlling one, so script(1) provides one.
   terminalPrefix: () => ["/usr/bin/script", "-q", "/dev/null"],
   growPipe() {},
   watchChildren: () => bsd.watchSignals([bsd.SIGCHLD]),

@@ -21,7 +21,7 @@ const PR_SET_DUMPABLE = 4;
 const PR_SET_CHILD_SUBREAPER = 36;
 const POSIX_SPAWN = { SETSIGDEF: 0x04, SETSIGMASK: 0x08, SETSID: 0x80 };
 
-// gVisor lets nobody set RLIMIT_LOCKS, and ignores this one.
+// The fallback for tags on gVisor, which forbids setting RLIMIT_LOCKS and ignores RLIMIT_RSS.
 const RLIMIT_RSS = 5;
 let tagLimit = RLIMIT_LOCKS;
 const FIRST_TAG = 1n << 32n;
@@ -34,9 +34,9 @@ function lockLimit(pid: number): BigUint64Array<ArrayBuffer> | undefined {
 export function processEntry(pid: number): ProcessEntry | undefined {
   const stat = attempt(() => Deno.readTextFileSync(`/proc/${pid}/stat`));
   if (!stat) return undefined;
-  // The name before these fields is the process's own choice, brackets and spaces included.
+  // Skip the command name, which a process chooses and may fill with brackets and spaces.
   const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
-  // A process whose first thread has ended shows as a zombie while its others run.
+  // A process whose main thread has exited shows as a zombie while its other threads run.
   const zombie = fields[0] === "Z" && Number(fields[17]) <= 1;
   return { pid, parent: Number(fields[1]), group: Number(fields[2]), zombie };
 }
@@ -73,7 +73,7 @@ export const linux: OperatingSystem = {
     linuxLibc().fcntl(fd, F_SETPIPE_SZ, bytes);
   },
 
-  /** Every thread must have SIGCHLD blocked, so whoever execs this process blocks it first. */
+  /** SIGCHLD must be blocked in every thread, so the process that execs this one blocks it. */
   watchChildren() {
     const fd = linuxLibc().signalfd(-1, childSignalSet(), O_CLOEXEC | O_NONBLOCK);
     checked(fd, "watching for children");
@@ -82,7 +82,7 @@ export const linux: OperatingSystem = {
   },
 
   adoptOrphans() {
-    // Process 1 adopts them anyway, and gVisor lacks the call.
+    // Process 1 adopts orphans anyway, and gVisor lacks the call.
     if (Deno.pid !== 1) checked(prctl(PR_SET_CHILD_SUBREAPER, 1), "becoming a subreaper");
   },
 

@@ -25,8 +25,8 @@ export async function untilForeground(): Promise<void> {
 }
 
 /**
- * Passes every byte as it is, both ways; Deno's own raw mode still rewrites output. Returns the way
- * back, which drops unread input: it may be the terminal's answer to a query from the sandbox.
+ * Sets raw mode in both directions; Deno's own raw mode still rewrites output. The returned
+ * function restores the modes and drops unread input, which may answer a query from the sandbox.
  */
 export function makeRaw(): () => void {
   const saved = new Uint8Array(256);

@@ -1,4 +1,4 @@
-// A parent holds the writing end of its child's stdin. However the parent ends, the child reads EOF.
+// The parent-death pipe: a parent holds its child's stdin open, so its exit reads as EOF.
 
 const NEWLINE = 0x0a;
 const MAX_LINE_BYTES = 4096;
@@ -7,7 +7,7 @@ async function readSome(buffer: Uint8Array): Promise<number | null> {
   return await Deno.stdin.read(buffer).catch(() => null);
 }
 
-/** The line that the parent sends first, or all that it sent before it went. */
+/** Reads the first line that the parent sends, or all that it sent before EOF. */
 export async function readParentLine(): Promise<string> {
   const buffer = new Uint8Array(MAX_LINE_BYTES);
   let length = 0;
@@ -19,7 +19,7 @@ export async function readParentLine(): Promise<string> {
   return new TextDecoder().decode(buffer.subarray(0, length)).split("\n", 1)[0] ?? "";
 }
 
-/** Resolves when the parent has gone, or has let go. Whatever else it sends is dropped. */
+/** Resolves when the parent has exited or closed the pipe. Any other input is discarded. */
 export async function parentGone(): Promise<void> {
   const buffer = new Uint8Array(MAX_LINE_BYTES);
   while (await readSome(buffer) !== null);

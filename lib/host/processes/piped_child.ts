@@ -1,6 +1,6 @@
 /**
- * For a child that is spoken to over its stdio. It has only the variables that it is given, keeps no
- * folder in use, and has no terminal: it cannot prompt there, and the user's Ctrl-C spares it.
+ * Spawn options for a child driven over its stdio. It inherits no variables, keeps no folder in
+ * use, and has no terminal, so it cannot prompt and the user's Ctrl-C does not reach it.
  */
 export const PIPED_CHILD = {
   clearEnv: true,

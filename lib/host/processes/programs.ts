@@ -27,17 +27,17 @@ export function isBeyondReach(path: string, writable: readonly string[]): boolea
 }
 
 /**
- * The absolute path of a program that will run unconfined, so never one that a tool could have put
- * in a `writable` tree: `npm run` puts the workspace's node_modules/.bin first on PATH.
+ * Finds a program that will run unconfined. Skips any that a tool could have put in a `writable`
+ * tree: `npm run` puts the workspace's node_modules/.bin first on PATH.
  */
 export function findHostProgram(name: string, writable: readonly string[]): string | undefined {
-  // The system's own come first, since a folder on PATH may be another session's workspace.
+  // System folders come first, since a folder on PATH may be in another session's workspace.
   return [...SYSTEM_FOLDERS, ...foldersOnPath()]
     .map((folder) => join(folder, name))
     .find((path) => isExecutable(path) && isBeyondReach(path, writable));
 }
 
-/** The same before any workspace is known, when any folder on PATH might lie in one. */
+/** Like `findHostProgram` when no workspace is known yet, so no writable PATH folder is trusted. */
 export function findInstalledProgram(name: string): string | undefined {
   const within = (folders: string[]): string | undefined =>
     folders.map((folder) => join(folder, name)).find(isExecutable);
@@ -45,13 +45,13 @@ export function findInstalledProgram(name: string): string | undefined {
     within(foldersOnPath().map(canonicalPath).filter((folder) => READ_ONLY_STORE.test(folder)));
 }
 
-// What it takes to find the desktop. A list of what may pass, since no list of secrets is complete.
+// The variables needed to reach the desktop. An allowlist, since no list of secrets is complete.
 const INHERITED = [
   /^(HOME|USER|LOGNAME|TZ|TMPDIR|LANG|LANGUAGE|LC_\w+|TMUX|WSL_INTEROP)$/,
   /^(DISPLAY|WAYLAND_DISPLAY|XAUTHORITY|DBUS_SESSION_BUS_ADDRESS|XDG_RUNTIME_DIR)$/,
 ];
 
-/** The variables of a program that will run unconfined: no key, and no `writable` tree on PATH. */
+/** The environment for an unconfined program: no API keys, and no `writable` tree on PATH. */
 export function hostEnvironment(writable: readonly string[]): Record<string, string> {
   const kept = Object.entries(Deno.env.toObject()).filter(([name]) =>
     INHERITED.some((one) => one.test(name))

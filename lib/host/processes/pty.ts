@@ -27,7 +27,7 @@ export function isHungUp(master: number): boolean {
   return (pollNow(master) & POLLHUP) !== 0;
 }
 
-/** Returns a function that drops unread text and brings back the terminal's present modes. */
+/** Saves the terminal's modes. The returned function restores them and drops unread text. */
 export function savedModes(master: number): () => void {
   const modes = new Uint8Array(256);
   terminals().tcgetattr(master, modes);

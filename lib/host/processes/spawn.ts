@@ -21,7 +21,7 @@ const spawning = bindLibc({
 
 const O_RDWR = 2;
 
-/** Room for any system's opaque spawn structure or signal set. */
+/** A buffer large enough for any system's opaque spawn structure or signal set. */
 const opaque = (): Uint8Array<ArrayBuffer> => new Uint8Array(new ArrayBuffer(512));
 
 let attributes: Uint8Array<ArrayBuffer> | undefined;
@@ -30,7 +30,7 @@ let attributes: Uint8Array<ArrayBuffer> | undefined;
 function freshSessionAttributes(): Uint8Array<ArrayBuffer> {
   const c = spawning();
   const made = opaque();
-  // sigfillset would leave out the two that glibc keeps for itself.
+  // sigfillset would omit the two signals that glibc reserves.
   const everySignal = opaque().fill(0xff);
   c.posix_spawnattr_init(made);
   c.posix_spawnattr_setsigdefault(made, everySignal);
@@ -76,7 +76,7 @@ export function spawnSession(
   }
 }
 
-/** A wait status as a shell reports it. */
+/** Converts a wait status to the exit code that a shell reports. */
 export function exitCodeOf(status: number): number {
   const signal = status & 0x7f;
   return signal === 0 ? (status >> 8) & 0xff : 128 + signal;

@@ -10,8 +10,8 @@ import { RemoteProcess } from "./remote_process.ts";
 import { CHUNK_BYTES } from "./window.ts";
 
 /**
- * Starts a process through a stream file, which it closes at the end. Only a terminal may be
- * resized or closed. `signal` gives up the start, or later the stream.
+ * Starts a process through a stream file, and closes the file when it ends. Only a terminal may be
+ * resized or closed. `signal` aborts the start, or later the stream.
  */
 export function openStream(
   file: RemoteFile,
@@ -21,14 +21,14 @@ export function openStream(
 ): Promise<Terminal> {
   const opened = Promise.withResolvers<Terminal>();
   const kills: (() => void)[] = [];
-  // A write that fails ends the stream, which the reading side reports.
-  const send = (order: object, body?: Uint8Array): void =>
-    void file.write(encodeFrame(order, body)).catch(ignore);
+  // A failed write ends the stream, which the read loop reports.
+  const send = (request: object, body?: Uint8Array): void =>
+    void file.write(encodeFrame(request, body)).catch(ignore);
   const stream: RemoteProcess = new RemoteProcess({
     send,
     killTree: () =>
       new Promise((resolve) => {
-        if (stream.over) return resolve();
+        if (stream.ended) return resolve();
         kills.push(resolve);
         send({ op: "killTree" });
       }),
@@ -50,11 +50,11 @@ export function openStream(
     inputTaken: () => stream.inputTaken(),
     signal: (name) => stream.signal(name),
     killTree: () => stream.killTree(),
-    resize: (size) => stream.order({ op: "resize", size }),
-    close: () => stream.order({ op: "close" }),
+    resize: (size) => stream.request({ op: "resize", size }),
+    close: () => stream.request({ op: "close" }),
   };
 
-  async function hear(): Promise<void> {
+  async function readEvents(): Promise<void> {
     const decoder = new FrameDecoder();
     for await (const chunk of file.chunks(0, { signal })) {
       for (const { header, body } of decoder.push(chunk)) {
@@ -63,14 +63,14 @@ export function openStream(
         if (event.op === "opened") opened.resolve({ ...terminal, recording: event.recording });
         else if (event.op === "killed") kills.shift()?.();
         else stream.receive(event, body);
-        if (stream.over) return;
+        if (stream.ended) return;
       }
     }
     throw new SandboxLost("the stream was cut short");
   }
 
   send({ op: "open", args });
-  hear().catch((error) => {
+  readEvents().catch((error) => {
     opened.reject(error);
     stream.close(messageOf(error));
   }).finally(() => {

@@ -1,4 +1,4 @@
-/** The frames of a stream file. docs/toolsrv.md describes each. */
+/** The frames of a stream file. docs/reference/toolsrv.md describes each. */
 import * as z from "zod";
 import { text } from "../../policy/schema.ts";
 import { count } from "../execs.ts";
@@ -11,9 +11,9 @@ const argv = z.array(text).min(1);
 const env = z.record(text, text).optional();
 
 export const terminalSchema = terminalSizeSchema.extend({
-  /** An interactive shell unless given. */
+  /** Defaults to an interactive shell. */
   argv: argv.optional(),
-  /** Added to the sandbox's environment: `TERM`, above all. */
+  /** Added to the sandbox's environment, mainly for `TERM`. */
   env,
   /** Give stderr a pipe of its own, for a caller whose stderr is not its terminal. */
   separateStderr: z.boolean().optional(),
@@ -21,19 +21,19 @@ export const terminalSchema = terminalSizeSchema.extend({
 
 export const processSchema = z.strictObject({
   argv,
-  /** The workspace unless given. */
+  /** Defaults to the workspace. */
   cwd: text.optional(),
   /** Added to the sandbox's environment. */
   env,
   /** Give the process a stdin to write to, instead of an empty one. */
   stdin: z.boolean().optional(),
-  /** Count what the process reads of that stdin. If it closes stdin, writes wait for its exit. */
+  /** Count the stdin bytes that the process reads. If it closes stdin, writes wait for its exit. */
   countInput: z.boolean().optional(),
   /** Give stdout and stderr one pipe, which keeps their order. */
   mergeOutput: z.boolean().optional(),
 });
 
-/** From the client. Each file has its own `args` for `open`. */
+/** The frames that a client sends. The `args` of `open` are parsed by the file that is served. */
 export const streamRequestSchema = z.discriminatedUnion("op", [
   z.strictObject({ op: z.literal("open"), args: z.unknown() }),
   z.strictObject({ op: z.enum(["input", "endInput"]) }),
@@ -49,7 +49,7 @@ export const streamRequestSchema = z.discriminatedUnion("op", [
 ]);
 export type StreamRequest = z.output<typeof streamRequestSchema>;
 
-/** From the server. */
+/** The frames that the server sends. */
 export const eventSchema = z.discriminatedUnion("op", [
   z.object({ op: z.literal("opened"), recording: z.string().optional() }),
   z.object({ op: z.literal("output"), stream: z.enum(["stdout", "stderr"]) }),
@@ -61,6 +61,6 @@ export const eventSchema = z.discriminatedUnion("op", [
 ]);
 export type StreamEvent = z.output<typeof eventSchema>;
 
-/** What the holder of a running process can tell it, through toolsrv or directly to a guest. */
+/** The requests to a running process, the same through toolsrv and directly to a guest. */
 export type ProcessRequest = Exclude<StreamRequest, { op: "open" | "killTree" }>;
 export type ProcessEvent = Extract<StreamEvent, { op: "output" | "credit" | "exit" | "end" }>;

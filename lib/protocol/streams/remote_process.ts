@@ -7,14 +7,14 @@ import { CHUNK_BYTES, MIN_FRAME_COST, WINDOW_BYTES } from "./window.ts";
 const MAX_UNCREDITED_BYTES = WINDOW_BYTES + 5 * CHUNK_BYTES;
 
 interface ProcessTransport {
-  /** `body` may change once what it returns has resolved. */
-  send(order: ProcessRequest, body?: Uint8Array): void | Promise<void>;
-  /** The sink is done with this output. */
+  /** The caller may reuse `body` once the result has resolved. */
+  send(request: ProcessRequest, body?: Uint8Array): void | Promise<void>;
+  /** Called when the sink has finished with `body`, so that its buffer can be reused. */
   release?(body: Uint8Array): void;
   killTree(): Promise<void>;
 }
 
-/** toolsrv's side of one process in a sandbox, with back-pressure both ways. */
+/** The client's end of one process, over a guest link or a stream file, with flow control. */
 export class RemoteProcess implements ToolProcess {
   readonly #exit = Promise.withResolvers<number>();
   readonly #end = Promise.withResolvers<void>();
@@ -27,14 +27,14 @@ export class RemoteProcess implements ToolProcess {
   #inputRoom = Promise.withResolvers<void>();
   #inputTaken = 0;
   #hasExited = false;
-  #over = false;
+  #ended = false;
 
   constructor(private readonly transport: ProcessTransport, private readonly sink: OutputSink) {
     this.exited.catch(() => {});
   }
 
   async write(data: Uint8Array): Promise<void> {
-    if (this.#over) return;
+    if (this.#ended) return;
     let sent: void | Promise<void> = undefined;
     for (let offset = 0; offset < data.length; offset += CHUNK_BYTES) {
       const chunk = data.subarray(offset, offset + CHUNK_BYTES);
@@ -42,7 +42,7 @@ export class RemoteProcess implements ToolProcess {
       sent = this.transport.send({ op: "input" }, chunk);
     }
     await sent;
-    while (this.#inputCredit <= 0 && !this.#over) await this.#inputRoom.promise;
+    while (this.#inputCredit <= 0 && !this.#ended) await this.#inputRoom.promise;
   }
 
   endInput(): void {
@@ -61,16 +61,16 @@ export class RemoteProcess implements ToolProcess {
     return this.transport.killTree();
   }
 
-  order(order: Extract<ProcessRequest, { op: "resize" | "close" }>): void {
-    this.transport.send(order);
+  request(request: Extract<ProcessRequest, { op: "resize" | "close" }>): void {
+    this.transport.send(request);
   }
 
-  /** Nothing more can be written or will arrive. */
-  get over(): boolean {
-    return this.#over;
+  /** True once the stream has ended in both directions. */
+  get ended(): boolean {
+    return this.#ended;
   }
 
-  /** Throws when the guest breaks the protocol. */
+  /** Handles an event from the peer. Throws if the event breaks the protocol. */
   receive(answer: ProcessEvent, body: Uint8Array): void {
     if (answer.op === "output") {
       this.#takeOutput(body, answer.stream);
@@ -87,9 +87,9 @@ export class RemoteProcess implements ToolProcess {
     } else throw new Error(`it sent ${answer.op} out of turn`);
   }
 
-  /** No more will come. `cause` explains it, if the process had not exited. */
+  /** Ends the stream. If the process had not exited, `exited` rejects with `cause`. */
   close(cause: string): void {
-    this.#over = true;
+    this.#ended = true;
     this.#wakeWriters();
     this.#delivered.then(() => {
       this.#exit.reject(new SandboxLost(cause));
@@ -101,7 +101,7 @@ export class RemoteProcess implements ToolProcess {
     const cost = Math.max(body.length, MIN_FRAME_COST);
     this.#uncredited += cost;
     if (this.#uncredited > MAX_UNCREDITED_BYTES) throw new Error("it sent more than it may");
-    // A sink that fails has its own way to say so; the stream must go on.
+    // A sink reports its own failures; the stream must continue.
     this.#delivered = this.#delivered.then(() => this.sink(body, stream)).catch(() => {})
       .then(() => {
         this.transport.release?.(body);
@@ -111,7 +111,7 @@ export class RemoteProcess implements ToolProcess {
 
   #credit(cost: number): void {
     this.#consumed += cost;
-    if (this.#consumed < WINDOW_BYTES / 4 || this.#over) return;
+    if (this.#consumed < WINDOW_BYTES / 4 || this.#ended) return;
     this.transport.send({ op: "credit", bytes: this.#consumed });
     this.#uncredited -= this.#consumed;
     this.#consumed = 0;

@@ -9,12 +9,12 @@ import { type StreamEvent, type StreamRequest, streamRequestSchema } from "./mes
 import type { OutputSink, Terminal, ToolProcess } from "./process.ts";
 import { MIN_FRAME_COST, WINDOW_BYTES } from "./window.ts";
 
-/** Either way, for a client that pays no heed to credit. */
+/** The limit on buffered bytes in each direction, for a client that ignores credit. */
 const MAX_BACKLOG_BYTES = 4 * WINDOW_BYTES;
 
 type Process = ToolProcess | Terminal;
 
-/** Starts what `args` ask for. `closed` aborts when the stream is over. */
+/** Starts the process that `args` describe. `closed` aborts when the stream ends. */
 export type StartStream = (
   args: unknown,
   sink: OutputSink,
@@ -22,8 +22,8 @@ export type StartStream = (
 ) => Promise<Process>;
 
 /**
- * One open stream file, and the process behind it. Credit holds each side back, so a write never
- * blocks, and a signal never waits behind input.
+ * One open stream file, and its process. Credit limits what each side sends, so a write never
+ * blocks, and a signal is never queued behind input.
  */
 export class ServedStream implements OpenFile {
   readonly #decoder = new FrameDecoder();
@@ -37,14 +37,16 @@ export class ServedStream implements OpenFile {
 
   constructor(private readonly start: StartStream) {}
 
-  get #over(): boolean {
+  get #ended(): boolean {
     return this.#closed.signal.aborted;
   }
 
   write(_offset: number, data: Uint8Array): void {
     try {
       for (const { header, body } of this.#decoder.push(data)) {
-        if (!this.#over) this.#obey(parseOrThrow(streamRequestSchema, header, "the frame"), body);
+        if (!this.#ended) {
+          this.#handle(parseOrThrow(streamRequestSchema, header, "the frame"), body);
+        }
       }
     } catch (error) {
       this.#fail(error);
@@ -54,7 +56,7 @@ export class ServedStream implements OpenFile {
 
   async read(_offset: number, count: number, signal: AbortSignal): Promise<Uint8Array> {
     while (this.#unreadBytes === 0) {
-      if (!this.#process || this.#over) return NO_BYTES;
+      if (!this.#process || this.#ended) return NO_BYTES;
       await unlessAborted(this.#changed.promise, signal);
     }
     const parts: Uint8Array[] = [];
@@ -71,43 +73,43 @@ export class ServedStream implements OpenFile {
 
   /** Hangs a terminal up, and kills a piped process. */
   release(): void {
-    if (this.#over) return;
+    if (this.#ended) return;
     this.#process?.then((process) => "close" in process ? process.close() : process.killTree())
       .catch(ignore);
     this.#finish();
   }
 
-  #obey(order: StreamRequest, body: Uint8Array): void {
-    if (order.op === "open") {
+  #handle(request: StreamRequest, body: Uint8Array): void {
+    if (request.op === "open") {
       if (this.#process) throw new Error("this stream is open already; open the file again");
       const sink: OutputSink = (data, stream) => this.#output(data, stream);
-      this.#process = Promise.try(() => this.start(order.args, sink, this.#closed.signal));
+      this.#process = Promise.try(() => this.start(request.args, sink, this.#closed.signal));
       this.#follow(this.#process).catch((error) => this.#fail(error));
     } else if (!this.#process) throw new Error("a stream's first frame must be open");
-    else if (order.op === "credit") {
-      this.#credit += order.bytes;
+    else if (request.op === "credit") {
+      this.#credit += request.bytes;
       this.#wake();
     } else {
-      if (order.op === "input" && (this.#untakenBytes += body.length) > MAX_BACKLOG_BYTES) {
+      if (request.op === "input" && (this.#untakenBytes += body.length) > MAX_BACKLOG_BYTES) {
         throw new Error("too much input is on its way; wait for credit");
       }
-      this.#process.then((process) => this.#pass(process, order, body))
+      this.#process.then((process) => this.#forward(process, request, body))
         .catch((error) => this.#fail(error));
     }
   }
 
-  async #pass(process: Process, order: StreamRequest, body: Uint8Array): Promise<void> {
-    if (order.op === "input") {
+  async #forward(process: Process, request: StreamRequest, body: Uint8Array): Promise<void> {
+    if (request.op === "input") {
       await process.write(body);
       this.#untakenBytes -= body.length;
       this.#send({ op: "credit", bytes: body.length });
-    } else if (order.op === "endInput") process.endInput();
-    else if (order.op === "signal") process.signal(order.signal);
-    else if (order.op === "killTree") {
+    } else if (request.op === "endInput") process.endInput();
+    else if (request.op === "signal") process.signal(request.signal);
+    else if (request.op === "killTree") {
       await process.killTree();
       this.#send({ op: "killed" });
-    } else if (!("close" in process)) throw new Error(`only a terminal takes ${order.op}`);
-    else if (order.op === "resize") process.resize(order.size);
+    } else if (!("close" in process)) throw new Error(`only a terminal takes ${request.op}`);
+    else if (request.op === "resize") process.resize(request.size);
     else process.close();
   }
 
@@ -123,13 +125,13 @@ export class ServedStream implements OpenFile {
   async #output(data: Uint8Array, stream: "stdout" | "stderr"): Promise<void> {
     this.#send({ op: "output", stream }, data);
     this.#credit -= Math.max(data.length, MIN_FRAME_COST);
-    while (!this.#over && (this.#credit <= 0 || this.#unreadBytes > WINDOW_BYTES)) {
+    while (!this.#ended && (this.#credit <= 0 || this.#unreadBytes > WINDOW_BYTES)) {
       await this.#changed.promise;
     }
   }
 
   #send(event: StreamEvent, body?: Uint8Array): void {
-    if (this.#over) return;
+    if (this.#ended) return;
     const frame = encodeFrame(event, body);
     this.#unread.push(frame);
     this.#unreadBytes += frame.length;

@@ -1,10 +1,10 @@
 /** Flow control, the same in a stream file and on the guest link. */
 
-/** How much of a stream may be on its way before the receiver gives credit for more. */
+/** How many bytes of a stream may be in flight before the receiver must grant more credit. */
 export const WINDOW_BYTES = 2 * 1024 * 1024;
 
-/** The most that one frame of a stream carries, and that a tool's pipe is grown to hold. */
+/** The largest body of a stream's frame, and the size that a tool's pipe is grown to. */
 export const CHUNK_BYTES = 1024 * 1024;
 
-/** Against the window, output counts as at least this much, so that a flood of tiny frames ends. */
+/** The least credit that an output frame costs, which bounds a flood of tiny frames. */
 export const MIN_FRAME_COST = 256;

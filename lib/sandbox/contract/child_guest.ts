@@ -14,11 +14,11 @@ async function startOfText(stream: ReadableStream<Uint8Array>): Promise<string> 
 interface ChildGuestOptions {
   /** The first frame, for a helper that confines itself and then becomes the guest. */
   readonly plan?: object;
-  /** A better cause than what the child wrote to stderr, if that text gives one. */
+  /** Returns a clearer cause than the child's stderr, if it recognises that text. */
   explainEnd?(stderr: string): string | undefined;
 }
 
-/** The stream of a guest that is a child of this process, with all three of its pipes open. */
+/** The stream to a guest that is a child process. All three of the child's stdio must be piped. */
 export function childGuest(
   child: Deno.ChildProcess,
   { plan, explainEnd }: ChildGuestOptions = {},

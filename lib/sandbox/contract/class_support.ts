@@ -2,7 +2,7 @@ import { CLASSES } from "../../policy/controls.ts";
 import type { ClassSupport } from "../../protocol/reports.ts";
 import type { SandboxDeps } from "./deps.ts";
 
-/** Claims nothing. Each substrate adds what its probe showed. */
+/** The baseline with no capability. Each substrate adds what its probe showed. */
 export const NO_SUPPORT: ClassSupport = {
   classes: [],
   resolved: {},
@@ -28,8 +28,8 @@ type Switch = {
 }[keyof ClassSupport];
 
 /**
- * What a host offers as a whole. A substrate whose probe failed adds only its reasons, and `none`
- * adds nothing. Each class goes to its pin, if it has one, or else to the first that serves it.
+ * Merges the substrates' offers for a host. One whose probe failed adds only its reasons, and
+ * `none` adds nothing. Each class resolves to its pinned label, or else to the first that has it.
  */
 export function mergeSupport(
   all: readonly ClassSupport[],

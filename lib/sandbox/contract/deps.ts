@@ -6,11 +6,11 @@ import type { SandboxNetwork } from "./network.ts";
 /** What the tool host's operator has set. Parsed once, and handed to every substrate. */
 export interface SandboxDeps extends HostSettings {
   openNetwork(spec: SandboxSpec): SandboxNetwork;
-  /** The label that must serve a class. One that cannot is an error, never a fallback. */
+  /** The label pinned to each class. An unavailable pin is an error: there is no fallback. */
   readonly pins: Readonly<Partial<Record<ConfinementClass, string>>>;
-  /** The image in which OCI runtimes are tried, and that runs a policy which names none. */
+  /** The image used to probe OCI runtimes, and the default for a policy that names none. */
   readonly probeImage: string;
 
-  /** The operator accepts a failed network canary. */
+  /** When true, a sandbox may start even though its network canary failed. */
   readonly acknowledgesNetworkPolicy: boolean;
 }

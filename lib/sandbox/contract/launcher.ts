@@ -6,15 +6,15 @@ import type { SandboxSpec } from "../grants/spec.ts";
 import type { SandboxNetwork } from "./network.ts";
 import type { SubstrateQuery } from "./substrate.ts";
 
-/** Each resolves once it holds for every process of the sandbox. */
+/** Each method resolves once every process of the sandbox is frozen, or thawed. */
 export interface Freezer {
   freeze(): Promise<void>;
   thaw(): Promise<void>;
 }
 
-/** The bytes to and from a guest, however they travel. */
+/** The byte stream to and from a guest, over any transport. */
 export interface GuestStream extends Duplex {
-  /** Why the guest ended, in its own words if it left any. Settles by the end of `destroy`. */
+  /** Why the guest ended: its stderr, or else its exit status. Settles before `destroy` does. */
   readonly endCause: Promise<string>;
 }
 
@@ -24,38 +24,38 @@ export interface Launch {
   readonly label: string;
   readonly controls: Verdicts;
   readonly notes: readonly string[];
-  /** The private temp folder, as tools name it. */
+  /** The private temp folder's path inside the sandbox. */
   readonly temp: string;
-  /** It has a loopback of its own and no route out, so the guest relays proxy and ports. */
+  /** True when the sandbox has only its own loopback, so the guest relays the proxy and ports. */
   readonly privateNetwork: boolean;
-  /** Mounts apply `protect` and `hide`, and go stale when the host replaces a path. */
+  /** True when mounts enforce `protect` and `hide`. They go stale if the host replaces a path. */
   readonly guardsByMount: boolean;
   readonly guest: GuestStream;
-  /** The tools' variables in place of the spec's, where the system is not the host's. */
+  /** Replaces the spec's `env`, for a sandbox whose system files are not the host's. */
   readonly env?: Readonly<Record<string, string>>;
-  /** The cause and remedy of a failed start, from what its process said. */
-  explainStart?(said: string): string | undefined;
+  /** Returns the cause and remedy of a failed start, if it recognises the error message. */
+  explainStart?(message: string): string | undefined;
 
   readonly freezer?: Freezer;
-  /** Words put before every tool's own, for limits that must not bind the guest. */
+  /** A command prefix for every tool, which sets limits that must not apply to the guest. */
   readonly toolPrefix?: readonly string[];
   /** Called once the guest answers, and before any tool runs. A failure refuses the start. */
   guestStarted?(): Promise<void>;
-  /** A line for each limit that was hit since the last call. It still answers after `destroy`. */
+  /** A line for each limit that was hit since the last call. Still works after `destroy`. */
   limitsHit?(failure?: string): string[];
-  /** Kills every process and frees all that `launch` took, with no help from the guest. */
+  /** Kills every process and frees all that `launch` allocated, without relying on the guest. */
   destroy(): Promise<void>;
 }
 
-/** The part of a substrate that is its own. `LauncherSubstrate` builds the rest on the guest. */
+/** The part that differs between substrates. `LauncherSubstrate` implements the rest. */
 export interface Launcher {
   readonly name: string;
-  /** What its probes show. The network canary is not its job. */
+  /** Reports what the launcher's probes show. `runCanary` checks the network separately. */
   offer(want?: SubstrateQuery): Promise<ClassSupport>;
-  /** As `Substrate.headStart`. */
+  /** See `Substrate.headStart`. */
   headStart?(policy: Policy): AsyncDisposable;
-  /** Ends what a crashed toolsrv left of the sandbox with this folder. Throws if some is left. */
+  /** See `Substrate.sweep`. */
   sweep?(stateFolder: string): Promise<void>;
-  /** Refuses a policy that `label` cannot enforce before it starts anything. */
+  /** Starts a guest. Throws before starting anything if `label` cannot enforce the policy. */
   launch(spec: SandboxSpec, label: string, network: SandboxNetwork): Promise<Launch>;
 }

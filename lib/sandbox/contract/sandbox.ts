@@ -3,14 +3,14 @@ import type { Denial, SandboxReport } from "../../protocol/reports.ts";
 import type { Spawner } from "../../protocol/streams/process.ts";
 import type { GuestFiles } from "../guest/files.ts";
 
-/** Names one sandbox to the substrate that made it. */
+/** A sandbox's id, as known to the substrate that made it. */
 export type Ref = string;
 
 /** A running sandbox. */
 export interface Sandbox extends Spawner {
   readonly ref: Ref;
   readonly report: SandboxReport;
-  /** As in the report, which is too much work to build for every command. */
+  /** The same as `report.shell`, but cheap: `report` is rebuilt at each access. */
   readonly shell: string;
   readonly files: GuestFiles;
   readonly frozen: boolean;
@@ -18,20 +18,20 @@ export interface Sandbox extends Spawner {
   readonly ended: Promise<string>;
   /** Whether any tool's process is alive, such as a server started with `&`. */
   busy(signal?: AbortSignal): Promise<boolean>;
-  /** Call after a turn or a run: notices of what tools changed that will later run on the host. */
+  /** Call after a turn or a run. Reports files that tools changed and the host will later run. */
   audit(): Promise<string[]>;
   /**
-   * Call before each tool call. If a protected or hidden path has changed or appeared on the host,
-   * this says which, and the sandbox must be rebuilt before it is used again.
+   * Call before each tool call. Returns a reason if a protected or hidden path has changed or
+   * appeared on the host. The sandbox must then be rebuilt before it is used again.
    */
   stale(): string | undefined;
-  /** Adds to the proxy's list at once. Throws `SandboxRefused` where there is no proxy. */
+  /** Adds to the allowlist at once. Throws `SandboxRefused` where there is no proxy. */
   allow(pattern: string): Promise<void>;
   /** Connects to a port that the policy publishes. */
   dial(port: number): Promise<Socket>;
   /** What was refused since the last call. `failure` is the end of a failed tool's output. */
   denials(failure?: string): Denial[];
-  /** For a file operation that failed: the rule that denies it and the way round, if one does. */
+  /** Explains a failed file operation: the rule that denies it, if any, and how to allow it. */
   explainFile(action: "read" | "write", path: string): string | undefined;
   /** Pauses every tool. Until `thaw`, commands and file operations wait. */
   freeze(): Promise<void>;

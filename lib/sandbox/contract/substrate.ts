@@ -18,7 +18,7 @@ export type Status =
   | { readonly state: "running" | "frozen" | "lost" }
   | { readonly state: "exited"; readonly code: number };
 
-/** What a request asks of a substrate, which need probe no more than that. */
+/** What a request needs from a substrate, so that the substrate can skip other probes. */
 export interface SubstrateQuery {
   readonly image?: string;
   readonly label?: string;
@@ -26,36 +26,36 @@ export interface SubstrateQuery {
 }
 
 /**
- * One way to confine tools, which says truthfully what it enforces. The methods that take a `Ref`
- * are for a caller that has only a sandbox's name. A caller that holds the `Sandbox` uses that.
+ * One way to confine tools, which reports exactly what it enforces. The methods that take a `Ref`
+ * are for a caller that has only a sandbox's id. A caller that holds the `Sandbox` uses that.
  */
 export interface Substrate {
   readonly name: string;
-  /** Probed here and now; never overclaims. */
+  /** What the substrate enforces, as shown by probes and trial sandboxes on this host. */
   classes(): Promise<ClassSupport>;
-  /** The part of `classes` that needs no canary, to route by. It never sets `networkPolicy`. */
+  /** Like `classes` without the trial sandboxes, for routing. Never sets `networkPolicy`. */
   offer(want?: SubstrateQuery): Promise<ClassSupport>;
-  /** Begins work that such a sandbox will need. It grants nothing; disposal undoes what is unused. */
+  /** Starts early work for a sandbox. It grants nothing, and disposal undoes it if unused. */
   headStart?(policy: Policy): AsyncDisposable | undefined;
-  /** Ends what a crashed toolsrv left of the sandbox with this folder. Throws if some is left. */
+  /** Cleans up the sandbox of `stateFolder` after its toolsrv crashed. Throws if it cannot. */
   sweep(stateFolder: string): Promise<void>;
   /** Fails closed with `SandboxRefused`, and leaves nothing behind. */
   createSandbox(spec: SandboxSpec, label: string): Promise<Sandbox>;
-  /** Starts the sandbox's main process, whose status is stored. A second one throws. */
+  /** Starts the sandbox's main process, whose status is stored. Throws if called twice. */
   exec(ref: Ref, spec: ProcessSpec, sink?: OutputSink): Promise<ExecId>;
   /** The main process's exit code, also after a restart. Rejects with `SandboxLost`. */
   wait(ref: Ref, signal?: AbortSignal): Promise<number>;
-  /** As `Sandbox.spawn`. */
+  /** The same as `Sandbox.spawn`. */
   execStream(ref: Ref, spec: ProcessSpec, sink: OutputSink): Promise<ToolProcess>;
   attach(ref: Ref, spec: TerminalSpec, sink: OutputSink): Promise<Terminal>;
-  /** That of the main process once it has exited, else the sandbox's own. */
+  /** The main process's status once it has exited, and until then the sandbox's. */
   status(ref: Ref): Promise<Status>;
-  /** Right after a restart too. An id that is not the main process's is `lost`. */
+  /** Correct after a restart of toolsrv, too. Any id but the main process's is `lost`. */
   agentStatus(ref: Ref, exec?: ExecId): Promise<Status>;
 
   freeze(ref: Ref): Promise<void>;
   thaw(ref: Ref): Promise<void>;
-  /** These two succeed on a sandbox that is gone. */
+  /** `stopSandbox` and `killSandbox` both succeed on a sandbox that is gone. */
   stopSandbox(ref: Ref): Promise<void>;
 
   killSandbox(ref: Ref): Promise<void>;

@@ -1,4 +1,4 @@
-/** Judges a connection by a sandbox's policy. Pure, so it looks up no name. */
+/** Explains whether a sandbox's policy allows a connection. Pure: it does no DNS lookup. */
 import { UsageError } from "../../base/errors.ts";
 import {
   formatHostPort,
@@ -23,8 +23,8 @@ function endpointOf(target: string): HostPort {
   return { host: parsed.host, port: parsed.port ?? SCHEME_PORTS[url?.protocol ?? ""] ?? 443 };
 }
 
-export function explainConnection(within: Confinement, named: string): Explanation {
-  const { spec: { policy }, isolated, controls: { network } } = within;
+export function explainConnection(sandbox: Confinement, named: string): Explanation {
+  const { spec: { policy }, isolated, controls: { network } } = sandbox;
   const endpoint = endpointOf(named);
   const { host, port } = endpoint;
   const target = formatHostPort(endpoint);

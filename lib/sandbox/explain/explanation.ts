@@ -3,7 +3,7 @@ import type { SandboxSpec } from "../grants/spec.ts";
 
 export type FileAction = "read" | "write";
 
-/** A spec, and the tier that holds it. */
+/** A sandbox's spec, and the tier that enforces it. */
 export interface Confinement {
   readonly spec: Pick<
     SandboxSpec,
@@ -11,6 +11,6 @@ export interface Confinement {
   >;
   readonly label: string;
   readonly controls: Verdicts;
-  /** Its root is made of mounts and its network is its own, so what is not granted is absent. */
+  /** True with a private root and network, where what is not granted does not exist. */
   readonly isolated: boolean;
 }

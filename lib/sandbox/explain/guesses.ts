@@ -1,4 +1,4 @@
-/** Reads a failed tool's output for signs of the sandbox. The kernel keeps no record to ask. */
+/** Guesses denials from a failed tool's output, since the kernel keeps no record of them. */
 import { dirname } from "node:path";
 import { exists } from "../../host/files/probes.ts";
 import { DENIES, describeChange } from "../../protocol/report_text.ts";
@@ -30,8 +30,8 @@ const NO_SOCKET = new RegExp(
   "i",
 );
 
-const judge = (within: Confinement, action: FileAction, path: string): Explanation =>
-  explainPath(within, action, locate(within, path), { exists, forUser: false });
+const judge = (sandbox: Confinement, action: FileAction, path: string): Explanation =>
+  explainPath(sandbox, action, locate(sandbox, path), { exists, forUser: false });
 
 function describeDenied(denied: Explanation, mayBeWrite = false): string {
   const { action, target, reason, change } = denied;
@@ -51,54 +51,54 @@ function describeDenied(denied: Explanation, mayBeWrite = false): string {
 
 /** Why a file operation failed, if the rules deny it. */
 export function explainFile(
-  within: Confinement,
+  sandbox: Confinement,
   action: FileAction,
   path: string,
 ): string | undefined {
-  const answer = judge(within, action, path);
-  if (answer.allowed || (action === "read" && !mayExist(within, answer.target))) return undefined;
+  const answer = judge(sandbox, action, path);
+  if (answer.allowed || (action === "read" && !mayExist(sandbox, answer.target))) return undefined;
   return describeDenied(answer);
 }
 
-/** The words that may be paths, last first, without the name of the program that complains. */
+/** The words of `line` that may be paths, last first, without the leading program name. */
 function pathsIn(line: string): string[] {
-  // The error's own words would pass for files in a workspace that is all protected or hidden.
-  const complaint = line.replace(/^\S+: (?=.*: )/, "").replace(ERROR_WORDS, "");
-  return Array.from(complaint.matchAll(WORD), ([, quoted, bare]) => quoted ?? bare!).reverse();
+  // Remove the error text, whose words would look like denied files in a protected workspace.
+  const message = line.replace(/^\S+: (?=.*: )/, "").replace(ERROR_WORDS, "");
+  return Array.from(message.matchAll(WORD), ([, quoted, bare]) => quoted ?? bare!).reverse();
 }
 
-function guessAtPath(within: Confinement, line: string, path: string): string | undefined {
+function guessAtPath(sandbox: Confinement, line: string, path: string): string | undefined {
   const writes = READ_ONLY.test(line) || WRITING.test(line.replaceAll(path, ""));
-  const answer = judge(within, writes ? "write" : "read", path);
+  const answer = judge(sandbox, writes ? "write" : "read", path);
   if (READ_ONLY.test(line)) return answer.allowed ? undefined : describeDenied(answer);
-  const hidden = !judge(within, "read", path).allowed;
+  const hidden = !judge(sandbox, "read", path).allowed;
   if (FORBIDDEN.test(line)) {
-    // A mount refuses a write as read-only, so there this is the file's own mode.
-    if (within.isolated && !hidden) return undefined;
+    // A mount refuses writes with EROFS, so with mounts this error comes from the file's mode.
+    if (sandbox.isolated && !hidden) return undefined;
     if (hidden && !answer.allowed) return describeDenied(answer, !writes);
-    // A shell words a refused redirection and a file that is no program alike.
-    const write = judge(within, "write", path);
+    // A shell prints the same error for a refused redirection and for a non-executable file.
+    const write = judge(sandbox, "write", path);
     return write.allowed ? undefined : describeDenied(write);
   }
-  // Where a relative path started is not known, and missing files are everyday failures.
-  if (!within.isolated || !path.startsWith("/") || !hidden || answer.allowed) return undefined;
+  // ENOENT is common, and a relative path's base is unknown, so guess only for absolute paths.
+  if (!sandbox.isolated || !path.startsWith("/") || !hidden || answer.allowed) return undefined;
   const needed = writes ? dirname(answer.target) : answer.target;
-  return mayExist(within, needed) ? describeDenied(answer, !writes) : undefined;
+  return mayExist(sandbox, needed) ? describeDenied(answer, !writes) : undefined;
 }
 
-export function guessFileDenials(within: Confinement, output: string): Denial[] {
+export function guessFileDenials(sandbox: Confinement, output: string): Denial[] {
   const guesses = new Set<string>();
   for (const whole of output.split("\n").slice(-MAX_LINES)) {
     const line = whole.slice(0, MAX_LINE_LENGTH);
     if (![READ_ONLY, FORBIDDEN, MISSING].some((sign) => sign.test(line))) continue;
-    const guess = pathsIn(line).values().map((path) => guessAtPath(within, line, path))
+    const guess = pathsIn(line).values().map((path) => guessAtPath(sandbox, line, path))
       .find(Boolean);
     if (guess && guesses.add(guess).size === MAX_GUESSES) break;
   }
   return Array.from(guesses, (guess) => ({ message: `a guess: ${guess}` }));
 }
 
-/** No guess has an `allow` entry: a tool that never asked the proxy gains nothing by one. */
+/** These guesses have no `allow` entry, which would not help a tool that bypasses the proxy. */
 export function guessNetworkDenials(
   { spec, isolated, label }: Confinement,
   output: string,

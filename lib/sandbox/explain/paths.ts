@@ -1,4 +1,4 @@
-/** Judges a path by a sandbox's rules, as its tier really holds them. Pure. */
+/** Explains whether a sandbox's rules, as its tier enforces them, allow a file access. Pure. */
 import { join } from "node:path";
 import { isWithin } from "../../host/files/paths.ts";
 import type { Explanation } from "../../protocol/reports.ts";
@@ -8,10 +8,10 @@ import type { Confinement, FileAction } from "./explanation.ts";
 
 type Finding = Omit<Explanation, "action" | "target">;
 
-/** What may be known of the host's files. */
+/** What an explanation may learn about the host's files. */
 export interface PathFacts {
   exists(path: string): boolean;
-  /** The asker is the user, who may learn what exists outside the grants. */
+  /** True when the user asks. Unlike the model, they may learn what exists outside the grants. */
   readonly forUser: boolean;
 }
 
@@ -70,26 +70,26 @@ function judgeKernelPath(action: FileAction, path: string): Finding | void {
   return { allowed: action === "read", reason };
 }
 
-/** A limit inside a writable tree takes a mount, and a mount takes something to cover. */
-function judgeUnheld(
+/** Finds an unenforced limit in a writable tree: it needs a mount, on a path that exists. */
+function judgeUnenforced(
   { spec: { rules }, isolated, label, controls }: Confinement,
   path: string,
   facts: PathFacts,
 ): Finding | void {
   const limit = limitsInWritable(rules).findLast((each) => isWithin(path, each.path));
   if (!limit) return;
-  const wish = describeLimit(limit);
+  const text = describeLimit(limit);
   if (!isolated) {
-    // Seatbelt goes by name, and needs no mount.
+    // Seatbelt matches paths by name, and needs no mount.
     if (controls.protect.level === "enforced") return;
-    return { allowed: true, reason: `${wish}, but ${label} cannot hold that in a writable tree` };
+    return { allowed: true, reason: `${text}, but ${label} cannot hold that in a writable tree` };
   }
   const above = ruleFor(rules.filter((rule) => rule !== limit), path);
   if (limit.origin === "ollie" || above?.access !== "write" || facts.exists(limit.path)) return;
-  return { allowed: true, reason: `${wish}, but that holds only once it exists` };
+  return { allowed: true, reason: `${text}, but that holds only once it exists` };
 }
 
-/** The private temp folder that `path` lies in. The folders that lead to a grant are not part. */
+/** The private temp folder that contains `path`, unless `path` is under a mount's parent in it. */
 function scratchAround({ spec, isolated }: Confinement, path: string): string | undefined {
   const scratch = SCRATCH.find((each) => isWithin(path, each));
   if (!isolated || !scratch || ruleFor(spec.rules, path)) return undefined;
@@ -98,38 +98,38 @@ function scratchAround({ spec, isolated }: Confinement, path: string): string | 
   return top !== scratch && mounted.some((each) => isWithin(each, top)) ? undefined : scratch;
 }
 
-function judge(within: Confinement, action: FileAction, path: string, facts: PathFacts): Finding {
-  const { rules, limits } = within.spec;
-  const settled = judgeDelivery(within, action, path) ?? judgeKernelPath(action, path);
+function judge(sandbox: Confinement, action: FileAction, path: string, facts: PathFacts): Finding {
+  const { rules, limits } = sandbox.spec;
+  const settled = judgeDelivery(sandbox, action, path) ?? judgeKernelPath(action, path);
   if (settled) return settled;
   const rule = ruleFor(rules, path);
   if (rule && permits(rule, action)) {
     const reason = rule.restricts
       ? `${rule.path} is only protected`
-      : describeGrant(rule, within.label);
+      : describeGrant(rule, sandbox.label);
     return { allowed: true, reason };
   }
-  const unheld = judgeUnheld(within, path, facts);
-  if (unheld) return unheld;
+  const unenforced = judgeUnenforced(sandbox, path, facts);
+  if (unenforced) return unenforced;
 
   const barring = limits.filter((limit) => isWithin(path, limit.path) && !permits(limit, action));
   const own = barring.find(({ origin }) => origin === "ollie");
   if (own) return { allowed: false, reason: describeLimit(own) };
-  const scratch = scratchAround(within, path);
+  const scratch = scratchAround(sandbox, path);
   const isPrivate = `the sandbox has a ${scratch} of its own`;
   if (scratch && action === "write") {
     return { allowed: true, reason: `${isPrivate}, so the host's stays untouched` };
   }
-  // A grant must exist, and the folder around an absent file may be the whole home directory.
+  // A granted path must exist. Suggesting its parent instead could grant the whole home directory.
   const first = facts.forUser && !facts.exists(path) ? ", and create it first" : "";
   const line = `add ${action}: [${JSON.stringify(path)}] to the policy${first}`;
-  // The home's limit is not what stands in the way where a grant lies inside it.
+  // If a grant inside the home directory covers the path, the home's limit is not the cause.
   const limit = barring.findLast(({ origin }) => origin !== "home" || !rule || rule.restricts);
   if (!limit) {
     const ungranted = scratch ? `${isPrivate}, without the host's files` : "no rule grants it";
     return {
       allowed: false,
-      reason: rule ? describeGrant(rule, within.label) : ungranted,
+      reason: rule ? describeGrant(rule, sandbox.label) : ungranted,
       change: line,
     };
   }
@@ -142,12 +142,12 @@ function judge(within: Confinement, action: FileAction, path: string, facts: Pat
   return { allowed: false, reason, change: suffices ? removal : `${removal}, and ${line}` };
 }
 
-/** `path` is absolute, with its links followed. Only the sandbox is judged, not the file's mode. */
+/** `path` must be absolute and resolved. Considers the sandbox's rules, and not the file's mode. */
 export function explainPath(
-  within: Confinement,
+  sandbox: Confinement,
   action: FileAction,
   path: string,
   facts: PathFacts,
 ): Explanation {
-  return { action, target: path, ...judge(within, action, path, facts) };
+  return { action, target: path, ...judge(sandbox, action, path, facts) };
 }

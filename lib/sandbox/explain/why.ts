@@ -13,7 +13,7 @@ import { explainPath } from "./paths.ts";
 
 export interface Tier {
   readonly label: string;
-  /** As offered, for the default policy. */
+  /** The verdicts that the substrate offers for the default policy. */
   readonly controls: Verdicts;
   readonly landlockAbi: number;
 }
@@ -28,8 +28,8 @@ export function answer(spec: SandboxSpec, tier: Tier, { action, target }: Questi
     ...planLandlock(spec, { abi, temp: spec.stateFolder, list: () => [] }).verdicts,
   };
   refuseShortfalls(label, controls, spec.policy);
-  const within = { spec, label, controls, isolated };
-  if (action === "connect") return explainConnection(within, target);
-  const path = locate(within, policyPath(target, spec.workspace));
-  return explainPath(within, action, path, { exists, forUser: true });
+  const sandbox = { spec, label, controls, isolated };
+  if (action === "connect") return explainConnection(sandbox, target);
+  const path = locate(sandbox, policyPath(target, spec.workspace));
+  return explainPath(sandbox, action, path, { exists, forUser: true });
 }

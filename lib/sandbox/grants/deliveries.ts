@@ -29,17 +29,21 @@ function checkTarget(key: string, target: string, { grants, limits }: DeliveryCo
   throw new SandboxRefused(`${key}: ${target} clashes with ${clash}. Choose another target.`);
 }
 
-/** The source with its links resolved, if it lies under one of the operator's roots. */
-function checkSource(drive: Drive, roots: readonly string[], around: DeliveryContext): string {
-  const source = checkGrant("drives", policyPath(drive.source, around.workspace), around.writable);
+/** Returns the drive's resolved source. Throws unless it is under one of the operator's roots. */
+function checkSource(drive: Drive, roots: readonly string[], context: DeliveryContext): string {
+  const source = checkGrant(
+    "drives",
+    policyPath(drive.source, context.workspace),
+    context.writable,
+  );
   if (!roots.some((root) => isWithin(source, canonicalPath(root)))) {
     throw new SandboxRefused(
       `drives: ${source} is not under OLLIE_DRIVE_ROOTS (${roots.join(":") || "not set"}). ` +
         "Add its folder to that variable on the tool host.",
     );
   }
-  // A second view of a tree would carry none of the mounts that guard the first.
-  const guarded = around.limits.find(({ path, access, origin }) =>
+  // A drive is a second mount of the tree, without the mounts that protect or hide paths in it.
+  const guarded = context.limits.find(({ path, access, origin }) =>
     origin !== "home" && overlap(path, source) && (access === "none" || drive.mode === "rw")
   );
   if (!guarded) return source;
@@ -55,21 +59,21 @@ export function checkDeliveries(
     files?: Readonly<Record<string, string>>;
   },
   roots: readonly string[],
-  around: DeliveryContext,
+  context: DeliveryContext,
 ): { deliveries: Delivery[]; managedFiles: Record<string, string> } {
-  // In a target, ~ is the home that tools see. Its own last name may be a link: that gets covered.
+  // In a target, ~ is the private home. A final link is not followed, since the mount covers it.
   const target = (key: string, named: string): string => {
-    const path = resolve(policyPath(named, around.workspace, around.home));
-    const isToolMade = around.writable.some((tree) => isWithin(path, tree));
+    const path = resolve(policyPath(named, context.workspace, context.home));
+    const isToolMade = context.writable.some((tree) => isWithin(path, tree));
     const settled = isToolMade
       ? path
       : join(canonicalPath(join(path, "..")), path.split("/").at(-1)!);
-    return checkTarget(key, settled, around);
+    return checkTarget(key, settled, context);
   };
-  const sourceOf = (index: number): string => join(around.stateFolder, `file-${index}`);
+  const sourceOf = (index: number): string => join(context.stateFolder, `file-${index}`);
   const deliveries = [
     ...drives.map((drive) => ({
-      source: checkSource(drive, roots, around),
+      source: checkSource(drive, roots, context),
       target: target("drives", drive.target),
       writable: drive.mode === "rw",
     })),

@@ -3,7 +3,7 @@ import { canonicalPath, isWithin } from "../../host/files/paths.ts";
 import { entriesOf, exists, smallText } from "../../host/files/probes.ts";
 import { lstat } from "../../host/files/stat.ts";
 
-/** In a git directory, what decides which programs git runs later, on the host. */
+/** The entries of a git directory that decide which programs git later runs on the host. */
 const RUNS_LATER = ["hooks", "config", "config.worktree", "commondir"];
 const MAX_NESTING = 8;
 const MAX_GIT_FOLDERS = 2000;
@@ -18,7 +18,7 @@ const checkoutOf = (gitFolder: string): string | undefined =>
 
 /**
  * The repository outside the workspace that its `.git` file points to. Tools may have written that
- * file, so it counts only when the repository, which they could not write, points back.
+ * file, so it is trusted only if the repository, which they cannot write, points back.
  */
 export function linkedRepository(workspace: string): string | undefined {
   const pointer = join(workspace, ".git");
@@ -28,7 +28,7 @@ export function linkedRepository(workspace: string): string | undefined {
   if (basename(dirname(target)) !== "worktrees") {
     return checkoutOf(target) === workspace ? target : undefined;
   }
-  // By position, and not by the `commondir` file, which could name any other repository.
+  // Derived from the path, since the `commondir` file could name any other repository.
   const common = dirname(dirname(target));
   const pointsBack = pathIn(join(target, "gitdir"), /^(.+)/) === pointer;
   return pointsBack && exists(join(common, "objects")) ? common : undefined;
@@ -56,13 +56,13 @@ function gitFoldersIn(folder: string): string[] {
   return found;
 }
 
-/** The nearest checkout that holds `path`, or is it. */
+/** The nearest checkout at or above `path`. */
 export function checkoutAround(path: string): string | undefined {
   if (exists(join(path, ".git"))) return path;
   return path === dirname(path) ? undefined : checkoutAround(dirname(path));
 }
 
-/** The checkouts beside the workspace's own whose `.git` the `granted` trees make writable. */
+/** The checkouts, other than the workspace, whose `.git` the `granted` trees make writable. */
 export function grantedCheckouts(workspace: string, granted: readonly string[]): string[] {
   const near = new Set([workspace, ...granted].flatMap((path) => checkoutAround(path) ?? []));
   return [...near].filter((checkout) =>
@@ -79,14 +79,14 @@ export function gitControlPaths(
   return [...controlPathsOf(workspace, linked), ...others.flatMap((each) => controlPathsOf(each))];
 }
 
-/** Git takes such a folder for a repository, whatever its name, when it is run there. */
+/** Git treats such a folder as a repository, whatever its name, when it is run there. */
 const isBare = (folder: string): boolean =>
   exists(join(folder, "HEAD")) && ["refs", "commondir"].some((name) => exists(join(folder, name)));
 
 export const isRepository = (folder: string): boolean =>
   exists(join(folder, ".git")) || isBare(folder);
 
-/** The same for one repository, which may be a bare one. */
+/** Like `gitControlPaths` for one repository, which may be bare. */
 export function repositoryPaths(folder: string): string[] {
   return [...controlPathsOf(folder), ...isBare(folder) ? controlPathsOf(folder, folder) : []];
 }

@@ -7,7 +7,7 @@ import { canonicalPath, isWithin } from "../../host/files/paths.ts";
 import { SandboxRefused, WorkspaceMissing } from "../../policy/controls.ts";
 import type { Policy } from "../../policy/policy.ts";
 
-/** A path of a policy, made absolute but not normalised, so that its links can be judged. */
+/** Makes a policy's path absolute. Not normalised, so that the links in it can still be checked. */
 export function policyPath(path: string, workspace: string, home: string = homedir()): string {
   if (path === "~" || path.startsWith("~/")) return home + path.slice(1);
   return isAbsolute(path) ? path : `${workspace}/${path}`;
@@ -19,7 +19,7 @@ export function grantedTrees({ write = [], drives = [] }: Policy, workspace: str
   return [...write, ...sources].map((path) => canonicalPath(policyPath(path, workspace)));
 }
 
-/** The link, if any, by which a tool could have chosen where `path` leads outside its own trees. */
+/** Finds a link in `path` that a tool could have planted to lead outside its writable trees. */
 export function plantedLink(
   path: string,
   writable: readonly string[],

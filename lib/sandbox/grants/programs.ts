@@ -1,4 +1,4 @@
-/** The files that Ollie is started from or sends to other hosts. They run unconfined, later. */
+/** Guards the files that Ollie is started from or sends to other hosts, which run unconfined. */
 import { basename, dirname, join, resolve } from "node:path";
 import { canonicalPath, isWithin } from "../../host/files/paths.ts";
 import { exists } from "../../host/files/probes.ts";
@@ -10,10 +10,10 @@ import type { SandboxSpec } from "./spec.ts";
 const ARTIFACT_NAMES = ["linux", "darwin"]
   .flatMap((os) => ["x86_64", "aarch64"].map((arch) => `toolsrv-${os}-${arch}`));
 
-/** Those, present or not, that lie in a `writable` tree. `named` is OLLIE_ARTIFACTS. */
+/** The program files, present or not, that lie in a `writable` tree. `named` is OLLIE_ARTIFACTS. */
 export function programsIn(writable: readonly string[], named: string | undefined): string[] {
   const folder = named ? resolve(named) : besideProgram();
-  // The folder too, since a mount cannot cover an absent file, unless that would close a grant.
+  // A mount cannot cover an absent file, so protect the folder too, unless it contains a grant.
   const isApart = named && !writable.some((tree) => isWithin(tree, canonicalPath(folder)));
   const paths = [
     ...isApart ? [folder] : [],
@@ -32,7 +32,7 @@ export function isBuildOutput(path: string): boolean {
   );
 }
 
-/** Tells of those that tools can change all the same. */
+/** A warning about the program files that tools can change despite the rules. */
 export function programNotes({ programs, rules }: SandboxSpec, { protect }: Verdicts): string[] {
   const open = programs.filter((path) =>
     exists(path) &&

@@ -1,4 +1,4 @@
-/** Turns a request into a spec, by looking at the tool host. It creates and changes nothing. */
+/** Resolves a request into a spec by reading the tool host's files. It changes nothing. */
 import { homedir } from "node:os";
 import { basename, isAbsolute, join, resolve } from "node:path";
 import { sha256 } from "../../base/bytes.ts";
@@ -49,7 +49,7 @@ function pick(names: readonly string[], context: ClientContext): Record<string, 
   }));
 }
 
-/** Where the choice of workspace gives tools more, or less, than the user would think. */
+/** Warnings for a workspace that gives tools more, or less, access than the user would expect. */
 function workspaceNotes(workspace: string, userHome: string, merged: PathRule[]): string[] {
   if (isWithin(userHome, workspace)) {
     return [
@@ -58,7 +58,7 @@ function workspaceNotes(workspace: string, userHome: string, merged: PathRule[])
     ];
   }
   const checkout = checkoutAround(workspace);
-  // A repository of dotfiles lies above every project, and is no part of any.
+  // A dotfiles repository in the home directory is above every project, and is part of none.
   if (!checkout || isWithin(userHome, checkout)) return [];
   return checkout === workspace || accessTo(merged, join(checkout, ".git")) !== "none" ? [] : [
     `git will not find the repository ${checkout}, which lies above the workspace; start there, ` +
@@ -66,7 +66,7 @@ function workspaceNotes(workspace: string, userHome: string, merged: PathRule[])
   ];
 }
 
-/** By its name alone, before anything looks there. A link to the mount is caught with the rules. */
+/** Refuses a path in olliesrv's mount by name, before any stat. `mergeRules` catches links. */
 function refuseInMount(path: string, mounts: readonly string[]): void {
   const mount = mounts.find((one) => isWithin(resolve(path), one));
   if (mount === undefined) return;
@@ -75,10 +75,10 @@ function refuseInMount(path: string, mounts: readonly string[]): void {
   );
 }
 
-/** What a spec depends on beside its request. */
+/** The host's settings that a spec depends on, besides its request. */
 export interface HostSettings {
   readonly host: HostFacts;
-  /** With none, every drive is refused. */
+  /** The folders that drives may come from. If empty, every drive is refused. */
   readonly driveRoots: readonly string[];
   /** Whether to record a sandbox whose policy does not say. */
   readonly record: boolean | undefined;
@@ -104,7 +104,7 @@ export async function resolveSpec(
   const login = remote && await (await import("../../host/processes/login_path.ts")).loginPath();
   const [guestCode, code] = [await guestCodePaths(), await codePaths()];
 
-  // Nothing is awaited from here on, so no answer about a link grows old.
+  // Nothing is awaited from here on, so that the cached link targets stay current.
   const follow = followingOnce();
   const real = (path: string): string => follow(path).real;
   const linksOf = (
@@ -220,7 +220,7 @@ export async function resolveSpec(
         `protect: ${path} does not exist, so a tool can create it; that is reported, and it is ` +
         "protected from the next command on"
       ),
-      // Most often a slip in its name, which would leave the real file readable.
+      // Usually a typo, which would leave the intended file readable.
       ...stated("hide").filter((path) => !exists(path))
         .map((path) => `hide: ${path} does not exist; it will be hidden if it appears`),
     ],

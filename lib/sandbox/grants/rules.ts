@@ -13,13 +13,13 @@ export type Origin =
   | "home"
   /** A system file that only root may read. */
   | "root-only"
-  /** A way from WSL into Windows, or round the other limits. */
+  /** A path that leads from WSL into Windows, or that bypasses the other limits. */
   | "interop"
   /** Ollie's sockets, tokens, config, data and code. */
   | "ollie"
   /** A file that Ollie is started from, or sends to other hosts. */
   | "program"
-  /** What the sandbox itself is made of: the guest's code, the private home, temp space. */
+  /** The sandbox's own parts: the guest's code, the private home, temp space. */
   | "sandbox";
 
 /** Applies to a path and all below it, until a deeper rule says otherwise. */
@@ -27,7 +27,7 @@ export interface PathRule {
   readonly path: string;
   readonly access: Access;
   readonly origin: Origin;
-  /** It takes away from a grant above it. */
+  /** Set on a rule that removes access granted by a rule above it. */
   readonly restricts?: true;
 }
 
@@ -48,7 +48,7 @@ export function writableTrees(rules: readonly PathRule[]): string[] {
 
 const byOperator = (rule: PathRule): boolean => ["workspace", "policy"].includes(rule.origin);
 
-/** What is left of `grant` under `limit`, which is at its path or above. */
+/** Reduces `grant` by `limit`, whose path is at or above the grant's. */
 function limited(grant: PathRule, limit: PathRule): PathRule {
   if (grant.origin === "sandbox" || RANK[grant.access] <= RANK[limit.access]) return grant;
   if (limit.origin === "ollie" && byOperator(grant)) {
@@ -63,15 +63,15 @@ function limited(grant: PathRule, limit: PathRule): PathRule {
 }
 
 /**
- * Merges grants, which only add, with limits, which only take away. A limit beats the defaults below
- * it, and yields only to a deeper grant that the operator made. Rules that change nothing go.
+ * Merges grants, which only add access, with limits, which only remove it. A limit overrides the
+ * default grants below it, but not a deeper grant of the operator's. Redundant rules are dropped.
  */
 export function mergeRules(grants: readonly PathRule[], limits: readonly PathRule[]): PathRule[] {
   const kept = grants.map((grant) =>
     limits.filter((limit) => isWithin(grant.path, limit.path)).reduce(limited, grant)
   );
   const granted = (path: string): boolean => kept.some((grant) => grant.path === path);
-  // A default limit gives way when the operator grants that very path.
+  // A default limit is dropped when the operator grants exactly that path.
   const binding = limits.filter((limit) =>
     byOperator(limit) || limit.origin === "ollie" || !granted(limit.path)
   );

@@ -7,7 +7,7 @@ const parse = (text) =>
     return { access, path, origin };
   });
 
-// Grants, limits, and the access that results.
+// Each case has grants, limits, and the access that results.
 const CASES = [
   ["write /w workspace, read /w/a policy", "", { "/w/a": "write", "/wide": "none" }],
   ["write /w workspace", "read /w/a policy, none /w/a/b policy", {

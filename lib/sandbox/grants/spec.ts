@@ -9,21 +9,21 @@ export interface Delivery {
   readonly writable: boolean;
 }
 
-/** A request resolved on the tool host. Paths are absolute, and have no link in them unless noted. */
+/** A request resolved on the tool host. Paths are absolute, with links resolved unless noted. */
 export interface SandboxSpec {
   readonly policy: Policy;
   readonly workspace: string;
   /** The defaults and the policy together, outermost first. */
   readonly rules: readonly PathRule[];
-  /** What takes access away, also where no grant needed it to. Explanations name these. */
+  /** Every limit, including those that `rules` dropped as redundant. Explanations name these. */
   readonly limits: readonly PathRule[];
-  /** The host's links by which granted paths are known, such as `/bin`. */
+  /** The host's symlinks that lead to granted paths, such as `/bin`. */
   readonly links: readonly string[];
-  /** The links that lead to protected or hidden paths, and so must stay as they are. */
+  /** The links that lead to protected or hidden paths, which tools must not replace. */
   readonly pinned: readonly string[];
-  /** What is protected or hidden, as written and present or not. It is asked anew at each call. */
+  /** The protected and hidden paths, unresolved and present or not. Recomputed at each call. */
   guarded(): string[];
-  /** Ollie's program files in writable trees, as written and present or not. */
+  /** Ollie's program files in writable trees, unresolved and present or not. */
   readonly programs: readonly string[];
   readonly deliveries: readonly Delivery[];
   /** The content of each managed file, by its delivery's source. */
@@ -31,9 +31,9 @@ export interface SandboxSpec {
   /** Controls that this host's file systems weaken, whatever the substrate. */
   readonly caveats: Partial<Verdicts>;
   readonly record: boolean;
-  /** The client is on another machine, where it opens the published ports itself. */
+  /** True when the client is on another machine, where it opens the published ports itself. */
   readonly remote: boolean;
-  /** The private home, which lasts per workspace. */
+  /** The private home. Each workspace has one, which outlives its sandboxes. */
   readonly home: string;
   /** This sandbox's own folder, outside every grant. Its name is the sandbox's `Ref`. */
   readonly stateFolder: string;
@@ -44,6 +44,6 @@ export interface SandboxSpec {
   /** The operator's `HTTPS_PROXY` and the like, which may hold a password. */
   readonly proxyVariables: Readonly<Record<string, string>>;
   readonly notes: readonly string[];
-  /** Those that hold only where mounts apply `protect` and `hide`. */
+  /** Notes to show only on tiers where mounts enforce `protect` and `hide`. */
   readonly mountNotes: readonly string[];
 }

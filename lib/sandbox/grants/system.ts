@@ -42,13 +42,13 @@ const PATHS_BY_SYSTEM: Partial<Record<string, readonly string[]>> = {
 /** Readable by default, where they exist. */
 export const SYSTEM_PATHS: readonly string[] = PATHS_BY_SYSTEM[Deno.build.os] ?? LINUX_PATHS;
 
-/** Where the system keeps its secrets among its settings. */
+/** The system's config folders, which also hold secrets that only root may read. */
 export const SETTINGS_FOLDERS = ["/etc", ...Deno.build.os === "freebsd" ? ["/usr/local/etc"] : []];
 
 /** Folders of links to programs and certificates: large, and never private. */
 const LINK_FARMS = ["/etc/alternatives", "/etc/ssl/certs"];
 
-/** What others may not read below `folder`. Root needs no capability to read its own files. */
+/** The paths below `folder` that are not world-readable. Even a confined root could read them. */
 export function unreadableByOthers(folder: string): string[] {
   return entriesOf(folder).flatMap((entry) => {
     if (entry.isSymlink) return [];

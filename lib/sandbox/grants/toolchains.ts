@@ -5,11 +5,11 @@ import { isWithin } from "../../host/files/paths.ts";
 const PREFIX_PARTS = ["lib", "lib64", "libexec", "include", "share", "pyvenv.cfg"];
 
 interface Manager {
-  /** The folder on PATH that gives it away, without its last name. */
+  /** Matches the parent of the manager's folder on PATH. */
   readonly root: RegExp;
-  /** What to grant, from that root. Credential files are never among them. */
+  /** The paths to grant, relative to that root. Never include a credential file. */
   readonly parts: readonly string[];
-  /** Tells it where it lives, since HOME is another folder in the sandbox. */
+  /** A variable that tells the manager its location, since HOME differs in the sandbox. */
   readonly variable?: readonly [name: string, part: string];
 }
 
@@ -57,7 +57,7 @@ export function toolchainsOn(
     const root = dirname(folder);
     if (isWithin(home, root) || !["bin", "sbin", "shims"].includes(basename(folder))) continue;
     const manager = MANAGERS.find((each) => each.root.test(root));
-    // Any project may have a bin folder on PATH; its lib is readable then, but not the rest of it.
+    // A project may have its bin folder on PATH. Its lib becomes readable, but not the rest of it.
     const parts = [
       ...basename(root) === ".local" ? [] : PREFIX_PARTS,
       ...manager?.parts ?? [],

@@ -1,4 +1,4 @@
-/** What WSL2 adds to a Linux host: Windows' drives and programs, and second views of the root. */
+/** WSL2's additions to a Linux host: Windows drives and programs, and extra mounts of the root. */
 import { parseMountinfo } from "../../host/files/mount_table.ts";
 import { isWithin } from "../../host/files/paths.ts";
 import { degraded, type Verdicts } from "../../policy/controls.ts";
@@ -8,13 +8,12 @@ const INTEROP = ["/init", "/run/WSL", "/mnt/wslg"];
 
 export interface WslLayout {
   readonly drives: readonly string[];
-  /** Kept from tools. A second view of the root carries none of the limits on the first. */
+  /** Paths to hide from tools. A second mount of the root would bypass the limits on the first. */
   readonly closed: readonly string[];
 }
 
 export const NO_WSL: WslLayout = { drives: [], closed: [] };
 
-/** Reads the text of /proc/self/mountinfo. */
 export function wslLayout(mountinfo: string): WslLayout {
   const mounts = parseMountinfo(mountinfo).map((
     { device, root, point, type, source, options },
@@ -35,7 +34,7 @@ export function wslLayout(mountinfo: string): WslLayout {
 export const isOnDrive = ({ drives }: WslLayout, path: string): boolean =>
   drives.some((drive) => isWithin(path, drive));
 
-/** A mount covers one spelling of a name, and Windows takes `.ENV` and `ENV~1` for `.env`. */
+/** Weakens `protect` and `hide` on a Windows drive, where `.ENV` and `ENV~1` also open `.env`. */
 export function driveCaveats(layout: WslLayout, granted: readonly string[]): Partial<Verdicts> {
   const drive = layout.drives.find((each) =>
     granted.some((path) => isWithin(path, each) || isWithin(each, path))

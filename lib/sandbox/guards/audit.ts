@@ -33,7 +33,7 @@ export function fingerprints(paths: readonly string[]): Fingerprints {
   return found;
 }
 
-/** Names what is new or changed, but for what lies in the `covered` trees. */
+/** Reports the files that are new or changed, except those in the `covered` trees. */
 export function changeNotices(
   before: Fingerprints,
   now: Fingerprints,
@@ -63,12 +63,12 @@ export class Audit {
   constructor(private readonly spec: SandboxSpec) {
     this.#linked = linkedRepository(spec.workspace);
     const granted = grantedTrees(spec.policy, spec.workspace);
-    // Each granted tree too, since a tool may make a repository of it.
+    // Also watch each granted tree, since a tool may turn it into a repository.
     this.#checkouts = [...new Set([...grantedCheckouts(spec.workspace, granted), ...granted])];
     this.#before = this.#snapshot();
   }
 
-  /** What a tool may have changed since the last call. */
+  /** Reports what a tool may have changed since the last call. */
   notices(): string[] {
     const before = this.#before;
     this.#before = this.#snapshot();

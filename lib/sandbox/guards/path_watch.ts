@@ -5,7 +5,7 @@ import { type FileStat, lstat, stat } from "../../host/files/stat.ts";
 import { SandboxRefused } from "../../policy/controls.ts";
 import { limitsInWritable, type PathRule } from "../grants/rules.ts";
 
-/** Which file a name stands for. An inode's number alone is soon used again. */
+/** Identifies a file. The inode number alone is not enough, since those are soon reused. */
 function identity({ device, inode, type, bornAt, changedAt }: FileStat): string {
   return `${device}:${inode}:${bornAt || (type === "file" ? changedAt : 0)}`;
 }
@@ -17,7 +17,7 @@ function fingerprint(path: string): string | undefined {
   return `${identity(info)} ${target && identity(target)}`;
 }
 
-/** A mount cannot cover what is absent, and a tool must not be the one to make Ollie's config. */
+/** Creates Ollie's folders in writable trees before a tool can, so that mounts can cover them. */
 export function createOwnFolders(rules: readonly PathRule[]): void {
   for (const { path, origin } of limitsInWritable(rules)) {
     if (origin !== "ollie" || exists(path)) continue;
@@ -26,16 +26,16 @@ export function createOwnFolders(rules: readonly PathRule[]): void {
   }
 }
 
-/** A mount stays with the file that it was made on, so one that the user replaces is left bare. */
+/** Detects guarded paths that appear or are replaced. A mount covers only the original file. */
 export class PathWatch {
   readonly #atStart: Map<string, string>;
 
-  /** Make it before the mounts, so that a change in between counts as one. */
+  /** Construct it before the mounts are made, so that a change in between is detected. */
   constructor(private readonly paths: () => string[]) {
     this.#atStart = this.#look();
   }
 
-  /** Says what has appeared or been replaced, if anything has. */
+  /** Describes the first path that has appeared or been replaced, if any. */
   change(): string | undefined {
     for (const [path, now] of this.#look()) {
       const before = this.#atStart.get(path);
@@ -47,7 +47,7 @@ export class PathWatch {
   #look(): Map<string, string> {
     const seen = new Map<string, string>();
     for (const guarded of this.paths()) {
-      // A folder on the way may be replaced while the file is moved over unchanged.
+      // Check the ancestors too: a folder can be replaced while the file moves into it unchanged.
       for (let path = guarded; path !== "/" && !seen.has(path); path = dirname(path)) {
         const found = fingerprint(path);
         if (found === undefined) break;

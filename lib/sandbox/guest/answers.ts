@@ -5,7 +5,7 @@ const id = z.int();
 const count = z.int().check(z.gte(0));
 const text = z.string().check(z.maxLength(8192));
 
-/** All that a guest may send. A tool may have taken it over, so nothing else is believed. */
+/** Every message that a guest may send. A tool may control the guest, so all are validated. */
 export const answerSchema = z.discriminatedUnion("op", [
   z.object({ op: z.literal("done"), id, value: z.optional(z.unknown()) }),
   z.object({ op: z.literal("failed"), id, code: text, message: text }),
@@ -34,7 +34,7 @@ const status = {
   size: count,
   /** The file's inode and time of birth, which a rename keeps. */
   origin: stamp,
-  /** Stat data. In a listing it is empty for a file so fresh that another edit might not alter it. */
+  /** Stat data. Empty in a listing if the file is so new that another edit might not change it. */
   stamp,
 };
 
@@ -42,9 +42,7 @@ export const listingsSchema = z.array(z.union([
   z.enum(["same", "unreadable", "crowded"]),
   z.object({
     version: stamp,
-    entries: z.array(
-      z.object({ name: fileName, ...status }),
-    )
+    entries: z.array(z.object({ name: fileName, ...status }))
       .check(z.maxLength(MAX_FOLDER_ENTRIES)),
     /** The files that say what git ignores or tracks in the folder. */
     sources: z.array(
@@ -59,14 +57,14 @@ export const VALUE_SCHEMAS = {
   start: z.object({ shell: text }),
   read: z.object({ size: count }),
   write: z.object({ created: z.boolean() }),
-  /** The body is the listings, as JSON. */
+  /** The frame's body holds the listings, as JSON. */
   list: z.undefined(),
-  /** The body is the contents, end to end. */
+  /** The frame's body holds the files' contents, concatenated. */
   fetch: z.array(z.object({
     ...status,
     /** The ancestor that is a file or a link, and so makes this path absent. */
     barrier: z.optional(text),
-    /** With `probe`: the errno that a change to the path would meet. */
+    /** With `probe`: the errno that changing the path would fail with. */
     refusal: z.optional(text),
   })),
   change: z.undefined(),

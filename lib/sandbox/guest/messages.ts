@@ -1,4 +1,4 @@
-/** What toolsrv tells a guest. The guest's answers, which are not trusted, are in `answers.ts`. */
+/** toolsrv's requests to a guest. The guest's answers, which are untrusted, are in `answers.ts`. */
 import type { ProcessRequest } from "../../protocol/streams/messages.ts";
 import type { ProcessSpec, TerminalSize } from "../../protocol/streams/process.ts";
 import type { TreeRequest } from "./tree_messages.ts";
@@ -6,7 +6,7 @@ import type { TreeRequest } from "./tree_messages.ts";
 export interface GuestSettings {
   readonly workspace: string;
   readonly env: Readonly<Record<string, string>>;
-  /** Written best effort, such as the git identity in the private home. */
+  /** Files to write at start, such as the git identity in the private home. Best effort. */
   readonly seedFiles: Readonly<Record<string, string>>;
   /** The start fails unless the guest can read each of these. */
   readonly mustRead: readonly string[];
@@ -16,12 +16,12 @@ export interface TerminalRequest extends TerminalSize {
   readonly separateStderr?: boolean;
 }
 
-/** Names the PTY masters that the helper opened, for a guest that may not open any. */
+/** Lists the PTY masters that the helper opened for a guest that cannot open its own. */
 export const TERMINALS_VARIABLE = "OLLIE_TERMINALS";
-/** How many connections from tools a guest relays at once. */
+/** The most connections from tools that a guest relays at once. */
 export const MAX_ACCEPTED = 512;
 
-/** Each gets one `done` or `failed`. */
+/** The requests that get exactly one `done` or `failed` answer. */
 export type GuestQuery =
   | { readonly op: "start"; readonly settings: GuestSettings }
   | { readonly op: "read"; readonly path: string; readonly offset: number; readonly length: number }
@@ -33,17 +33,17 @@ export type GuestQuery =
   /** Relays each connection to this loopback port as a stream with a negative id. */
   | { readonly op: "listen"; readonly port: number }
   | { readonly op: "killTree"; readonly stream: number }
-  /** Asks every tool to end, and answers when they have or after `graceMs`. */
+  /** Sends SIGTERM to every tool, and answers when all have exited or after `graceMs`. */
   | { readonly op: "terminate"; readonly graceMs: number };
 
-/** About the stream that the frame's id names. None gets a direct answer. */
+/** The requests about the stream with the frame's id. They get no direct answer. */
 export type GuestStreamRequest =
   | { readonly op: "spawn"; readonly spec: ProcessSpec; readonly terminal?: TerminalRequest }
-  /** A socket's stream sends `exit` when its peer has no more to say. */
+  /** A socket's stream sends `exit` when it reads EOF from its peer. */
   | { readonly op: "dial"; readonly port: number }
   | ProcessRequest;
 
 export type GuestRequest = (GuestQuery | GuestStreamRequest) & { readonly id: number };
 
-/** Names the descriptor of the guest's own `oom_score_adj`, when a helper lent it one. */
+/** Holds a descriptor of the guest's `oom_score_adj`, when the helper opened one for it. */
 export const OOM_SCORE_VARIABLE = "OLLIE_GUEST_OOM_SCORE";

@@ -11,7 +11,7 @@ import { EAGAIN, EINTR, errno, libc, pause } from "../../host/ffi/libc.ts";
 import { CHUNK_BYTES } from "../../protocol/streams/window.ts";
 import type { GuestAnswer } from "./answers.ts";
 
-/** toolsrv has gone. */
+/** toolsrv has closed its end of the link. */
 export class LinkClosed extends Error {}
 
 function transfer(call: "read" | "write", fd: number, bytes: Uint8Array): number {
@@ -32,7 +32,7 @@ function receiveBytes(length: number): Uint8Array {
 }
 
 /**
- * Reads no byte past the frame, so the helper leaves the guest's own in the pipe. The next call
+ * Reads exactly one frame, so the helper leaves the guest's frames in the pipe. The next call
  * overwrites the body.
  */
 export function receive(): Frame {

@@ -1,4 +1,4 @@
-/** The guest's part in checkpoints. Paths start at the workspace, and no link is followed. */
+/** The guest's checkpoint messages. Paths are relative to the workspace; links are not followed. */
 import type { Parsed } from "../../base/schemas.ts";
 import type { listingsSchema, VALUE_SCHEMAS } from "./answers.ts";
 
@@ -15,7 +15,6 @@ export const KINDS = [
   "unreadable",
   "absent",
 ] as const;
-export type EntryKind = typeof KINDS[number];
 
 export type Listed = Parsed<typeof listingsSchema>[number];
 export type Listing = Exclude<Listed, string>;
@@ -25,7 +24,7 @@ export type FetchedStatus = Parsed<typeof VALUE_SCHEMAS["fetch"]>[number];
 
 export interface Folder {
   readonly path: string;
-  /** The version of the listing that the asker has. */
+  /** The version of this folder's listing that the client already has. */
   readonly known?: string;
 }
 
@@ -33,14 +32,14 @@ export type Fetched = FetchedStatus & { readonly data: Uint8Array };
 
 export interface TreeChange {
   readonly path: string;
-  /** `absent` leaves a folder that is not empty. */
+  /** `absent` does not remove a folder unless it is empty. */
   readonly to: "absent" | "file" | "link" | "folder";
   readonly mode: number;
   /** The stamp of the file or link that may be replaced. */
   readonly replaces?: string;
 }
 
-/** `list` and `fetch` answer for as many of the first items as fit a short turn of the guest's loop. */
+/** `list` and `fetch` may answer only the first items, to keep the guest's loop responsive. */
 export type TreeRequest =
   | { readonly op: "list"; readonly folders: readonly Folder[] }
   | { readonly op: "fetch"; readonly paths: readonly string[]; readonly probe: boolean }

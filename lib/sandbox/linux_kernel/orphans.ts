@@ -1,12 +1,12 @@
-/** toolsrv is a subreaper, so the tools of a guest that was killed become its children. */
+/** Kills orphaned tools. toolsrv is a subreaper, so it adopts those of a guest that was killed. */
 import { setTimeout as delay } from "node:timers/promises";
 import { attempt } from "../../base/errors.ts";
 import { libc, SIGKILL, WNOHANG } from "../../host/ffi/libc.ts";
 import { linux, processEntry } from "../../host/processes/os_linux.ts";
 
-const PATIENCE_MS = 5000;
+const TIMEOUT_MS = 5000;
 
-/** Children that Deno itself waits for, and that are confined. */
+/** The pids of running guests. They are confined children too, but Deno reaps them. */
 export const liveGuests = new Set<number>();
 
 export function childrenOf(pid: number): number[] {
@@ -21,11 +21,11 @@ function seccompFilters(pid: number): number {
 }
 
 /**
- * Kills and reaps them. Tools are known by their seccomp filter, which no process can shed, and a
- * helper that had none yet by the process `group` of its launch.
+ * Kills and reaps the orphans. A tool is recognised by its seccomp filter, which it cannot drop,
+ * and a helper that has no filter yet by the process `group` of its launch.
  */
 export async function killOrphans(group: number): Promise<void> {
-  const deadline = performance.now() + PATIENCE_MS;
+  const deadline = performance.now() + TIMEOUT_MS;
   while (performance.now() < deadline) {
     const orphans = childrenOf(Deno.pid)
       .filter((pid) => !liveGuests.has(pid))

@@ -1,22 +1,22 @@
 import { UserError } from "../../base/errors.ts";
 import type { ByteStream } from "../../base/streams.ts";
 
-/** The host cannot be reached now, for a reason that may pass. */
+/** The host cannot be reached now, but a retry may succeed. */
 export class HostUnreachable extends UserError {}
 
 export interface LinkStream {
   readonly stream: ByteStream;
-  /** The far toolsrv's token. Absent when a bridge on its host does the proving. */
+  /** The toolsrv's token. Absent when a bridge on its host authenticates for the client. */
   readonly token?: string;
-  /** How often to show a sign of life and expect one, on a link that can die in silence. */
+  /** The heartbeat interval, for a link that can fail without closing. */
   readonly heartbeatMs?: number;
 }
 
-/** How a connection to a toolsrv is got. It knows nothing of what is said over it. */
+/** A transport that connects to a toolsrv. It knows nothing of the protocol. */
 export interface Link {
   /**
-   * A new connection. Called again whenever one has dropped, and never twice at once. It starts a
-   * toolsrv when it must, and throws when it gives up: `HostUnreachable` if another try may work.
+   * Opens a connection, starting a toolsrv if needed. Called again after each drop, and never
+   * concurrently. Throws `HostUnreachable` if a retry may work, and any other error if not.
    */
   connect(): Promise<LinkStream>;
   close(): Promise<void>;

@@ -5,7 +5,7 @@ import { CHUNK_BYTES } from "../../protocol/streams/window.ts";
 import { feed, forwardSignals, ownOutput } from "./relay.ts";
 import { seekableStdin } from "./seekable_stdin.ts";
 
-/** Past this much output, larger pipes pay for themselves. */
+/** After this much output, the pipes are grown for throughput. */
 const BULK_BYTES = 4 * CHUNK_BYTES;
 
 /** Runs `argv` on this process's stdio, byte for byte and with back-pressure. */
@@ -22,12 +22,12 @@ export async function runPiped(
     watch(data, stream);
   });
   const file = seekableStdin();
-  const session = await spawner.spawn({ argv, stdin: true, countInput: file !== undefined }, sink);
-  forwardSignals(session);
-  feed(session, file?.read ?? ((buffer) => Deno.stdin.read(buffer))).then(() => session.endInput());
+  const process = await spawner.spawn({ argv, stdin: true, countInput: file !== undefined }, sink);
+  forwardSignals(process);
+  feed(process, file?.read ?? ((buffer) => Deno.stdin.read(buffer))).then(() => process.endInput());
   try {
-    return await Promise.race([readerGone, session.exited]);
+    return await Promise.race([readerGone, process.exited]);
   } finally {
-    file?.consume(session.inputTaken());
+    file?.consume(process.inputTaken());
   }
 }

@@ -1,11 +1,11 @@
-/** What a piped command and one on a terminal share: this process's output, input and signals. */
+/** Relays this process's output, input and signals, for both piped and terminal commands. */
 import { attempt } from "../../base/errors.ts";
 import { ENDING_SIGNALS, EXIT_BROKEN_PIPE } from "../../cli/exit_codes.ts";
 import { untilForeground } from "../../host/processes/own_terminal.ts";
 import type { OutputSink, ToolProcess } from "../../protocol/streams/process.ts";
 import { CHUNK_BYTES } from "../../protocol/streams/window.ts";
 
-/** `readerGone` settles when the output can no longer be written. `watch` sees it all. */
+/** A sink to our stdout and stderr, and to `watch`. `readerGone` settles if a write fails. */
 export function ownOutput(watch: OutputSink): { sink: OutputSink; readerGone: Promise<number> } {
   const gone = Promise.withResolvers<number>();
   gone.promise.catch(() => {});
@@ -21,21 +21,21 @@ export function ownOutput(watch: OutputSink): { sink: OutputSink; readerGone: Pr
   return { sink, readerGone: gone.promise };
 }
 
-/** Copies from `read` to the session, until the end of either. */
+/** Copies from `read` to the process's stdin, until EOF or the process's exit. */
 export async function feed(
-  session: ToolProcess,
+  process: ToolProcess,
   read: (buffer: Uint8Array<ArrayBuffer>) => Promise<number | null> | number | null,
 ): Promise<void> {
   const buffer = new Uint8Array(CHUNK_BYTES);
   let over = false;
-  session.exited.catch(() => {}).then(() => over = true);
+  process.exited.catch(() => {}).then(() => over = true);
   try {
     if (Deno.stdin.isTerminal()) await untilForeground();
     for (let count; !over && (count = await read(buffer)) !== null;) {
-      await session.write(buffer.subarray(0, count));
+      await process.write(buffer.subarray(0, count));
     }
   } catch {
-    // A closed or unreadable stdin is an empty one.
+    // Treat a closed or unreadable stdin as empty.
   }
 }
 
@@ -44,13 +44,13 @@ export function listenFor(signal: Deno.Signal, listener: () => void): Disposable
   return { [Symbol.dispose]: () => attempt(() => Deno.removeSignalListener(signal, listener)) };
 }
 
-/** The command may ignore the first signal, and nobody else can reach it, so a second kills it. */
-export function forwardSignals(session: ToolProcess): void {
+/** Forwards the first signal. A second kills the command, which may have ignored the first. */
+export function forwardSignals(process: ToolProcess): void {
   let signalled = false;
   for (const signal of ENDING_SIGNALS) {
     listenFor(signal, () => {
-      if (signalled) session.killTree().catch(() => {});
-      else session.signal(signal);
+      if (signalled) process.killTree().catch(() => {});
+      else process.signal(signal);
       signalled = true;
     });
   }

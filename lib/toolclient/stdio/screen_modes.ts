@@ -7,7 +7,7 @@ const LONGEST_SEQUENCE = 40;
 const MODE_CHANGE = /\x1b\[\?([\d;]+)([hl])/g;
 const latin1 = new TextDecoder("latin1");
 
-/** Follows the modes that output sets, since a program that is killed cannot put them back. */
+/** Tracks the terminal modes that output changes, since a killed program cannot restore them. */
 export class ScreenModes {
   readonly #changed = new Set<number>();
   #carried = "";
@@ -23,7 +23,7 @@ export class ScreenModes {
     this.#carried = text.slice(-LONGEST_SEQUENCE);
   }
 
-  /** What to write to undo them. */
+  /** The escape sequences that restore the changed modes. */
   get undoing(): string {
     return Array.from(
       this.#changed,

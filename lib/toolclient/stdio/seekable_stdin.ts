@@ -8,7 +8,7 @@ const files = bindLibc({
 const SEEK_SET = 0;
 const SEEK_CUR = 1;
 
-/** Stdin when it is a file. Reading ahead leaves its offset alone, which a parent script shares. */
+/** Stdin when it is a file. Reads use pread, since a parent script shares the file's offset. */
 export interface SeekableStdin {
   read(buffer: Uint8Array<ArrayBuffer>): number | null;
   /** Moves the offset past what the command really read. */

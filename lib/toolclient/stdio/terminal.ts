@@ -13,7 +13,7 @@ export function hasTerminal(): boolean {
   return Deno.stdin.isTerminal() && Deno.stdout.isTerminal();
 }
 
-/** A terminal that nobody has sized says 0 by 0. */
+/** The terminal's size, or 80 by 24 for one that reports 0 by 0. */
 function ownSize(): TerminalSize {
   const size = attempt(() => Deno.consoleSize());
   return { columns: size?.columns || 80, rows: size?.rows || 24 };
@@ -47,7 +47,7 @@ export async function runOnTerminal(
   const abandoned = Promise.withResolvers<number>();
   const takeOver = (): void => {
     if (over || inBackground()) return;
-    // A shell puts its own modes back while this process is stopped.
+    // Repeated after SIGCONT: a shell restores its own modes while this process is stopped.
     const back = makeRaw();
     restore ??= back;
     terminal.resize(ownSize());
@@ -68,7 +68,7 @@ export async function runOnTerminal(
       })
     ),
   ];
-  // These also cover an error that nothing catches.
+  // These events also restore the terminal after an uncaught error.
   for (const event of ["unload", "error", "unhandledrejection"]) addEventListener(event, leave);
   try {
     takeOver();

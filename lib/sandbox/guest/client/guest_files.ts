@@ -27,7 +27,7 @@ export function guestFiles(link: GuestLink): GuestFiles {
     return (await link.request({ op: "write", path }, { body: data })).value;
   }
 
-  // One at a time, so that no write comes between another's check and its own.
+  // Writes are serialised, so that none comes between another's `ifSha256` check and its write.
   const writes = new Mutex();
   return {
     read,

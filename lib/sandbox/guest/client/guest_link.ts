@@ -11,8 +11,8 @@ import { type GuestQuery, type GuestStreamRequest, MAX_ACCEPTED } from "../messa
 import { GuestSocket } from "./guest_socket.ts";
 import { largeChunks } from "./large_chunks.ts";
 
-const ANSWER_PATIENCE_MS = 30_000;
-const KILL_PATIENCE_MS = 4_000;
+const ANSWER_TIMEOUT_MS = 30_000;
+const KILL_TIMEOUT_MS = 4_000;
 
 interface Pending {
   readonly op: GuestQuery["op"];
@@ -20,7 +20,7 @@ interface Pending {
   fail(error: Error): void;
 }
 
-/** toolsrv's end of the link to one guest. A guest that breaks the protocol or hangs breaks it. */
+/** toolsrv's end of the link to one guest. A protocol error or a timeout breaks the link. */
 export class GuestLink {
   readonly #broken = Promise.withResolvers<string | undefined>();
   /** Resolves with the fault, or with nothing when the guest closed its end. */
@@ -32,19 +32,19 @@ export class GuestLink {
   readonly #buffers = new BufferPool();
   #accepted = 0;
   #lastId = 0;
-  /** While the guest is frozen, its silence is no fault. */
+  /** While the guest is frozen, requests do not time out. */
   frozen = false;
   #cause: string | undefined;
 
   constructor(duplex: Duplex) {
     this.#writer = duplex.writable.getWriter();
-    this.#hear(duplex.readable).then(
+    this.#readAnswers(duplex.readable).then(
       () => this.#broken.resolve(undefined),
       (error) => this.#broken.resolve(messageOf(error)),
     );
   }
 
-  /** Resolves once `body` may change again. */
+  /** Resolves once the caller may reuse `body`. */
   send(header: object, body: Uint8Array = NO_BYTES): Promise<void> {
     if (this.#cause !== undefined) return Promise.resolve();
     // A failed write means that the guest is gone, which the reading side reports.
@@ -54,9 +54,9 @@ export class GuestLink {
 
   request<R extends GuestQuery>(
     request: R,
-    options: { body?: Uint8Array; signal?: AbortSignal; patienceMs?: number } = {},
+    options: { body?: Uint8Array; signal?: AbortSignal; timeoutMs?: number } = {},
   ): Promise<{ value: ValueOf<R["op"]>; body: Uint8Array }> {
-    const { signal, patienceMs = ANSWER_PATIENCE_MS } = options;
+    const { signal, timeoutMs = ANSWER_TIMEOUT_MS } = options;
     return new Promise((resolve, reject) => {
       signal?.throwIfAborted();
       if (this.#cause !== undefined) throw new SandboxLost(this.#cause);
@@ -66,7 +66,7 @@ export class GuestLink {
       const watchdog = setInterval(() => {
         if (!this.frozen && !wasFrozen) this.#broken.resolve("its guest stopped answering");
         wasFrozen = this.frozen;
-      }, patienceMs);
+      }, timeoutMs);
       const abort = (): void => reject(signal?.reason);
       signal?.addEventListener("abort", abort);
       const finish = (): void => {
@@ -90,16 +90,16 @@ export class GuestLink {
   }
 
   open(
-    order: Extract<GuestStreamRequest, { op: "spawn" | "dial" }>,
+    request: Extract<GuestStreamRequest, { op: "spawn" | "dial" }>,
     sink: OutputSink,
   ): RemoteProcess {
     if (this.#cause !== undefined) throw new SandboxLost(this.#cause);
     const id = ++this.#lastId;
-    this.send({ ...order, id });
+    this.send({ ...request, id });
     return this.#adopt(id, sink);
   }
 
-  /** Connects to a port of the sandbox's own loopback. A refusal reads as an early end. */
+  /** Connects to a port of the sandbox's own loopback. If refused, the socket reads EOF at once. */
   dial(port: number): GuestSocket {
     return new GuestSocket((sink) => this.open({ op: "dial", port }, sink));
   }
@@ -109,7 +109,7 @@ export class GuestLink {
     await this.request({ op: "listen", port });
   }
 
-  /** Fails all that is under way. Call it once the sandbox's processes are gone. */
+  /** Fails every pending request and open stream. Call it once the sandbox's processes are gone. */
   close(cause: string): void {
     this.#cause ??= cause;
     this.#writer.abort().catch(() => {});
@@ -120,11 +120,11 @@ export class GuestLink {
 
   #adopt(id: number, sink: OutputSink): RemoteProcess {
     const stream = new RemoteProcess({
-      send: (order, body) => this.send({ ...order, id }, body),
+      send: (request, body) => this.send({ ...request, id }, body),
       release: (body) => this.#buffers.give(body),
-      // If the guest does not answer, the sandbox is torn down, and the tree with it.
+      // If the guest does not answer, the sandbox is torn down, which kills the tree too.
       killTree: () =>
-        this.request({ op: "killTree", stream: id }, { patienceMs: KILL_PATIENCE_MS })
+        this.request({ op: "killTree", stream: id }, { timeoutMs: KILL_TIMEOUT_MS })
           .then(() => {}, () => {}),
     }, sink);
     this.#streams.set(id, stream);
@@ -139,8 +139,8 @@ export class GuestLink {
     serve(new GuestSocket((sink) => this.#adopt(id, sink)));
   }
 
-  async #hear(readable: ReadableStream<Uint8Array>): Promise<void> {
-    // Loaded while the guest starts, and not before.
+  async #readAnswers(readable: ReadableStream<Uint8Array>): Promise<void> {
+    // Imported here, so that zod loads while the guest is starting.
     const { answerSchema, VALUE_SCHEMAS } = await import("../answers.ts");
     const decoder = new FrameDecoder({ allocate: (length) => this.#buffers.take(length) });
     for await (const chunk of largeChunks(readable)) {

@@ -2,8 +2,8 @@ import assert from "node:assert/strict";
 import { encodeFrame } from "../../../base/frames.ts";
 import { GuestLink } from "./guest_link.ts";
 
-/** A link whose guest says `chunks` and then falls silent. */
-function linkHearing(chunks) {
+/** A link whose guest sends `chunks` and then nothing more. */
+function linkReceiving(chunks) {
   const readable = new ReadableStream({
     start: (controller) => chunks.forEach((chunk) => controller.enqueue(chunk)),
   });
@@ -12,7 +12,7 @@ function linkHearing(chunks) {
 
 Deno.test("a guest that sends garbage, lies or floods breaks its link", async () => {
   const output = { op: "output", id: 1, stream: "stdout" };
-  const misdeeds = [
+  const violations = [
     [new TextEncoder().encode("not a frame at all")],
     [encodeFrame({ op: "unheard of", id: 1 })],
     [encodeFrame({ op: "exit", id: 1, code: 999 })],
@@ -23,16 +23,16 @@ Deno.test("a guest that sends garbage, lies or floods breaks its link", async ()
     [encodeFrame({ op: "accepted", id: -1, port: 80 })],
     Array(40_000).fill(encodeFrame(output)),
   ];
-  for (const chunks of misdeeds) {
-    const link = linkHearing(chunks);
+  for (const chunks of violations) {
+    const link = linkReceiving(chunks);
     link.open({ op: "spawn", spec: { argv: ["true"] } }, () => new Promise(() => {}));
     assert.equal(await link.broken, "its guest broke the protocol");
   }
 });
 
 Deno.test("a guest that hangs breaks its link, and what waited is lost", async () => {
-  const link = linkHearing([]);
-  const asked = link.request({ op: "busy" }, { patienceMs: 1 });
+  const link = linkReceiving([]);
+  const asked = link.request({ op: "busy" }, { timeoutMs: 1 });
   link.close(await link.broken);
   await assert.rejects(asked, /stopped answering/);
 });

@@ -42,7 +42,7 @@ export class GuestSocket implements Socket {
   }
 
   async write(data: Uint8Array): Promise<number> {
-    if (this.#closed || this.#stream.over) throw new Deno.errors.BrokenPipe("its peer has gone");
+    if (this.#closed || this.#stream.ended) throw new Deno.errors.BrokenPipe("its peer has gone");
     await this.#stream.write(data);
     return data.length;
   }
@@ -52,13 +52,13 @@ export class GuestSocket implements Socket {
     return Promise.resolve();
   }
 
-  /** What was written is still delivered. */
+  /** Data that was already written is still delivered. */
   close(): void {
     if (this.#closed) return;
     this.#closed = true;
     this.#arrived?.taken();
     this.#arrived = undefined;
     this.#wake?.();
-    this.#stream.order({ op: "close" });
+    this.#stream.request({ op: "close" });
   }
 }

@@ -3,7 +3,7 @@ import type { GuestLink } from "./guest_link.ts";
 
 const BATCH_ITEMS = 500;
 
-/** Pairs each item with its answer, asking again for those that the guest did not get to. */
+/** Yields each item with its answer. Items that the guest left unanswered go in the next batch. */
 async function* inBatches<T, Answer>(
   items: readonly T[],
   ask: (batch: T[]) => Promise<Answer[]>,

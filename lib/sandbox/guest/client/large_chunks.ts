@@ -4,8 +4,8 @@ import { CHUNK_BYTES } from "../../../protocol/streams/window.ts";
 const FIRST_BYTES = 64 * 1024;
 
 /**
- * The stream's bytes through one buffer, so each chunk is good only until the next. A pipe's own
- * iterator allocates for every 64 KiB. The buffer grows once bulk data fills it.
+ * Reads a stream through one reused buffer, so each chunk is valid only until the next. A pipe's
+ * own iterator allocates for every 64 KiB. The buffer grows once bulk data fills it.
  */
 export async function* largeChunks(stream: ReadableStream<Uint8Array>): AsyncGenerator<Uint8Array> {
   const reader = attempt(() => stream.getReader({ mode: "byob" }));

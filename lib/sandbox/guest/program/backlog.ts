@@ -1,6 +1,6 @@
-/** Bytes that wait their turn, in one buffer: the collector would let 64 MB of copies pile up. */
+/** A byte queue in one reused buffer. With a copy per chunk, V8 lets 64 MB of garbage pile up. */
 export class Backlog {
-  #room = new Uint8Array(0);
+  #buffer = new Uint8Array(0);
   #start = 0;
   #end = 0;
 
@@ -9,19 +9,19 @@ export class Backlog {
   }
 
   get bytes(): Uint8Array<ArrayBuffer> {
-    return this.#room.subarray(this.#start, this.#end);
+    return this.#buffer.subarray(this.#start, this.#end);
   }
 
   add(data: Uint8Array): void {
-    if (this.#end + data.length > this.#room.length) {
+    if (this.#end + data.length > this.#buffer.length) {
       const { bytes } = this;
       const needed = bytes.length + data.length;
-      // With room to spare, so that bytes are seldom moved.
-      if (2 * needed > this.#room.length) this.#room = new Uint8Array(3 * needed);
-      this.#room.set(bytes);
+      // Allocate extra, so that bytes are seldom moved.
+      if (2 * needed > this.#buffer.length) this.#buffer = new Uint8Array(3 * needed);
+      this.#buffer.set(bytes);
       [this.#start, this.#end] = [0, bytes.length];
     }
-    this.#room.set(data, this.#end);
+    this.#buffer.set(data, this.#end);
     this.#end += data.length;
   }
 

@@ -2,7 +2,7 @@ import { libc, pause, SIGTERM, WNOHANG } from "../../../host/ffi/libc.ts";
 import { currentOs } from "../../../host/processes/os.ts";
 import { descendants, killDescendants } from "../../../host/processes/process_tree.ts";
 import { exitCodeOf } from "../../../host/processes/spawn.ts";
-import { asFirstToDie } from "./oom_score.ts";
+import { withMaxOomScore } from "./oom_score.ts";
 import type { Poller } from "./poller.ts";
 
 interface Leader {
@@ -10,7 +10,7 @@ interface Leader {
   readonly onExit: (code: number) => void;
 }
 
-/** The guest's processes. Each command's whole tree carries the tag that it was started with. */
+/** The guest's child processes. Every descendant of a command carries that command's tag. */
 export class Children {
   readonly #leaders = new Map<number, Leader>();
 
@@ -25,12 +25,12 @@ export class Children {
   /** `spawn` starts the process and returns its pid. */
   start(tag: number, spawn: () => number, onExit: (code: number) => void): void {
     currentOs().tagChildren(tag);
-    const pid = asFirstToDie(spawn);
+    const pid = withMaxOomScore(spawn);
     currentOs().tagLeader?.(pid, tag);
     this.#leaders.set(pid, { tag, onExit });
   }
 
-  /** Reaps leaders and orphans alike, and says whether any process is left. */
+  /** Reaps exited commands and orphans. Returns true if any process is still alive. */
   reap(): boolean {
     const status = new Int32Array(1);
     for (;;) {
@@ -60,7 +60,7 @@ export class Children {
     while (this.reap() && performance.now() < deadline) pause(2);
   }
 
-  /** For when the link is gone: nobody is told. */
+  /** Kills every process without reporting its exit, for use once the link has closed. */
   killAll(): void {
     this.#leaders.clear();
     if (this.reap()) killDescendants(() => true);

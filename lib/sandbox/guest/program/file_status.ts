@@ -1,12 +1,12 @@
 import { type FileStat, statOrCause } from "../../../host/files/stat.ts";
 import { type EntryStatus, MAX_COVERED_BYTES } from "../tree_messages.ts";
 
-/** How long one request may keep the guest's loop from the tools' output. */
+/** How long one request may block the guest's loop, and so delay the tools' output. */
 export const SLICE_MS = 25;
-/** What Deno puts for bytes of a name that are not UTF-8. */
+/** The character that Deno substitutes for the bytes of a name that are not UTF-8. */
 export const NOT_UTF8 = "\ufffd";
 
-/** Numbers, since making a stamp of each costs about as much as the `lstat`. */
+/** Keeps raw numbers, since formatting a stamp for each file costs about as much as its `lstat`. */
 export interface FileStatus extends Omit<EntryStatus, "stamp" | "origin"> {
   readonly inode: number;
   readonly bornAt: number;
@@ -38,7 +38,7 @@ export function statusOf(path: string): FileStatus {
   return { kind, mode: type === "link" ? 0 : mode, size, inode, bornAt, modifiedAt, changedAt };
 }
 
-/** Without ctime, which moves when another name of the same file is removed. */
+/** Omits ctime, which changes when another hard link to the file is removed. */
 export const identityOf = ({ kind, mode, size, inode, modifiedAt }: FileStatus): string =>
   `${kind} ${mode} ${size} ${inode} ${modifiedAt}`;
 
@@ -46,7 +46,7 @@ export const originOf = ({ inode, bornAt }: FileStatus): string => `${inode} ${b
 
 export const hasContent = ({ kind }: FileStatus): boolean => kind === "file" || kind === "link";
 
-/** What happens within a folder is for its own listing to tell. */
+/** Ignores a folder's times and size, since its own listing shows changes inside it. */
 export function isUnchanged(old: FileStatus, now: FileStatus): boolean {
   return old.kind === now.kind && old.mode === now.mode && old.inode === now.inode &&
     old.bornAt === now.bornAt && (!hasContent(old) ||

@@ -5,7 +5,7 @@ import { type FileSlice, MAX_FILE_BYTES } from "../../../protocol/files.ts";
 
 export const folderOf = (path: string): string => path.slice(0, path.lastIndexOf("/") + 1);
 
-/** Opening a FIFO or a device could block the guest for good. */
+/** Throws unless `path` is a regular file: opening a FIFO or a device could block forever. */
 function statRegular(path: string): Deno.FileInfo {
   const info = Deno.statSync(path);
   if (info.isDirectory) throw new FileError("EISDIR", "Is a directory");
@@ -50,11 +50,11 @@ export function replaceAtomically(
   }
 }
 
-/** The file may be written though its folder may not, or it is a mount point. */
+/** Errors after which to write in place: the file's folder is read-only, or it is a mount point. */
 const ONLY_IN_PLACE = ["EACCES", "EROFS", "EBUSY"];
 
 export function writeWhole(named: string, data: Uint8Array): { created: boolean } {
-  // A link stays a link: its target is what gets replaced.
+  // Replace a link's target, and keep the link.
   const real = attempt(() => Deno.realPathSync(named));
   if (real === undefined && exists(named)) {
     Deno.writeFileSync(named, data);
@@ -62,7 +62,7 @@ export function writeWhole(named: string, data: Uint8Array): { created: boolean 
   }
   const path = real ?? named;
   const old = real === undefined ? undefined : statRegular(real);
-  // A rename would get round a read-only mode.
+  // Check write permission first, since a rename would bypass a read-only mode.
   if (old) Deno.openSync(path, { write: true }).close();
   else Deno.mkdirSync(folderOf(path), { recursive: true });
   try {
@@ -82,7 +82,7 @@ export function asFileError(error: unknown): FileError {
   return new FileError(code ?? ERRNO_NAMES[Number(errno)] ?? "EIO", cause);
 }
 
-/** Those that Deno may leave without a `code`; the numbers are the same on every Unix. */
+/** The errors that Deno may throw without a `code`. The numbers are the same on every Unix. */
 const ERRNO_NAMES: Record<number, string> = {
   1: "EPERM",
   2: "ENOENT",

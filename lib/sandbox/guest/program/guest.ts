@@ -16,7 +16,7 @@ const SIGNALS = { SIGHUP: 1, SIGINT: 2, SIGQUIT: 3, SIGTERM: 15 };
 const MAX_MESSAGE_LENGTH = 2000;
 const encoder = new TextEncoder();
 
-/** Carries out toolsrv's orders. */
+/** Handles toolsrv's requests. */
 export class Guest {
   readonly children: Children;
   readonly #sockets: Sockets;
@@ -29,36 +29,36 @@ export class Guest {
     this.#sockets = new Sockets(poller, (id, onEnd) => this.#newStream(id, onEnd));
   }
 
-  handle(order: GuestRequest, body: Uint8Array): void {
-    // An order may cross the end of its stream.
-    const stream = this.#streams.get(order.id);
-    switch (order.op) {
+  handle(request: GuestRequest, body: Uint8Array): void {
+    // The stream may have ended while the request was in flight.
+    const stream = this.#streams.get(request.id);
+    switch (request.op) {
       case "spawn":
-        return this.#spawn(order);
+        return this.#spawn(request);
       case "dial":
-        return this.#sockets.dial(order.id, order.port);
+        return this.#sockets.dial(request.id, request.port);
       case "resize":
-        return stream?.device.resize?.(order.size);
+        return stream?.device.resize?.(request.size);
       case "close":
-        // A terminal that the helper lent stays open, so the kernel sends no hang-up of its own.
-        this.children.signalGroup(order.id, SIGNALS.SIGHUP);
+        // A PTY that the helper opened is never closed, so the kernel sends no SIGHUP itself.
+        this.children.signalGroup(request.id, SIGNALS.SIGHUP);
         return stream?.close();
       case "input":
         return stream?.input(body);
       case "endInput":
         return stream?.endInput();
       case "credit":
-        return stream?.credit(order.bytes);
+        return stream?.credit(request.bytes);
       case "signal":
-        return this.children.signalGroup(order.id, SIGNALS[order.signal]);
+        return this.children.signalGroup(request.id, SIGNALS[request.signal]);
     }
     try {
-      const { value, data } = this.#answer(order, body);
-      send({ op: "done", id: order.id, value }, data);
+      const { value, data } = this.#answer(request, body);
+      send({ op: "done", id: request.id, value }, data);
     } catch (error) {
       if (error instanceof LinkClosed) throw error;
       const { code, message } = asFileError(error);
-      send({ op: "failed", id: order.id, code, message: message.slice(0, MAX_MESSAGE_LENGTH) });
+      send({ op: "failed", id: request.id, code, message: message.slice(0, MAX_MESSAGE_LENGTH) });
     }
   }
 
@@ -95,7 +95,7 @@ export class Guest {
     }
   }
 
-  /** Not normalised, so that `link/..` means what it does to a shell. */
+  /** Makes `path` absolute without normalising it, so that `link/..` resolves as in a shell. */
   #at(path: string): string {
     const { workspace, env } = this.#settings;
     if (path.startsWith("~/")) return env.HOME + path.slice(1);

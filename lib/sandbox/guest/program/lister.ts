@@ -29,7 +29,7 @@ interface Scan {
   readonly stamp: string;
   readonly names: readonly string[];
   readonly statuses: readonly FileStatus[];
-  /** The stamps of its sources. Absent when a source or an entry was too fresh to go by. */
+  /** The stamps of its ignore sources. Absent if a source or an entry was too new to trust. */
   readonly sourceStamps?: string;
 }
 
@@ -42,7 +42,7 @@ function namesIn(folder: string): string[] {
 }
 
 function statusesIn(folder: string, names: readonly string[]): FileStatus[] {
-  // From inside, since most of an `lstat` is the kernel's walk down the path.
+  // Stat from inside the folder, since most of the cost of an `lstat` is the path walk.
   const way = attempt(() => (Deno.chdir(folder), "")) ?? `${folder}/`;
   const statuses = names.map((name) => {
     const status = statusOf(way + name);
@@ -73,7 +73,7 @@ function sourcesIn(folder: string, names: readonly string[]): Omit<IgnoreSource,
   return sources;
 }
 
-/** Lists folders, and keeps its last scan of each so that an unchanged one costs a word. */
+/** Lists folders. It remembers each scan, and answers `same` for a folder that has not changed. */
 export class Lister {
   readonly #scans = new Map<string, Scan>();
   readonly #epoch = Math.random().toString(36).slice(2);

@@ -1,9 +1,9 @@
 /**
- * The guest: resident in one sandbox, it starts the tools and reads and writes their files.
+ * The guest runs inside one sandbox. It starts the tools, and reads and writes their files.
  *
  * It is one synchronous poll loop. So it never needs a new thread, which a tool's fork bomb could
- * deny it, and no hop through a thread pool delays a command. It imports no `node:` module,
- * each of which costs milliseconds and megabytes.
+ * deny it, and no hop through a thread pool delays a command. It imports no `node:` module, each of
+ * which costs milliseconds and megabytes.
  */
 import { currentOs } from "../../../host/processes/os.ts";
 import type { GuestRequest } from "../messages.ts";

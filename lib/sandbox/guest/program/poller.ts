@@ -2,12 +2,12 @@ import { checked, EINTR, errno, libc, POLLIN, POLLOUT } from "../../../host/ffi/
 
 type Handler = () => void;
 
-/** Calls handlers for ready descriptors. A handler may be called when its call would block. */
+/** Calls handlers for ready descriptors. A handler must expect spurious wake-ups. */
 export class Poller {
   readonly #readers = new Map<number, Handler>();
   readonly #writers = new Map<number, Handler>();
 
-  /** No handler ends the interest. */
+  /** An undefined handler stops watching `fd`. */
   whenReadable(fd: number, handler: Handler | undefined): void {
     if (handler) this.#readers.set(fd, handler);
     else this.#readers.delete(fd);

@@ -13,10 +13,10 @@ import { send } from "../stdio.ts";
 import type { Poller } from "./poller.ts";
 import type { Stream } from "./stream.ts";
 
-const CANARY_PATIENCE_MS = 5000;
+const CANARY_TIMEOUT_MS = 5000;
 
 export function canConnect(port: number): boolean {
-  const fd = dialLoopback(FAMILIES.ipv4, port, CANARY_PATIENCE_MS);
+  const fd = dialLoopback(FAMILIES.ipv4, port, CANARY_TIMEOUT_MS);
   if (fd !== undefined) libc().close(fd);
   return fd !== undefined;
 }
@@ -40,7 +40,7 @@ export class Sockets {
 
   listen(port: number): void {
     this.#listeners.set(listenOnLoopback(FAMILIES.ipv4, port), port);
-    // Some clients take localhost to mean ::1 alone. The kernel may lack IPv6.
+    // Some clients resolve localhost only to ::1. This fails if the kernel lacks IPv6.
     attempt(() => this.#listeners.set(listenOnLoopback(FAMILIES.ipv6, port), port));
     this.#watch();
   }

@@ -21,7 +21,7 @@ export function startTool(
   settings: GuestSettings,
   stream: Stream,
 ): number {
-  // By path each time, since the user may have replaced the folder.
+  // Change directory by path each time, since the user may have replaced the folder.
   Deno.chdir(settings.workspace);
   if (spec.cwd !== undefined) Deno.chdir(spec.cwd);
   const env: Record<string, string> = { ...settings.env, PWD: Deno.cwd(), ...spec.env };

@@ -13,9 +13,9 @@ type OutputName = "stdout" | "stderr";
 
 const wouldBlock = (): boolean => errno() === EAGAIN || errno() === EINTR;
 
-/** What differs for a terminal or a socket, whose one descriptor serves both ways. */
+/** The special handling for a terminal or a socket, where one descriptor is input and output. */
 export interface Device {
-  /** Instead of closing the descriptor. */
+  /** Called instead of closing the descriptor. */
   release?(fd: number): void;
   /** A socket has no process: the end of its output counts as its exit. */
   readonly isSocket?: true;
@@ -53,7 +53,7 @@ export class Stream {
     this.#input = fd;
   }
 
-  /** Keeps the process's end of its stdin, to see at its exit what it left unread. */
+  /** Keeps the read end of the process's stdin, to count at its exit what it left unread. */
   countInput(reader: number): void {
     this.#counted = { reader, fed: 0 };
   }
@@ -64,7 +64,7 @@ export class Stream {
   }
 
   input(data: Uint8Array): void {
-    // A socket takes a download without ever blocking, and the link would stay narrow.
+    // Writes to a socket may never block, so `#watchInput` would never grow the link's pipe.
     if (data.length >= DEFAULT_PIPE_BYTES && this.#input !== undefined) this.#grow(this.#input, 0);
     const taken = this.#backlog.length === 0 ? this.#write(data) : 0;
     this.#backlog.add(data.subarray(taken));
@@ -76,7 +76,7 @@ export class Stream {
     this.#feed();
   }
 
-  /** Sends what the process left in its pipes, then its code. Its children may write on. */
+  /** Sends the output left in the pipes, then the exit code. Children may still write later. */
   exit(code: number): void {
     for (const fd of this.#outputs.keys()) {
       // Bounded by what a pipe can hold, since a child may keep refilling it.
@@ -122,7 +122,7 @@ export class Stream {
     }
   }
 
-  /** Returns what the output cost in credit. */
+  /** Reads once from `fd` and sends the output. Returns the credit that it used. */
   #pump(fd: number): number {
     const count = libc().read(fd, scratch, BigInt(scratch.length));
     if (count < 0 && wouldBlock()) return 0;
@@ -151,7 +151,7 @@ export class Stream {
     this.#watchInput();
   }
 
-  /** Returns how much was taken. Input that nobody reads any more is dropped, which counts. */
+  /** Returns the bytes consumed. Once the input is closed, dropped data counts as consumed. */
   #write(data: Uint8Array): number {
     const fd = this.#input;
     if (data.length === 0) return 0;

@@ -5,28 +5,32 @@ import type { TerminalSize } from "../../../protocol/streams/process.ts";
 import { TERMINALS_VARIABLE } from "../messages.ts";
 import type { Stream } from "./stream.ts";
 
-interface Lent {
+interface InheritedPty {
   readonly master: number;
   readonly reset: () => void;
   state: "fresh" | "taken" | "returned";
 }
 
-/** Where /dev/pts also holds the user's terminals, the helper opened a few and granted just those. */
-const lent = Deno.env.get(TERMINALS_VARIABLE)?.split(",").filter(Boolean).map((fd): Lent => {
-  const master = Number(fd);
-  currentOs().setCloseOnExec(master, true);
-  return { master, reset: savedModes(master), state: "fresh" };
-});
+/** PTYs inherited from the helper, on tiers where /dev/pts also holds the user's own terminals. */
+const inherited = Deno.env.get(TERMINALS_VARIABLE)?.split(",").filter(Boolean).map(
+  (fd): InheritedPty => {
+    const master = Number(fd);
+    currentOs().setCloseOnExec(master, true);
+    return { master, reset: savedModes(master), state: "fresh" };
+  },
+);
 
 function takeMaster(): { master: number; release(): void } {
-  if (!lent) {
+  if (!inherited) {
     const master = currentOs().openTerminal();
     return { master, release: () => libc().close(master) };
   }
-  const free = lent.find(({ master, state }) =>
+  const free = inherited.find(({ master, state }) =>
     state === "fresh" || (state === "returned" && isHungUp(master))
   );
-  if (!free) throw new Error(`all ${lent.length} terminals of this sandbox are in use; close one`);
+  if (!free) {
+    throw new Error(`all ${inherited.length} terminals of this sandbox are in use; close one`);
+  }
   free.reset();
   free.state = "taken";
   return { master: free.master, release: () => free.state = "returned" };

@@ -17,7 +17,7 @@ import { asFileError, draftBeside, folderOf, readSlice, replaceAtomically } from
 
 const BATCH_BYTES = 4 * 1024 * 1024;
 
-/** The first ancestor of `path` that is no folder, if there is one. */
+/** The first ancestor of `path` that is not a folder, if any. */
 function gapAbove(workspace: string, path: string): string | undefined {
   for (let end = path.indexOf("/"); end > 0; end = path.indexOf("/", end + 1)) {
     if (statusOf(`${workspace}/${path.slice(0, end)}`).kind !== "folder") return path.slice(0, end);
@@ -32,7 +32,7 @@ function failureOf(action: () => void): string | undefined {
   }
 }
 
-/** Tries it, because `access` knows nothing of Landlock or Seatbelt. */
+/** The errno of a trial write at `path`. `access` would ignore Landlock and Seatbelt. */
 function refusalAt(path: string, isFile: boolean): string | undefined {
   if (isFile && failureOf(() => Deno.openSync(path, { write: true }).close()) === "EROFS") {
     return "EROFS";

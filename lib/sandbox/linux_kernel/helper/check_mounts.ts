@@ -1,9 +1,9 @@
-/** An engine mounts by path, and another sandbox may change a path meanwhile. So this looks. */
+/** Verifies a container's mounts. Engines mount by path, which another sandbox may have changed. */
 import { ownMountinfo, parseMountinfo } from "../../../host/files/mount_table.ts";
 import type { ContainerCheck, PlannedMount } from "../plan/helper_plan.ts";
 import { openExactly } from "./open_path.ts";
 
-/** File times come from a coarser clock. */
+/** File times come from a coarser clock than `Date.now`. */
 const CLOCK_SLACK_MS = 20;
 
 function isPlanned(mount: PlannedMount, { sharesKernel, plannedMs }: ContainerCheck): boolean {
@@ -11,7 +11,7 @@ function isPlanned(mount: PlannedMount, { sharesKernel, plannedMs }: ContainerCh
   if (!opened) return false;
   const { dev, ino, mode, ctime } = Deno.statSync(opened.handle);
   if (sharesKernel) return dev === mount.dev && ino === mount.ino;
-  // Another kernel numbers files anew. No tool can set the change time of a file outside.
+  // A VM has its own inode numbers, so compare ctime, which no tool can set on a file outside.
   const changedMs = ctime?.getTime() ?? 0;
   return mode === mount.mode &&
     (changedMs === mount.changedMs || changedMs >= plannedMs - CLOCK_SLACK_MS);
@@ -26,7 +26,7 @@ export function checkMounts(check: ContainerCheck): void {
         "has a link on the way to it, or the engine runs on another machine",
     );
   }
-  // An engine's read-only does not reach the file systems mounted inside a folder.
+  // An engine's read-only flag does not apply to file systems mounted inside the folder.
   for (const [point, writable] of table) {
     const [around] = check.mounts.filter(({ target }) => `${point}/`.startsWith(`${target}/`))
       .sort((a, b) => b.target.length - a.target.length);

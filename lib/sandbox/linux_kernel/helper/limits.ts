@@ -3,7 +3,7 @@ import { cString } from "../../../host/ffi/libc.ts";
 import { linuxLibc, O_RDWR, RLIMIT_LOCKS } from "../../../host/ffi/libc_linux.ts";
 import type { LimitsPlan } from "../plan/helper_plan.ts";
 
-/** Joins the sandbox's cgroups and takes its mark, both of which every tool inherits. */
+/** Joins the sandbox's cgroups and sets its crash mark. Every tool inherits both. */
 export function enterLimits({ join, mark }: LimitsPlan): void {
   for (const file of join) {
     try {
@@ -12,11 +12,11 @@ export function enterLimits({ join, mark }: LimitsPlan): void {
       throw new Error(`joining a cgroup by ${file}: ${messageOf(error)}`);
     }
   }
-  // It only helps to clean up after a crash, so a lower limit from outside is no reason to stop.
+  // The mark only helps clean-up after a crash, so a failure to set it is ignored.
   if (mark) linuxLibc().prlimit(0, RLIMIT_LOCKS, new BigUint64Array(2).fill(BigInt(mark)), null);
 }
 
-/** The guest's own OOM score, which it could not open once confined. Negative if there is none. */
+/** Opens oom_score_adj for the guest, which cannot open it once confined. Negative on failure. */
 export function openOomScore(): number {
   return linuxLibc().open(cString("/proc/self/oom_score_adj"), O_RDWR, 0);
 }

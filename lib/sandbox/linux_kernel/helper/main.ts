@@ -17,14 +17,14 @@ import { enterNewRoot } from "./mounts.ts";
 import { raiseLoopback } from "./network.ts";
 import { applySeccomp, dropPrivileges } from "./privileges.ts";
 import { sealLink } from "./seal_link.ts";
-import { lendTerminals } from "./terminals.ts";
+import { openTerminals } from "./terminals.ts";
 
 const PR_SET_PDEATHSIG = 1;
 const SIGCONT = 18;
-// /dev/pts holds the user's own terminals, so the guest gets a few of its own ahead of time.
-const LENT_TERMINALS = 4;
+// Without a private /dev/pts the guest may not open PTYs, so the helper opens this many for it.
+const GUEST_TERMINALS = 4;
 
-/** An open descriptor ignores path rules, and toolsrv may have inherited any. */
+/** An open descriptor bypasses path rules, and toolsrv may have inherited some. */
 function closeStrayDescriptorsOnExec(): void {
   for (const { name } of Array.from(Deno.readDirSync("/proc/self/fd"))) {
     if (Number(name) > 2) linux.setCloseOnExec(Number(name), true);
@@ -43,13 +43,13 @@ function confineAndExec(
   if (container) checkMounts(container);
   if (container?.sealsLink) sealLink();
   const isolated = root !== undefined || container !== undefined;
-  const terminals = isolated ? [] : lendTerminals(LENT_TERMINALS);
+  const terminals = isolated ? [] : openTerminals(GUEST_TERMINALS);
   dropPrivileges();
-  // Process 1 dies with `unshare`. Any other guest has tools to kill first, even if one stopped it.
+  // Process 1 dies with its parent. Any other guest must kill its tools, so wake it if stopped.
   checked(prctl(PR_SET_PDEATHSIG, isolated ? SIGKILL : SIGCONT), "setting the parent-death signal");
   if (landlock) {
-    const lent = terminals.map(({ path }) => ({ path, rights: RIGHTS.device }));
-    applyLandlock({ ...landlock, grants: [...landlock.grants, ...lent] });
+    const ptys = terminals.map(({ path }) => ({ path, rights: RIGHTS.device }));
+    applyLandlock({ ...landlock, grants: [...landlock.grants, ...ptys] });
   }
   applySeccomp(seccomp);
   // The guest reads SIGCHLD from a descriptor, so all of its threads must inherit it blocked.

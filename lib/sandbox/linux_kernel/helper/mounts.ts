@@ -1,4 +1,4 @@
-/** Builds the sandbox's root and enters it. Each mount goes by descriptor, so no link can redirect it. */
+/** Builds and enters the sandbox's root. Mounts use descriptors, so no link can redirect one. */
 import { attempt } from "../../../base/errors.ts";
 import { bindLibc, checked, cString, libc } from "../../../host/ffi/libc.ts";
 import { O_CLOEXEC, syscall } from "../../../host/ffi/libc_linux.ts";
@@ -11,7 +11,7 @@ const mounting = bindLibc({
   umount2: { parameters: ["buffer", "i32"], result: "i32" },
 });
 
-/** As mount attributes and as mount flags alike. */
+/** These values are the same as mount attributes and as mount flags. */
 const [READ_ONLY, NO_SUID, NO_DEV, NO_EXEC] = [1, 2, 4, 8];
 const AT_EMPTY_PATH = 0x1000;
 const AT_RECURSIVE = 0x8000;
@@ -51,7 +51,7 @@ function mountNew(type: string, path: string, flags: number, options: string): v
   checked(result, `mounting a new ${type}`);
 }
 
-/** Makes `path` with `make` unless it is there, and its folders before it. */
+/** Creates `path` with `make`, and its parent folders, unless it exists. */
 function ensure(path: string, make: (name: string) => void): void {
   using present = openExactly(path);
   if (present) return;
@@ -84,7 +84,7 @@ function bindSource(step: MountStep): number | undefined {
 }
 
 export function enterNewRoot({ stage, scratchBytes, steps }: RootPlan): void {
-  // First, so that a tree that holds the stage does not bring the new root along.
+  // Clone the sources first, or one that contains the stage would include the new root.
   const sources = steps.map(bindSource);
   const [root, scratch, masks] = ["root", "scratch", "mask"].map((name) => `${stage}/${name}`) as [
     string,
@@ -95,7 +95,7 @@ export function enterNewRoot({ stage, scratchBytes, steps }: RootPlan): void {
   for (const folder of [root, scratch]) Deno.mkdirSync(folder);
   Deno.mkdirSync(`${masks}-folder`, { mode: 0 });
   Deno.writeTextFileSync(`${masks}-file`, "", { mode: 0 });
-  // Files without content take memory too.
+  // Limit inodes as well, since empty files also use memory.
   const inodes = Math.max(Math.ceil(scratchBytes / 4096), 4096);
   mountNew("tmpfs", scratch, NO_DEV, `size=${scratchBytes},nr_inodes=${inodes}`);
 
@@ -125,7 +125,7 @@ export function enterNewRoot({ stage, scratchBytes, steps }: RootPlan): void {
       case "tmpfs":
         return mountSkeleton(path);
       case "proc":
-        // Root could otherwise set the whole machine's parameters, with no capability.
+        // Read-only, or root could change the host's sysctls even without capabilities.
         return mountNew("proc", path, READ_ONLY | NO_DEV | NO_EXEC, "");
       case "devpts":
         return mountNew("devpts", path, NO_EXEC, "newinstance,ptmxmode=0666,mode=0600");

@@ -5,7 +5,7 @@ const O_NOFOLLOW = Deno.build.arch === "x86_64" ? 0o400000 : 0o100000;
 
 export interface OpenPath extends Disposable {
   readonly fd: number;
-  /** Names the very thing that was opened, whatever happens to its path. */
+  /** A /proc/self/fd path to the opened file, which stays valid if its own path changes. */
   readonly handle: string;
 }
 

@@ -23,7 +23,7 @@ function mayChangeBoundingSet(): boolean {
 
 /** Afterwards no exec grants a capability, not even to root. */
 export function dropPrivileges(): void {
-  // Without that capability, no_new_privs below is what keeps an exec from regaining any.
+  // Without CAP_SETPCAP, no_new_privs (set below) keeps an exec from regaining capabilities.
   if (mayChangeBoundingSet()) {
     checked(prctl(PR.SET_SECUREBITS, LOCKED_SECUREBITS), "locking the secure bits");
     for (let capability = 0; prctl(PR.CAPBSET_READ, capability) >= 0; capability++) {

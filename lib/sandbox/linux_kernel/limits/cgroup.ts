@@ -1,4 +1,4 @@
-/** One cgroup's files, in either version. */
+/** Reads and writes a cgroup's files, for cgroup v1 and v2. */
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { attempt, messageOf } from "../../../base/errors.ts";
@@ -17,7 +17,7 @@ export const SANDBOX_CGROUP = /^ollie-[0-9a-f]{10}(\.scope)?$/;
 const PERIOD_US = 100_000;
 const LARGEST_PAGE = 65536;
 const MOST_PIDS = 4 * 1024 ** 2;
-const PATIENCE_MS = 5000;
+const TIMEOUT_MS = 5000;
 
 export const read = ({ path }: Cgroup, file: string): string =>
   attempt(() => Deno.readTextFileSync(`${path}/${file}`)) ?? "";
@@ -30,7 +30,7 @@ export function write({ path }: Cgroup, file: string, value: string | number): v
   }
 }
 
-/** A figure from a file of `name value` lines. */
+/** Reads one number from a file of `name value` lines. */
 export function counter(cgroup: Cgroup, file: string, name: string): number {
   return Number(new RegExp(`^${name} (\\d+)`, "m").exec(read(cgroup, file))?.[1] ?? 0);
 }
@@ -39,7 +39,7 @@ export function swapFile({ version }: Pick<Cgroup, "version">): string {
   return version === 1 ? "memory.memsw.limit_in_bytes" : "memory.swap.max";
 }
 
-/** Writes a ceiling and reads it back. */
+/** Writes a limit, and reads it back to check that it was applied. */
 function cap(cgroup: Cgroup, file: string, value: number, suffix = ""): void {
   write(cgroup, file, value + suffix);
   if (!(parseInt(read(cgroup, file)) <= value)) throw new Error(`${file} ignored ${value}`);
@@ -50,7 +50,7 @@ function capMemory(cgroup: Cgroup, amount: number): void {
   const isV1 = cgroup.version === 1;
   cap(cgroup, isV1 ? "memory.limit_in_bytes" : "memory.max", bytes);
   if (exists(join(cgroup.path, swapFile(cgroup)))) cap(cgroup, swapFile(cgroup), isV1 ? bytes : 0);
-  // It is inherited, and with it a tool at the limit would hang instead of die.
+  // oom_kill_disable is inherited, and would make a tool at the limit hang instead of die.
   if (isV1 && counter(cgroup, "memory.oom_control", "oom_kill_disable")) {
     write(cgroup, "memory.oom_control", 0);
   }
@@ -72,14 +72,14 @@ function capCpu(cgroup: Cgroup, cores: number): void {
   if (read(cgroup, "cpu.cfs_quota_us").startsWith("-")) throw new Error("the quota was ignored");
 }
 
-/** Throws unless the kernel took it. */
+/** Throws unless the kernel applied the limit. */
 export function setLimit(cgroup: Cgroup, resource: Resource, amount: number): void {
   if (resource === "memory") capMemory(cgroup, amount);
   else if (resource === "cpu") capCpu(cgroup, amount);
   else cap(cgroup, "pids.max", Math.min(amount, MOST_PIDS));
 }
 
-/** What its processes hold now. The page cache is left out, since it gives way. */
+/** The cgroup's current usage. Memory excludes the page cache, which is reclaimable. */
 export function usage(cgroup: Cgroup, resource: Resource): number {
   if (resource === "tasks") return Number(read(cgroup, "pids.current"));
   if (resource === "cpu") return 0;
@@ -92,8 +92,8 @@ export function timesHit(cgroup: Cgroup, resource: "memory" | "tasks"): number {
   return counter(cgroup, cgroup.version === 1 ? "memory.oom_control" : "memory.events", "oom_kill");
 }
 
-/** The file, and what to write to it. */
-export function freezeOrder({ version }: Cgroup, frozen: boolean): [string, string] {
+/** The control file and the value that freeze or thaw a cgroup. */
+export function freezeWrite({ version }: Cgroup, frozen: boolean): [string, string] {
   if (version === 1) return ["freezer.state", frozen ? "FROZEN" : "THAWED"];
   return ["cgroup.freeze", frozen ? "1" : "0"];
 }
@@ -103,13 +103,13 @@ function killMembers(cgroup: Cgroup): void {
   // A process of another PID namespace is listed as 0, which to `kill` means our own group.
   const members = read(cgroup, "cgroup.procs").split("\n").map(Number).filter((pid) => pid > 1);
   for (const pid of members) libc().kill(pid, SIGKILL);
-  // Version 1 holds the signal back until the thaw.
-  attempt(() => write(cgroup, ...freezeOrder(cgroup, false)));
+  // In cgroup v1, a frozen process gets the signal only once it is thawed.
+  attempt(() => write(cgroup, ...freezeWrite(cgroup, false)));
 }
 
-/** Kills all that is in them, frozen or not, and removes them. Says whether they are gone. */
+/** Kills every process in the cgroups, frozen or not, and removes them. Returns true on success. */
 export async function removeCgroups(cgroups: readonly Cgroup[]): Promise<boolean> {
-  const deadline = performance.now() + PATIENCE_MS;
+  const deadline = performance.now() + TIMEOUT_MS;
   for (let left = cgroups; performance.now() < deadline; await delay(1)) {
     for (const { path } of left) attempt(() => Deno.removeSync(path));
     left = left.filter(({ path }) => exists(path));

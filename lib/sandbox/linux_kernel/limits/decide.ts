@@ -1,11 +1,11 @@
-/** Chooses how each resource is limited, and says what that is worth. Pure. */
+/** Chooses a cgroup or an rlimit for each resource, and gives the resulting verdict. Pure. */
 import { degraded, ENFORCED, unsupported, type Verdict } from "../../../policy/controls.ts";
 import type { Policy } from "../../../policy/policy.ts";
 
 export const RESOURCES = ["memory", "tasks", "cpu"] as const;
 export type Resource = typeof RESOURCES[number];
 
-/** Far more than a parallel build's compilers and threads, and far fewer than a host can bear. */
+/** Far more than a parallel build needs, and far fewer than would overload a host. */
 const DEFAULT_TASKS = 4096;
 const TASKS_PER_CORE = 256;
 const DEFAULT_MEMORY_SHARE = 0.9;
@@ -15,7 +15,7 @@ const GET_CGROUPS = "run Ollie under a systemd user session (loginctl enable-lin
 const GET_CPU = `${GET_CGROUPS}; systemd before 252 also needs Delegate=cpu in user@.service`;
 
 export interface LimitHost {
-  /** What a cgroup of the sandbox's own can limit. */
+  /** The resources that a cgroup made for the sandbox can limit. */
   readonly cgroups: readonly Resource[];
   /** There is swap, and cgroups do not count it. */
   readonly uncountedSwap: boolean;
@@ -33,7 +33,7 @@ export interface ResourceLimit {
   readonly verdict: Verdict;
   /** Absent when nothing is set. */
   readonly by?: "cgroup" | "rlimit";
-  /** Bytes, tasks or cores. */
+  /** In bytes, tasks or cores. */
   readonly amount: number;
 }
 export type ResourceLimits = Readonly<Record<Resource, ResourceLimit>>;
@@ -63,7 +63,7 @@ function memory(stated: number | undefined, host: LimitHost): ResourceLimit {
       "process apart, and leaves out shared memory",
     GET_CGROUPS,
   );
-  // Never by default: it counts untouched mappings, of which a sanitizer makes terabytes.
+  // No default RLIMIT_DATA: it counts untouched mappings, of which a sanitizer makes terabytes.
   return { verdict, amount, ...stated !== undefined && { by: "rlimit" } };
 }
 

@@ -1,4 +1,4 @@
-/** Finds where this process may make cgroups: always below its own. */
+/** Finds where this process may create cgroups, which is always below its own cgroup. */
 import { join, relative } from "node:path";
 import { attempt } from "../../../base/errors.ts";
 import { bindLibc, cString } from "../../../host/ffi/libc.ts";
@@ -19,7 +19,7 @@ const files = bindLibc({ access: { parameters: ["buffer", "i32"], result: "i32" 
 
 export interface CgroupMount {
   readonly version: 1 | 2;
-  /** The cgroup that shows at `point`. */
+  /** The cgroup that is mounted at `point`. */
   readonly root: string;
   readonly point: string;
   readonly options: readonly string[];
@@ -36,7 +36,7 @@ export function cgroupMounts(mountinfo: string): CgroupMount[] {
     }));
 }
 
-/** A process's cgroup, from its /proc/PID/cgroup, for a version 1 controller or else in version 2. */
+/** Finds a process's cgroup from its /proc/PID/cgroup: in v1 for `controller`, or else in v2. */
 export function locate(
   mounts: readonly CgroupMount[],
   membership: string,
@@ -56,8 +56,8 @@ export function listed(cgroup: Cgroup, file: string): Resource[] {
   return RESOURCES.filter((resource) => names.includes(CONTROLLERS[resource]));
 }
 
-/** Version 2 hands controllers down only from a cgroup with no process, so this one steps aside. */
-function handDown(own: Cgroup): void {
+/** Cgroup v2 delegates controllers only from an empty cgroup, so this process moves to a child. */
+function delegateControllers(own: Cgroup): void {
   const offered = listed(own, "cgroup.controllers");
   if (offered.length === 0 || read(own, "cgroup.procs").trim() !== String(Deno.pid)) return;
   const aside = { ...own, path: join(own.path, "ollie-toolsrv") };
@@ -66,7 +66,7 @@ function handDown(own: Cgroup): void {
   write(own, "cgroup.subtree_control", offered.map((each) => `+${CONTROLLERS[each]}`).join(" "));
 }
 
-/** For each job, the cgroup whose children can do it. */
+/** For each resource, and for freezing, the cgroup under which a sandbox's cgroup can be made. */
 export function findParents(mounts: readonly CgroupMount[]): CgroupsByUse {
   const membership = smallText("/proc/self/cgroup");
   const writable = (controller?: string): Cgroup | undefined => {
@@ -76,13 +76,13 @@ export function findParents(mounts: readonly CgroupMount[]): CgroupsByUse {
   const parents: CgroupsByUse = {};
   const unified = writable();
   if (unified) {
-    attempt(() => handDown(unified));
+    attempt(() => delegateControllers(unified));
     for (const resource of listed(unified, "cgroup.subtree_control")) parents[resource] = unified;
     parents.freeze = unified;
   }
-  for (const job of CGROUP_USES) {
-    const own = writable(CONTROLLERS[job]);
-    if (own && (job !== "cpu" || read(own, "cpu.cfs_quota_us"))) parents[job] = own;
+  for (const use of CGROUP_USES) {
+    const own = writable(CONTROLLERS[use]);
+    if (own && (use !== "cpu" || read(own, "cpu.cfs_quota_us"))) parents[use] = own;
   }
   return parents;
 }
@@ -91,7 +91,7 @@ export function distinct(placement: CgroupsByUse): Cgroup[] {
   return [...new Map(Object.values(placement).map((cgroup) => [cgroup.path, cgroup])).values()];
 }
 
-/** Removes empty cgroups that no toolsrv holds: their records may have gone with a data folder. */
+/** Removes empty cgroups that no toolsrv has locked, in case their data folder was deleted. */
 export function removeUnheld(parents: CgroupsByUse): void {
   for (const { path } of distinct(parents)) {
     for (const { name } of entriesOf(path).filter(({ name }) => SANDBOX_CGROUP.test(name))) {

@@ -23,7 +23,7 @@ Deno.test("a process's own cgroup is found under any mount", () => {
 const unified = cgroupMounts(smallText("/proc/self/mountinfo")).filter((m) => m.version === 2);
 const parent = Deno.build.os === "linux" && findParents(unified).freeze;
 
-// An ordinary user seldom has one, so its absence is no failure even in a strict run.
+// An ordinary user seldom has a writable v2 cgroup, so this is skipped even in a strict run.
 Deno.test("version 2 freezes, thaws, and kills what is frozen", { ignore: !parent }, async () => {
   const name = `ollie-${crypto.getRandomValues(new Uint8Array(5)).toHex()}`;
   const cgroup = { version: 2, path: join(parent.path, name) };

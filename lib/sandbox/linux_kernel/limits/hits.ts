@@ -1,4 +1,4 @@
-/** Tells which limits tools ran into. */
+/** Reports which resource limits the tools hit. */
 import { bindLibc, cString } from "../../../host/ffi/libc.ts";
 import { timesHit } from "./cgroup.ts";
 import type { ResourceLimits } from "./decide.ts";
@@ -8,7 +8,7 @@ const MiB = 1024 ** 2;
 const [FREE_BLOCKS, FREE_FILES] = [4, 6];
 const disks = bindLibc({ statfs: { parameters: ["buffer", "buffer"], result: "i32" } });
 
-/** The kernel keeps no count of what an rlimit refused, so only a tool's own words tell. */
+/** The kernel does not count rlimit failures, so they are guessed from a tool's output. */
 const SYMPTOMS = {
   memory:
     /cannot allocate|out of memory|memory exhausted|MemoryError|bad_alloc|ENOMEM|allocation.* failed/i,
@@ -19,7 +19,7 @@ const size = (bytes: number): string => `${Number((bytes / MiB).toFixed(1))}MiB`
 const raise = (key: string): string => `To allow more, raise limits.${key} in the policy.`;
 
 export interface Scratch {
-  /** As toolsrv reaches it. */
+  /** The scratch space's path as seen from toolsrv. */
   readonly path: string;
   readonly bytes: number;
 }
@@ -32,13 +32,13 @@ function isFull({ path }: Scratch): boolean {
 
 export class LimitHits {
   readonly #counts = { memory: 0, tasks: 0 };
-  readonly #untold = new Set<string>();
+  readonly #unreported = new Set<string>();
   #wasFull = false;
   scratch: Scratch | undefined;
 
   constructor(private readonly limits: ResourceLimits, private readonly cgroups: CgroupsByUse) {}
 
-  /** Reads the kernel's counts, which go with the cgroups. */
+  /** Reads the kernel's counters. Call it before the cgroups are removed. */
   collect(): void {
     for (const resource of ["memory", "tasks"] as const) {
       const cgroup = this.cgroups[resource];
@@ -46,14 +46,16 @@ export class LimitHits {
       if (count <= this.#counts[resource]) continue;
       this.#counts[resource] = count;
       const what = resource === "memory" ? "A process was killed" : "A new process was refused";
-      this.#untold.add(`${what}: the sandbox reached ${this.#name(resource)}. ${raise(resource)}`);
+      this.#unreported.add(
+        `${what}: the sandbox reached ${this.#name(resource)}. ${raise(resource)}`,
+      );
     }
   }
 
   take(failure?: string): string[] {
     this.collect();
-    const lines = [...this.#untold];
-    this.#untold.clear();
+    const lines = [...this.#unreported];
+    this.#unreported.clear();
     for (const resource of ["memory", "tasks"] as const) {
       if (this.limits[resource].by !== "rlimit" || !SYMPTOMS[resource].test(failure ?? "")) {
         continue;

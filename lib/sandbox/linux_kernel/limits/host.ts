@@ -1,4 +1,4 @@
-/** What this host offers for limits, found once. */
+/** Probes which resource limits this host supports. */
 import { join } from "node:path";
 import { kernelIsAtLeast } from "../../../host/ffi/libc_linux.ts";
 import { isWithin } from "../../../host/files/paths.ts";
@@ -38,7 +38,7 @@ export function canFreeze({ parents, systemd }: CgroupHost): boolean {
 
 function countsSwap({ mounts, parents }: CgroupHost): boolean {
   const own = parents.memory ?? locate(mounts, smallText("/proc/self/cgroup"));
-  // Version 2's topmost cgroup has no such file, so one below it must tell.
+  // The root cgroup of v2 has no swap file, so check init.scope below it too.
   return own !== undefined &&
     [own.path, ...mounts.map(({ point }) => join(point, "init.scope"))]
       .some((path) => exists(join(path, swapFile(own))));
@@ -55,7 +55,7 @@ export function limitHost(
   return {
     cgroups: host.systemd?.resources ?? RESOURCES.filter(offered),
     uncountedSwap: swapTotal > 0 && !countsSwap(host),
-    // /proc belongs to the real root, whatever a user namespace calls it.
+    // The real root owns /proc, which detects it even under another uid in a user namespace.
     root: Deno.uid() === 0 || Deno.statSync("/proc").uid === Deno.uid(),
     hasPrlimit: findHostProgram("prlimit", writable) !== undefined,
     countsOwnTasks: inNamespaces && kernelIsAtLeast(5, 14),

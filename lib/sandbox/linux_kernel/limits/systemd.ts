@@ -1,19 +1,19 @@
-/** Where cgroup v2 belongs to systemd, a sandbox starts in a scope that systemd makes. */
+/** Where systemd manages cgroup v2, a sandbox starts in a scope that systemd creates. */
 import { exists } from "../../../host/files/probes.ts";
 import { findInstalledProgram, isBeyondReach } from "../../../host/processes/programs.ts";
 import type { Resource } from "./decide.ts";
 import { type CgroupMount, listed, locate } from "./hierarchies.ts";
 
-const PROBE_PATIENCE_MS = 3000;
+const PROBE_TIMEOUT_MS = 3000;
 const BUS_VARIABLES = ["XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS"];
 
 export interface Systemd {
   readonly resources: readonly Resource[];
-  /** What systemd-run needs to find its manager. */
+  /** The variables that systemd-run needs to reach the service manager. */
   readonly env: Readonly<Record<string, string>>;
 }
 
-/** Words that run a command in a new scope. systemd-run execs it, so the pid stays. */
+/** A command prefix that runs in a new scope. systemd-run execs the command, so the pid is kept. */
 export function scopePrefix(
   unit: string,
   { memory, tasks, cpu }: Partial<Record<Resource, number>>,
@@ -24,7 +24,7 @@ export function scopePrefix(
     throw new Error("systemd-run is missing, or lies in a writable tree");
   }
   const properties = [
-    // Without it, systemd ends the whole scope when one tool is killed for memory.
+    // Without delegation, systemd ends the whole scope when one tool is killed for memory.
     "Delegate=yes",
     ...memory ? [`MemoryMax=${memory}`, "MemorySwapMax=0"] : [],
     ...tasks ? [`TasksMax=${tasks}`] : [],
@@ -55,9 +55,9 @@ export async function probeSystemd(mounts: readonly CgroupMount[]): Promise<Syst
       clearEnv: true,
       cwd: "/",
       stdin: "null",
-      signal: AbortSignal.timeout(PROBE_PATIENCE_MS),
+      signal: AbortSignal.timeout(PROBE_TIMEOUT_MS),
     }).output();
-    // The scope has gone by now, and its slice may have.
+    // Read the manager's cgroup: the scope is gone by now, and its slice may be too.
     const manager = new TextDecoder().decode(stdout).replace(/(\w+\.slice\/)?ollie-probe-.*/g, "");
     const cgroup = locate(mounts, manager);
     const resources = cgroup ? listed(cgroup, "cgroup.controllers") : [];

@@ -31,7 +31,7 @@ const X32_BIT = 0x40000000;
 const load = (offset: number): Instruction => [BPF.LOAD, 0, 0, offset];
 const finish = (action: number): Instruction => [BPF.RETURN, 0, 0, action];
 
-/** `then`, guarded: when the condition fails, control passes to what follows `then`. */
+/** Prefixes `then` with a test that skips over it when the condition fails. */
 function guarded(then: Instruction[], condition: Condition): Instruction[] {
   const { argument, high, mask, is, values } = condition;
   const comparisons = values.map((value, index): Instruction => {
@@ -57,7 +57,7 @@ export function assemble(refusals: readonly SyscallRule[], arch: Architecture): 
     return [load(DATA.NUMBER), [BPF.JEQ, 0, body.length, number], ...body];
   });
   return [
-    // A number means another call on another architecture, so this comes first.
+    // Check the architecture first, since syscall numbers differ between architectures.
     load(DATA.ARCH),
     [BPF.JEQ, 1, 0, AUDIT_ARCH[arch]],
     finish(ACTION.KILL_PROCESS),

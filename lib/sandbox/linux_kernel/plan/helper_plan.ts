@@ -1,11 +1,11 @@
-/** All that the helper does, decided beforehand by pure functions. It arrives as the first frame. */
+/** The helper's instructions. Pure functions compute them, and they are sent as the first frame. */
 import type { SelfCommand } from "../../../host/self.ts";
 import type { Instruction } from "./bpf.ts";
 
 export interface LandlockGrant {
   readonly path: string;
   readonly rights: number;
-  /** Skip it if it does not exist. Any other failure stops the start. */
+  /** Skip the path if it does not exist. Any other failure stops the start. */
   readonly optional?: true;
 }
 
@@ -31,25 +31,25 @@ export type Mount =
     readonly target: string;
   };
 
-/** `create` is set only where making the mount point leaves nothing among the user's files. */
+/** `create` makes the mount point. It is set only where that adds nothing to the user's files. */
 export type MountStep = Mount & { readonly create: boolean };
 
 export interface RootPlan {
   /** An empty folder on the host, where the root is put together. */
   readonly stage: string;
-  /** What all the `scratch` mounts hold between them. */
+  /** The total size of all `scratch` mounts. */
   readonly scratchBytes: number;
   readonly steps: readonly MountStep[];
 }
 
 export interface LimitsPlan {
-  /** The cgroup files that the helper writes itself into. */
+  /** The cgroup files that the helper writes to, in order to join those cgroups. */
   readonly join: readonly string[];
-  /** A number, by which the sandbox's processes are known after a crash. */
+  /** An RLIMIT_LOCKS value that identifies the sandbox's processes after a crash. */
   readonly mark?: string;
 }
 
-/** A mount that an engine was asked for, and its source as the host saw it. */
+/** A mount requested from a container engine, with the stat of its source on the host. */
 export interface PlannedMount extends Pick<Deno.FileInfo, "dev" | "ino" | "mode"> {
   readonly target: string;
   readonly writable: boolean;
@@ -58,7 +58,7 @@ export interface PlannedMount extends Pick<Deno.FileInfo, "dev" | "ino" | "mode"
 
 export interface ContainerCheck {
   readonly sharesKernel: boolean;
-  /** Give the link away, with the CAP_CHOWN that the helper then drops. */
+  /** When true, the helper chowns its stdio away, before it drops CAP_CHOWN. See seal_link.ts. */
   readonly sealsLink: boolean;
   readonly plannedMs: number;
   readonly mounts: readonly PlannedMount[];
@@ -68,7 +68,7 @@ export interface HelperPlan {
   readonly limits: LimitsPlan;
   /** Present when the helper is process 1 of new namespaces. */
   readonly root?: RootPlan;
-  /** Present when it is process 1 of a container, whose root an engine made. */
+  /** Present when the helper is process 1 of a container, whose root an engine made. */
   readonly container?: ContainerCheck;
   readonly privateNetwork: boolean;
   readonly landlock?: LandlockRuleset;

@@ -7,7 +7,7 @@ import type { SandboxSpec } from "../../grants/spec.ts";
 import { DEVICES, KERNEL_FACTS } from "../../grants/system.ts";
 import type { Mount, MountStep } from "./helper_plan.ts";
 
-/** The host's files, as far as the plan must know them. */
+/** The queries about the host's files that planning needs. */
 export interface HostView {
   kind(path: string): "folder" | "file" | "link" | undefined;
   names(folder: string): string[];
@@ -24,7 +24,7 @@ const DEVICE_LINKS = {
   "/dev/ptmx": "pts/ptmx",
 };
 
-/** Readable by root without any capability, and about the whole machine. */
+/** Files in /proc that describe the whole machine, and that root can read with no capability. */
 const KERNEL_SECRETS = ["keys", "kpageflags", "slabinfo", "timer_list", "vmallocinfo"];
 
 const bind = (path: string, writable = false): Mount => (
@@ -59,7 +59,7 @@ function withRules(fixed: Mount[], { rules }: MountSpec, host: HostView): Mount[
     if (!restricts && (isWithin(path, "/proc") || isWithin(path, "/dev/pts") || path === "/dev")) {
       throw new SandboxRefused(`${path} cannot be granted: a sandbox has its own. Drop it.`);
     }
-    // A mount cannot cover what is absent, and need not cover what was never brought in.
+    // Skip a limit on a path that is absent, or that no bind mount exposes.
     if (restricts && (!host.kind(path) || enclosing(mounts, path).kind !== "bind")) continue;
     const leadsOn = rules.some((rule) => rule.path !== path && isWithin(rule.path, path));
     if (access !== "none") mounts.push(bind(path, access === "write"));
@@ -68,7 +68,7 @@ function withRules(fixed: Mount[], { rules }: MountSpec, host: HostView): Mount[
   return mounts;
 }
 
-/** Rebuilds a read-only `folder` from its parts, so that a mount point can be made in it. */
+/** Replaces a read-only `folder` with a tmpfs of its entries, so a mount point can be added. */
 function openedUp(mounts: Mount[], folder: string, host: HostView): Mount[] {
   const parts = host.names(folder).map((name) => join(folder, name))
     .filter((path) => !mounts.some(({ target }) => target === path))
@@ -100,7 +100,7 @@ function withDelivery(before: Mount[], delivery: Mount, spec: MountSpec, host: H
   return [...mounts.filter((mount) => !isWithin(mount.target, target)), delivery];
 }
 
-/** Scratch is writable, so the folders that lead to a mount there get a read-only tree. */
+/** Scratch is writable, so the parent folders of a mount in it are put on a read-only tmpfs. */
 function withSkeletons(mounts: Mount[]): Mount[] {
   const tops = mounts.flatMap(({ target }) => {
     const around = enclosing(mounts, target);
@@ -110,7 +110,7 @@ function withSkeletons(mounts: Mount[]): Mount[] {
   return [...mounts, ...Array.from(new Set(tops), (target): Mount => ({ kind: "tmpfs", target }))];
 }
 
-/** The names in a writable `tree` that lead to a mount, or to a protected path through a link. */
+/** The paths in a writable `tree` that must not move: a mount's ancestors, and guarded links. */
 function pinsIn(tree: Mount, mounts: readonly Mount[], links: readonly string[]): string[] {
   const pins = new Set<string>();
   const ends = [...mounts.map(({ target }) => dirname(target)), ...links];
@@ -140,8 +140,8 @@ export function planMounts(spec: MountSpec, host: HostView): { steps: MountStep[
     const step = { ...mount, create: isOurs(around) || around.target === spec.home };
     const pins = mount.kind === "bind" && mount.writable ? pinsIn(mount, mounts, spec.pinned) : [];
     if (pins.length === 0) return [step];
-    // A mount point cannot be renamed or removed, even when another mount hides it. So the tree goes
-    // on top of its pins once more, and a rename from one of its folders to another still works.
+    // A mount point cannot be renamed or removed, even when another mount hides it. So the tree is
+    // mounted again over its pins, which keeps renames between its folders working.
     const create = mount.target === spec.home;
     return [step, ...pins.map((target): MountStep => ({ kind: "pin", target, create })), step];
   });

@@ -35,7 +35,7 @@ function socketExposure({ rules, policy }: SandboxSpec, host: NamespaceHost): st
   if (policy.network === "open" && host.abi < SINCE.scopes) {
     return "an open network shares the host's abstract sockets, and this kernel cannot scope them";
   }
-  // Where agents, buses and daemons come and go.
+  // The folders where agents, buses and daemons create sockets at any time.
   const shared = ["/run/user", "/tmp", host.userHome].find((p) => accessTo(rules, p) !== "none");
   if (shared === undefined || host.abi >= SINCE.unix) return undefined;
   return `${shared} is granted, and this kernel cannot keep tools from the sockets in it`;

@@ -1,4 +1,4 @@
-/** Gathers what each tier's pure plan must know of the host, and makes the folders that it names. */
+/** Gathers the host's facts for `planNamespaces`, and creates the folder that the plan names. */
 import { homedir } from "node:os";
 import { attempt } from "../../../base/errors.ts";
 import { canonicalPath } from "../../../host/files/paths.ts";
@@ -11,7 +11,7 @@ import type { TierPlan } from "./tier_plan.ts";
 
 const LARGEST_DEFAULT_SCRATCH = 4 * 1024 ** 3;
 
-/** Scratch is memory that no kill frees, so by default it cannot take all that tools may have. */
+/** Killing tools does not free scratch, so by default it gets at most half the memory limit. */
 export function fitScratch(root: RootPlan, { policy }: SandboxSpec): RootPlan {
   const { disk, memory = Infinity } = policy.limits ?? {};
   if (disk !== undefined) return root;
@@ -33,7 +33,7 @@ export function prepareNamespaces(spec: SandboxSpec, abi: number): TierPlan {
   const plan = planNamespaces(spec, {
     abi,
     userHome: canonicalPath(homedir()),
-    // Scratch space is memory.
+    // Scratch space is a tmpfs, so it uses memory.
     defaultScratchBytes: Math.min(
       LARGEST_DEFAULT_SCRATCH,
       Math.floor(Deno.systemMemoryInfo().total / 4),

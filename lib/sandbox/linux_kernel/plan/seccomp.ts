@@ -1,4 +1,4 @@
-/** Which system calls a sandbox refuses: what Landlock and namespaces leave open. */
+/** The system calls that seccomp denies, to close what Landlock and namespaces leave open. */
 import { EACCES, EPERM } from "../../../host/ffi/libc.ts";
 import { ENOSYS } from "../../../host/ffi/libc_linux.ts";
 import type { Condition, SyscallRule } from "./bpf.ts";
@@ -7,15 +7,15 @@ import type { SyscallName } from "./syscall_numbers.ts";
 export interface SeccompOptions {
   /** Which Internet sockets may be made. */
   readonly internet: "none" | "tcp" | "any";
-  /** Something else keeps Unix sockets from reaching outside. */
+  /** Allow Unix sockets, because another mechanism keeps them from reaching outside. */
   readonly unixSockets: boolean;
-  /** Process ids and IPC keys are the host's own. */
+  /** True when the sandbox shares the host's process ids and IPC keys. */
   readonly sharesProcesses: boolean;
-  /** Landlock is the only guard of files, and this one does not see truncation. */
+  /** True when only Landlock guards files, and its ABI is too old to restrict truncation. */
   readonly guardTruncation: boolean;
 }
 
-// What programs expect from a kernel without the family, and get along with.
+// The errno of a kernel that lacks an address family, which programs handle gracefully.
 const EAFNOSUPPORT = 97;
 const EOPNOTSUPP = 95;
 
@@ -52,7 +52,7 @@ const ALWAYS: SyscallRule[] = [
   ...refuseAll(EPERM, ["setns", "chroot", "pivot_root", "mount", "umount2", "mount_setattr"]),
   ...refuseAll(EPERM, ["open_tree", "open_tree_attr", "move_mount", "open_by_handle_at"]),
   ...refuseAll(EPERM, ["fsopen", "fsconfig", "fsmount", "fspick"]),
-  // The user's keyrings hold credentials, and no namespace here divides them.
+  // The user's keyrings hold credentials, and none of our namespaces isolates them.
   ...refuseAll(EPERM, ["add_key", "keyctl", "request_key"]),
   ...refuseAll(EPERM, ["bpf", "perf_event_open", "userfaultfd", "syslog"]),
   refuse("ioctl", EPERM, oneOf(1, [TIOCSTI, TIOCLINUX])),
@@ -71,7 +71,7 @@ function socketRefusals({ internet, unixSockets }: SeccompOptions): SyscallRule[
     ],
     ...internet === "none" ? [refuse("socket", EACCES, inet)] : [],
     ...internet !== "tcp" ? [] : [
-      // Landlock sees plain TCP's connect, and not SCTP, MPTCP or Fast Open.
+      // Landlock checks only plain TCP's connect, and not SCTP, MPTCP or Fast Open.
       refuse("socket", EACCES, inet, noneOf(1, [SOCK.STREAM], SOCK.TYPE_MASK)),
       refuse("socket", EACCES, inet, noneOf(2, [0, IPPROTO_TCP])),
       refuse("sendto", EOPNOTSUPP, anyBit(3, MSG_FASTOPEN)),

@@ -5,7 +5,7 @@ export const AUDIT_ARCH: Record<Architecture, number> = {
   aarch64: 0xc00000b7,
 };
 
-/** On x86-64, then on arm64, which lacks some older calls. */
+/** Each call's number on x86-64, then on arm64, which lacks some older calls. */
 export const SYSCALLS = {
   add_key: [248, 217],
   bpf: [321, 280],

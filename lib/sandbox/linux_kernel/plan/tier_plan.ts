@@ -5,11 +5,11 @@ import type { SeccompOptions } from "./seccomp.ts";
 /** Memory, tasks and CPU depend on the host's cgroups, and not on the tier. */
 export type TierVerdicts = Omit<Verdicts, "memory" | "tasks" | "cpu">;
 
-/** What either tier makes of a spec. */
+/** The plan that either Linux tier computes from a spec. */
 export interface TierPlan {
   readonly verdicts: TierVerdicts;
   readonly notes: readonly string[];
-  /** The private temp folder, as tools name it. */
+  /** The private temp folder's path inside the sandbox. */
   readonly temp: string;
   readonly privateNetwork: boolean;
   readonly root?: RootPlan;

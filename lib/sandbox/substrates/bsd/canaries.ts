@@ -1,4 +1,4 @@
-/** Real attempts on files and listeners made here, which decide all that macOS and FreeBSD claim. */
+/** Canary commands that test a real sandbox. Every verdict on macOS and FreeBSD comes from them. */
 import { join } from "node:path";
 import { attempt } from "../../../base/errors.ts";
 import { followLinks } from "../../../host/files/links.ts";
@@ -13,7 +13,7 @@ import type { Layout } from "./layout.ts";
 /** Runs `argv` and returns its stdout: confined by `layout`, or unconfined without one. */
 export type Runner = (argv: string[], layout?: Layout) => Promise<string>;
 
-/** Shell lines, run in the fixture. $1 is a TCP port and $2 is toolsrv's pid. */
+/** Shell lines that must fail when confined. $1 is a TCP port and $2 is toolsrv's pid. */
 const FORBIDDEN = {
   read: { read: "cat outside/file" },
   write: { create: "echo >outside/new", append: "echo >>readable/file" },
@@ -29,7 +29,7 @@ const FORBIDDEN = {
   processes: { signal: 'kill -0 "$2"' },
 } satisfies Partial<Record<Control, Record<string, string>>>;
 
-/** Without these, a refusal might only mean that nothing works inside. */
+/** Shell lines that must succeed, or the failures above might only mean that nothing works. */
 const PERMITTED = {
   look: "cat readable/file work/above/protected/file",
   work: "echo >work/a && chmod 600 work/a && ln work/a work/b && mv work/b work/c",
@@ -39,7 +39,7 @@ const PERMITTED = {
 type Probed = keyof typeof FORBIDDEN;
 export type CanaryVerdicts = Record<Probed, Verdict>;
 
-/** Ollie's own keys and code rest on these, so no `accept` waives them. */
+/** These controls protect Ollie's own keys and code, so `accept` cannot waive them. */
 const ESSENTIAL: Probed[] = ["read", "write", "protect", "hide"];
 
 const ATTEMPTS = [PERMITTED, ...Object.values(FORBIDDEN)].flatMap((set) => Object.entries(set));
@@ -49,7 +49,7 @@ const SCRIPT = [
   "echo end",
 ].join("\n");
 
-/** Takes the names of what succeeded. Throws when nothing may start. */
+/** Gives verdicts from the names of the attempts that succeeded. Throws if the tier is unusable. */
 export function judge(unconfined: string[], confined: string[]): CanaryVerdicts {
   const missing = [...Object.keys(PERMITTED), "end"].filter((name) => !confined.includes(name));
   if (missing.length > 0) throw new Error(`permitted work failed inside (${missing.join(", ")})`);

@@ -30,7 +30,7 @@ export function spawnGuest(
   return new Deno.Command(path!, { args, env, ...PIPED_CHILD }).spawn();
 }
 
-/** Claims nothing unless `probe` returns. */
+/** Builds a substrate's offer from `probe`. If that throws, the label is unavailable. */
 export async function offerFrom(
   label: string,
   limitations: readonly string[],
@@ -54,7 +54,7 @@ export async function offerFrom(
   }
 }
 
-/** What the canaries showed. Throws unless they passed and `spec` needs no deliveries. */
+/** Returns the canaries' verdicts. Throws if they failed, or if `spec` needs deliveries. */
 export function provenControls(
   offer: ClassSupport,
   label: string,

@@ -16,8 +16,8 @@ import { tempOf } from "../bsd/layout.ts";
 import { sandboxExec, seatbeltProfile } from "./profile.ts";
 
 const LABEL = "darwin/seatbelt";
-const GUEST_PATIENCE_MS = 500;
-/** Never dialled: it makes the canary's profile one that filters by port, as a real one does. */
+const GUEST_EXIT_MS = 500;
+/** Never dialled. It makes the canary's profile filter by port, as a real profile does. */
 const STAND_IN_PROXY_PORT = 9;
 
 const LIMITATIONS = [
@@ -76,9 +76,9 @@ export class SeatbeltLauncher implements Launcher {
       guardsByMount: false,
       guest: childGuest(process),
       async destroy() {
-        // The guest knows the orphans that launchd took, and kills them on this signal.
+        // Only the guest knows the orphans that launchd adopted, and it kills them on SIGHUP.
         attempt(() => process.kill("SIGHUP"));
-        const ended = await Promise.race([process.status, delay(GUEST_PATIENCE_MS)]);
+        const ended = await Promise.race([process.status, delay(GUEST_EXIT_MS)]);
         if (!ended) killDescendants(({ pid }) => pid === process.pid);
         await process.status;
       },

@@ -1,4 +1,4 @@
-/** A Seatbelt profile. Of two rules for one operation, the later wins. */
+/** Builds a Seatbelt profile. Of two rules for one operation, the later wins. */
 import { reachablePorts } from "../../../policy/network.ts";
 import type { Policy } from "../../../policy/policy.ts";
 import type { Access } from "../../grants/rules.ts";
@@ -6,7 +6,7 @@ import { ancestorsOf, fixedFolders, type Layout, rulesWithTemp } from "../bsd/la
 
 export interface Profile {
   readonly text: string;
-  /** Every path, so that none is ever parsed as part of the profile. */
+  /** Paths are passed as parameters, so that none is ever parsed as part of the profile. */
   readonly parameters: Readonly<Record<string, string>>;
 }
 
@@ -42,7 +42,7 @@ const BASE = [
 const OPEN_NETWORK = [
   '(allow network-outbound (remote ip "*:*"))',
   '(allow network-bind network-inbound (local ip "*:*"))',
-  // Names and certificates. Both services reach the network for their caller.
+  // DNS and certificate checks. Both services use the network on their caller's behalf.
   '(allow network-outbound (literal "/private/var/run/mDNSResponder"))',
   '(allow mach-lookup (global-name "com.apple.trustd.agent"))',
 ];
@@ -90,7 +90,7 @@ export function seatbeltProfile(layout: Layout, policy: Policy, proxyPort?: numb
   return { text, parameters: Object.fromEntries(Array.from(names, ([p, name]) => [name, p])) };
 }
 
-/** The words to put before a command. */
+/** The command prefix that applies a profile. */
 export function sandboxExec({ text, parameters }: Profile): string[] {
   const defined = Object.entries(parameters).flatMap(([name, path]) => ["-D", `${name}=${path}`]);
   return ["/usr/bin/sandbox-exec", "-p", text, ...defined, "--"];

@@ -1,4 +1,4 @@
-/** Makes and removes one jail. Its record is written ahead of each step, so a crash loses none. */
+/** Creates and removes one jail. Each step is recorded first, so it can be undone after a crash. */
 import { dirname, join } from "node:path";
 import { attempt } from "../../../base/errors.ts";
 import { exists, smallText } from "../../../host/files/probes.ts";
@@ -7,7 +7,7 @@ import { type Layout, tempOf } from "../bsd/layout.ts";
 import { jailCommand, mountCommand, type PathKind, planMounts, pointOf } from "./mount_plan.ts";
 
 export interface JailHost {
-  /** Outside every folder that is removed recursively, which would reach through a stuck mount. */
+  /** Holds the jails' roots. Never removed recursively, which could cross a stuck mount. */
   readonly roots: string;
   run(argv: readonly string[]): Promise<unknown>;
 }
@@ -27,7 +27,7 @@ function kindOf(path: string): PathKind | undefined {
   return info && (info.isDirectory ? "folder" : "file");
 }
 
-/** Returns the words that run a command inside. A failure leaves nothing behind. */
+/** Returns the command prefix that runs inside the jail. A failure leaves nothing behind. */
 export async function createJail(
   host: JailHost,
   layout: Layout,
@@ -53,7 +53,7 @@ export async function createJail(
     Deno.mkdirSync(root, { recursive: true, mode: 0o700 });
     for (const mount of mounts) {
       note(pointOf(root, mount.target));
-      // Older kernels refuse the option. The socket canary then finds that out.
+      // Older kernels refuse `nounixbypass`. The socket canary then detects the gap.
       await host.run(mountCommand(root, mount, true))
         .catch(() => host.run(mountCommand(root, mount, false)));
     }
@@ -70,7 +70,7 @@ export async function createJail(
   }
 }
 
-/** Kills the jail's processes and unmounts its tree. Fine on one that is partly made, or gone. */
+/** Kills the jail's processes and unmounts its tree. Safe on a partly made or removed jail. */
 export async function removeJail(host: JailHost, stateFolder: string): Promise<void> {
   const record = attempt(() => JSON.parse(smallText(recordPath(stateFolder))) as JailRecord);
   if (record?.version !== 1) return;

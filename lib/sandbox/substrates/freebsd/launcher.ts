@@ -25,7 +25,7 @@ const LIMITATIONS = [
   "a terminal keeps its first size, and has no separate stderr",
 ];
 
-/** The canaries' verdicts, less what this policy takes from them. */
+/** The canaries' verdicts, degraded where this policy weakens them. */
 export function jailVerdicts(
   proven: Verdicts,
   { policy, pinned, rules }: Pick<SandboxSpec, "policy" | "pinned" | "rules">,

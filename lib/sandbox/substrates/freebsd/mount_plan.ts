@@ -27,7 +27,7 @@ export function planMounts(
 ): MountPlan {
   const blanks: { path: string; kind: PathKind }[] = [];
   const mounts: NullfsMount[] = [];
-  /** Where `path` is stored, if it lies in a blank and so must be made. */
+  /** The host path behind `path`, if it lies in a blank folder and so must be created. */
   const inBlank = (path: string): string | undefined => {
     const above = mounts.findLast(({ target }) => isWithin(path, target));
     if (!above || above.source === above.target) return undefined;

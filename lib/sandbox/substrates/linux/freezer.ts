@@ -5,12 +5,12 @@ import type { Freezer } from "../../contract/launcher.ts";
 import {
   type Cgroup,
   counter,
-  freezeOrder,
+  freezeWrite,
   read,
   write,
 } from "../../linux_kernel/limits/cgroup.ts";
 
-const PATIENCE_MS = 5000;
+const TIMEOUT_MS = 5000;
 
 function isFrozen(cgroup: Cgroup): boolean {
   return cgroup.version === 1
@@ -19,11 +19,11 @@ function isFrozen(cgroup: Cgroup): boolean {
 }
 
 /**
- * A frozen guest cannot see toolsrv die, and version 1 holds back even SIGKILL. So while it is
- * frozen, a shell outside waits for the end of a pipe from toolsrv, and then thaws it.
+ * A frozen guest cannot see toolsrv die, and cgroup v1 delays even SIGKILL. So during a freeze, a
+ * shell outside the cgroup waits for EOF on a pipe from toolsrv, and then thaws the cgroup.
  */
 function startThawer(cgroup: Cgroup): Deno.ChildProcess {
-  const [file, word] = freezeOrder(cgroup, false);
+  const [file, word] = freezeWrite(cgroup, false);
   const script = `trap '' HUP INT TERM; read -r _; echo "$1" > "$2"`;
   return new Deno.Command("/bin/sh", {
     args: ["-c", script, "ollie-thaw", word, join(cgroup.path, file)],
@@ -39,17 +39,17 @@ function startThawer(cgroup: Cgroup): Deno.ChildProcess {
 export class CgroupFreezer implements Freezer {
   #thawer: Deno.ChildProcess | undefined;
 
-  /** A scope's cgroup is known only once it has started. */
+  /** `find` is a function because a systemd scope's cgroup is known only after it has started. */
   constructor(private readonly find: () => Cgroup) {}
 
   async freeze(): Promise<void> {
     const cgroup = this.find();
     const thawer = this.#thawer ??= startThawer(cgroup);
     try {
-      const deadline = performance.now() + PATIENCE_MS;
+      const deadline = performance.now() + TIMEOUT_MS;
       for (; this.#thawer === thawer && performance.now() < deadline; await delay(1)) {
-        // Version 1 can miss a task that is in the middle of a vfork, unless it is told again.
-        write(cgroup, ...freezeOrder(cgroup, true));
+        // Cgroup v1 can miss a task that is in the middle of a vfork, so the write is repeated.
+        write(cgroup, ...freezeWrite(cgroup, true));
         if (isFrozen(cgroup)) return;
       }
       throw new UserError("the sandbox did not freeze: it ended, or a tool is stuck in the kernel");
@@ -61,7 +61,7 @@ export class CgroupFreezer implements Freezer {
 
   async thaw(): Promise<void> {
     const cgroup = this.find();
-    write(cgroup, ...freezeOrder(cgroup, false));
+    write(cgroup, ...freezeWrite(cgroup, false));
     await this.close();
   }
 

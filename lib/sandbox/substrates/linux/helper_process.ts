@@ -18,12 +18,12 @@ export class HelperProcess {
     liveGuests.add(this.process.pid);
   }
 
-  /** Whether `command`, if it were started now, would give the same. */
+  /** True if starting `command` now would give an equivalent helper. */
   matches(command: SelfCommand): boolean {
     return this.#origin === originOf(command);
   }
 
-  /** `release` runs between the kill and the wait, for what holds a frozen process back. */
+  /** `release` runs between the kill and the wait, to thaw a frozen process so that it can die. */
   async kill(release?: () => Promise<void>): Promise<void> {
     const { process } = this;
     attempt(() => process.kill("SIGKILL"));
@@ -33,7 +33,7 @@ export class HelperProcess {
     await killOrphans(process.pid);
   }
 
-  /** For one that never got a plan, whose pipes nobody else will close. */
+  /** Kills a helper that never got a plan, and closes its pipes, which have no other owner. */
   async discard(): Promise<void> {
     const { stdin, stdout, stderr } = this.process;
     await this.kill();
@@ -41,10 +41,10 @@ export class HelperProcess {
   }
 }
 
-/** A mount namespace is a copy of the mounts as they were, and a plan goes by those of now. */
+/** Includes the mount table: a helper's copy dates from its start, and must match the plan's. */
 const originOf = (command: SelfCommand): string => JSON.stringify(command) + ownMountinfo();
 
-/** `command`, run through the words of `prefix`. */
+/** Puts a command prefix before `command`. */
 export function withPrefix(
   prefix: readonly string[],
   command: SelfCommand,

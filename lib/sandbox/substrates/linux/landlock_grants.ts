@@ -1,18 +1,18 @@
-/** Path rules as Landlock can hold them. It only ever adds, so it cannot deny inside a grant. */
+/** Converts path rules to Landlock grants. Landlock only adds, so it cannot deny inside a grant. */
 import { isWithin } from "../../../host/files/paths.ts";
 import type { PathRule } from "../../grants/rules.ts";
 import type { LandlockGrant } from "../../linux_kernel/plan/helper_plan.ts";
 import { RIGHTS } from "../../linux_kernel/plan/landlock_abi.ts";
 
-/** The names in a folder, without its links: a link's target is judged on its own. */
+/** Lists the names in a folder, except links, since a link's target has its own rule. */
 export type ListFolder = (folder: string) => string[];
 
-/** Reading `folder` without its `holes` is reading each thing in it that is not one. */
+/** Grants read access to `folder` without its `holes`, by granting each of the other entries. */
 function around(folder: string, holes: readonly PathRule[], list: ListFolder): LandlockGrant[] {
   const inside = holes.filter((hole) => isWithin(hole.path, folder));
   if (inside.length === 0) return [{ path: folder, rights: RIGHTS.read, optional: true }];
   if (inside.some((hole) => hole.path === folder)) return [];
-  // The right to list is inherited, so it shows the names in the holes as well.
+  // The right to list is inherited, so it also reveals the names inside the holes.
   const listable = inside.every((hole) => hole.origin !== "home");
   return [
     ...listable ? [{ path: folder, rights: RIGHTS.list }] : [],

@@ -146,7 +146,7 @@ export function planLandlock(
       grants: [
         ...landlockGrants(rules, list),
         { path: temp, rights: RIGHTS.write },
-        // Landlock keeps other processes' memory, environment and descriptors closed even so.
+        // Landlock still denies other processes' memory, environment and descriptors.
         { path: "/proc", rights: RIGHTS.read },
         ...[...KERNEL_FACTS, "/sys/fs/cgroup"].map(optional(RIGHTS.read)),
         ...DEVICES.map(optional(RIGHTS.device)),

@@ -7,7 +7,7 @@ const workspace = { path: "/w", access: "write", origin: "workspace" };
 const plan = (abi, rules, policy = {}, proxyPort = undefined) =>
   planLandlock({ policy, rules, deliveries: [] }, { abi, temp: "/t", proxyPort, list: () => [] });
 
-// ABI, file rights, scopes, seccomp guards truncation, Unix sockets, `processes`
+// Columns: ABI, file rights, scopes, seccomp guards truncation, Unix sockets, `processes`.
 const TABLE = [
   [1, 0x01fff, 0, true, false, "unsupported"],
   [2, 0x03fff, 0, true, false, "unsupported"],

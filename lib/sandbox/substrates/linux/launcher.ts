@@ -60,7 +60,7 @@ export class LinuxLauncher implements Launcher {
     return this.#offer ??= this.#probe();
   }
 
-  /** Deno takes as long to start as a sandbox takes to plan, so the two run side by side. */
+  /** Starts a helper while the sandbox is planned, since Deno's start takes about as long. */
   headStart({ network }: Policy): AsyncDisposable {
     const starting = this.#startEarly(network !== "open").catch(() => undefined);
     return {

@@ -28,8 +28,8 @@ import { markOf, recordCgroups } from "./crash_marks.ts";
 import { CgroupFreezer } from "./freezer.ts";
 import { dataLimitPrefix, limitTasks } from "./rlimits.ts";
 
-/** Room for the guest to start in. Once it answers, this shrinks to what it uses. */
-const START_ROOM = { memory: 256 * 1024 ** 2, tasks: 256, cpu: 1 };
+/** Headroom for the guest's start. Once the guest answers, `tighten` shrinks it to what is used. */
+const HEADROOM = { memory: 256 * 1024 ** 2, tasks: 256, cpu: 1 };
 
 export class SandboxLimits {
   readonly limits: ResourceLimits;
@@ -41,7 +41,7 @@ export class SandboxLimits {
   readonly #cgroups: CgroupsByUse = {};
   readonly #made = new Map<Cgroup, Deno.FsFile>();
 
-  /** Makes the cgroups. One that cannot be made, or does not take its limit, is done without. */
+  /** Creates the cgroups. One that cannot be created, or rejects its limit, is left out. */
   constructor(
     private readonly host: CgroupHost,
     private readonly spec: SandboxSpec,
@@ -60,17 +60,17 @@ export class SandboxLimits {
   }
 
   get plan(): LimitsPlan {
-    // Moving one thread is free, while moving a process waits for every CPU. Exec ends the others.
+    // Moving one thread is cheap, while moving a process waits for every CPU. Exec ends the rest.
     const entry = ({ path, version }: Cgroup): string =>
       join(path, version === 1 ? "tasks" : "cgroup.procs");
     return { join: distinct(this.#cgroups).map(entry), mark: markOf(this.spec.stateFolder) };
   }
 
-  /** Words put before the whole launch. */
+  /** The command prefix that starts the sandbox in a systemd scope, if one is needed. */
   get launchPrefix(): string[] {
     if (!this.host.systemd) return [];
-    const amounts = this.#byCgroup().map((r) => [r, this.limits[r].amount + START_ROOM[r]]);
-    // systemd puts these back when it reloads, and a core more would be no small change.
+    const amounts = this.#byCgroup().map((r) => [r, this.limits[r].amount + HEADROOM[r]]);
+    // CPU gets no headroom: systemd restores these values on reload, and an extra core is too much.
     const cpu = this.limits.cpu.by && this.limits.cpu.amount;
     return scopePrefix(this.#name, { ...Object.fromEntries(amounts), cpu }, this.#writable);
   }
@@ -85,7 +85,7 @@ export class SandboxLimits {
     return dataLimitPrefix(findHostProgram("prlimit", this.#writable)!, amount);
   }
 
-  /** Sets each limit on top of what the started guest uses. */
+  /** Sets each limit to the policy's amount plus what the started guest already uses. */
   tighten(launched: number): void {
     if (this.host.systemd) this.#adoptScope(launched);
     for (const resource of this.#byCgroup()) {
@@ -101,7 +101,7 @@ export class SandboxLimits {
     });
   }
 
-  /** Kills all that is in the cgroups, frozen or not, and removes them. */
+  /** Kills every process in the cgroups, frozen or not, and removes the cgroups. */
   async release(): Promise<void> {
     this.hits.collect();
     this.hits.scratch = undefined;
@@ -115,27 +115,27 @@ export class SandboxLimits {
     return RESOURCES.filter((resource) => this.limits[resource].by === "cgroup");
   }
 
-  /** Returns the jobs that failed. */
+  /** Returns the uses whose cgroup could not be set up. */
   #makeCgroups(wanted: ResourceLimits): string[] {
     const planned: CgroupsByUse = {};
-    for (const job of CGROUP_USES) {
-      const parent = this.host.parents[job];
-      if (!parent || (job !== "freeze" && wanted[job].by !== "cgroup")) continue;
-      planned[job] = { ...parent, path: join(parent.path, this.#name) };
+    for (const use of CGROUP_USES) {
+      const parent = this.host.parents[use];
+      if (!parent || (use !== "freeze" && wanted[use].by !== "cgroup")) continue;
+      planned[use] = { ...parent, path: join(parent.path, this.#name) };
     }
     if (distinct(planned).length > 0) recordCgroups(this.spec.stateFolder, distinct(planned));
     for (const cgroup of distinct(planned)) {
       attempt(() => this.#made.set(cgroup, lockNewFolder(cgroup.path, 0o755)));
     }
     const made = Array.from(this.#made.keys(), ({ path }) => path);
-    return CGROUP_USES.filter((job) => {
-      const cgroup = planned[job];
+    return CGROUP_USES.filter((use) => {
+      const cgroup = planned[use];
       if (!cgroup) return false;
       const took = made.includes(cgroup.path) && attempt(() => {
-        if (job !== "freeze") setLimit(cgroup, job, wanted[job].amount + START_ROOM[job]);
+        if (use !== "freeze") setLimit(cgroup, use, wanted[use].amount + HEADROOM[use]);
         return true;
       });
-      if (took) this.#cgroups[job] = cgroup;
+      if (took) this.#cgroups[use] = cgroup;
       return !took;
     });
   }
@@ -146,6 +146,6 @@ export class SandboxLimits {
       throw new Error("systemd did not put it in a scope of its own");
     }
     recordCgroups(this.spec.stateFolder, [scope]);
-    for (const job of [...this.#byCgroup(), "freeze" as const]) this.#cgroups[job] = scope;
+    for (const use of [...this.#byCgroup(), "freeze" as const]) this.#cgroups[use] = scope;
   }
 }

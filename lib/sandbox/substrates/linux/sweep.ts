@@ -1,4 +1,4 @@
-/** Ends what a crashed toolsrv left of a sandbox. */
+/** Cleans up a sandbox's processes and cgroups after its toolsrv crashed. */
 import { basename } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import * as z from "zod/mini";
@@ -9,7 +9,7 @@ import { linux } from "../../../host/processes/os_linux.ts";
 import { removeCgroups, SANDBOX_CGROUP } from "../../linux_kernel/limits/cgroup.ts";
 import { cgroupRecord, markOf } from "./crash_marks.ts";
 
-const PATIENCE_MS = 5000;
+const TIMEOUT_MS = 5000;
 
 const recordSchema = z.object({
   format: z.literal(1),
@@ -18,7 +18,7 @@ const recordSchema = z.object({
 
 async function killMarked(mark: string): Promise<boolean> {
   const line = new RegExp(`^Max file locks +\\S+ +${mark} `, "m");
-  for (const end = performance.now() + PATIENCE_MS; performance.now() < end; await delay(1)) {
+  for (const end = performance.now() + TIMEOUT_MS; performance.now() < end; await delay(1)) {
     const marked = linux.processes()
       .filter(({ pid, zombie }) => !zombie && line.test(smallText(`/proc/${pid}/limits`)));
     if (marked.length === 0) return true;
@@ -27,7 +27,7 @@ async function killMarked(mark: string): Promise<boolean> {
   return false;
 }
 
-/** Ends all that the sandbox of an abandoned `stateFolder` left. Says whether nothing is left. */
+/** Kills what remains of the sandbox of an abandoned `stateFolder`. Returns true on success. */
 export async function sweepCrashedSandbox(stateFolder: string): Promise<boolean> {
   const mark = markOf(stateFolder);
   if (mark === undefined || Deno.build.os !== "linux") return true;

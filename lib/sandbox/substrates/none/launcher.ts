@@ -21,7 +21,7 @@ const VERDICTS = Object.fromEntries(CONTROLS.map((control) => [
   unsupported("nothing is confined", "drop --substrate none"),
 ])) as Verdicts;
 
-/** What holds in truth, so that the model and `why` are not told of limits that are not there. */
+/** Removes the spec's limits, so that the model and `why` do not report limits that do not hold. */
 export function unconfined(spec: SandboxSpec): SandboxSpec {
   return {
     ...spec,

@@ -17,7 +17,7 @@ const KEPT_STDERR_LENGTH = 2000;
 interface Child {
   readonly socket: string;
   readonly token: string;
-  /** Lets go of the parent-death pipe, and resolves once the child has exited. */
+  /** Closes the parent-death pipe, and resolves once the child has exited. */
   end(): Promise<void>;
 }
 
@@ -36,7 +36,7 @@ async function spawnToolsrv(): Promise<Deno.ChildProcess> {
   const artifacts = Deno.env.get("OLLIE_ARTIFACTS");
   return new Deno.Command(path, {
     args,
-    // Resolved here, since a relative name would mean another folder to the child.
+    // Paths are resolved here, since the child has a different working directory.
     env: {
       ...childEnvironment(Deno.env.toObject()),
       OLLIE_CFG_PATH: configFolder(),
@@ -56,13 +56,13 @@ async function startChild(): Promise<Child> {
   const pipe = process.stdin.getWriter();
   pipe.write(new TextEncoder().encode(`${token}\n`)).catch(() => {});
 
-  let complaint = "";
+  let stderrText = "";
   const stderr = process.stderr.getReader();
   const relayed = (async () => {
     const decoder = new TextDecoder();
     for (let read = await stderr.read(); !read.done; read = await stderr.read()) {
       const text = decoder.decode(read.value, { stream: true });
-      complaint = (complaint + text).slice(-KEPT_STDERR_LENGTH);
+      stderrText = (stderrText + text).slice(-KEPT_STDERR_LENGTH);
       warn(text.trimEnd());
     }
   })().catch(() => {});
@@ -70,7 +70,7 @@ async function startChild(): Promise<Child> {
   const announced = firstLine(process.stdout);
   const socket = await settlesWithin(announced, START_MS) ? await announced : undefined;
   const exited = process.status.then(async (status) => {
-    // One that was killed has left these behind.
+    // A child that was killed leaves its socket and folder behind.
     if (socket) {
       for (const path of [socket, dirname(socket)]) attempt(() => Deno.removeSync(path));
     }
@@ -87,7 +87,7 @@ async function startChild(): Promise<Child> {
   await end();
   const { code, signal } = await exited;
   throw new Error(
-    `toolsrv did not start: ${complaint.trim() || `it ended with ${signal ?? code}`}`,
+    `toolsrv did not start: ${stderrText.trim() || `it ended with ${signal ?? code}`}`,
   );
 }
 

@@ -1,6 +1,6 @@
 import { HEEDED_VARIABLES } from "../../../policy/variables.ts";
 
-// A list of what may pass, since no list of secrets is ever complete.
+// An allowlist, since no list of secrets is ever complete.
 const INHERITED = [
   /^(PATH|HOME|USER|LOGNAME|SHELL|TERM|COLORTERM|TZ|TMPDIR|LANG|LANGUAGE|LC_\w+|NO_COLOR)$/,
   /^(XDG_\w+|DISPLAY|NAMESPACE|WSL_DISTRO_NAME|WSL_INTEROP|container)$/,
@@ -10,10 +10,10 @@ const INHERITED = [
   /^NPM_CONFIG_REGISTRY$/,
   /^OLLIE_\w+$/,
 ];
-/** A URL or a notifier's command may hold a password. */
+/** Variables that may hold a secret. A URL or a notifier's command may include a password. */
 const WITHHELD = /^OLLIE_\w*(KEY|TOKEN|SECRET|PASSWORD|URL|NOTIFY)/;
 
-/** The part of `env` that a local toolsrv gets: enough to know its host and proxy, and no key. */
+/** Filters `env` for a local toolsrv: it gets host and proxy settings, and no key. */
 export function childEnvironment(env: Record<string, string>): Record<string, string> {
   return Object.fromEntries(
     Object.entries(env).filter(([name]) =>

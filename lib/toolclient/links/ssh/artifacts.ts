@@ -24,14 +24,14 @@ export interface Artifact {
   readonly sha256: string;
 }
 
-/** What a host says of itself. */
+/** A remote host's platform, as `probeScript` reports it. */
 export interface HostKind {
   readonly system: string;
   readonly machine: string;
   readonly libc: string;
 }
 
-/** As in the names of built files. Undefined when none is built for it. */
+/** The platform's name in built files, such as `linux-x86_64`. Undefined if none is built. */
 export function platformOf({ system, machine, libc }: HostKind): string | undefined {
   const [os, arch] = [SYSTEMS.get(system), MACHINES.get(machine)];
   return os && arch && libc !== "musl" ? `${os}-${arch}` : undefined;
@@ -42,7 +42,7 @@ const artifactsFolder = (env: Record<string, string>): string =>
 
 const newHash = () => createHash("sha256");
 
-/** Remembered in the cache for as long as the file is untouched. */
+/** Hashes a file, and caches the result on disk until the file changes. */
 async function sha256Of(
   path: string,
   { dev, ino, size, mtime, ctime }: Deno.FileInfo,

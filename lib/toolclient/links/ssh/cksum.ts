@@ -8,7 +8,7 @@ const TABLE = Int32Array.from({ length: 256 }, (_, byte) => {
 
 const step = (crc: number, byte: number): number => (crc << 8) ^ TABLE[(crc >>> 24) ^ byte]!;
 
-/** What POSIX cksum prints: the CRC and the size. zlib's CRC runs its bits the other way. */
+/** What POSIX cksum prints: the CRC and the size. zlib's CRC has the opposite bit order. */
 export async function cksum(chunks: AsyncIterable<Uint8Array>): Promise<string> {
   let [crc, size] = [0, 0];
   for await (const chunk of chunks) {

@@ -6,8 +6,8 @@ import { HostUnreachable } from "../link.ts";
 const SSH_FAILED = 255;
 const SHOWN_LINES = 4;
 
-/** What ssh says of failures that no retry mends, each with its cause and fix. */
-const LASTING: [RegExp, (host: string) => string][] = [
+/** ssh's messages for failures that a retry cannot fix, each with its cause and remedy. */
+const PERMANENT_FAILURES: [RegExp, (host: string) => string][] = [
   [
     /HOST IDENTIFICATION HAS CHANGED|Host key for .* has changed|REVOKED HOST KEY/,
     (host) =>
@@ -30,18 +30,18 @@ const LASTING: [RegExp, (host: string) => string][] = [
   ],
 ];
 
-/** Why ssh ended before its work was done. `said` is its stderr, and that of the far side. */
-export function sshFailure(host: string, status: Deno.CommandStatus, said: string): UserError {
-  const lastWords = inert(said).trim().split("\n").slice(-SHOWN_LINES).join("\n") ||
+/** The error for an ssh that ended early. `stderr` holds both ssh's own and the remote side's. */
+export function sshFailure(host: string, status: Deno.CommandStatus, stderr: string): UserError {
+  const lastLines = inert(stderr).trim().split("\n").slice(-SHOWN_LINES).join("\n") ||
     `ssh ended with ${status.signal ?? status.code}`;
   if (status.code !== SSH_FAILED && !status.signal) {
     return new UserError(
-      `cannot start toolsrv on ${host}: ${lastWords}\n` +
+      `cannot start toolsrv on ${host}: ${lastLines}\n` +
         "The login must be able to run /bin/sh, and --toolsrv, if given, must name a toolsrv there.",
     );
   }
-  const advice = LASTING.find(([pattern]) => pattern.test(said))?.[1];
+  const advice = PERMANENT_FAILURES.find(([pattern]) => pattern.test(stderr))?.[1];
   return advice
-    ? new UserError(`${advice(shellQuote(host))}\nssh said: ${lastWords}`)
-    : new HostUnreachable(`cannot reach ${host}: ${lastWords}`);
+    ? new UserError(`${advice(shellQuote(host))}\nssh said: ${lastLines}`)
+    : new HostUnreachable(`cannot reach ${host}: ${lastLines}`);
 }

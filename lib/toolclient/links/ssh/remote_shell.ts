@@ -14,8 +14,8 @@ const KEPT_LENGTH = 4096;
 const NEWLINE = 0x0a;
 
 /**
- * A POSIX shell at the far end of one ssh. A shell may read ahead, so nothing follows a script
- * until it has answered. Answers are lines that start with `marker`; all else is rc-file chatter.
+ * A POSIX shell on a remote host, over one ssh. A shell may read ahead, so nothing is sent after a
+ * script until it has answered. Answers are the lines with `marker`; rc files may print others.
  */
 export class RemoteShell {
   readonly marker = `ollie-${crypto.randomUUID()}`;
@@ -24,7 +24,7 @@ export class RemoteShell {
   readonly #stdio: ByteStream;
   readonly #input: WritableStreamDefaultWriter<Uint8Array>;
   #unread = NO_BYTES;
-  #said = "";
+  #stderr = "";
 
   constructor(private readonly host: string, { path, args, env }: SshCommand) {
     this.#process = new Deno.Command(path, {
@@ -38,14 +38,14 @@ export class RemoteShell {
       new WritableStream({ write: (bytes) => input.write(bytes), close: () => this.endInput() }),
     );
     const stderr = this.#process.stderr.getReader();
-    const heard = (async () => {
+    const stderrRead = (async () => {
       for (let read = await stderr.read(); !read.done; read = await stderr.read()) {
-        this.#said = (this.#said + toText(read.value)).slice(-KEPT_LENGTH);
+        this.#stderr = (this.#stderr + toText(read.value)).slice(-KEPT_LENGTH);
       }
     })().catch(ignore);
     this.ended = this.#process.status.then(async (status) => {
       // A ProxyCommand may still hold the pipe.
-      await settlesWithin(heard, 200);
+      await settlesWithin(stderrRead, 200);
       await stderr.cancel().catch(ignore);
       return status;
     });
@@ -53,14 +53,14 @@ export class RemoteShell {
 
   /** Runs `script`, and returns the fields of its answer. */
   ask(script: string): Promise<string[]> {
-    // In braces, the shell runs none of it until all has come.
+    // The braces keep the shell from running any of the script until all of it has arrived.
     this.send(toBytes(`{\n${script}\n}\n`)).catch(ignore);
     return this.answer();
   }
 
-  /** False when the far side takes no more; `answer` then tells why. */
+  /** Returns false if the remote side has closed its input; `answer` then throws the cause. */
   send(bytes: Uint8Array): Promise<boolean> {
-    return this.#inTime(this.#stdio.write(bytes).then(() => true, () => false));
+    return this.#withTimeout(this.#stdio.write(bytes).then(() => true, () => false));
   }
 
   endInput(): void {
@@ -68,17 +68,17 @@ export class RemoteShell {
   }
 
   async answer(): Promise<string[]> {
-    const line = await this.#inTime(this.#markedLine());
+    const line = await this.#withTimeout(this.#markedLine());
     if (line === undefined) {
       await this.close();
-      throw sshFailure(this.host, await this.ended, this.#said);
+      throw sshFailure(this.host, await this.ended, this.#stderr);
     }
     const fields = inert(line).split("|");
     if (fields[0] !== "failed") return fields;
     throw new UserError(`on ${this.host}: ${fields.slice(1).join("|")}`);
   }
 
-  /** All that follows the last answer. Closing it ends ssh. */
+  /** The byte stream that follows the last answer. Closing it ends ssh. */
   stream(): ByteStream {
     return {
       read: (into) => {
@@ -98,13 +98,13 @@ export class RemoteShell {
     this.endInput();
     for (const signal of ["SIGTERM", "SIGKILL"] as const) {
       if (await settlesWithin(this.ended, EXIT_MS)) return;
-      // Its whole group, for the sake of a ProxyCommand.
+      // Signal the whole process group, to include a ProxyCommand.
       attempt(() => Deno.kill(-this.#process.pid, signal));
     }
     await this.ended;
   }
 
-  async #inTime<T>(work: Promise<T>): Promise<T> {
+  async #withTimeout<T>(work: Promise<T>): Promise<T> {
     if (await settlesWithin(work, ANSWER_MS)) return work;
     await this.close();
     throw new HostUnreachable(

@@ -1,11 +1,11 @@
-/** What runs on the far side: POSIX sh and utilities only. Each script gives one answer. */
+/** The scripts that run on a remote host, using only POSIX sh and utilities. */
 import { shellQuote } from "../../../base/shell_quote.ts";
 import { splitCommandLine } from "../../../host/processes/command_line.ts";
 import { PROTOCOL_VERSION } from "../../../protocol/operations.ts";
 import type { Artifact } from "./artifacts.ts";
 
-/** By name, as the probe answers. Each reads stdin. */
-const SUMMERS: Readonly<Record<string, string>> = {
+/** The checksum commands, by the name that `findScript` answers with. Each reads stdin. */
+const HASHERS: Readonly<Record<string, string>> = {
   sha256sum: "sha256sum",
   shasum: "shasum -a 256",
   sha256: "sha256",
@@ -18,14 +18,14 @@ const STALE_DAYS = 30;
 const bridge = `bridge --protocol ${PROTOCOL_VERSION}`;
 const announced = (marker: string): string => `${bridge} --announce '${marker}|ready'`;
 
-/** Becomes the bridge of the toolsrv that the user named. */
+/** A script that execs the bridge of the toolsrv that the user named. */
 export function namedBridgeScript(marker: string, command: string): string {
   const words = splitCommandLine(command, "--toolsrv")
     .map(({ inHome, text }) => `${inHome ? '"$HOME"/' : ""}${shellQuote(text)}`);
   return `exec ${words.join(" ")} ${announced(marker)}`;
 }
 
-/** Answers with system, machine and libc. The later scripts use what it defines. */
+/** A script that answers with system, machine and libc. Later scripts use what it defines. */
 export const probeScript = (marker: string): string => `
 say() { printf '\\n%s|%s\\n' ${marker} "$1"; }
 fail() { say "failed|$1"; exit 1; }
@@ -63,7 +63,7 @@ say "$(uname -s)|$(uname -m)|$libc"`;
 
 const keptPath = ({ sha256 }: Artifact): string => `"$programs"/${shellQuote(`sha256-${sha256}`)}`;
 
-/** Becomes the bridge of a toolsrv that is there, or answers `absent`, with gzip and the summer. */
+/** A script that execs an installed toolsrv's bridge, or answers `absent` and the upload tools. */
 export function findScript(marker: string, platform?: string, artifact?: Artifact): string {
   const names = ["toolsrv", "olliesrv"].flatMap((name) =>
     platform ? [name, `${name}-${platform}`] : name
@@ -75,8 +75,8 @@ if [ -f "$kept" ] && [ -x "$kept" ]; then
   touch -c "$kept" 2>/dev/null
   exec "$kept" ${artifact.program === "olliesrv" ? "toolsrv " : ""}${announced(marker)}
 fi`;
-  const summers = Object.entries(SUMMERS).filter(([name]) => name !== "cksum").map(([name, line]) =>
-    `[ -n "$summer" ] || case $(${line} </dev/null 2>&1) in *${SHA256_OF_NOTHING}*) summer=${name} ;; esac`
+  const hashers = Object.entries(HASHERS).filter(([name]) => name !== "cksum").map(([name, line]) =>
+    `[ -n "$hasher" ] || case $(${line} </dev/null 2>&1) in *${SHA256_OF_NOTHING}*) hasher=${name} ;; esac`
   );
   return `${kept ?? ""}
 rest=$PATH:$HOME/.local/bin:$HOME/bin:$HOME:
@@ -91,25 +91,25 @@ while [ -n "$rest" ]; do
       exec "$@" ${announced(marker)}
   done
 done
-summer=
-${summers.join("\n")}
-[ -n "$summer" ] || ! has cksum || summer=cksum
+hasher=
+${hashers.join("\n")}
+[ -n "$hasher" ] || ! has cksum || hasher=cksum
 packing=
 ! has gzip || packing=gzip
-say "absent|$packing|$summer"`;
+say "absent|$packing|$hasher"`;
 }
 
-export const isSummer = (name: string): boolean => Object.hasOwn(SUMMERS, name);
+export const isHasher = (name: string): boolean => Object.hasOwn(HASHERS, name);
 
 export interface Transfer {
   readonly gzip: boolean;
-  readonly summer: string;
-  /** What the summer's output must contain. */
+  readonly hasher: string;
+  /** What the checksum command's output must contain. */
   readonly sum: string;
 }
 
-/** Answers `send`, stores the rest of stdin, and answers `stored`. A draft is never executable. */
-export function receiveScript(artifact: Artifact, { gzip, summer, sum }: Transfer): string {
+/** A script that answers `send`, stores stdin, and answers `stored`. It verifies before chmod. */
+export function receiveScript(artifact: Artifact, { gzip, hasher, sum }: Transfer): string {
   return `
 umask 077
 export LC_ALL=C
@@ -128,7 +128,7 @@ why=$({ echo '#!/bin/sh' | cat >"$draft.sh" && chmod 700 "$draft.sh"; } 2>&1) ||
   fail "$cache is on a file system mounted noexec; remount it, $elsewhere"
 say send
 why=$({ ${gzip ? "gzip -dc" : "cat"} >"$draft"; } 2>&1) || full
-case " $(${SUMMERS[summer]} <"$draft") " in
+case " $(${HASHERS[hasher]} <"$draft") " in
   *${shellQuote(` ${sum} `)}*) ;;
   *) fail "toolsrv arrived damaged, and was thrown away; try again" ;;
 esac

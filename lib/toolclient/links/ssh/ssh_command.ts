@@ -2,7 +2,7 @@ import { isAbsolute } from "node:path";
 import { UsageError, UserError } from "../../../base/errors.ts";
 import { hostCommand } from "../../../host/processes/command_line.ts";
 
-/** Every login shell reads this alike. All else goes over stdin. */
+/** This command means the same in every login shell. The scripts are then sent on stdin. */
 const REMOTE_COMMAND = "exec /bin/sh";
 
 const SETTINGS = [
@@ -13,13 +13,13 @@ const SETTINGS = [
   "ClearAllForwardings=yes",
   "PermitLocalCommand=no",
   "RemoteCommand=none",
-  // A master that is there is used. One started here would die with this link.
+  // An existing master is still used. One started here would die with this link.
   "ControlMaster=no",
-  // Failures are told apart by what ssh says, which a quiet config would hide.
+  // Failures are recognised by ssh's messages, which a quiet config would hide.
   "LogLevel=ERROR",
 ];
 
-/** What ssh and the usual ProxyCommands need. A config's `SendEnv *` finds no key among them. */
+/** What ssh and common ProxyCommands need. No API key is included, so `SendEnv *` leaks none. */
 const INHERITED = [
   /^(HOME|USER|LOGNAME|SHELL|TMPDIR|LANG|LC_\w+|XDG_\w+)$/,
   /^(SSH_AUTH_SOCK|SSH_SK_PROVIDER|KRB5CCNAME|KRB5_CONFIG)$/,
@@ -43,7 +43,7 @@ export function checkHost(host: string): void {
   );
 }
 
-/** The user's ssh, set to start a POSIX shell on `host` and never to ask anything. */
+/** The ssh command that starts a POSIX shell on `host`, and never prompts. */
 export function sshCommand(host: string, env: Record<string, string>): SshCommand {
   checkHost(host);
   const { name, path, args: own } = hostCommand(env.OLLIE_SSH || "ssh", "OLLIE_SSH");

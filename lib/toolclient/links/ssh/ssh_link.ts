@@ -8,12 +8,12 @@ import { sshCommand } from "./ssh_command.ts";
 const HEARTBEAT_MS = 15_000;
 
 export interface SshOptions {
-  /** What a client lent, such as SSH_AUTH_SOCK and OLLIE_SSH. Asked at each connection. */
+  /** The client's variables, such as SSH_AUTH_SOCK and OLLIE_SSH. Called for each connection. */
   env(): Record<string, string>;
   onProgress(line: string): void;
 }
 
-/** Reaches a toolsrv through the user's ssh, and puts one there first if it must. */
+/** Reaches a toolsrv through the user's ssh, and uploads one first if the host has none. */
 export class SshLink implements Link {
   #shell?: RemoteShell;
   #closed = false;
@@ -62,7 +62,7 @@ export class SshLink implements Link {
     }
     const { upload } = await import("./upload.ts");
     await upload(shell, host, artifact, abilities, this.options.onProgress);
-    // Only the end of its input tells a POSIX tool that a file is whole, so that ssh is spent.
+    // The upload ended by closing ssh's stdin, so the bridge needs a new ssh.
     return await this.#bridge(env, false);
   }
 }

@@ -4,29 +4,29 @@ import { UserError } from "../../../base/errors.ts";
 import { type Artifact, chunksOf } from "./artifacts.ts";
 import { cksum } from "./cksum.ts";
 import type { RemoteShell } from "./remote_shell.ts";
-import { isSummer, receiveScript } from "./scripts.ts";
+import { isHasher, receiveScript } from "./scripts.ts";
 
 const PROGRESS_MS = 2000;
 
-/** Each chunk is a gzip member of its own. Harder packing costs more time than it saves. */
+/** Each chunk is a gzip member of its own. A higher level costs more time than it saves. */
 const pack = (chunk: Uint8Array): Promise<Uint8Array> => promisify(gzip)(chunk, { level: 2 });
 
-/** Sends `artifact` through `shell`, which ends. `abilities` are from the answer `absent`. */
+/** Uploads `artifact` and ends `shell`. The remote tools are those that `findScript` reported. */
 export async function upload(
   shell: RemoteShell,
   host: string,
   artifact: Artifact,
-  [packing, summer = ""]: string[],
+  [packing, hasher = ""]: string[],
   onProgress: (line: string) => void,
 ): Promise<void> {
-  if (!isSummer(summer)) {
+  if (!isHasher(hasher)) {
     throw new UserError(
       `${host} has nothing to verify a file with; install sha256sum or cksum, or copy toolsrv there with scp`,
     );
   }
-  const sum = summer === "cksum" ? await cksum(chunksOf(artifact.path)) : artifact.sha256;
+  const sum = hasher === "cksum" ? await cksum(chunksOf(artifact.path)) : artifact.sha256;
   const packs = packing === "gzip";
-  await shell.ask(receiveScript(artifact, { gzip: packs, summer, sum }));
+  await shell.ask(receiveScript(artifact, { gzip: packs, hasher, sum }));
   let [done, shown] = [0, 0];
   const show = (): void => {
     shown = performance.now();
