@@ -1,4 +1,4 @@
-/** One sandbox's container, once the engine has been told to run it. */
+/** Freezes, limits and removes one sandbox's container, after the engine's `run` has started. */
 import { setTimeout as delay } from "node:timers/promises";
 import { libc, WNOHANG } from "../../../host/ffi/libc.ts";
 import { smallText } from "../../../host/files/probes.ts";
@@ -15,7 +15,7 @@ import { LimitHits } from "../../linux_kernel/limits/hits.ts";
 import type { Engine } from "./engine.ts";
 import { containerName, SANDBOX_LABEL } from "./run_arguments.ts";
 
-const MONITOR_PATIENCE_MS = 5000;
+const MONITOR_TIMEOUT_MS = 5000;
 const [REMOVAL_ROUNDS, ROUND_MS] = [20, 250];
 
 /** Kills and removes the sandbox's container, paused or not. Throws if it is still there. */
@@ -24,7 +24,7 @@ export async function removeContainer(engine: Engine, ref: string): Promise<void
   const remove = (): Promise<string> =>
     engine.ask("rm", "--force", "--volumes", ...atOnce, containerName(ref));
   await remove().catch(async () => {
-    // It may have removed itself meanwhile.
+    // The container runs with --rm, so the engine may have removed it already.
     if (!await engine.ask("ps", "--all", "--quiet", `--filter=label=${SANDBOX_LABEL}=${ref}`)) {
       return;
     }
@@ -33,11 +33,11 @@ export async function removeContainer(engine: Engine, ref: string): Promise<void
   });
 }
 
-/** Podman's monitor outlasts the container by its own clean-up, and may be toolsrv's to reap. */
+/** Waits for conmon, which cleans up after the container, and reaps it if it is toolsrv's child. */
 export async function monitorEnded(pidFile: string): Promise<void> {
   const pid = Number(smallText(pidFile));
   if (!(pid > 1)) return;
-  const deadline = performance.now() + MONITOR_PATIENCE_MS;
+  const deadline = performance.now() + MONITOR_TIMEOUT_MS;
   while (smallText(`/proc/${pid}/cmdline`).includes(pidFile) && performance.now() < deadline) {
     await delay(5);
   }
@@ -64,7 +64,7 @@ export class Container implements Freezer {
     await this.engine.ask("unpause", containerName(this.ref));
   }
 
-  /** Until its `run` has `ended`, the engine may still be making the container. */
+  /** Repeats until `run` has `ended`, since the engine may still be creating the container. */
   async remove(ended: Promise<unknown>): Promise<void> {
     let running = true;
     ended.then(() => running = false);
@@ -75,7 +75,7 @@ export class Container implements Freezer {
     }
   }
 
-  /** The host's id of its first process, and the engine's id of the container. */
+  /** The host pid of the container's first process, and the engine's id for the container. */
   async identify(): Promise<{ pid: number; id: string }> {
     const format = "--format={{.State.Pid}} {{.Id}}";
     const answer = await this.engine.ask("container", "inspect", format, containerName(this.ref));
@@ -83,7 +83,7 @@ export class Container implements Freezer {
     return { pid: Number(pid), id };
   }
 
-  /** Sets each limit on top of what the started guest uses. */
+  /** Lowers each cgroup limit to the policy's amount plus what the started guest uses. */
   trim(resources: readonly Resource[], { pid, id }: { pid: number; id: string }): void {
     const mounts = cgroupMounts(smallText("/proc/self/mountinfo"));
     const membership = smallText(`/proc/${pid}/cgroup`);

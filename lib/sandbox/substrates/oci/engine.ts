@@ -7,8 +7,8 @@ import { findInstalledProgram } from "../../../host/processes/programs.ts";
 import { SandboxRefused } from "../../../policy/controls.ts";
 
 const VARIABLE = "OLLIE_OCI_ENGINE";
-const PATIENCE_MS = 30_000;
-/** What an engine needs to find its config, its storage and its daemon. No key is among them. */
+const TIMEOUT_MS = 30_000;
+/** The variables by which an engine finds its config, storage and daemon. None holds an API key. */
 const INHERITED = /^(HOME|USER|LOGNAME|DBUS_SESSION_BUS_ADDRESS|(XDG|CONTAINERS|DOCKER)_\w+)$/;
 export const SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
@@ -28,7 +28,7 @@ export class Engine {
       env: { ...Object.fromEntries(inherited), PATH: SYSTEM_PATH },
       clearEnv: true,
       cwd: "/",
-      // No signal from the user's terminal reaches it.
+      // Keeps Ctrl-C and other signals of the user's terminal from the engine.
       detached: true,
       stdout: "piped",
       stderr: "piped",
@@ -36,23 +36,23 @@ export class Engine {
     });
   }
 
-  /** The output of a command that must succeed. */
+  /** Runs an engine command and returns its output. Throws if it fails or times out. */
   async ask(...args: string[]): Promise<string> {
     const child = this.command(args, { stdin: "null" }).spawn();
-    const timer = setTimeout(() => child.kill("SIGKILL"), PATIENCE_MS);
+    const timer = setTimeout(() => child.kill("SIGKILL"), TIMEOUT_MS);
     const { success, stdout, stderr } = await child.output().finally(() => clearTimeout(timer));
     if (success) return new TextDecoder().decode(stdout).trim();
     const said = new TextDecoder().decode(stderr).trim().split("\n").at(-1) || "it gave no answer";
     throw new Error(`${this.kind} ${args[0]} failed: ${inert(said)}`);
   }
 
-  /** How a user would type it. */
+  /** The engine's command as a user would type it, for messages. */
   get line(): string[] {
     return [this.path, ...this.words];
   }
 }
 
-/** The operator's engine, else Podman, else Docker. */
+/** The engine that OLLIE_OCI_ENGINE names, else Podman, else Docker. */
 export function findEngine(): Engine {
   const stated = Deno.env.get(VARIABLE) || readEnvFile()[VARIABLE];
   if (stated === "off") throw new SandboxRefused(`${VARIABLE} is off; unset it to use containers`);

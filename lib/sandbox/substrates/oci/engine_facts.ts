@@ -1,4 +1,4 @@
-/** What an engine says of itself and of an image. */
+/** Asks the engine about itself and about an image, and parses its answers. */
 import * as z from "zod";
 import { messageOf } from "../../../base/errors.ts";
 import { shellQuote } from "../../../base/shell_quote.ts";
@@ -10,15 +10,18 @@ import type { Runtime } from "./runtimes.ts";
 
 export interface EngineFacts {
   readonly kind: EngineKind;
-  /** How the user's files stay theirs: by their own id, by Podman's keep-id, or as a mapped root. */
+  /**
+   * How files that tools create come to belong to the user. Tools run with the user's uid ("own"),
+   * with that uid mapped by Podman ("keep-id"), or as a root that maps to the user ("mapped-root").
+   */
   readonly identity: "own" | "keep-id" | "mapped-root";
-  /** What its cgroups can limit. */
+  /** The resources that the engine can limit with cgroups. */
   readonly resources: readonly Resource[];
   readonly pauses: boolean;
-  /** A container's cgroups can lie below toolsrv's, and so within its limits. */
+  /** True when a container's cgroups can be children of toolsrv's, whose limits then apply too. */
   readonly nestsCgroups: boolean;
   readonly defaultRuntime: string;
-  /** Docker runs only those that its daemon knows. */
+  /** Docker only: the runtimes that its daemon knows. It can run no other. */
   readonly registered?: readonly string[];
 }
 
@@ -81,7 +84,7 @@ function dockerFacts(info: z.infer<typeof DockerInfo>): EngineFacts {
 
 export async function askFacts(engine: Engine): Promise<EngineFacts> {
   const info: unknown = JSON.parse(await engine.ask("info", "--format", "{{json .}}"));
-  // By its answer, since `docker` may be Podman's stand-in.
+  // The answer's shape tells the engines apart, since a program named `docker` may be Podman.
   const podman = PodmanInfo.safeParse(info);
   if (podman.success) return podmanFacts(podman.data);
   const docker = DockerInfo.safeParse(info);
@@ -89,7 +92,7 @@ export async function askFacts(engine: Engine): Promise<EngineFacts> {
   throw new SandboxRefused(`${engine.path} answers as neither Podman 4 nor Docker; upgrade it`);
 }
 
-/** What `--runtime` takes for it, if it is installed. */
+/** The value of `--runtime` for a runtime, or undefined when that is not installed. */
 export function locateRuntime(
   { names }: Runtime,
   { registered }: EngineFacts,
@@ -110,7 +113,7 @@ const ImageInfo = z.tuple([z.object({
   Config: z.object({ Env: z.array(z.string()).nullish() }).nullish(),
 })]);
 
-/** It never pulls: a download is the user's to start. */
+/** Looks up a local image. A missing one is refused and never pulled: the user starts downloads. */
 export async function findImage(engine: Engine, name: string): Promise<ContainerImage> {
   if (!/^\w[\w.:/@+-]*$/.test(name)) {
     throw new SandboxRefused(

@@ -42,7 +42,7 @@ import { runArguments } from "./run_arguments.ts";
 import { type Runtime, RUNTIMES } from "./runtimes.ts";
 
 const MOST_ULIMIT = 1024 ** 2;
-/** How runtimes and the loader tell that the helper's interpreter or libraries are missing. */
+/** Matches what runtimes and the dynamic loader print when the image lacks a usable glibc. */
 const NO_GLIBC =
   /(exec|failed to load)\b.*no such file|error (while )?loading shared librar|Error relocating|GLIBC_[\d.]+' not found/i;
 
@@ -73,7 +73,7 @@ function ownUlimits(): Record<string, number> {
       Number(RegExp(`^Max ${row} +\\S+ +(\\d+)`, "m").exec(text)?.[1] ?? Infinity),
       MOST_ULIMIT,
     );
-  // Podman lowers its own limit to this.
+  // Podman lowers its own nproc limit to pid_max, so a container's cannot be higher.
   const mostPids = Number(smallText("/proc/sys/kernel/pid_max")) || Infinity;
   return { nofile: hard("open files"), nproc: Math.min(hard("processes"), mostPids) };
 }
@@ -93,7 +93,7 @@ export class OciLauncher implements Launcher {
 
   constructor(private readonly deps: SandboxDeps) {}
 
-  /** A failure is not kept, so that what the user then installs is found. */
+  /** Finds the engine once. A failure is not cached, so an engine installed later is found. */
   #engine(): Promise<[Engine, EngineFacts]> {
     return this.#reached ??= Promise.try(async (): Promise<[Engine, EngineFacts]> => {
       const engine = findEngine();
@@ -152,7 +152,8 @@ export class OciLauncher implements Launcher {
     if (!program) throw new SandboxRefused(`${label}: ${missing(runtime, facts)}`);
 
     const sharesKernel = runtime.kernel === "host";
-    // A kernel of its own reaches none of the host's sockets, which is what that ABI stands for.
+    // Under a separate kernel no host socket is reachable, so plan as for the Landlock ABI that
+    // blocks Unix sockets.
     const tier = prepareNamespaces(
       spec,
       sharesKernel ? this.deps.host.landlockAbi ?? 0 : SINCE.unix,
@@ -233,7 +234,7 @@ export class OciLauncher implements Launcher {
       async destroy() {
         container.hits.collect();
         container.hits.scratch = undefined;
-        // If this fails, the guest still ends with its input, and the engine then removes it.
+        // If removal fails, the guest still exits when its stdin closes, and --rm then applies.
         await container.remove(process.status).catch(() => {});
         attempt(() => process.kill("SIGKILL"));
         await process.status;

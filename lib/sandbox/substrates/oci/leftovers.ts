@@ -1,6 +1,6 @@
 /**
  * When a container's monitor is killed, Podman 4.3 removes the container without telling its runtime.
- * Its cgroups then stay, and so does its first process if that was still waiting to start.
+ * The container's cgroups then stay, and so does its first process if it had not yet started.
  */
 import { join } from "node:path";
 import { smallText } from "../../../host/files/probes.ts";
@@ -9,15 +9,15 @@ import { Engine } from "./engine.ts";
 const runtimeFile = (stateFolder: string): string => join(stateFolder, "runtime");
 export const idFileIn = (stateFolder: string): string => join(stateFolder, "container");
 
-/** Call it before the container is made. */
+/** Notes the runtime's path for `clearLeftovers`. Call it before the container is created. */
 export function recordRuntime(stateFolder: string, program: string): void {
   Deno.writeTextFileSync(runtimeFile(stateFolder), program);
 }
 
-/** Has the runtime delete the container too. Most often it knows of none by then. */
+/** Asks the runtime itself to delete the container. Usually it is already gone, which is fine. */
 export async function clearLeftovers(stateFolder: string): Promise<void> {
   const [program, id] = [runtimeFile(stateFolder), idFileIn(stateFolder)].map(smallText);
   if (!program || !id) return;
-  // As the engine would run it, since its variables say where the runtime keeps its state.
+  // The runtime gets the engine's environment, which says where the runtime keeps its state.
   await new Engine(program, []).ask("delete", "--force", id.trim()).catch(() => {});
 }

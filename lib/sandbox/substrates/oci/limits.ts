@@ -1,4 +1,4 @@
-/** What an engine's limits are worth under each runtime, and what to ask it for. Pure. */
+/** Decides each limit's verdict under each runtime, and the amounts to ask the engine for. Pure. */
 import { degraded, ENFORCED, unsupported, type Verdict } from "../../../policy/controls.ts";
 import type { Policy } from "../../../policy/policy.ts";
 import {
@@ -13,7 +13,7 @@ import type { EngineFacts } from "./engine_facts.ts";
 import type { ContainerPlan } from "./run_arguments.ts";
 import { type Runtime, switchTo } from "./runtimes.ts";
 
-/** For the guest, and for a runtime's own kernel. */
+/** Added to each limit at the start, for the guest and for a runtime's own kernel. */
 const ROOM = { memory: 256 * 1024 ** 2, tasks: 64 };
 
 const useRunc = (runtime: Runtime): string => switchTo("oci/runc or linux/namespaces", runtime);

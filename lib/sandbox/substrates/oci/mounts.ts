@@ -14,7 +14,7 @@ import { type Runtime, switchTo } from "./runtimes.ts";
 
 const IMAGE_SYSTEM = ["/", "/bin", "/etc", "/lib", "/lib64", "/sbin", "/usr", "/usr/lib"];
 
-/** The spec without the host's system and toolchains, whose place the image takes. */
+/** The spec without its grants of the host's system folders and toolchains: the image has those. */
 export function withoutHostSystem(spec: SandboxSpec, guestCode: readonly string[]): SandboxSpec {
   const read = (origin: Origin) => (path: string): PathRule => (
     { path: followLinks(path).real, access: "read", origin }
@@ -23,7 +23,7 @@ export function withoutHostSystem(spec: SandboxSpec, guestCode: readonly string[
     ...spec.rules.filter((rule) =>
       !rule.restricts && !["system", "toolchain"].includes(rule.origin)
     ),
-    // These were merged away wherever the system's grants covered them.
+    // Added again, because merging dropped any of these that lay inside a system grant.
     ...(spec.policy.read ?? []).map((path) => policyPath(path, spec.workspace)).map(read("policy")),
     ...guestCode.map(read("sandbox")),
   ];
@@ -37,7 +37,7 @@ export function withoutHostSystem(spec: SandboxSpec, guestCode: readonly string[
   return { ...spec, rules: mergeRules(grants, spec.limits) };
 }
 
-/** An engine mounts on what a link leads to, so a tool can replace the link itself. */
+/** Degrades `hide` or `protect` for a guarded link: an engine mounts on its target, not on it. */
 export function looseLinks(
   { pinned, rules, policy, workspace }: SandboxSpec,
   runtime: Runtime,
@@ -55,12 +55,13 @@ export function looseLinks(
 
 const isFolder = (path: string): boolean => Deno.statSync(path).isDirectory;
 
-function isEngines(step: MountStep): boolean {
+/** True for the mounts that the engine makes by itself: /dev, /proc and their contents. */
+function isMadeByEngine(step: MountStep): boolean {
   if (step.kind === "bind") return [...DEVICES, ...KERNEL_FACTS].includes(step.target);
   return step.target === "/dev" || isWithin(step.target, "/proc") || step.kind === "devpts";
 }
 
-/** Left to the engine, it would follow a link that a tool made in the private home. */
+/** Creates a mount point. The engine would follow a link that a tool left in the private home. */
 function makeMountPoint(path: string, folder: boolean): void {
   const [link] = followLinks(path).links;
   if (link) throw new SandboxRefused(`${path} cannot be placed: ${link} is a link. Remove it.`);
@@ -68,7 +69,7 @@ function makeMountPoint(path: string, folder: boolean): void {
   if (!folder && !exists(path)) Deno.writeTextFileSync(path, "", { createNew: true });
 }
 
-/** Makes masks, and the read-only trees that lead to other mounts, in `stage`. */
+/** Lists the bind mounts. Creates in `stage` the empty files and folders that some bind from. */
 export function stageBinds(steps: readonly MountStep[], stage: string, home: string): Bind[] {
   const binds = new Map<string, Bind>();
   const ours = (path: string): boolean => isWithin(path, stage) || isWithin(path, home);
@@ -77,7 +78,7 @@ export function stageBinds(steps: readonly MountStep[], stage: string, home: str
       .sort((a, b) => b.target.length - a.target.length);
     return around && join(around.source, relative(around.target, target));
   };
-  steps.filter((step) => !isEngines(step)).forEach((step, index) => {
+  steps.filter((step) => !isMadeByEngine(step)).forEach((step, index) => {
     const { target } = step;
     if (binds.has(target) || step.kind === "scratch") return;
     const place = onHost(target);
@@ -102,14 +103,14 @@ export function stageBinds(steps: readonly MountStep[], stage: string, home: str
   return [...binds.values()];
 }
 
-/** What the helper must find at a bind's target. */
+/** The identity of a bind's source, which the helper checks at the target inside the container. */
 export function identify({ source, target, writable }: Bind): PlannedMount {
   const { dev, ino, mode, ctime } = Deno.lstatSync(source);
   if (Deno.realPathSync(source) !== source) throw new Error(`${source} changed during set-up`);
   return { target, writable, dev, ino, mode, changedMs: ctime?.getTime() ?? 0 };
 }
 
-/** Each temp folder is a file system of its own here, so they divide the limit. */
+/** Divides the disk limit among the temp folders, since each is a separate tmpfs in a container. */
 export function divideScratch(
   steps: readonly MountStep[],
   temp: string,

@@ -1,4 +1,4 @@
-/** What containers offer, from what the engine has said. Pure. */
+/** Builds the `ClassSupport` of the oci substrate from the engine's facts. Pure. */
 import { CLASSES, type Verdicts } from "../../../policy/controls.ts";
 import type { ClassSupport } from "../../../protocol/reports.ts";
 import { NO_SUPPORT } from "../../contract/class_support.ts";

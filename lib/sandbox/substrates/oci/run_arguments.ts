@@ -22,10 +22,10 @@ export interface ContainerPlan {
   readonly user: string;
   readonly privateNetwork: boolean;
   readonly binds: readonly Bind[];
-  /** The bytes that each temp folder holds. */
+  /** The size in bytes of each temp folder, by path. */
   readonly scratch: Readonly<Record<string, number>>;
   readonly limits: Readonly<Partial<Record<Resource, number>>>;
-  /** An engine's own may exceed what this host lets it set. */
+  /** Always given, because an engine's default ulimits may exceed what this host allows. */
   readonly ulimits: Readonly<Record<string, number>>;
   /** Where Podman writes the process id of the container's monitor. */
   readonly monitorFile: string;
@@ -55,7 +55,7 @@ function bindOption({ source, target, writable }: Bind): string {
 function limitOptions({ memory, tasks, cpu }: ContainerPlan["limits"]): string[] {
   return [
     ...memory ? [`--memory=${memory}`, `--memory-swap=${memory}`] : [],
-    // Podman has a limit of its own, at which gVisor would crash.
+    // -1 lifts Podman's default task limit, at which gVisor would crash.
     `--pids-limit=${tasks ?? -1}`,
     ...cpu ? [`--cpus=${cpu}`] : [],
   ];
@@ -81,7 +81,7 @@ function podmanOptions({ identity, nestsCgroups }: Dialect): string[] {
     "--read-only-tmpfs=false",
     "--systemd=false",
     "--pid=private",
-    // The link is binary, and no bytes in it may detach.
+    // Stdin carries the guest's binary protocol, so no byte sequence may mean "detach".
     "--detach-keys=",
     "--security-opt=mask=/proc/kpageflags:/proc/slabinfo:/proc/vmallocinfo",
     ...identity === "keep-id" ? ["--userns=keep-id"] : [],
@@ -121,10 +121,10 @@ export function runArguments(engine: Dialect, plan: ContainerPlan): string[] {
     ...lowPorts ? ["--sysctl=net.ipv4.ip_unprivileged_port_start=0"] : [],
     "--ipc=private",
     "--cap-drop=all",
-    // For the helper alone, which seals the link with it.
+    // The helper needs CHOWN for `sealLink`, and drops it before the guest starts.
     ...kernel === "gvisor" ? ["--cap-add=CHOWN"] : [],
     "--security-opt=no-new-privileges",
-    // The alternative is to relabel the user's files.
+    // With SELinux labels on, the user's files would have to be relabelled to be mounted.
     "--security-opt=label=disable",
     "--read-only",
     `--user=${user}`,

@@ -3,9 +3,9 @@ import type { ConfinementClass } from "../../../policy/controls.ts";
 export interface Runtime {
   readonly label: string;
   readonly class: ConfinementClass;
-  /** Whose kernel the tools call. */
+  /** The kernel that serves the tools' system calls. "machine" is a virtual machine's. */
   readonly kernel: "host" | "gvisor" | "machine";
-  /** Its programs, which are also its usual names in Docker. */
+  /** The names of the runtime's program, which are also its usual names in Docker. */
   readonly names: readonly string[];
   readonly install: string;
 }
@@ -36,7 +36,7 @@ export const RUNTIMES: readonly Runtime[] = [
   },
 ];
 
-/** Advice to leave `runtime` for a label of class CC1, which a policy of a higher class refuses. */
+/** A remedy that names `labels`, of class CC1. From a higher class, it also says to lower that. */
 export function switchTo(labels: string, runtime: Runtime): string {
   return runtime.class === "CC1" ? `use ${labels}` : `lower the class to CC1 and use ${labels}`;
 }
