@@ -84,7 +84,7 @@ export const policySchema = z.strictObject({
   files: z.record(path, z.string("expected the file's content, as text")),
   image: z.string().regex(
     /^\w[\w.:/@-]*$/,
-    "expected an image name, as docker.io/library/debian:12",
+    "expected an image name, as registry.example.org/debian:12",
   ),
   record: z.boolean("expected true or false"),
   accept: list(z.enum(CONTROLS)),

@@ -13,7 +13,7 @@ const PNG =
 
 /** Connects as the manual's JSON says to. */
 async function connect(world, workspace, { flags = [], env } = {}) {
-  const page = Deno.readTextFileSync(join(CHECKOUT, "docs/other_agents.md"));
+  const page = Deno.readTextFileSync(join(CHECKOUT, "docs/guide/integrations.md"));
   const settings = JSON.parse(/```json\n(.*?)```/s.exec(page)[1]).mcpServers.ollie;
   const [command, ...args] = [
     ...world.command(settings.command),

@@ -10,7 +10,7 @@ export default defineCommand({
     "Switch off the agent's own shell and file tools, which this does not confine.",
   flags: SANDBOX_FLAGS,
   examples: [
-    "toolsrv mcp --allow registry.npmjs.org",
+    "toolsrv mcp --allow registry.example.org",
     "toolsrv mcp --host me@box --cwd /src/app",
   ],
   async run(flags, operands) {

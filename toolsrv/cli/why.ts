@@ -17,7 +17,7 @@ export default defineCommand({
   examples: [
     "toolsrv why read ~/.ssh/config",
     "toolsrv why --policy ./ci.yaml write .git/config",
-    "toolsrv why --allow '*.npmjs.org' connect registry.npmjs.org",
+    "toolsrv why --allow '*.example.org' connect registry.example.org",
   ],
   async run(flags, [verb, target, extra]) {
     const action = ACTIONS.find((each) => each === verb);

@@ -13,7 +13,7 @@ export default defineCommand({
   flags: { ...SESSION_FLAGS, ...CLIENT_FLAGS },
   examples: [
     "olliesrv acp",
-    "olliesrv acp --allow registry.npmjs.org",
+    "olliesrv acp --allow registry.example.org",
     "olliesrv acp --host me@box --cwd /src/app",
   ],
   async run(flags, operands) {

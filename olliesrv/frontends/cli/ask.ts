@@ -113,7 +113,7 @@ export default defineCommand({
     "olliesrv ask 'fix the failing test'",
     "git diff | olliesrv ask --name review 'review this' -",
     "olliesrv ask --session review 'now fix the first finding'",
-    "olliesrv ask --session review --allow registry.npmjs.org 'install it now'",
+    "olliesrv ask --session review --allow registry.example.org 'install it now'",
     "olliesrv ask '!npm test'",
     "olliesrv ask --host me@box --cwd /src/app 'fix the build'",
   ],

@@ -117,7 +117,7 @@ const ImageInfo = z.tuple([z.object({
 export async function findImage(engine: Engine, name: string): Promise<ContainerImage> {
   if (!/^\w[\w.:/@+-]*$/.test(name)) {
     throw new SandboxRefused(
-      `${JSON.stringify(name)} is not an image's name; write one as docker.io/library/debian:12`,
+      `${JSON.stringify(name)} is not an image's name; write one as registry.example.org/debian:12`,
     );
   }
   const text = await engine.ask("image", "inspect", name).catch((error) => {
