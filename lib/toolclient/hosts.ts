@@ -1,16 +1,15 @@
 import { warn } from "../cli/output.ts";
 import type { Host } from "../policy/policy.ts";
 import { ownValues } from "../policy/variables.ts";
-import { type LinkedHost, linkedToolHost } from "./linked_host.ts";
 import { ChildLink } from "./links/child/child_link.ts";
 import { checkHost } from "./links/ssh/ssh_command.ts";
 import { SshLink, type SshOptions } from "./links/ssh/ssh_link.ts";
 import { withLocalPorts } from "./ports.ts";
 import type { ReconnectOptions } from "./reconnector.ts";
-import type { ToolHost } from "./tool_host.ts";
+import { linkedToolHost, type ToolHost } from "./tool_host.ts";
 
 /** A toolsrv on this machine, started at the first call as a child, and again if it dies. */
-export function localToolHost(): LinkedHost {
+export function localToolHost(): ToolHost {
   const host = linkedToolHost(new ChildLink());
   return {
     ...host,
@@ -26,7 +25,7 @@ export function localToolHost(): LinkedHost {
 export type HostOptions = SshOptions & Omit<ReconnectOptions, "host">;
 
 /** The toolsrv of `host`, reached at the first call. A malformed host is refused at once. */
-export function openToolHost(host: Host, options: HostOptions): LinkedHost {
+export function openToolHost(host: Host, options: HostOptions): ToolHost {
   switch (host.kind) {
     case "local":
       return localToolHost();

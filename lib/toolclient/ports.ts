@@ -24,7 +24,7 @@ async function forward(client: Socket, sandbox: SandboxClient, port: number): Pr
 }
 
 /** Opens each sandbox's ports at its first command, and closes them when it is stopped. */
-export function withLocalPorts<Host extends ToolHost>(host: Host): Host {
+export function withLocalPorts(host: ToolHost): ToolHost {
   const published = new Map<string, Deno.Listener[]>();
   const withdraw = (key: string): void => {
     for (const listener of published.get(key) ?? []) listener.close();

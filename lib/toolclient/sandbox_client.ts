@@ -1,71 +1,220 @@
-import type { ExecProgress, ExecRequest, Outcome, OutputWindow } from "../protocol/execs.ts";
-import type { FileSlice, WriteOptions } from "../protocol/files.ts";
-import type { Result } from "../protocol/operations.ts";
-import type { Denial, HostFacts, SandboxReport } from "../protocol/reports.ts";
-import type { OutputSink, Spawner, ToolProcess } from "../protocol/streams/process.ts";
+import { NO_BYTES } from "../base/bytes.ts";
+import { withAllowed } from "../policy/network.ts";
+import type { ClientContext, SandboxRequest } from "../policy/policy.ts";
+import { FileError, SandboxLost } from "../protocol/errors.ts";
+import type {
+  ExecProgress,
+  ExecRequest,
+  ExecState,
+  Outcome,
+  OutputWindow,
+} from "../protocol/execs.ts";
+import { MAX_FILE_BYTES, type WriteOptions } from "../protocol/files.ts";
+import type { Answer, WantedSandbox } from "../protocol/operations.ts";
+import { openStream } from "../protocol/streams/client.ts";
+import type { OutputSink, ProcessSpec, TerminalSpec } from "../protocol/streams/process.ts";
+import { type Caller, Unanswered, Withdrawn } from "./caller.ts";
+
+function toProgress({ result, body }: Answer<"exec">): ExecProgress {
+  const { outputBytes, ...rest } = result;
+  return { ...rest, output: body.subarray(0, outputBytes), tail: body.subarray(outputBytes) };
+}
+
+const NEVER_STARTED: ExecState = { state: "exited", code: 137, killedBy: "stop" };
+
+function emptyProgress(status: ExecState): ExecProgress {
+  return {
+    status,
+    output: NO_BYTES,
+    tail: NO_BYTES,
+    size: 0,
+    dropped: 0,
+    notices: [],
+    denials: [],
+  };
+}
 
 /**
  * One session's sandbox, on whichever toolsrv serves it. Any call may start the sandbox, and so
  * throw `SandboxRefused`. An `id` is chosen and journaled by the caller and matches `[\w.-]{1,64}`;
  * toolsrv acts on it at most once. Aborting a signal ends the wait, never the work.
  */
-export interface SandboxClient extends Spawner {
-  describe(signal?: AbortSignal): Promise<{ host: HostFacts; report: SandboxReport }>;
-  /** Starts the command `id`, or attaches to it if it already exists. One round trip. */
-  exec(
-    id: string,
-    request: ExecRequest,
-    window: OutputWindow,
-    signal?: AbortSignal,
-  ): Promise<ExecProgress>;
+export type SandboxClient = ReturnType<typeof sandboxClient>;
+
+/** The sandbox `key` of the toolsrv behind `caller`. */
+export function sandboxClient(
+  caller: Caller,
+  key: string,
+  request: SandboxRequest,
+  context: () => ClientContext,
+) {
+  const wanted = (): WantedSandbox => ({ request, context: context() });
+
+  const pending = new Set<string>();
+  /** The pending ids that were killed, and so must not be sent after a reconnect. */
+  const killed = new Set<string>();
+
   /** Like `exec`, but never starts the command. Undefined for an unknown id. */
-  progress(
-    id: string,
-    window: OutputWindow,
-    signal?: AbortSignal,
-  ): Promise<ExecProgress | undefined>;
-  /** Kills the command's process tree. Succeeds for one that has ended or is unknown. */
-  kill(id: string): Promise<void>;
-  /** Throws `FileError`. */
-  readFile(path: string, offset: number, length: number, signal?: AbortSignal): Promise<FileSlice>;
-  /** Throws `FileError`, or `SandboxLost` (outcome unknown). `signal` aborts a wait for `thaw`. */
-  writeFile(
-    id: string,
-    path: string,
-    data: Uint8Array,
-    options?: WriteOptions,
-    signal?: AbortSignal,
-  ): Promise<{ created: boolean }>;
-  outcome(id: string, signal?: AbortSignal): Promise<Outcome>;
-  /** Tells toolsrv that the result is journaled, so its record can go. Costs no round trip. */
-  acknowledge(id: string): void;
-  /** Reports the files that tools changed and the host will later run. Starts no sandbox. */
-  audit(): Promise<string[]>;
-  /** Stores the workspace's files. Equal ids mean an unchanged tree. `notices` say what is left out. */
-  checkpoint(signal?: AbortSignal): Promise<Result<"checkpoint">>;
-  /** A unified diff of two checkpoints, cut at about 1 MiB. Starts no sandbox. */
-  diff(before: string, after: string, signal?: AbortSignal): Promise<string>;
-  /**
-   * Reverts the changes between two checkpoints. If any of those files has changed again, it
-   * changes nothing, and throws a `UserError` that names them. Safe to repeat. `kept` is the tool
-   * host's folder that holds what was removed or overwritten.
-   */
-  restore(before: string, after: string): Promise<Result<"restore">>;
-  /** Adds a host to the running sandbox's allowlist, and to later requests. Starts no sandbox. */
-  allow(pattern: string): Promise<void>;
-  /** Pauses every tool. Until `thaw`, new commands and file operations wait. */
-  freeze(): Promise<void>;
-  /** False when nothing was frozen. */
-  thaw(): Promise<boolean>;
-  /**
-   * Connects to a published port. `exited` resolves at EOF from the server, and `killTree` drops
-   * the connection. Starts no sandbox.
-   */
-  dial(port: number, sink: OutputSink): Promise<ToolProcess>;
-  /** The denials since the last call. For streams, which have no exec record to report them in. */
-  denials(failure?: string): Promise<readonly Denial[]>;
-  /** Ends the sandbox and its jobs. The next call starts another. */
-  stop(): Promise<void>;
-  /** Ends the sandbox, and drops all that toolsrv keeps for it. */
-  discard(): Promise<void>;
+  async function progress(id: string, window: OutputWindow, signal?: AbortSignal) {
+    const { result, body } = await caller.call("progress", { key, id, window }, { signal });
+    return result ? toProgress({ result, body }) : undefined;
+  }
+
+  async function outcome(id: string, signal?: AbortSignal): Promise<Outcome> {
+    return (await caller.call("outcome", { key, id }, { signal })).result;
+  }
+
+  return {
+    progress,
+    outcome,
+
+    async describe(signal?: AbortSignal) {
+      const { result } = await caller.call("describe", { key, sandbox: wanted() }, { signal });
+      return { host: result.host, report: result.sandbox };
+    },
+
+    /** Starts the command `id`, or attaches to it if it already exists. One round trip. */
+    async exec(
+      id: string,
+      { command, timeoutMs }: ExecRequest,
+      window: OutputWindow,
+      signal?: AbortSignal,
+    ) {
+      const args = { key, sandbox: wanted(), id, command, timeoutMs, window };
+      const options = { signal, starts: { key, id }, withdrawn: () => killed.has(id) };
+      pending.add(id);
+      try {
+        return toProgress(await caller.call("exec", args, options));
+      } catch (error) {
+        if (error instanceof Withdrawn) return emptyProgress(NEVER_STARTED);
+        if (!(error instanceof Unanswered)) throw error;
+        return await progress(id, window, signal) ??
+          emptyProgress({ state: "lost", reason: error.message });
+      } finally {
+        pending.delete(id);
+        killed.delete(id);
+      }
+    },
+
+    /** Kills the command's process tree. Succeeds for one that has ended or is unknown. */
+    async kill(id: string) {
+      if (pending.has(id)) killed.add(id);
+      await caller.call("kill", { key, id }, { ordered: true });
+    },
+
+    /** Throws `FileError`. */
+    async readFile(path: string, offset: number, length: number, signal?: AbortSignal) {
+      const args = { key, sandbox: wanted(), path, offset };
+      const { result, body } = await caller.call("read", {
+        ...args,
+        length: Math.min(length, MAX_FILE_BYTES),
+      }, { signal });
+      return { data: body, size: result.size };
+    },
+
+    /** Throws `FileError`, or `SandboxLost` (outcome unknown). `signal` aborts a wait for `thaw`. */
+    async writeFile(
+      id: string,
+      path: string,
+      data: Uint8Array,
+      { ifSha256 }: WriteOptions = {},
+      signal?: AbortSignal,
+    ) {
+      if (data.length > MAX_FILE_BYTES) {
+        throw new FileError(
+          "EFBIG",
+          `${path}: one write carries at most 16 MiB; write it in parts`,
+        );
+      }
+      const args = { key, sandbox: wanted(), id, path, ifSha256 };
+      const options = { body: data, starts: { key, id }, signal };
+      const result = await caller.call("write", args, options).then(
+        (answer) => answer.result,
+        (error) => error instanceof Unanswered ? outcome(id, signal) : Promise.reject(error),
+      );
+      if (result.kind === "written") return { created: result.created };
+      if (result.kind === "failed") throw new FileError(result.code, result.message);
+      if (result.kind === "exec") throw new Error(`the id ${id} names a command; use a new id`);
+      throw new SandboxLost(`the write of ${path} was cut short; read the file to see if it held`);
+    },
+
+    /** Tells toolsrv that the result is journaled, so its record can go. Costs no round trip. */
+    acknowledge: (id: string) => caller.acknowledge({ key, id }),
+
+    /** Reports the files that tools changed and the host will later run. Starts no sandbox. */
+    async audit() {
+      const { result: batches } = await caller.call("audit", { key }, { ordered: true });
+      for (const { receipt } of batches) caller.acknowledge({ key, id: receipt });
+      return batches.flatMap((batch) => batch.notices);
+    },
+
+    /** Stores the workspace's files. Equal ids mean an unchanged tree. `notices` say what is left out. */
+    async checkpoint(signal?: AbortSignal) {
+      return (await caller.call("checkpoint", { key, sandbox: wanted() }, { signal })).result;
+    },
+
+    /** A unified diff of two checkpoints, cut at about 1 MiB. Starts no sandbox. */
+    async diff(before: string, after: string, signal?: AbortSignal) {
+      const { body } = await caller.call("diff", { key, before, after }, { signal });
+      return new TextDecoder().decode(body);
+    },
+
+    /**
+     * Reverts the changes between two checkpoints. If any of those files has changed again, it
+     * changes nothing, and throws a `UserError` that names them. Safe to repeat. `kept` is the tool
+     * host's folder that holds what was removed or overwritten.
+     */
+    async restore(before: string, after: string) {
+      return (await caller.call("restore", { key, sandbox: wanted(), before, after })).result;
+    },
+
+    async spawn(process: ProcessSpec, sink: OutputSink, signal?: AbortSignal) {
+      const file = await caller.streamFile(signal);
+      return await openStream(file, { key, sandbox: wanted(), process }, sink, signal);
+    },
+
+    async attach(terminal: TerminalSpec, sink: OutputSink, signal?: AbortSignal) {
+      const file = await caller.streamFile(signal);
+      return await openStream(file, { key, sandbox: wanted(), terminal }, sink, signal);
+    },
+
+    /**
+     * Connects to a published port. `exited` resolves at EOF from the server, and `killTree` drops
+     * the connection. Starts no sandbox.
+     */
+    async dial(port: number, sink: OutputSink) {
+      return await openStream(await caller.streamFile(), { key, sandbox: wanted(), port }, sink);
+    },
+
+    /** The denials since the last call. For streams, which have no exec record to report them in. */
+    async denials(failure?: string) {
+      return (await caller.call("denials", { key, failure })).result;
+    },
+
+    /** Adds a host to the running sandbox's allowlist, and to later requests. Starts no sandbox. */
+    async allow(pattern: string) {
+      await caller.call("allow", { key, pattern }, { ordered: true });
+      request = { ...request, policy: withAllowed(request.policy, [pattern]) };
+    },
+
+    /** Pauses every tool. Until `thaw`, new commands and file operations wait. */
+    async freeze() {
+      await caller.call("freeze", { key, sandbox: wanted() }, { ordered: true });
+    },
+
+    /** False when nothing was frozen. */
+    async thaw() {
+      return (await caller.call("thaw", { key }, { ordered: true })).result !== false;
+    },
+
+    /** Ends the sandbox and its jobs. The next call starts another. */
+    async stop() {
+      await caller.call("stop", { key }, { ordered: true });
+    },
+
+    /** Ends the sandbox, and drops all that toolsrv keeps for it. */
+    async discard() {
+      await caller.call("discard", { key }, { ordered: true });
+    },
+  };
 }

@@ -1,19 +1,44 @@
+import { ignore } from "../base/errors.ts";
 import type { ClientContext, SandboxRequest } from "../policy/policy.ts";
 import type { Explanation, HostReport, Question } from "../protocol/reports.ts";
-import type { SandboxClient } from "./sandbox_client.ts";
+import { Caller } from "./caller.ts";
+import type { Link } from "./links/link.ts";
+import { type ReconnectOptions, Reconnector } from "./reconnector.ts";
+import { sandboxClient } from "./sandbox_client.ts";
 
 /** The client's interface to one toolsrv, over any link. */
-export interface ToolHost {
-  facts(signal?: AbortSignal): Promise<HostReport>;
-  /** Throws a `UserError` unless `path` is a folder on the tool host. Starts no sandbox. */
-  checkFolder(path: string): Promise<void>;
-  /** Explains what such a sandbox would allow, without starting it. */
-  why(request: SandboxRequest, question: Question): Promise<Explanation>;
-  /**
-   * Does no I/O. `key` is a session's permanent id and matches `[\w.-]{1,64}`. `context` is called
-   * for each request, and its result is used whenever a sandbox has to start.
-   */
-  sandbox(key: string, request: SandboxRequest, context: () => ClientContext): SandboxClient;
-  /** Disconnects. A toolsrv that was started as a child exits, and its sandboxes end with it. */
-  close(): Promise<void>;
+export type ToolHost = ReturnType<typeof linkedToolHost>;
+
+/** The toolsrv that `link` reaches. With `remote`, calls wait for a link that has dropped. */
+export function linkedToolHost(link: Link, remote?: ReconnectOptions) {
+  const reconnector = new Reconnector(link, remote);
+  const caller = new Caller(reconnector);
+  let lastReport: HostReport | undefined;
+  const facts = async (signal?: AbortSignal): Promise<HostReport> =>
+    lastReport = (await caller.call("facts", {}, { signal })).result;
+  reconnector.onConnect = () => void facts().catch(ignore);
+  return {
+    facts,
+    /** The host's most recent report of what it enforces. Does no I/O. */
+    advertised: () => lastReport,
+    /** `trouble` says why the host was unreachable when last needed, if it was. Does no I/O. */
+    linkState: () => ({ connected: reconnector.live !== undefined, trouble: reconnector.trouble }),
+    /** Throws a `UserError` unless `path` is a folder on the tool host. Starts no sandbox. */
+    async checkFolder(path: string): Promise<void> {
+      await caller.call("checkFolder", { path });
+    },
+    /** Explains what such a sandbox would allow, without starting it. */
+    async why(request: SandboxRequest, question: Question): Promise<Explanation> {
+      const sandbox = { request, context: { env: {}, privatePaths: [] } };
+      return (await caller.call("why", { sandbox, question })).result;
+    },
+    /**
+     * Does no I/O. `key` is a session's permanent id and matches `[\w.-]{1,64}`. `context` is called
+     * for each request, and its result is used whenever a sandbox has to start.
+     */
+    sandbox: (key: string, request: SandboxRequest, context: () => ClientContext) =>
+      sandboxClient(caller, key, request, context),
+    /** Disconnects. A toolsrv that was started as a child exits, and its sandboxes end with it. */
+    close: () => caller.close(),
+  };
 }

@@ -2,7 +2,7 @@ import { attempt, messageOf } from "../../lib/base/errors.ts";
 import { settlesWithin } from "../../lib/base/waiting.ts";
 import type { Remote } from "../../lib/policy/policy.ts";
 import { SSH_VARIABLES } from "../../lib/policy/variables.ts";
-import type { LinkedHost } from "../../lib/toolclient/linked_host.ts";
+import type { ToolHost } from "../../lib/toolclient/tool_host.ts";
 import { LineThrottle } from "./line_throttle.ts";
 import type { Session } from "./session.ts";
 import type { LinkUser } from "./tool_hosts.ts";
@@ -18,7 +18,7 @@ export class RemoteLink implements LinkUser {
     session.deps.hosts.use(target, this);
   }
 
-  get host(): LinkedHost {
+  get host(): ToolHost {
     return this.session.deps.hosts.use(this.target, this);
   }
 

@@ -1,7 +1,7 @@
 import { parseDuration } from "../../lib/cli/duration.ts";
 import { hostOf, type Remote } from "../../lib/policy/policy.ts";
 import { localToolHost, openToolHost } from "../../lib/toolclient/hosts.ts";
-import type { LinkedHost } from "../../lib/toolclient/linked_host.ts";
+import type { ToolHost } from "../../lib/toolclient/tool_host.ts";
 
 /** What a shared remote host needs from each session that uses it. */
 export interface LinkUser {
@@ -13,7 +13,7 @@ export interface LinkUser {
 
 interface Entry {
   readonly target: Remote;
-  readonly host: LinkedHost;
+  readonly host: ToolHost;
   /** Ordered by last use, the most recent last. */
   readonly users: Set<LinkUser>;
 }
@@ -24,7 +24,7 @@ export class ToolHosts {
   readonly #remotes = new Map<string, Entry>();
   readonly #idleMs = parseDuration(Deno.env.get("OLLIE_LINK_IDLE") || "5m", "OLLIE_LINK_IDLE");
 
-  use(target: Remote, user: LinkUser): LinkedHost {
+  use(target: Remote, user: LinkUser): ToolHost {
     const key = JSON.stringify([target.host, target.toolsrv]);
     const entry = this.#remotes.get(key) ?? this.#open(target);
     this.#remotes.set(key, entry);

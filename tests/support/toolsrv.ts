@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { Readable } from "node:stream";
 import { attempt } from "../../lib/base/errors.ts";
-import { linkedToolHost } from "../../lib/toolclient/linked_host.ts";
+import { linkedToolHost } from "../../lib/toolclient/tool_host.ts";
 
 export const ALL = { offset: 0, maxBytes: 1 << 20 };
 export const NOW = { ...ALL, waitMs: 0 };

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { linkedToolHost } from "../../lib/toolclient/linked_host.ts";
+import { linkedToolHost } from "../../lib/toolclient/tool_host.ts";
 import { HostUnreachable } from "../../lib/toolclient/links/link.ts";
 import { ALL, NOW, startToolsrv, text } from "../support/toolsrv.ts";
 import { createWorld, eventually } from "../support/world.ts";
