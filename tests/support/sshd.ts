@@ -38,7 +38,13 @@ export async function startSshd(world, options = {}) {
   const artifacts = await builtFiles("packed");
   attempt(() => Deno.mkdirSync("/run/sshd", { mode: 0o755 }));
   const write = (file, lines) => world.write(join(folder, file), `${lines.join("\n")}\n`, 0o600);
-  const variables = { HOME: home, ...!ownCache && { OLLIE_CACHE_PATH: world.cache }, ...env };
+  // A probe of the system's own Podman would, without root, leave its pause process running.
+  const variables = {
+    HOME: home,
+    OLLIE_OCI_ENGINE: "off",
+    ...!ownCache && { OLLIE_CACHE_PATH: world.cache },
+    ...env,
+  };
   const port = freePort();
   const log = join(folder, "sshd.log");
   const sshdConfig = write("sshd_config", [
