@@ -6,7 +6,7 @@ import { CHECKOUT, temporaryFolder } from "./support/shared.ts";
 const OTHER_HOSTS = ["darwin", "freebsd"].filter((os) => os !== Deno.build.os)
   .map((os) => `tests/hosts/${os}_test.ts`);
 const LEFT_OUT = ["tests/live", "tests/bench", "dist", ...OTHER_HOSTS];
-/** Files that run at once. Tests often wait on a child or a timer, so one a core leaves cores idle. */
+/** Files that run at once. One for each core would leave cores idle while tests wait. */
 const JOBS = navigator.hardwareConcurrency + 1;
 
 /** Counts tests and their steps alike. */

@@ -127,7 +127,8 @@ export default {
       const config = Deno.env.get("OLLIE_CFG_PATH");
       const file = t.write(`${config}/env`, "secret");
       const cwd = join(config, "..");
-      const write = [join((await guestCodePaths())[0], "../..")];
+      // The last path is the source's private copy. Deno has none if this user cannot alter it.
+      const write = [join((await guestCodePaths()).at(-1), "../..")];
       if (!t.required.masksOwnFiles) {
         return assert.match(await t.refusal({}, { cwd }), /Ollie's own/);
       }
