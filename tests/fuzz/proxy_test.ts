@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
 import * as fc from "fast-check";
-import { createEgressProxy } from "../../toolsrv/egress/proxy.ts";
+import { openEgress } from "../../toolsrv/egress/proxy.ts";
 import { damaged, fuzz } from "./fuzzing.ts";
 
 const PUBLIC = "93.184.216.34";
@@ -46,11 +46,11 @@ Deno.test("fuzz: the proxy reaches only what is allowed, and forwards only sound
   await fuzz(800, exchange, async ([request, answer, step]) => {
     const [client, server] = [endSaying(request, step), endSaying(answer, step)];
     const [resolved, dialled] = [[], []];
-    await createEgressProxy({
+    await openEgress({ allow: ["a.test"], workspace: "/work", proxyVariables: {} }, {
       resolve: (name) => Promise.resolve(resolved.push(name) && [PUBLIC]),
       dial: ({ host, port }) => Promise.resolve(dialled.push(`${host} ${port}`) && server),
       log() {},
-    })({ allow: ["a.test"], workspace: "/work", proxyVariables: {} }).serve(client);
+    }).serve(client);
     assert.match(resolved.join(), /^(a\.test)?$/);
     assert.ok(["", `${PUBLIC} 80`, `${PUBLIC} 443`].includes(dialled.join()));
     assert.deepEqual([client.closed, server.closed], [true, dialled.length > 0]);

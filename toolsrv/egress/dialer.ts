@@ -9,10 +9,11 @@ import {
 } from "../../lib/policy/host_patterns.ts";
 import { isPublic } from "./addresses.ts";
 import { BufferedSocket } from "./buffered_socket.ts";
-import { describeDenial, type EgressDenial } from "./egress.ts";
 import type { HeaderField } from "./http_message.ts";
 import {
   type Decision,
+  describeDenial,
+  type EgressDenial,
   type Protocol,
   type ProxyDeps,
   ProxyError,

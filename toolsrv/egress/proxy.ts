@@ -1,30 +1,36 @@
-/** One sandbox's allowlist, denials and connections. The protocols load at the first connection. */
-import { attempt } from "../../lib/base/errors.ts";
+import { attempt, ignore } from "../../lib/base/errors.ts";
 import type { Socket } from "../../lib/base/sockets.ts";
 import { matches, parseHostPattern } from "../../lib/policy/host_patterns.ts";
-import type { EgressDenial, EgressProxy } from "./egress.ts";
-import type { ProxyDeps, SandboxRules } from "./proxy_types.ts";
+import type { EgressDenial, ProxyDeps, SandboxRules } from "./proxy_types.ts";
 
 const MAX_DENIALS = 32;
 const MAX_CONNECTIONS = 4096;
 
-/** `deps` replaces the real resolver, dialer, log or timeout, for tests. */
-export function createEgressProxy(deps: Partial<ProxyDeps> = {}): EgressProxy {
-  return ({ allow, workspace, proxyVariables }) => {
-    const patterns = allow.flatMap((entry) => parseHostPattern(entry) ?? []);
-    const denials = new Map<string, EgressDenial>();
-    const ends = new Set<() => void>();
-    let closed = false;
-    const rules: SandboxRules = {
-      workspace,
-      proxyVariables,
-      allows: (endpoint) => patterns.some((pattern) => matches(pattern, endpoint)),
-      noteDenial(denial) {
-        if (denials.size < MAX_DENIALS) denials.set(`${denial.host} ${denial.port}`, denial);
-      },
-    };
+interface EgressOptions extends Pick<SandboxRules, "workspace" | "proxyVariables"> {
+  /** Entries in the syntax of `parseHostPattern`. A malformed one allows nothing. */
+  readonly allow: readonly string[];
+}
 
-    async function serve(client: Socket): Promise<void> {
+/** One sandbox's allowlist, denials and connections. The protocols load at the first connection. */
+export type Egress = ReturnType<typeof openEgress>;
+
+/** `deps` replaces the real resolver, dialer, log or timeout, for tests. */
+export function openEgress(options: EgressOptions, deps: Partial<ProxyDeps> = {}) {
+  const patterns = options.allow.flatMap((entry) => parseHostPattern(entry) ?? []);
+  const denials = new Map<string, EgressDenial>();
+  const ends = new Set<() => void>();
+  let closed = false;
+  const rules: SandboxRules = {
+    ...options,
+    allows: (endpoint) => patterns.some((pattern) => matches(pattern, endpoint)),
+    noteDenial(denial) {
+      if (denials.size < MAX_DENIALS) denials.set(`${denial.host} ${denial.port}`, denial);
+    },
+  };
+
+  return {
+    /** Speaks CONNECT, plain HTTP or SOCKS5 with a tool, and closes the connection. Never throws. */
+    async serve(client: Socket): Promise<void> {
       const ended = new AbortController();
       const end = () => {
         attempt(() => client.close());
@@ -34,28 +40,25 @@ export function createEgressProxy(deps: Partial<ProxyDeps> = {}): EgressProxy {
       ends.add(end);
       await import("./serve.ts")
         .then(({ serveClient }) => serveClient(client, rules, deps, ended.signal))
-        .catch(() => {});
+        .catch(ignore);
       ends.delete(end);
       end();
-    }
-
-    return {
-      serve,
-      allow(entry) {
-        const pattern = parseHostPattern(entry);
-        if (pattern) patterns.push(pattern);
-      },
-      takeDenials() {
-        const taken = [...denials.values()];
-        denials.clear();
-        return taken;
-      },
-      close() {
-        closed = true;
-        for (const end of ends) end();
-      },
-    };
+    },
+    /** Adds to the allowlist, from the next request on. */
+    allow(entry: string): void {
+      const pattern = parseHostPattern(entry);
+      if (pattern) patterns.push(pattern);
+    },
+    /** The denials since the last call, deduplicated and limited in number. */
+    takeDenials(): EgressDenial[] {
+      const taken = [...denials.values()];
+      denials.clear();
+      return taken;
+    },
+    /** Ends every connection. */
+    close(): void {
+      closed = true;
+      for (const end of ends) end();
+    },
   };
 }
-
-export const egressProxy: EgressProxy = createEgressProxy();

@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
 import { join } from "node:path";
 import { logDecision } from "./decision_log.ts";
-import { createEgressProxy } from "./proxy.ts";
+import { openEgress } from "./proxy.ts";
 
 const PUBLIC = "93.184.216.34";
 const OK = "HTTP/1.1 200 OK\r\nConnection: keep-alive\r\nContent-Length: 2\r\n\r\nhi";
@@ -32,7 +32,7 @@ function peer(input, { silent = false } = {}) {
 
 function rig(allow, { addresses = [PUBLIC], answer = OK, variables = {}, dial, ...rest } = {}) {
   const seen = { resolved: [], dialled: [], servers: [], logged: [] };
-  const egress = createEgressProxy({
+  const egress = openEgress({ allow, workspace: "/work", proxyVariables: variables }, {
     resolve: (name) => Promise.resolve(seen.resolved.push(name) && addresses),
     async dial({ host, port }) {
       seen.dialled.push(`${host} ${port}`);
@@ -42,7 +42,7 @@ function rig(allow, { addresses = [PUBLIC], answer = OK, variables = {}, dial, .
     },
     log: (decision) => seen.logged.push(decision),
     ...rest,
-  })({ allow, workspace: "/work", proxyVariables: variables });
+  });
   async function ask(input, options) {
     const client = peer(input, options);
     await egress.serve(client);

@@ -1,11 +1,20 @@
 import type { Socket } from "../../lib/base/sockets.ts";
-import type { HostPort } from "../../lib/policy/host_patterns.ts";
-import type { EgressDenial, EgressOptions } from "./egress.ts";
+import { formatHostPort, type HostPort, patternFor } from "../../lib/policy/host_patterns.ts";
+import type { Denial } from "../../lib/protocol/reports.ts";
 
 export type Protocol = "connect" | "http" | "socks5";
 
+export interface EgressDenial extends HostPort {
+  /** Set when the name is allowed, but resolved to this loopback or private address. */
+  readonly address?: string;
+}
+
 /** What the protocol handlers need from the sandbox that they serve. */
-export interface SandboxRules extends Omit<EgressOptions, "allow"> {
+export interface SandboxRules {
+  /** Names the sandbox in the log of decisions. */
+  readonly workspace: string;
+  /** The operator's own `HTTPS_PROXY`, `NO_PROXY` and the like, which select an upstream proxy. */
+  readonly proxyVariables: Readonly<Record<string, string>>;
   allows(endpoint: HostPort): boolean;
   noteDenial(denial: EgressDenial): void;
 }
@@ -36,4 +45,13 @@ export class ProxyError extends Error {
   constructor(readonly status: 400 | 403 | 431 | 502, message: string) {
     super(message);
   }
+}
+
+export function describeDenial({ address, ...endpoint }: EgressDenial): Denial {
+  const allow = patternFor({ ...endpoint, host: address ?? endpoint.host });
+  const cause = address === undefined
+    ? "it is not on the allowlist"
+    : `it leads to the private address ${address}`;
+  const target = formatHostPort(endpoint);
+  return { allow, message: `the sandbox refused ${target}: ${cause}. --allow ${allow} permits it` };
 }

@@ -15,8 +15,8 @@ import { proxyEnvironment } from "../../lib/policy/variables.ts";
 import type { Denial } from "../../lib/protocol/reports.ts";
 import type { GuestPorts, SandboxNetwork } from "../../lib/sandbox/contract/network.ts";
 import type { SandboxSpec } from "../../lib/sandbox/grants/spec.ts";
-import { describeDenial, type Egress } from "./egress.ts";
-import { egressProxy } from "./proxy.ts";
+import { type Egress, openEgress } from "./proxy.ts";
+import { describeDenial } from "./proxy_types.ts";
 
 const FIRST_INNER_PROXY_PORT = 31280;
 
@@ -102,7 +102,7 @@ class ProxiedNetwork implements SandboxNetwork {
 
   #openEgress(): Egress {
     const { workspace, proxyVariables } = this.spec;
-    return this.#egress = egressProxy({ allow: [...this.#allowed], workspace, proxyVariables });
+    return this.#egress = openEgress({ allow: [...this.#allowed], workspace, proxyVariables });
   }
 
   async #reach(port: number): Promise<void> {
