@@ -7,7 +7,7 @@ import { SandboxRefused, withCaveats } from "../policy/controls.ts";
 import { classOf, NONE, substrateOf } from "../policy/labels.ts";
 import type { ClientContext, SandboxRequest } from "../policy/policy.ts";
 import { refuseShortfalls } from "../policy/shortfalls.ts";
-import type { Explanation, HostReport, Question, SandboxReport } from "../protocol/reports.ts";
+import type { HostReport, Question, SandboxReport } from "../protocol/reports.ts";
 import { mergeSupport, NO_SUPPORT } from "./contract/class_support.ts";
 import type { SandboxDeps } from "./contract/deps.ts";
 import type { Sandbox } from "./contract/sandbox.ts";
@@ -19,18 +19,7 @@ import { REGISTRY } from "./registry.ts";
 import { isPlain, type Route, route } from "./router.ts";
 import { ownerOf, sweepStateFolders } from "./state_folder.ts";
 
-export interface Sandboxes {
-  /** Reports what the host enforces, by starting a trial sandbox for each class that it offers. */
-  facts(): Promise<HostReport>;
-  /** Starts a sandbox. Every failure is thrown as `SandboxRefused`. */
-  start(request: SandboxRequest, context: ClientContext): Promise<Sandbox>;
-  /** The substrate of a label or a name, for a caller that has only a `Ref`. */
-  substrate(label: string): Promise<Substrate> | undefined;
-  /** Explains what such a sandbox would allow, without starting it. May throw `SandboxRefused`. */
-  why(request: SandboxRequest, context: ClientContext, question: Question): Promise<Explanation>;
-  /** Kills every sandbox. */
-  close(): Promise<void>;
-}
+export type Sandboxes = ReturnType<typeof openSandboxes>;
 
 const PORTABLE = ["oci", NONE];
 
@@ -50,7 +39,7 @@ function checkAgain(
   refuseShortfalls(label, report.controls, { ...policy, accept });
 }
 
-export function openSandboxes(deps: SandboxDeps, registry: typeof REGISTRY = REGISTRY): Sandboxes {
+export function openSandboxes(deps: SandboxDeps, registry: typeof REGISTRY = REGISTRY) {
   const { host } = deps;
   const built = new Map<string, Promise<Substrate>>();
   function substrateNamed(name: string): Promise<Substrate> | undefined {
@@ -103,12 +92,14 @@ export function openSandboxes(deps: SandboxDeps, registry: typeof REGISTRY = REG
   }
 
   return {
-    async facts() {
+    /** Reports what the host enforces, by starting a trial sandbox for each class that it offers. */
+    async facts(): Promise<HostReport> {
       const supports = [host.os, "oci"]
         .map(async (name) => (await substrateNamed(name))?.classes() ?? NO_SUPPORT);
       return { host, ...mergeSupport(await Promise.all(supports), deps.pins) };
     },
-    start(request, context) {
+    /** Starts a sandbox. Every failure is thrown as `SandboxRefused`. */
+    start(request: SandboxRequest, context: ClientContext): Promise<Sandbox> {
       const starting = create(request, context).catch((error) => {
         throw error instanceof SandboxRefused ? error : new SandboxRefused(messageOf(error));
       });
@@ -116,15 +107,17 @@ export function openSandboxes(deps: SandboxDeps, registry: typeof REGISTRY = REG
       starting.then((sandbox) => sandbox.ended, () => {}).then(() => started.delete(starting));
       return starting;
     },
-    substrate: (label) => substrateNamed(substrateOf(label)),
-
-    async why(request, context, question) {
+    /** The substrate of a label or a name, for a caller that has only a `Ref`. */
+    substrate: (label: string) => substrateNamed(substrateOf(label)),
+    /** Explains what such a sandbox would allow, without starting it. May throw `SandboxRefused`. */
+    async why(request: SandboxRequest, context: ClientContext, question: Question) {
       const { label, offer, spec } = await plan(request, context);
       const controls = withCaveats(offer.controls[label]!, spec.caveats);
       const tier = { label, controls, landlockAbi: host.landlockAbi ?? 0 };
       return (await import("./explain/why.ts")).answer(spec, tier, question);
     },
-    async close() {
+    /** Kills every sandbox. */
+    async close(): Promise<void> {
       await Promise.allSettled(Array.from(started, async (starting) => (await starting).kill()));
       await swept;
     },

@@ -14,10 +14,6 @@ export interface ServiceInfo {
   readonly tokenFile?: string;
 }
 
-export interface DataLock extends Disposable {
-  announce(addresses: readonly string[], tokenFile?: string): void;
-}
-
 /** Clients take the lock briefly to test it, so one failure does not mean that a service runs. */
 const LOCK_TRIES = 20;
 const LOCK_RETRY_MS = 10;
@@ -72,7 +68,7 @@ function takeOver(file: Deno.FsFile): boolean {
   return file.tryLockSync(true);
 }
 
-export async function lockData(data: string): Promise<DataLock> {
+export async function lockData(data: string) {
   const file = writingData(
     data,
     () => Deno.openSync(lockPath(data), { append: true, create: true, mode: 0o600 }),

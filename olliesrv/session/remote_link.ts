@@ -5,12 +5,11 @@ import { SSH_VARIABLES } from "../../lib/policy/variables.ts";
 import type { ToolHost } from "../../lib/toolclient/tool_host.ts";
 import { LineThrottle } from "./line_throttle.ts";
 import type { Session } from "./session.ts";
-import type { LinkUser } from "./tool_hosts.ts";
 
 const CONFIRM_MS = 3000;
 
 /** A session's use of a remote tool host, which may be unreachable at any time. */
-export class RemoteLink implements LinkUser {
+export class RemoteLink {
   readonly #throttle = new LineThrottle();
   readonly #killing = new Set<string>();
 
@@ -22,6 +21,7 @@ export class RemoteLink implements LinkUser {
     return this.session.deps.hosts.use(this.target, this);
   }
 
+  /** The ssh variables that a client lent. Undefined when no client has lent anything. */
   sshVariables(): Record<string, string> | undefined {
     return this.session.access.lentOf(SSH_VARIABLES);
   }

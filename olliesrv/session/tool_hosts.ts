@@ -2,20 +2,13 @@ import { parseDuration } from "../../lib/cli/duration.ts";
 import { hostOf, type Remote } from "../../lib/policy/policy.ts";
 import { localToolHost, openToolHost } from "../../lib/toolclient/hosts.ts";
 import type { ToolHost } from "../../lib/toolclient/tool_host.ts";
-
-/** What a shared remote host needs from each session that uses it. */
-export interface LinkUser {
-  /** The ssh variables that a client lent. Undefined when no client has lent anything. */
-  sshVariables(): Record<string, string> | undefined;
-  onProgress(line: string): void;
-  onChange(line: string): void;
-}
+import type { RemoteLink } from "./remote_link.ts";
 
 interface Entry {
   readonly target: Remote;
   readonly host: ToolHost;
   /** Ordered by last use, the most recent last. */
-  readonly users: Set<LinkUser>;
+  readonly users: Set<RemoteLink>;
 }
 
 /** The service's tool hosts, one per target. Each starts or connects only at its first call. */
@@ -24,7 +17,7 @@ export class ToolHosts {
   readonly #remotes = new Map<string, Entry>();
   readonly #idleMs = parseDuration(Deno.env.get("OLLIE_LINK_IDLE") || "5m", "OLLIE_LINK_IDLE");
 
-  use(target: Remote, user: LinkUser): ToolHost {
+  use(target: Remote, user: RemoteLink): ToolHost {
     const key = JSON.stringify([target.host, target.toolsrv]);
     const entry = this.#remotes.get(key) ?? this.#open(target);
     this.#remotes.set(key, entry);
@@ -33,7 +26,7 @@ export class ToolHosts {
     return entry.host;
   }
 
-  leave(user: LinkUser): void {
+  leave(user: RemoteLink): void {
     for (const { users } of this.#remotes.values()) users.delete(user);
   }
 
@@ -49,7 +42,7 @@ export class ToolHosts {
   }
 
   #open(target: Remote): Entry {
-    const users = new Set<LinkUser>();
+    const users = new Set<RemoteLink>();
     // Kept after the lending session ends, since its jobs may still have to be stopped.
     let lent: Record<string, string> = {};
     const host = openToolHost(hostOf(target), {

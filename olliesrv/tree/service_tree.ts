@@ -1,5 +1,4 @@
 import { join } from "node:path";
-import type { DirectoryNode } from "../../lib/9p/node.ts";
 import { directory } from "../../lib/9p/server/directories.ts";
 import { textFile } from "../../lib/9p/server/files.ts";
 import { messageOf } from "../../lib/base/errors.ts";
@@ -16,12 +15,6 @@ import { configDirectories } from "./config_files.ts";
 import { HELP } from "./help.ts";
 import { asLines, prettyJson } from "./report_files.ts";
 import { sessionsDirectory } from "./sessions_directory.ts";
-
-export interface Service {
-  readonly root: DirectoryNode;
-  /** Does not stop running turns: the next start recovers them. */
-  close(): Promise<void>;
-}
 
 function describeHost({ host, ...support }: HostReport) {
   return { ...host, substrates: Object.keys(support.controls), support };
@@ -55,7 +48,7 @@ async function describeHealth(toolHosts: ToolHosts, signal: AbortSignal): Promis
 }
 
 /** Restores the sessions and resumes their work. The caller must hold the data folder's lock. */
-export function openService({ privatePaths }: { privatePaths: string[] }): Service {
+export function openService({ privatePaths }: { privatePaths: string[] }) {
   const { command, afterMs } = notifySettings(Deno.env.toObject());
   const notifier = new ProgramNotifier(command);
   const notifications = new Notifications(notifier, afterMs);
@@ -76,7 +69,8 @@ export function openService({ privatePaths }: { privatePaths: string[] }): Servi
         ...configDirectories(),
       ],
     }),
-    async close() {
+    /** Does not stop running turns: the next start recovers them. */
+    async close(): Promise<void> {
       sessions.close();
       notifier.close();
       await hosts.close();

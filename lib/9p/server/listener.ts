@@ -10,7 +10,7 @@ import {
   isNobodyListening,
 } from "../address.ts";
 import type { DirectoryNode } from "../node.ts";
-import { checkAuth, type ClientConnection, serve, type ServeOptions } from "./server.ts";
+import { checkAuth, serve, type ServedConnection, type ServeOptions } from "./server.ts";
 
 const ACCEPT_RETRY_MS = 100;
 const TCP_LIMITS = { connections: 256, attachMs: 10_000 };
@@ -81,7 +81,7 @@ export function serveListener(
   options: ListenOptions = {},
 ): Server {
   checkAuth(options);
-  const connections = new Set<ClientConnection>();
+  const connections = new Set<ServedConnection>();
   let closing: Promise<void> | undefined;
 
   const limits = options.tcpLimits ?? TCP_LIMITS;

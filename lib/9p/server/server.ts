@@ -1,8 +1,8 @@
 import { setImmediate } from "node:timers/promises";
 import { toBytes, toText } from "../../base/bytes.ts";
 import { messageOf } from "../../base/errors.ts";
-import { settlesWithin } from "../../base/waiting.ts";
 import type { ByteStream } from "../../base/streams.ts";
+import { settlesWithin } from "../../base/waiting.ts";
 import { decode, encode, tagOf } from "../codec.ts";
 import { ERRORS, invalidArgument, NinepError } from "../errors.ts";
 import {
@@ -29,21 +29,12 @@ export interface ServeOptions {
   onError?(error: unknown): void;
 }
 
-export interface ClientConnection {
-  /** Resolves when the connection has ended and its files are released. Never rejects. */
-  readonly closed: Promise<void>;
-  /** Whether an attach has succeeded, which proves the token where one is needed. */
-  readonly attached: boolean;
-  /** Stops reading requests, interrupts blocked reads, sends the last replies and disconnects. */
-  close(): Promise<void>;
-}
-
 /** Serves a tree on one stream, and closes the stream at the end. */
 export function serve(
   stream: ByteStream,
   root: DirectoryNode,
   options: ServeOptions = {},
-): ClientConnection {
+): ServedConnection {
   checkAuth(options);
   return new ServedConnection(new MessageStream(stream), root, options);
 }
@@ -61,8 +52,10 @@ interface Pending {
 }
 
 /** Handles tags, versions, flushes and flow control. Every reply goes through `#send`. */
-class ServedConnection implements ClientConnection {
+export class ServedConnection {
+  /** Resolves when the connection has ended and its files are released. Never rejects. */
   readonly closed: Promise<void>;
+  /** Whether an attach has succeeded, which proves the token where one is needed. */
   attached = false;
   readonly #pending = new Map<number, Pending>();
   /** All unfinished requests. Unlike `#pending`, it includes those that will get no reply. */
@@ -82,6 +75,7 @@ class ServedConnection implements ClientConnection {
     this.closed = this.#stopped.promise.then(() => this.#shutDown());
   }
 
+  /** Stops reading requests, interrupts blocked reads, sends the last replies and disconnects. */
   close(): Promise<void> {
     this.#closing = true;
     this.#stopped.resolve();

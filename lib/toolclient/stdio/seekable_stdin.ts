@@ -9,23 +9,18 @@ const SEEK_SET = 0;
 const SEEK_CUR = 1;
 
 /** Stdin when it is a file. Reads use pread, since a parent script shares the file's offset. */
-export interface SeekableStdin {
-  read(buffer: Uint8Array<ArrayBuffer>): number | null;
-  /** Moves the offset past what the command really read. */
-  consume(bytes: number): void;
-}
-
-export function seekableStdin(): SeekableStdin | undefined {
+export function seekableStdin() {
   const start = Deno.stdin.isTerminal() ? -1n : files().lseek(0, 0n, SEEK_CUR);
   if (start < 0n) return undefined;
   let offset = start;
   return {
-    read(buffer) {
+    read(buffer: Uint8Array<ArrayBuffer>): number | null {
       const count = files().pread(0, buffer, BigInt(buffer.length), offset);
       if (count <= 0) return null;
       offset += BigInt(count);
       return count;
     },
-    consume: (bytes) => void files().lseek(0, start + BigInt(bytes), SEEK_SET),
+    /** Moves the offset past what the command really read. */
+    consume: (bytes: number) => void files().lseek(0, start + BigInt(bytes), SEEK_SET),
   };
 }

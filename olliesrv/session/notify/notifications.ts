@@ -6,7 +6,7 @@ import { canonicalPath } from "../../../lib/host/files/paths.ts";
 import type { SandboxRequest } from "../../../lib/policy/policy.ts";
 import type { EndedTurn } from "../journal/records.ts";
 import { notificationFor } from "./notification_text.ts";
-import type { Notifier } from "./notifier.ts";
+import type { ProgramNotifier } from "./program_notifier.ts";
 import { expandHome } from "./settings.ts";
 
 /** Decides which turns trigger a notification. Never blocks or fails a session. */
@@ -15,7 +15,7 @@ export class Notifications {
   readonly #writable = new Set<string>();
   #lastFault: string | undefined;
 
-  constructor(readonly notifier: Notifier, readonly afterMs: number) {}
+  constructor(readonly notifier: ProgramNotifier, readonly afterMs: number) {}
 
   /** Records the paths that this request lets tools write. No notifier is ever run from them. */
   addWritablePaths({ cwd, remote, policy = {} }: Partial<SandboxRequest>): void {

@@ -7,7 +7,6 @@ import {
 } from "../../../lib/host/processes/programs.ts";
 import { argumentsFor } from "./arguments.ts";
 import type { Notification } from "./notification_text.ts";
-import type { Notifier } from "./notifier.ts";
 
 const TIMEOUT_MS = 10_000;
 const MAX_RUNNING = 8;
@@ -16,11 +15,12 @@ const SYSTEM_NOTIFIER = Deno.build.os === "darwin" ? "osascript" : "notify-send"
 const killGroup = (pid: number): void => attempt(() => Deno.kill(-pid, "SIGKILL"));
 
 /** Notifies by running a program, with no shell: the user's `command`, or else the system's. */
-export class ProgramNotifier implements Notifier {
+export class ProgramNotifier {
   readonly #running = new Set<number>();
 
   constructor(readonly command: readonly string[], readonly timeoutMs = TIMEOUT_MS) {}
 
+  /** Rejects on failure. Runs nothing from `writable`, the trees that tools can change. */
   async send(message: Notification, writable: readonly string[]): Promise<void> {
     const [name = SYSTEM_NOTIFIER, ...given] = this.command;
     // Check the arguments too, since one may be a script, as in `sh /path/script`.
@@ -57,6 +57,7 @@ export class ProgramNotifier implements Notifier {
     if (!success) throw new Error(`${name} ended with ${signal ?? code}`);
   }
 
+  /** Aborts the notifications in progress. */
   close(): void {
     this.#running.forEach(killGroup);
   }
