@@ -6,11 +6,20 @@ export interface Socket extends ByteStream {
   closeWrite(): Promise<void>;
 }
 
+const READ_BYTES = 64 * 1024;
 const FIRST_BUFFER_BYTES = 16 * 1024;
 const LARGEST_BUFFER_BYTES = 512 * 1024;
 
 export async function writeAll(to: Pick<Socket, "write">, data: Uint8Array): Promise<void> {
   for (let done = 0; done < data.length;) done += await to.write(data.subarray(done));
+}
+
+/** Passes each read to `take` until EOF. A chunk is valid only until `take` settles. */
+export async function readEach(from: Socket, take: (chunk: Uint8Array) => unknown): Promise<void> {
+  const buffer = new Uint8Array(READ_BYTES);
+  for (let count; (count = await from.read(buffer)) !== null;) {
+    await take(buffer.subarray(0, count));
+  }
 }
 
 /** Copies until EOF, then half-closes `to`. */

@@ -4,6 +4,7 @@ import { UserError } from "../base/errors.ts";
 import { addressOf, bindLibc, checked, EINTR, errno, libc } from "../host/ffi/libc.ts";
 import { O_CLOEXEC } from "../host/ffi/libc_linux.ts";
 import { TREE_SUBTYPE } from "../host/files/tree_mounts.ts";
+import { spawnPiped } from "../host/processes/piped_child.ts";
 import { findHostProgram } from "../host/processes/programs.ts";
 import { spawnSession } from "../host/processes/spawn.ts";
 
@@ -66,13 +67,7 @@ export async function unmount(program: string, folder: string): Promise<void> {
  * fusermount3's own auto_unmount probes the mount first, and does not unmount if the probe fails.
  */
 export function unmountAtDeath(program: string, folder: string): () => Promise<void> {
-  const keeper = new Deno.Command("/bin/sh", {
-    args: ["-c", 'read -r line || exec "$@"', "sh", program, ...UNMOUNT, folder],
-    clearEnv: true,
-    detached: true,
-    stdin: "piped",
-    stdout: "null",
-    stderr: "null",
-  }).spawn();
+  const shell = ["/bin/sh", "-c", 'read -r line || exec "$@"', "sh"];
+  const keeper = spawnPiped([...shell, program, ...UNMOUNT, folder], {}, "null");
   return () => new Blob(["\n"]).stream().pipeTo(keeper.stdin).catch(() => {});
 }

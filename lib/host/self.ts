@@ -4,6 +4,7 @@ import { basename, dirname, join, resolve } from "node:path";
 import { attempt } from "../base/errors.ts";
 import { canonicalPath, isWithin } from "./files/paths.ts";
 import { exists } from "./files/probes.ts";
+import { runToEnd } from "./processes/piped_child.ts";
 import { copiesFolder, copyProgram, holdCopy, privateCopy } from "./self_cache.ts";
 
 export const SOURCE_ENTRIES = {
@@ -139,9 +140,7 @@ const WARM_TIMEOUT_MS = 30_000;
  */
 async function warm({ path, args, env }: SelfCommand, mark: string): Promise<void> {
   if (exists(mark)) return;
-  const signal = AbortSignal.timeout(WARM_TIMEOUT_MS);
-  const options = { args, env, clearEnv: true, cwd: "/", stdin: "null", signal } as const;
-  const { code } = await new Deno.Command(path, options).output();
+  const { code } = await runToEnd([path, ...args], WARM_TIMEOUT_MS, env);
   if (IDLE_EXITS.includes(code)) attempt(() => Deno.writeTextFileSync(mark, ""));
 }
 

@@ -84,12 +84,7 @@ export class ToolProcesses {
 
   #toolProcess(stream: RemoteProcess): ToolProcess {
     return {
-      exited: stream.exited,
-      outputEnded: stream.outputEnded,
-      write: (data) => stream.write(data),
-      endInput: () => stream.endInput(),
-      inputTaken: () => stream.inputTaken(),
-      signal: (signal) => stream.signal(signal),
+      ...stream.handle(),
       // The guest does the killing, so a frozen sandbox is thawed for that moment.
       killTree: () =>
         this.#mutex.run(async () => {

@@ -1,23 +1,17 @@
 /** Opens a remote sandbox's published ports on this machine's loopback. */
 import { attempt } from "../base/errors.ts";
-import { type Socket, writeAll } from "../base/sockets.ts";
+import { readEach, type Socket, writeAll } from "../base/sockets.ts";
 import { publishPort } from "../policy/network.ts";
 import type { SandboxClient } from "./sandbox_client.ts";
 import type { ToolHost } from "./tool_host.ts";
-
-const READ_BYTES = 64 * 1024;
 
 async function forward(client: Socket, sandbox: SandboxClient, port: number): Promise<void> {
   const broken = Promise.withResolvers<void>();
   const server = await sandbox.dial(port, (data) => writeAll(client, data).catch(broken.resolve));
   server.exited.then(() => client.closeWrite()).catch(broken.resolve);
-  (async () => {
-    const buffer = new Uint8Array(READ_BYTES);
-    for (let count; (count = await client.read(buffer)) !== null;) {
-      await server.write(buffer.subarray(0, count));
-    }
-    server.endInput();
-  })().catch(broken.resolve);
+  readEach(client, (data) => server.write(data)).then(() => server.endInput()).catch(
+    broken.resolve,
+  );
   await Promise.race([server.outputEnded, broken.promise]);
   attempt(() => client.close());
   await server.killTree();

@@ -1,8 +1,6 @@
 import { attempt } from "../../lib/base/errors.ts";
-import { type Socket, writeAll } from "../../lib/base/sockets.ts";
+import { readEach, type Socket, writeAll } from "../../lib/base/sockets.ts";
 import type { OutputSink, ToolProcess } from "../../lib/protocol/streams/process.ts";
-
-const READ_BYTES = 64 * 1024;
 
 /** Adapts a socket to `ToolProcess`, so that a stream file can carry it. */
 export function portProcess(server: Socket, sink: OutputSink): ToolProcess {
@@ -11,12 +9,7 @@ export function portProcess(server: Socket, sink: OutputSink): ToolProcess {
     attempt(() => server.close());
     inputEnded.resolve();
   };
-  const exited = (async () => {
-    const buffer = new Uint8Array(READ_BYTES);
-    for (let count; (count = await server.read(buffer)) !== null;) {
-      await sink(buffer.subarray(0, count), "stdout");
-    }
-  })().catch(drop).then(() => 0);
+  const exited = readEach(server, (data) => sink(data, "stdout")).catch(drop).then(() => 0);
   let written = Promise.resolve();
   return {
     exited,

@@ -36,8 +36,7 @@ export function openStream(
 
   let written = Promise.resolve();
   const terminal: Terminal = {
-    exited: stream.exited,
-    outputEnded: stream.outputEnded,
+    ...stream.handle(),
     write(data) {
       const copy = data.slice();
       return written = written.then(async () => {
@@ -47,9 +46,6 @@ export function openStream(
       });
     },
     endInput: () => void written.then(() => stream.endInput()),
-    inputTaken: () => stream.inputTaken(),
-    signal: (name) => stream.signal(name),
-    killTree: () => stream.killTree(),
     resize: (size) => stream.request({ op: "resize", size }),
     close: () => stream.request({ op: "close" }),
   };

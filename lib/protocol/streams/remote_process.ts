@@ -15,7 +15,7 @@ interface ProcessTransport {
 }
 
 /** The client's end of one process, over a guest link or a stream file, with flow control. */
-export class RemoteProcess implements ToolProcess {
+export class RemoteProcess {
   readonly #exit = Promise.withResolvers<number>();
   readonly #end = Promise.withResolvers<void>();
   readonly exited = this.#exit.promise;
@@ -33,6 +33,19 @@ export class RemoteProcess implements ToolProcess {
     this.exited.catch(() => {});
   }
 
+  /** The caller's handle: a plain object, which may be spread. */
+  handle(): ToolProcess {
+    return {
+      exited: this.exited,
+      outputEnded: this.outputEnded,
+      write: (data) => this.write(data),
+      endInput: () => this.endInput(),
+      inputTaken: () => this.#inputTaken,
+      signal: (signal) => void this.transport.send({ op: "signal", signal }),
+      killTree: () => this.killTree(),
+    };
+  }
+
   async write(data: Uint8Array): Promise<void> {
     if (this.#ended) return;
     let sent: void | Promise<void> = undefined;
@@ -47,14 +60,6 @@ export class RemoteProcess implements ToolProcess {
 
   endInput(): void {
     this.transport.send({ op: "endInput" });
-  }
-
-  inputTaken(): number {
-    return this.#inputTaken;
-  }
-
-  signal(signal: Parameters<ToolProcess["signal"]>[0]): void {
-    this.transport.send({ op: "signal", signal });
   }
 
   killTree(): Promise<void> {

@@ -4,6 +4,7 @@ import { isAbsolute } from "node:path";
 import { attempt } from "../../../lib/base/errors.ts";
 import { settlesWithin } from "../../../lib/base/waiting.ts";
 import { configFolder } from "../../../lib/host/files/paths.ts";
+import { spawnPiped } from "../../../lib/host/processes/piped_child.ts";
 import { killDescendants } from "../../../lib/host/processes/process_tree.ts";
 import { hostEnvironment, isBeyondReach } from "../../../lib/host/processes/programs.ts";
 import { ownValues } from "../../../lib/policy/variables.ts";
@@ -61,20 +62,11 @@ export async function runCommand(
   if (exposed) {
     throw new Error(`tools can change ${exposed}; keep a hook's files out of their reach`);
   }
-  const child = new Deno.Command("/bin/sh", {
-    args: ["-c", command],
-    cwd: "/",
-    clearEnv: true,
-    env: {
-      ...hostEnvironment(writable),
-      ...ownValues(["NAMESPACE"]),
-      OLLIE_CFG_PATH: configFolder(),
-    },
-    detached: true,
-    stdin: "piped",
-    stdout: "piped",
-    stderr: "piped",
-  }).spawn();
+  const child = spawnPiped(["/bin/sh", "-c", command], {
+    ...hostEnvironment(writable),
+    ...ownValues(["NAMESPACE"]),
+    OLLIE_CFG_PATH: configFolder(),
+  });
   let killed = false;
   const kill = () => {
     killed = true;

@@ -1,5 +1,6 @@
 /** Where systemd manages cgroup v2, a sandbox starts in a scope that systemd creates. */
 import { exists } from "../../../host/files/probes.ts";
+import { runToEnd } from "../../../host/processes/piped_child.ts";
 import { findInstalledProgram, isBeyondReach } from "../../../host/processes/programs.ts";
 import type { Resource } from "./decide.ts";
 import { type CgroupMount, listed, locate } from "./hierarchies.ts";
@@ -48,17 +49,10 @@ export async function probeSystemd(mounts: readonly CgroupMount[]): Promise<Syst
     })),
   };
   try {
-    const [path, ...args] = scopePrefix(`ollie-probe-${crypto.randomUUID()}`, {}, []);
-    const { stdout } = await new Deno.Command(path!, {
-      args: [...args, cat, "/proc/self/cgroup"],
-      env,
-      clearEnv: true,
-      cwd: "/",
-      stdin: "null",
-      signal: AbortSignal.timeout(PROBE_TIMEOUT_MS),
-    }).output();
+    const prefix = scopePrefix(`ollie-probe-${crypto.randomUUID()}`, {}, []);
+    const { stdout } = await runToEnd([...prefix, cat, "/proc/self/cgroup"], PROBE_TIMEOUT_MS, env);
     // Read the manager's cgroup: the scope is gone by now, and its slice may be too.
-    const manager = new TextDecoder().decode(stdout).replace(/(\w+\.slice\/)?ollie-probe-.*/g, "");
+    const manager = stdout.replace(/(\w+\.slice\/)?ollie-probe-.*/g, "");
     const cgroup = locate(mounts, manager);
     const resources = cgroup ? listed(cgroup, "cgroup.controllers") : [];
     return resources.length > 0 ? { resources, env } : undefined;

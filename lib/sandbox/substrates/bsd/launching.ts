@@ -1,6 +1,6 @@
 /** What the launchers of macOS and FreeBSD share. */
 import { messageOf } from "../../../base/errors.ts";
-import { PIPED_CHILD } from "../../../host/processes/piped_child.ts";
+import { runToEnd } from "../../../host/processes/piped_child.ts";
 import { SandboxRefused, unsupported, type Verdicts } from "../../../policy/controls.ts";
 import type { ClassSupport } from "../../../protocol/reports.ts";
 import { NO_SUPPORT } from "../../contract/class_support.ts";
@@ -10,24 +10,10 @@ import type { CanaryVerdicts } from "./canaries.ts";
 const COMMAND_TIMEOUT_MS = 20_000;
 
 /** Runs a system program and returns its stdout. A failure throws, with its stderr. */
-export async function outputOf([path, ...args]: readonly string[]): Promise<string> {
-  const signal = AbortSignal.timeout(COMMAND_TIMEOUT_MS);
-  const { success, code, stdout, stderr } = await new Deno.Command(path!, {
-    args,
-    clearEnv: true,
-    cwd: "/",
-    signal,
-  }).output();
-  const decoder = new TextDecoder();
-  if (success) return decoder.decode(stdout);
-  throw new Error(`${path} exited ${code}: ${decoder.decode(stderr).trim()}`);
-}
-
-export function spawnGuest(
-  [path, ...args]: readonly string[],
-  env: Record<string, string>,
-): Deno.ChildProcess {
-  return new Deno.Command(path!, { args, env, ...PIPED_CHILD }).spawn();
+export async function outputOf(argv: readonly string[]): Promise<string> {
+  const { success, code, stdout, stderr } = await runToEnd(argv, COMMAND_TIMEOUT_MS);
+  if (success) return stdout;
+  throw new Error(`${argv[0]} exited ${code}: ${stderr}`);
 }
 
 /** Builds a substrate's offer from `probe`. If that throws, the label is unavailable. */

@@ -1,5 +1,6 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { attempt } from "../../../base/errors.ts";
+import { spawnPiped } from "../../../host/processes/piped_child.ts";
 import { killDescendants } from "../../../host/processes/process_tree.ts";
 import { selfCommand } from "../../../host/self.ts";
 import { degraded } from "../../../policy/controls.ts";
@@ -11,7 +12,7 @@ import type { Launch, Launcher } from "../../contract/launcher.ts";
 import type { SandboxNetwork } from "../../contract/network.ts";
 import type { SandboxSpec } from "../../grants/spec.ts";
 import { runCanaries, type Runner } from "../bsd/canaries.ts";
-import { offerFrom, outputOf, provenControls, spawnGuest } from "../bsd/launching.ts";
+import { offerFrom, outputOf, provenControls } from "../bsd/launching.ts";
 import { tempOf } from "../bsd/layout.ts";
 import { sandboxExec, seatbeltProfile } from "./profile.ts";
 
@@ -65,7 +66,7 @@ export class SeatbeltLauncher implements Launcher {
     Deno.mkdirSync(temp, { mode: 0o700 });
     const guest = await selfCommand("guest");
     const prefix = sandboxExec(seatbeltProfile(spec, policy, proxyPort));
-    const process = spawnGuest([...prefix, guest.path, ...guest.args], guest.env);
+    const process = spawnPiped([...prefix, guest.path, ...guest.args], guest.env);
     return {
       class: "CC1",
       label: LABEL,

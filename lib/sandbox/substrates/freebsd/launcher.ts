@@ -1,4 +1,5 @@
 import { attempt } from "../../../base/errors.ts";
+import { spawnPiped } from "../../../host/processes/piped_child.ts";
 import { selfCommand } from "../../../host/self.ts";
 import { degraded, type Verdicts } from "../../../policy/controls.ts";
 import { needsProxy } from "../../../policy/network.ts";
@@ -11,7 +12,7 @@ import type { SandboxNetwork } from "../../contract/network.ts";
 import { accessTo } from "../../grants/rules.ts";
 import type { SandboxSpec } from "../../grants/spec.ts";
 import { runCanaries, type Runner } from "../bsd/canaries.ts";
-import { offerFrom, outputOf, provenControls, spawnGuest } from "../bsd/launching.ts";
+import { offerFrom, outputOf, provenControls } from "../bsd/launching.ts";
 import { tempOf } from "../bsd/layout.ts";
 import { createJail, removeJail, THIS_HOST } from "./jail.ts";
 
@@ -73,7 +74,7 @@ export class JailLauncher implements Launcher {
     const prefix = await createJail(THIS_HOST, spec, proxied || spec.policy.network === "open");
     const remove = (): Promise<void> => this.sweep(spec.stateFolder);
     try {
-      const process = spawnGuest([...prefix, guest.path, ...guest.args], guest.env);
+      const process = spawnPiped([...prefix, guest.path, ...guest.args], guest.env);
       return {
         class: "CC1",
         label: LABEL,

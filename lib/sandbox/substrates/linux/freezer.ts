@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { attempt, UserError } from "../../../base/errors.ts";
+import { spawnPiped } from "../../../host/processes/piped_child.ts";
 import type { Freezer } from "../../contract/launcher.ts";
 import {
   type Cgroup,
@@ -25,15 +26,8 @@ function isFrozen(cgroup: Cgroup): boolean {
 function startThawer(cgroup: Cgroup): Deno.ChildProcess {
   const [file, word] = freezeWrite(cgroup, false);
   const script = `trap '' HUP INT TERM; read -r _; echo "$1" > "$2"`;
-  return new Deno.Command("/bin/sh", {
-    args: ["-c", script, "ollie-thaw", word, join(cgroup.path, file)],
-    clearEnv: true,
-    cwd: "/",
-    detached: true,
-    stdin: "piped",
-    stdout: "null",
-    stderr: "null",
-  }).spawn();
+  const argv = ["/bin/sh", "-c", script, "ollie-thaw", word, join(cgroup.path, file)];
+  return spawnPiped(argv, {}, "null");
 }
 
 export class CgroupFreezer implements Freezer {

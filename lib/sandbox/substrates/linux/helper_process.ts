@@ -1,7 +1,7 @@
 import { attempt } from "../../../base/errors.ts";
 import { ownMountinfo } from "../../../host/files/mount_table.ts";
 import { linux } from "../../../host/processes/os_linux.ts";
-import { PIPED_CHILD } from "../../../host/processes/piped_child.ts";
+import { spawnPiped } from "../../../host/processes/piped_child.ts";
 import type { SelfCommand } from "../../../host/self.ts";
 import { killOrphans, liveGuests } from "../../linux_kernel/orphans.ts";
 
@@ -14,7 +14,7 @@ export class HelperProcess {
     this.#origin = originOf(command);
     linux.adoptOrphans();
     const { path, args, env } = command;
-    this.process = new Deno.Command(path, { args, env, ...PIPED_CHILD }).spawn();
+    this.process = spawnPiped([path, ...args], env);
     liveGuests.add(this.process.pid);
   }
 

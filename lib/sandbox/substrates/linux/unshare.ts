@@ -1,6 +1,7 @@
 /** A threaded process such as Deno cannot enter a user namespace, so `unshare` does that. */
 import { messageOf } from "../../../base/errors.ts";
 import { kernelIsAtLeast } from "../../../host/ffi/libc_linux.ts";
+import { runToEnd } from "../../../host/processes/piped_child.ts";
 import { findInstalledProgram, isBeyondReach } from "../../../host/processes/programs.ts";
 
 const PROBE_TIMEOUT_MS = 5000;
@@ -33,18 +34,12 @@ export function childSignal(errorText: string): string | undefined {
 export async function whyNoNamespaces(): Promise<string | undefined> {
   if (!kernelIsAtLeast(5, 12)) return "its mounts need Linux 5.12 or later";
   try {
-    const [path, ...args] = unsharePrefix(true, []) as [string, ...string[]];
-    const { success, stderr } = await new Deno.Command(path, {
-      // The trial command is `setpriv --version`, since some hosts have no /bin/true.
-      args: [...args, "--mount-proc", path, "--version"],
-      clearEnv: true,
-      cwd: "/",
-      stdin: "null",
-      signal: AbortSignal.timeout(PROBE_TIMEOUT_MS),
-    }).output();
+    const prefix = unsharePrefix(true, []);
+    // The trial command is `setpriv --version`, since some hosts have no /bin/true.
+    const trial = [...prefix, "--mount-proc", prefix[0]!, "--version"];
+    const { success, stderr } = await runToEnd(trial, PROBE_TIMEOUT_MS);
     if (success) return undefined;
-    const errorText = new TextDecoder().decode(stderr).trim().split("\n")[0];
-    return `user namespaces are not to be had (${errorText}). ${REMEDY}`;
+    return `user namespaces are not to be had (${stderr.split("\n")[0]}). ${REMEDY}`;
   } catch (error) {
     return messageOf(error);
   }

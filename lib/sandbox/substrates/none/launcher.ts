@@ -3,7 +3,7 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import { attempt } from "../../../base/errors.ts";
 import { withChildSignalBlocked } from "../../../host/ffi/libc_linux.ts";
-import { PIPED_CHILD } from "../../../host/processes/piped_child.ts";
+import { spawnPiped } from "../../../host/processes/piped_child.ts";
 import { killDescendants } from "../../../host/processes/process_tree.ts";
 import { selfCommand } from "../../../host/self.ts";
 import { CONTROLS, unsupported, type Verdicts } from "../../../policy/controls.ts";
@@ -51,8 +51,7 @@ export class NoneLauncher implements Launcher {
     const { path, args, env } = await selfCommand("guest");
     const temp = join(stateFolder, "tmp");
     Deno.mkdirSync(temp, { mode: 0o700 });
-    const command = new Deno.Command(path, { args, env, ...PIPED_CHILD });
-    const spawn = (): Deno.ChildProcess => command.spawn();
+    const spawn = (): Deno.ChildProcess => spawnPiped([path, ...args], env);
     const process = Deno.build.os === "linux" ? withChildSignalBlocked(spawn) : spawn();
     return {
       class: "CC0",

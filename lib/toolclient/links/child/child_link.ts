@@ -1,11 +1,12 @@
 import { dirname, resolve } from "node:path";
+import { toBytes } from "../../../base/bytes.ts";
 import { attempt } from "../../../base/errors.ts";
 import { settlesWithin } from "../../../base/waiting.ts";
 import { warn } from "../../../cli/output.ts";
 import { namespaceFolder } from "../../../host/files/namespace.ts";
 import { cacheFolder, configFolder, dataFolder } from "../../../host/files/paths.ts";
 import { newToken } from "../../../host/files/token_file.ts";
-import { PIPED_CHILD } from "../../../host/processes/piped_child.ts";
+import { spawnPiped, watchStderr } from "../../../host/processes/piped_child.ts";
 import { selfCommand } from "../../../host/self.ts";
 import type { Link } from "../link.ts";
 import { childEnvironment } from "./environment.ts";
@@ -34,49 +35,38 @@ async function firstLine(stream: ReadableStream<Uint8Array>): Promise<string | u
 async function spawnToolsrv(): Promise<Deno.ChildProcess> {
   const { path, args, env } = await selfCommand("toolsrv", ["serve", "--token-file", "-"]);
   const artifacts = Deno.env.get("OLLIE_ARTIFACTS");
-  return new Deno.Command(path, {
-    args,
-    // Paths are resolved here, since the child has a different working directory.
-    env: {
-      ...childEnvironment(Deno.env.toObject()),
-      OLLIE_CFG_PATH: configFolder(),
-      OLLIE_DATA_PATH: dataFolder(),
-      OLLIE_CACHE_PATH: cacheFolder(),
-      NAMESPACE: namespaceFolder(),
-      ...artifacts && { OLLIE_ARTIFACTS: resolve(artifacts) },
-      ...env,
-    },
-    ...PIPED_CHILD,
-  }).spawn();
+  // Paths are resolved here, since the child has a different working directory.
+  return spawnPiped([path, ...args], {
+    ...childEnvironment(Deno.env.toObject()),
+    OLLIE_CFG_PATH: configFolder(),
+    OLLIE_DATA_PATH: dataFolder(),
+    OLLIE_CACHE_PATH: cacheFolder(),
+    NAMESPACE: namespaceFolder(),
+    ...artifacts && { OLLIE_ARTIFACTS: resolve(artifacts) },
+    ...env,
+  });
 }
 
 async function startChild(): Promise<Child> {
   const process = await spawnToolsrv();
   const token = newToken();
   const pipe = process.stdin.getWriter();
-  pipe.write(new TextEncoder().encode(`${token}\n`)).catch(() => {});
+  pipe.write(toBytes(`${token}\n`)).catch(() => {});
 
   let stderrText = "";
-  const stderr = process.stderr.getReader();
-  const relayed = (async () => {
-    const decoder = new TextDecoder();
-    for (let read = await stderr.read(); !read.done; read = await stderr.read()) {
-      const text = decoder.decode(read.value, { stream: true });
-      stderrText = (stderrText + text).slice(-KEPT_STDERR_LENGTH);
-      warn(text.trimEnd());
-    }
-  })().catch(() => {});
+  const ended = watchStderr(process, (text) => {
+    stderrText = (stderrText + text).slice(-KEPT_STDERR_LENGTH);
+    warn(text.trimEnd());
+  });
 
   const announced = firstLine(process.stdout);
   const socket = await settlesWithin(announced, START_MS) ? await announced : undefined;
-  const exited = process.status.then(async (status) => {
+  const exited = process.status.then(() => {
     // A child that was killed leaves its socket and folder behind.
     if (socket) {
       for (const path of [socket, dirname(socket)]) attempt(() => Deno.removeSync(path));
     }
-    await settlesWithin(relayed, 200);
-    await stderr.cancel().catch(() => {});
-    return status;
+    return ended;
   });
   const end = async (): Promise<void> => {
     await pipe.close().catch(() => {});

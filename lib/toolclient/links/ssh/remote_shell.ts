@@ -3,7 +3,7 @@ import { attempt, ignore, UserError } from "../../../base/errors.ts";
 import { type ByteStream, joinStreams } from "../../../base/streams.ts";
 import { inert } from "../../../base/terminal_text.ts";
 import { settlesWithin } from "../../../base/waiting.ts";
-import { PIPED_CHILD } from "../../../host/processes/piped_child.ts";
+import { spawnPiped, watchStderr } from "../../../host/processes/piped_child.ts";
 import { HostUnreachable } from "../link.ts";
 import { sshFailure } from "./failures.ts";
 import type { SshCommand } from "./ssh_command.ts";
@@ -27,27 +27,14 @@ export class RemoteShell {
   #stderr = "";
 
   constructor(private readonly host: string, { path, args, env }: SshCommand) {
-    this.#process = new Deno.Command(path, {
-      args,
-      env,
-      ...PIPED_CHILD,
-    }).spawn();
+    this.#process = spawnPiped([path, ...args], env);
     const input = this.#input = this.#process.stdin.getWriter();
     this.#stdio = joinStreams(
       this.#process.stdout,
       new WritableStream({ write: (bytes) => input.write(bytes), close: () => this.endInput() }),
     );
-    const stderr = this.#process.stderr.getReader();
-    const stderrRead = (async () => {
-      for (let read = await stderr.read(); !read.done; read = await stderr.read()) {
-        this.#stderr = (this.#stderr + toText(read.value)).slice(-KEPT_LENGTH);
-      }
-    })().catch(ignore);
-    this.ended = this.#process.status.then(async (status) => {
-      // A ProxyCommand may still hold the pipe.
-      await settlesWithin(stderrRead, 200);
-      await stderr.cancel().catch(ignore);
-      return status;
+    this.ended = watchStderr(this.#process, (text) => {
+      this.#stderr = (this.#stderr + text).slice(-KEPT_LENGTH);
     });
   }
 
