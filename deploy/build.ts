@@ -1,6 +1,6 @@
 import { join, resolve } from "node:path";
 import { UsageError, UserError } from "../lib/base/errors.ts";
-import { defineCommand } from "../lib/cli/command.ts";
+import { defineCommand, noOperands } from "../lib/cli/command.ts";
 import { CHECKOUT } from "./bundle.ts";
 import { buildDist, FORM_FLAG, formNamed } from "./dist.ts";
 import { HOST_TARGET, targetNamed, TARGETS } from "./targets.ts";
@@ -25,7 +25,7 @@ const build = defineCommand({
   },
   examples: ["deno task build", "deno task build --all --form packed --out /tmp/ollie"],
   async run(flags, operands) {
-    if (operands.length > 0) throw new UsageError(`unexpected argument ${operands[0]}`);
+    noOperands(operands);
     if (flags.all && flags.target !== undefined) {
       throw new UsageError("give --all or --target, not both");
     }

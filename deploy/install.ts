@@ -1,6 +1,5 @@
 import { join } from "node:path";
-import { UsageError } from "../lib/base/errors.ts";
-import { defineCommand } from "../lib/cli/command.ts";
+import { defineCommand, noOperands } from "../lib/cli/command.ts";
 import { CHECKOUT } from "./bundle.ts";
 import { buildDist, FORM_FLAG, formNamed } from "./dist.ts";
 import { HOST_TARGET, targetNamed, TARGETS } from "./targets.ts";
@@ -16,7 +15,7 @@ const install = defineCommand({
   },
   examples: ["deno task install", "deno task install --prefix /opt/ollie --no-remote"],
   async run(flags, operands) {
-    if (operands.length > 0) throw new UsageError(`unexpected argument ${operands[0]}`);
+    noOperands(operands);
     const form = formNamed(flags.form);
     const host = targetNamed(HOST_TARGET);
     const remote = flags["no-remote"]

@@ -76,3 +76,7 @@ export function parseInvocation(command: Command, args: string[]): Invocation {
     throw new UsageError(messageOf(error));
   }
 }
+
+export function noOperands([extra]: string[]): void {
+  if (extra !== undefined) throw new UsageError(`unexpected argument ${extra}`);
+}

@@ -1,6 +1,5 @@
-import { UsageError } from "../../lib/base/errors.ts";
 import { inert } from "../../lib/base/terminal_text.ts";
-import { defineCommand } from "../../lib/cli/command.ts";
+import { defineCommand, noOperands } from "../../lib/cli/command.ts";
 import { print } from "../../lib/cli/output.ts";
 import { HOST_FLAGS, targetFromFlags } from "../../lib/policy/flags.ts";
 import { onThisHost } from "../service/host_sandboxes.ts";
@@ -18,7 +17,7 @@ export default defineCommand({
     "toolsrv doctor --host me@box",
   ],
   async run(flags, operands) {
-    if (operands.length > 0) throw new UsageError(`unexpected argument ${operands[0]}`);
+    noOperands(operands);
     const target = targetFromFlags(flags);
     const facts = target
       ? await onRemoteHost(target, (host) => host.facts())

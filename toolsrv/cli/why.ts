@@ -1,6 +1,6 @@
 import { UsageError } from "../../lib/base/errors.ts";
 import { inert } from "../../lib/base/terminal_text.ts";
-import { defineCommand } from "../../lib/cli/command.ts";
+import { defineCommand, noOperands } from "../../lib/cli/command.ts";
 import { print } from "../../lib/cli/output.ts";
 import { requestFromFlags, SANDBOX_FLAGS } from "../../lib/policy/flags.ts";
 import { ACTIONS, describeChange } from "../../lib/protocol/report_text.ts";
@@ -19,10 +19,10 @@ export default defineCommand({
     "toolsrv why --policy ./ci.yaml write .git/config",
     "toolsrv why --allow '*.example.org' connect registry.example.org",
   ],
-  async run(flags, [verb, target, extra]) {
+  async run(flags, [verb, target, ...rest]) {
     const action = ACTIONS.find((each) => each === verb);
     if (!action || !target) throw new UsageError("give read PATH, write PATH or connect HOST");
-    if (extra !== undefined) throw new UsageError(`unexpected argument ${extra}`);
+    noOperands(rest);
     const request = await requestFromFlags(flags, Deno.cwd());
     const question = { action, target };
     const answer = request.remote

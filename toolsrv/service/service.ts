@@ -1,4 +1,3 @@
-import { resolve } from "node:path";
 import { AddressError } from "../../lib/9p/address.ts";
 import { textFile } from "../../lib/9p/server/files.ts";
 import { listen, serveListener } from "../../lib/9p/server/listener.ts";
@@ -6,6 +5,7 @@ import { attempt, messageOf, UserError } from "../../lib/base/errors.ts";
 import { IdleTimer } from "../../lib/base/idle_timer.ts";
 import { settlesWithin } from "../../lib/base/waiting.ts";
 import { print, warn } from "../../lib/cli/output.ts";
+import { resolveFolderVariables } from "../../lib/host/files/paths.ts";
 import { parentGone } from "../../lib/host/processes/parent_pipe.ts";
 import { ToolSessions } from "../execs/tool_sessions.ts";
 import { toolTree } from "../tree/tool_tree.ts";
@@ -25,19 +25,9 @@ export interface ServiceOptions {
 
 /** How long to wait for the last results and audits to be stored, once the sandboxes are killed. */
 const WIND_DOWN_MS = 5000;
-const FOLDER_VARIABLES = ["OLLIE_CFG_PATH", "OLLIE_DATA_PATH", "OLLIE_CACHE_PATH", "NAMESPACE"];
 
 function logError(error: unknown): void {
   warn(`toolsrv: ${messageOf(error)}`);
-}
-
-/** Changes to `/`, so that the service neither holds its starting folder nor reads from it. */
-function leaveStartingFolder(): void {
-  for (const name of FOLDER_VARIABLES) {
-    const folder = Deno.env.get(name);
-    if (folder) Deno.env.set(name, resolve(folder));
-  }
-  Deno.chdir("/");
 }
 
 /** Serves until a signal, the parent's end or the idle timeout, then ends every sandbox. */
@@ -55,7 +45,9 @@ export async function serveTools(options: ServiceOptions): Promise<void> {
     logError(event.reason);
   });
   if (hasParent) parentGone().then(finish);
-  leaveStartingFolder();
+  // Change to `/`, so that the service neither holds its starting folder nor reads from it.
+  resolveFolderVariables();
+  Deno.chdir("/");
 
   const sandboxes = hostSandboxes();
   const sessions = new ToolSessions(({ request, context }) => {

@@ -38,3 +38,18 @@ export function canonicalPath(path: string): string {
   const parent = dirname(path);
   return parent === path ? path : join(canonicalPath(parent), basename(path));
 }
+
+export const FOLDER_VARIABLES = [
+  "NAMESPACE",
+  "OLLIE_CFG_PATH",
+  "OLLIE_DATA_PATH",
+  "OLLIE_CACHE_PATH",
+];
+
+/** Makes the folder variables absolute, so that they mean the same in any working directory. */
+export function resolveFolderVariables(): void {
+  for (const name of FOLDER_VARIABLES) {
+    const folder = Deno.env.get(name);
+    if (folder) Deno.env.set(name, resolve(folder));
+  }
+}

@@ -1,8 +1,7 @@
-import { defineCommand } from "../../../lib/cli/command.ts";
+import { defineCommand, noOperands } from "../../../lib/cli/command.ts";
 import { continueFromPrivateCopy } from "../../../lib/host/self.ts";
 import { listenAddresses, SERVICE_FLAGS } from "../../service/addresses.ts";
 import { applyDefaults } from "../../service/defaults.ts";
-import { noOperands } from "./operands.ts";
 
 export default defineCommand({
   usage: "[FLAGS]",

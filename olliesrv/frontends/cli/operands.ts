@@ -1,8 +1,5 @@
 import { UsageError } from "../../../lib/base/errors.ts";
-
-export function noOperands([extra]: string[]): void {
-  if (extra !== undefined) throw new UsageError(`unexpected argument ${extra}`);
-}
+import { noOperands } from "../../../lib/cli/command.ts";
 
 /** The only operand, a path in the served tree. */
 export function onePath([path, ...rest]: string[], fallback?: string): string {

@@ -1,10 +1,9 @@
 import { inert } from "../../../lib/base/terminal_text.ts";
-import { defineCommand } from "../../../lib/cli/command.ts";
+import { defineCommand, noOperands } from "../../../lib/cli/command.ts";
 import { print } from "../../../lib/cli/output.ts";
 import { CLIENT_FLAGS, withServedPath } from "../../client/connect.ts";
 import { listedSessions } from "../../client/listed_sessions.ts";
 import type { ListedSession } from "../../tree/session_list.ts";
-import { noOperands } from "./operands.ts";
 
 const UNITS = [["d", 86_400], ["h", 3600], ["m", 60], ["s", 1]] as const;
 

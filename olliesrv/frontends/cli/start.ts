@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import { type Address, formatAddress } from "../../../lib/9p/address.ts";
 import { UserError } from "../../../lib/base/errors.ts";
-import { defineCommand } from "../../../lib/cli/command.ts";
+import { defineCommand, noOperands } from "../../../lib/cli/command.ts";
 import { print, warn } from "../../../lib/cli/output.ts";
 import { dataFolder } from "../../../lib/host/files/paths.ts";
 import { addressInLock, connectTo } from "../../client/connect.ts";
@@ -9,7 +9,6 @@ import { listenAddresses, SERVICE_FLAGS, shownAddress } from "../../service/addr
 import { applyDefaults } from "../../service/defaults.ts";
 import { ensureService } from "../../service/launch.ts";
 import type { ServiceInfo } from "../../service/lock.ts";
-import { noOperands } from "./operands.ts";
 
 function listensOn({ addresses }: ServiceInfo, wanted: Address): boolean {
   const text = formatAddress(wanted);

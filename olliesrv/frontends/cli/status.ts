@@ -1,11 +1,10 @@
 import { formatAddress } from "../../../lib/9p/address.ts";
-import { defineCommand } from "../../../lib/cli/command.ts";
+import { defineCommand, noOperands } from "../../../lib/cli/command.ts";
 import { print, warn } from "../../../lib/cli/output.ts";
 import { dataFolder } from "../../../lib/host/files/paths.ts";
 import { CLIENT_FLAGS, findService, ServiceDown } from "../../client/connect.ts";
 import { shownAddress } from "../../service/addresses.ts";
 import { lockHolder } from "../../service/lock.ts";
-import { noOperands } from "./operands.ts";
 
 function whyDown(): string {
   const holder = lockHolder(dataFolder());

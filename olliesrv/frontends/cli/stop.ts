@@ -1,12 +1,11 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { messageOf, UserError } from "../../../lib/base/errors.ts";
-import { defineCommand } from "../../../lib/cli/command.ts";
+import { defineCommand, noOperands } from "../../../lib/cli/command.ts";
 import { warn } from "../../../lib/cli/output.ts";
 import { dataFolder } from "../../../lib/host/files/paths.ts";
 import { sourceFor, treeMounts } from "../../../lib/host/files/tree_mounts.ts";
 import { applyDefaults } from "../../service/defaults.ts";
 import { lockHolder, pidSpace } from "../../service/lock.ts";
-import { noOperands } from "./operands.ts";
 
 const STOP_TIMEOUT_MS = 15_000;
 const UNMOUNT_TIMEOUT_MS = 3000;
