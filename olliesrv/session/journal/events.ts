@@ -3,25 +3,32 @@ import type { Usage } from "../../providers/shared/model.ts";
 import type { History } from "./history.ts";
 import type { JournalRecord, RecordOf } from "./records.ts";
 
+/** The records that are events as they stand. */
+const UNCHANGED = [
+  "prompt",
+  "withdrawn",
+  "sandbox",
+  "allow",
+  "denial",
+  "text",
+  "reasoning",
+  "retry",
+  "steer",
+  "undone",
+  "note",
+  "notice",
+  "error",
+  "clear",
+  "end",
+] as const;
+type Unchanged = RecordOf<(typeof UNCHANGED)[number]>;
+
+const isUnchanged = (record: JournalRecord): record is Unchanged =>
+  UNCHANGED.some((type) => type === record.type);
+
 /** A line of a session's `events` file. */
 export type SessionEvent =
-  | RecordOf<
-    | "prompt"
-    | "withdrawn"
-    | "sandbox"
-    | "allow"
-    | "denial"
-    | "text"
-    | "reasoning"
-    | "retry"
-    | "steer"
-    | "undone"
-    | "note"
-    | "notice"
-    | "error"
-    | "clear"
-    | "end"
-  >
+  | Unchanged
   | Omit<RecordOf<"result">, "images">
   | { type: "compacted"; dropped: number }
   | { type: "start"; turn: number; text: string; at: number }
@@ -35,23 +42,8 @@ export function eventOf(
   record: JournalRecord,
   { queue, conversation }: Pick<History, "queue" | "conversation">,
 ): SessionEvent | undefined {
+  if (isUnchanged(record)) return record;
   switch (record.type) {
-    case "prompt":
-    case "withdrawn":
-    case "sandbox":
-    case "allow":
-    case "denial":
-    case "text":
-    case "reasoning":
-    case "retry":
-    case "steer":
-    case "undone":
-    case "note":
-    case "notice":
-    case "error":
-    case "clear":
-    case "end":
-      return record;
     case "start":
       return { ...record, text: queue.get(record.turn) ?? "" };
     case "assistant":
