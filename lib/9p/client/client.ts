@@ -1,6 +1,7 @@
 import { concat, type Content, toText } from "../../base/bytes.ts";
 import { ignore } from "../../base/errors.ts";
 import type { ByteStream } from "../../base/streams.ts";
+import { unlessAborted } from "../../base/waiting.ts";
 import { AUTH_UNIT, AuthenticationFailed, newNonce, proof, sameProof } from "../auth.ts";
 import { decodeEntries } from "../codec.ts";
 import { ConnectionLost, ERRORS, NinepError, ProtocolError } from "../errors.ts";
@@ -245,13 +246,6 @@ async function whenReady(file: RemoteFile): Promise<RemoteFile> {
 
 /** Rejects with the earliest step's error, since later steps fail only as a consequence. */
 async function inOrder(steps: Promise<unknown>[], signal?: AbortSignal): Promise<void> {
-  const aborted = Promise.withResolvers<never>();
-  const abort = () => aborted.reject(signal?.reason);
-  for (const step of [...steps, aborted.promise]) step.catch(ignore);
-  signal?.addEventListener("abort", abort);
-  try {
-    for (const step of steps) await (signal ? Promise.race([step, aborted.promise]) : step);
-  } finally {
-    signal?.removeEventListener("abort", abort);
-  }
+  for (const step of steps) step.catch(ignore);
+  for (const step of steps) await unlessAborted(step, signal);
 }
