@@ -1,3 +1,4 @@
+import { join } from "node:path";
 import { attempt } from "../base/errors.ts";
 import type { SelfCommand } from "./self.ts";
 
@@ -40,4 +41,9 @@ export function spawnDetached(
     return output.replace(/^(ollie|tool)srv: /, "") ||
       `it ended with ${ended.signal ?? ended.code}`;
   };
+}
+
+/** Opens the lock that keeps concurrent clients from each starting a service in `folder`. */
+export function openStartLock(folder: string): Deno.FsFile {
+  return Deno.openSync(join(folder, "start.lock"), { write: true, create: true, mode: 0o600 });
 }

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { attempt, UserError } from "../../lib/base/errors.ts";
-import { spawnDetached } from "../../lib/host/detached.ts";
+import { openStartLock, spawnDetached } from "../../lib/host/detached.ts";
 import { ensureOwnFolder } from "../../lib/host/files/private_folder.ts";
 import { selfCommand } from "../../lib/host/self.ts";
 import { isLocked, lockHolder, type ServiceInfo, writingData } from "./lock.ts";
@@ -37,11 +37,7 @@ export async function ensureService(
   flags: string[] = [],
 ): Promise<{ info: ServiceInfo; started: boolean }> {
   ensureOwnFolder(data, "data folder");
-  // Lock, so that only one of several clients that find the service down starts it.
-  using startLock = writingData(
-    data,
-    () => Deno.openSync(join(data, "start.lock"), { write: true, create: true, mode: 0o600 }),
-  );
+  using startLock = writingData(data, () => openStartLock(data));
   await startLock.lock(true);
   let checkChild: (() => void) | undefined;
   for (const deadline = Date.now() + START_TIMEOUT_MS; Date.now() < deadline;) {

@@ -5,7 +5,7 @@ import { Client } from "../../lib/9p/client/client.ts";
 import { NinepError } from "../../lib/9p/errors.ts";
 import { attempt, ignore, UserError } from "../../lib/base/errors.ts";
 import { settlesWithin } from "../../lib/base/waiting.ts";
-import { spawnDetached } from "../../lib/host/detached.ts";
+import { openStartLock, spawnDetached } from "../../lib/host/detached.ts";
 import { codeId, selfCommand } from "../../lib/host/self.ts";
 import { type BridgeFolder, openBridgeFolder } from "./folder.ts";
 
@@ -37,12 +37,7 @@ async function retireOtherBuild(bridge: BridgeFolder): Promise<void> {
 /** Connects to this host's long-running toolsrv, and starts one if none answers. */
 export async function reachService(idle: string): Promise<{ stream: Deno.Conn; token: string }> {
   using bridge = await openBridgeFolder();
-  // The lock keeps concurrent bridges from each starting a toolsrv.
-  using startLock = Deno.openSync(join(bridge.folder, "start.lock"), {
-    write: true,
-    create: true,
-    mode: 0o600,
-  });
+  using startLock = openStartLock(bridge.folder);
   await startLock.lock(true);
   await retireOtherBuild(bridge);
   const log = join(bridge.folder, "log");
