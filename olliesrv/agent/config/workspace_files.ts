@@ -1,4 +1,5 @@
 import { Buffer } from "node:buffer";
+import { unlessAborted } from "../../../lib/base/waiting.ts";
 import type { SandboxClient } from "../../../lib/toolclient/sandbox_client.ts";
 import { MAX_SKILLS, SKILL_FILE, WORKSPACE_SKILLS } from "./skills.ts";
 
@@ -52,20 +53,16 @@ export async function workspaceFiles(
     if (size > MAX_OUTPUT_BYTES) outcome.reject(new Error("they are over 4 MiB in all"));
     else chunks.push(Uint8Array.from(data));
   }, signal);
-  const stop = () => outcome.reject(signal.reason);
   const timer = setTimeout(() => outcome.reject(new Error("reading them timed out")), TIMEOUT_MS);
-  if (signal.aborted) stop();
-  signal.addEventListener("abort", stop);
   shell.exited.then(outcome.resolve, outcome.reject);
   try {
-    const code = await outcome.promise;
+    const code = await unlessAborted(outcome.promise, signal);
     if (code !== 0) throw new Error(`/bin/sh exited with ${code}`);
   } catch (error) {
     shell.killTree().catch(() => {});
     throw error;
   } finally {
     clearTimeout(timer);
-    signal.removeEventListener("abort", stop);
   }
   const fields = Buffer.concat(chunks).toString("latin1").split(boundary);
   const found: WorkspaceFile[] = [];
