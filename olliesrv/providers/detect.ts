@@ -10,7 +10,7 @@ const PROBE_MS = 2000;
 /** Identifies Ollama: other servers imitate its model list, but not this route. */
 const OLLAMA_VERSION = { path: "/api/version", schema: z.object({ version: z.string() }) };
 
-/** The first server that modelLists a chat model. A probe carries no key. */
+/** The first server that lists a chat model. A probe carries no key. */
 export async function detectLocalServer(
   sources: SettingSources,
   signal: AbortSignal,

@@ -1,6 +1,7 @@
 import { homedir } from "node:os";
 import { setImmediate } from "node:timers";
-import { NO_BYTES } from "../../lib/base/bytes.ts";
+import type { Awaitable } from "../../lib/9p/node.ts";
+import { NO_BYTES, toBytes } from "../../lib/base/bytes.ts";
 import { messageOf, UserError } from "../../lib/base/errors.ts";
 import type { Frame } from "../../lib/base/frames.ts";
 import { parseOrThrow } from "../../lib/base/schemas.ts";
@@ -12,6 +13,7 @@ import {
   type OperationName,
   OPERATIONS,
   requestSchema,
+  type Result,
   type WithBody,
 } from "../../lib/protocol/operations.ts";
 import type { HostFacts, HostReport } from "../../lib/protocol/reports.ts";
@@ -19,6 +21,7 @@ import { policyPath } from "../../lib/sandbox/grants/named_paths.ts";
 import { probeHost } from "../../lib/sandbox/host_facts.ts";
 import type { Sandboxes } from "../../lib/sandbox/sandboxes.ts";
 import { explainFailure } from "../execs/file_errors.ts";
+import type { ToolSession } from "../execs/tool_session.ts";
 import type { ToolSessions } from "../execs/tool_sessions.ts";
 
 export interface Services {
@@ -33,12 +36,7 @@ interface Call extends Services {
   readonly signal: AbortSignal;
 }
 
-type Handler<Name extends OperationName> = (args: Args<Name>, call: Call) => Promise<Answer<Name>>;
-
 let hostFacts: HostFacts | undefined;
-
-const plain = <T>(result: T): WithBody<T> => ({ result, body: NO_BYTES });
-const nothing = (): WithBody<null> => plain(null);
 
 async function checkFolder(path: string): Promise<void> {
   const fault = await Deno.stat(policyPath(path, homedir())).then(
@@ -51,86 +49,61 @@ async function checkFolder(path: string): Promise<void> {
   if (fault) throw new UserError(`the workspace ${path} ${fault}; set cwd to an existing folder`);
 }
 
+/** A request with a `key` also gets that key's session. An answer with a body says so. */
+type Handler<Name extends OperationName> = (
+  args: Args<Name>,
+  call: Call & (Args<Name> extends { key: string } ? { session: ToolSession } : unknown),
+) => Awaitable<Result<Name> | Answer<Name> | (null extends Result<Name> ? void : never)>;
+
 const HANDLERS: { readonly [Name in OperationName]: Handler<Name> } = {
-  facts: (_, { facts }) => facts().then(plain),
-  checkFolder: ({ path }) => checkFolder(path).then(nothing),
-  describe: ({ key, sandbox: wanted }, { sessions }) =>
-    sessions.use(key, async (session) => {
-      const sandbox = await session.slot.acquire(wanted);
-      const above = instructionsAbove(sandbox.report.workspace);
-      const report = { ...sandbox.report, ...above.length > 0 && { instructionsAbove: above } };
-      return plain({ host: hostFacts ??= probeHost(), sandbox: report });
-    }),
-  exec: (args, { sessions, signal }) =>
-    sessions.use(args.key, (session) => session.exec(args, signal)),
-  progress: async ({ key, id, window }, { sessions, signal }) =>
-    await sessions.use(key, (session) => session.progress(id, window, signal)) ?? nothing(),
-  kill: ({ key, id }, { sessions }) =>
-    sessions.use(key, (session) => session.kill(id)).then(nothing),
-  read: ({ key, sandbox: wanted, path, offset, length }, { sessions, signal }) =>
-    sessions.use(key, async (session) => {
-      const sandbox = await session.slot.running(wanted, signal);
-      const reading = sandbox.files.read(path, offset, length, signal);
-      const { data, size } = await explainFailure(sandbox, "read", path, reading);
-      return { result: { size }, body: data };
-    }),
-  write: (args, { sessions, body, signal }) =>
-    sessions.use(args.key, (session) => session.write(args, body, signal)).then(plain),
-  outcome: ({ key, id }, { sessions, signal }) =>
-    sessions.use(key, (session) => session.outcome(id, signal)).then(plain),
-  audit: ({ key }, { sessions }) => sessions.use(key, (session) => session.audit()).then(plain),
-  checkpoint: ({ key, sandbox }, { sessions, signal }) =>
-    sessions.use(
-      key,
-      async (session) => {
-        const checkpoints = await session.checkpoints();
-        const running = await session.slot.running(sandbox, signal);
-        return plain(await checkpoints.take(running, sandbox.request.policy, signal));
-      },
-    ),
-  diff: ({ key, before, after }, { sessions }) =>
-    sessions.use(key, async (session) => {
-      const text = await (await session.checkpoints()).diff(before, after);
-      return { result: null, body: new TextEncoder().encode(text) };
-    }),
-  restore: ({ key, sandbox, before, after }, { sessions }) =>
-    sessions.use(
-      key,
-      async (session) => {
-        const checkpoints = await session.checkpoints();
-        if (session.slot.frozen) {
-          throw new UserError("the sandbox is frozen; thaw it, and try again");
-        }
-        return plain(await checkpoints.restore(await session.slot.running(sandbox), before, after));
-      },
-    ),
-  allow: ({ key, pattern }, { sessions }) =>
-    sessions.use(key, ({ slot }) => slot.allow(pattern)).then(nothing),
-  denials: ({ key, failure }, { sessions }) =>
-    sessions.use(key, ({ slot }) => slot.sandbox?.denials(failure) ?? []).then(plain),
-  why: ({ sandbox: { request, context }, question }, { why }) =>
-    why(request, context, question).then(plain),
-  freeze: ({ key, sandbox }, { sessions }) =>
-    sessions.use(key, ({ slot }) => slot.freeze(sandbox)).then(nothing),
-  thaw: ({ key }, { sessions }) =>
-    sessions.use(key, async ({ slot }) => plain(await slot.thaw() ? null : false as const)),
-  stop: ({ key }, { sessions }) => sessions.use(key, (session) => session.stop()).then(nothing),
-  discard: ({ key }, { sessions }) =>
-    sessions.use(key, (session) => session.discard()).then(nothing),
-  ping: () => Promise.resolve(nothing()),
+  facts: (_, { facts }) => facts(),
+  checkFolder: ({ path }) => checkFolder(path),
+  async describe({ sandbox }, { session }) {
+    const { report } = await session.slot.acquire(sandbox);
+    const above = instructionsAbove(report.workspace);
+    const more = above.length > 0 && { instructionsAbove: above };
+    return { host: hostFacts ??= probeHost(), sandbox: { ...report, ...more } };
+  },
+  exec: (args, { session, signal }) => session.exec(args, signal),
+  progress: ({ id, window }, { session, signal }) => session.progress(id, window, signal),
+  kill: ({ id }, { session }) => session.kill(id),
+  async read({ sandbox: wanted, path, offset, length }, { session, signal }) {
+    const sandbox = await session.slot.running(wanted, signal);
+    const reading = sandbox.files.read(path, offset, length, signal);
+    const { data, size } = await explainFailure(sandbox, "read", path, reading);
+    return { result: { size }, body: data };
+  },
+  write: (args, { session, body, signal }) => session.write(args, body, signal),
+  outcome: ({ id }, { session, signal }) => session.outcome(id, signal),
+  audit: (_, { session }) => session.audit(),
+  async checkpoint({ sandbox }, { session, signal }) {
+    const checkpoints = await session.checkpoints();
+    const running = await session.slot.running(sandbox, signal);
+    return await checkpoints.take(running, sandbox.request.policy, signal);
+  },
+  async diff({ before, after }, { session }) {
+    return { result: null, body: toBytes(await (await session.checkpoints()).diff(before, after)) };
+  },
+  async restore({ sandbox, before, after }, { session }) {
+    const checkpoints = await session.checkpoints();
+    if (session.slot.frozen) throw new UserError("the sandbox is frozen; thaw it, and try again");
+    return await checkpoints.restore(await session.slot.running(sandbox), before, after);
+  },
+  allow: ({ pattern }, { session }) => session.slot.allow(pattern),
+  denials: ({ failure }, { session }) => session.slot.sandbox?.denials(failure) ?? [],
+  why: ({ sandbox: { request, context }, question }, { why }) => why(request, context, question),
+  freeze: ({ sandbox }, { session }) => session.slot.freeze(sandbox),
+  thaw: async (_, { session }) => await session.slot.thaw() ? null : false,
+  stop: (_, { session }) => session.stop(),
+  discard: (_, { session }) => session.discard(),
+  ping() {},
 };
+
+const hasBody = (answered: unknown): answered is WithBody<unknown> =>
+  answered instanceof Object && "body" in answered;
 
 function isOperation(op: string): op is OperationName {
   return Object.hasOwn(OPERATIONS, op);
-}
-
-function perform<Name extends OperationName>(
-  op: Name,
-  args: unknown,
-  call: Call,
-): Promise<Answer<Name>> {
-  const valid = parseOrThrow<unknown>(OPERATIONS[op].args, args, `the ${op} request`);
-  return HANDLERS[op](valid as Args<Name>, call);
 }
 
 /** Handles one request. Its handler starts synchronously, which keeps requests in order. */
@@ -151,5 +124,10 @@ export async function answer(
   if (!isOperation(op)) {
     throw new Error(`toolsrv ${VERSION} has no operation ${JSON.stringify(op)}; update it`);
   }
-  return await perform(op, args, { ...services, body, signal });
+  const valid = parseOrThrow<object>(OPERATIONS[op].args, args, `the ${op} request`);
+  const handle = (session?: ToolSession): unknown =>
+    HANDLERS[op](valid as never, { ...services, body, signal, session: session! });
+  const answered =
+    await ("key" in valid ? services.sessions.use(String(valid.key), handle) : handle());
+  return hasBody(answered) ? answered : { result: answered ?? null, body: NO_BYTES };
 }

@@ -35,10 +35,8 @@ Deno.test("a namespace is made private, checked, and removed only when empty", (
   assert.throws(() => ensureNamespace(join(folder, "acme")), /not a directory/);
   Deno.chmodSync(folder, 0o750);
   assert.throws(() => checkNamespace(folder), /chmod 700/);
-  if (Deno.uid() === 0) {
-    Deno.chownSync(folder, 65534, 65534);
-    assert.throws(() => ensureNamespace(folder), /another user/);
-  }
+  if (Deno.uid() === 0) Deno.chownSync(folder, 65534, 65534);
+  assert.throws(() => ensureNamespace(Deno.uid() === 0 ? folder : "/usr"), /another user/);
 
   releaseNamespace(folder);
   Deno.removeSync(join(folder, "acme"));

@@ -24,22 +24,27 @@ const unified = cgroupMounts(smallText("/proc/self/mountinfo")).filter((m) => m.
 const parent = Deno.build.os === "linux" && findParents(unified).freeze;
 
 // An ordinary user seldom has a writable v2 cgroup, so this is skipped even in a strict run.
-Deno.test("version 2 freezes, thaws, and kills what is frozen", { ignore: !parent }, async () => {
-  const name = `ollie-${crypto.getRandomValues(new Uint8Array(5)).toHex()}`;
-  const cgroup = { version: 2, path: join(parent.path, name) };
-  using _lock = lockNewFolder(cgroup.path, 0o755);
-  const child = new Deno.Command("sleep", { args: ["30"] }).spawn();
-  const freezer = new CgroupFreezer(() => cgroup);
-  try {
-    write(cgroup, "cgroup.procs", child.pid);
-    await freezer.freeze();
-    assert.equal(counter(cgroup, "cgroup.events", "frozen"), 1);
-    await freezer.thaw();
-    assert.equal(counter(cgroup, "cgroup.events", "frozen"), 0);
-    await freezer.freeze();
-  } finally {
-    assert(await removeCgroups([cgroup]));
-    await freezer.close();
-  }
-  assert.equal((await child.status).signal, "SIGKILL");
-});
+const skipped = parent ? "" : " (skipped: no writable v2 cgroup)";
+Deno.test(
+  `version 2 freezes, thaws, and kills what is frozen${skipped}`,
+  { ignore: !parent },
+  async () => {
+    const name = `ollie-${crypto.getRandomValues(new Uint8Array(5)).toHex()}`;
+    const cgroup = { version: 2, path: join(parent.path, name) };
+    using _lock = lockNewFolder(cgroup.path, 0o755);
+    const child = new Deno.Command("sleep", { args: ["30"] }).spawn();
+    const freezer = new CgroupFreezer(() => cgroup);
+    try {
+      write(cgroup, "cgroup.procs", child.pid);
+      await freezer.freeze();
+      assert.equal(counter(cgroup, "cgroup.events", "frozen"), 1);
+      await freezer.thaw();
+      assert.equal(counter(cgroup, "cgroup.events", "frozen"), 0);
+      await freezer.freeze();
+    } finally {
+      assert(await removeCgroups([cgroup]));
+      await freezer.close();
+    }
+    assert.equal((await child.status).signal, "SIGKILL");
+  },
+);
