@@ -21,7 +21,8 @@ import { ownerOf, sweepStateFolders } from "./state_folder.ts";
 
 export type Sandboxes = ReturnType<typeof openSandboxes>;
 
-const PORTABLE = ["oci", NONE];
+/** Each of these substrates runs only on the system that it is named after. */
+const SYSTEMS = ["linux", "darwin", "freebsd"];
 
 /** Checks the started sandbox against the request, since routing saw only the substrate's offer. */
 function checkAgain(
@@ -41,9 +42,12 @@ function checkAgain(
 
 export function openSandboxes(deps: SandboxDeps, registry: typeof REGISTRY = REGISTRY) {
   const { host } = deps;
+  const usable = Object.keys(registry).filter((name) =>
+    name === host.os || !SYSTEMS.includes(name)
+  );
   const built = new Map<string, Promise<Substrate>>();
   function substrateNamed(name: string): Promise<Substrate> | undefined {
-    const load = [host.os, ...PORTABLE].includes(name) ? registry[name] : undefined;
+    const load = usable.includes(name) ? registry[name] : undefined;
     if (load && !built.has(name)) built.set(name, load().then((construct) => construct(deps)));
     return built.get(name);
   }
@@ -94,7 +98,7 @@ export function openSandboxes(deps: SandboxDeps, registry: typeof REGISTRY = REG
   return {
     /** Reports what the host enforces, by starting a trial sandbox for each class that it offers. */
     async facts(): Promise<HostReport> {
-      const supports = [host.os, "oci"]
+      const supports = usable.filter((name) => name !== NONE)
         .map(async (name) => (await substrateNamed(name))?.classes() ?? NO_SUPPORT);
       return { host, ...mergeSupport(await Promise.all(supports), deps.pins) };
     },

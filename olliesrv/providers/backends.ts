@@ -8,7 +8,7 @@ import { openrouterBackend } from "./openrouter/backend.ts";
 import { replayBackend } from "./replay/backend.ts";
 import { settingSources, type Variables } from "./shared/settings.ts";
 
-/** To add a provider, give it a folder with a `backend.ts`, and list it here. */
+/** To add a provider, give it a folder with a `backend.ts`, and list it here and its variables in `shared/settings.ts`. */
 export const BACKENDS: Readonly<Record<string, Backend>> = {
   openai: openaiBackend,
   anthropic: anthropicBackend,
