@@ -10,6 +10,8 @@ export const count = z.int().nonnegative();
 export const execRequestSchema = z.object({
   /** A command line for the sandbox's shell. */
   command: text,
+  /** Runs Ollie's own search, which changes no file, with `command` as its argument. */
+  search: z.literal(true).optional(),
   /** toolsrv kills the process tree after this long, even if the client has disconnected. */
   timeoutMs: z.number().positive().max(MAX_DELAY_MS, "the most is 24 days").optional(),
 });

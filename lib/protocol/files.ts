@@ -7,6 +7,8 @@ export interface FileSlice {
   readonly data: Uint8Array;
   /** The length of the whole file. */
   readonly size: number;
+  /** With its links resolved. */
+  readonly path: string;
 }
 
 export interface WriteOptions {

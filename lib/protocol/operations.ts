@@ -70,8 +70,21 @@ export const OPERATIONS = {
   ),
   kill: operation({ key: name, id: name }, z.null()),
   read: operation(
-    { key: name, sandbox, path: text, offset: count, length: count.max(MAX_FILE_BYTES) },
-    z.object({ size: count }),
+    {
+      key: name,
+      sandbox,
+      path: text,
+      offset: count,
+      length: count.max(MAX_FILE_BYTES),
+      withSha256: z.literal(true).optional(),
+    },
+    z.object({
+      size: count,
+      /** With its links resolved. */
+      path: z.string(),
+      /** Of the whole file, if it was asked for and the file is at most 16 MiB. */
+      sha256: z.string().optional(),
+    }),
   ),
   write: operation(
     { key: name, sandbox, id: name, path: text, ifSha256: z.string().optional() },

@@ -126,6 +126,10 @@ export class GuestSandbox implements Sandbox {
     };
   }
 
+  get spec(): SandboxSpec {
+    return this.prepared.spec;
+  }
+
   get shell(): string {
     return this.#shell;
   }
@@ -155,6 +159,10 @@ export class GuestSandbox implements Sandbox {
 
   async busy(signal?: AbortSignal): Promise<boolean> {
     return this.#link.frozen || (await this.#link.request({ op: "busy" }, { signal })).value;
+  }
+
+  async hasJobs(): Promise<boolean> {
+    return this.#link.frozen || (await this.#link.request({ op: "hasJobs" })).value;
   }
 
   audit(): Promise<string[]> {

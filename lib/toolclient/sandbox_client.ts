@@ -65,6 +65,8 @@ export function sandboxClient(
   }
 
   return {
+    /** By resolved path, the SHA-256 that each file had when the model last read or wrote it. */
+    seenFiles: new Map<string, string>(),
     progress,
     outcome,
 
@@ -76,11 +78,11 @@ export function sandboxClient(
     /** Starts the command `id`, or attaches to it if it already exists. One round trip. */
     async exec(
       id: string,
-      { command, timeoutMs }: ExecRequest,
+      exec: ExecRequest,
       window: OutputWindow,
       signal?: AbortSignal,
     ) {
-      const args = { key, sandbox: wanted(), id, command, timeoutMs, window };
+      const args = { key, sandbox: wanted(), id, ...exec, window };
       const options = { signal, starts: { key, id }, withdrawn: () => killed.has(id) };
       pending.add(id);
       try {
@@ -103,13 +105,19 @@ export function sandboxClient(
     },
 
     /** Throws `FileError`. */
-    async readFile(path: string, offset: number, length: number, signal?: AbortSignal) {
-      const args = { key, sandbox: wanted(), path, offset };
+    async readFile(
+      path: string,
+      offset: number,
+      length: number,
+      signal?: AbortSignal,
+      withSha256?: true,
+    ) {
+      const args = { key, sandbox: wanted(), path, offset, withSha256 };
       const { result, body } = await caller.call("read", {
         ...args,
         length: Math.min(length, MAX_FILE_BYTES),
       }, { signal });
-      return { data: body, size: result.size };
+      return { data: body, ...result };
     },
 
     /** Throws `FileError`, or `SandboxLost` (outcome unknown). `signal` aborts a wait for `thaw`. */

@@ -8,6 +8,8 @@ export interface ToolContext {
   readonly id: string;
   /** On abort, the tool kills what it started and returns the output so far. */
   readonly signal: AbortSignal;
+  /** Applied to a result before the model sees it: replaces the keys that the session knows. */
+  redact?(text: string): string;
 }
 
 export interface Image {

@@ -10,13 +10,14 @@ export interface CallContext {
   readonly tools: readonly Tool[];
   readonly sandbox: SandboxClient;
   readonly signal: AbortSignal;
+  redact?(text: string): string;
   emit(event: AgentEvent): void;
 }
 
 async function resultOf(
   call: PlannedCall,
   action: "run" | "recover",
-  { tools, sandbox, signal }: CallContext,
+  { tools, sandbox, signal, redact }: CallContext,
 ): Promise<ToolResult> {
   if (call.invalid !== undefined) return failure(call.invalid);
   const tool = tools.find(({ name }) => name === call.name);
@@ -25,7 +26,7 @@ async function resultOf(
     return failure(`There is no tool named ${JSON.stringify(call.name)}. Use one of: ${names}.`);
   }
   try {
-    return await tool[action](JSON.parse(call.arguments), { sandbox, id: call.id, signal });
+    return await tool[action](JSON.parse(call.arguments), { sandbox, id: call.id, signal, redact });
   } catch (error) {
     if (error instanceof SandboxRefused && action === "run") throw error;
     return failure(`outcome unknown: ${messageOf(error)}`);

@@ -1,11 +1,11 @@
 import { UserError } from "../../lib/base/errors.ts";
 import { anthropicBackend } from "./anthropic/backend.ts";
-import type { Backend, ModelChoice } from "./shared/backend.ts";
-import type { Model } from "./shared/model.ts";
 import { ollamaBackend } from "./ollama/backend.ts";
 import { openaiBackend } from "./openai/backend.ts";
 import { openrouterBackend } from "./openrouter/backend.ts";
 import { replayBackend } from "./replay/backend.ts";
+import type { Backend, ModelChoice } from "./shared/backend.ts";
+import type { Model } from "./shared/model.ts";
 import { settingSources, type Variables } from "./shared/settings.ts";
 
 /** To add a provider, give it a folder with a `backend.ts`, and list it here and its variables in `shared/settings.ts`. */

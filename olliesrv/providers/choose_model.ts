@@ -1,8 +1,8 @@
 import { messageOf, UserError } from "../../lib/base/errors.ts";
 import { envFilePath, updateEnvFile } from "../../lib/host/files/env_file.ts";
-import type { ModelChoice, WantedModel } from "./shared/backend.ts";
 import { BACKENDS, checkBackend } from "./backends.ts";
 import { detectLocalServer } from "./detect.ts";
+import type { ModelChoice, WantedModel } from "./shared/backend.ts";
 import { credentialFor } from "./shared/keys.ts";
 import {
   findSetting,

@@ -5,8 +5,8 @@ import { envFilePath, readEnvFile, updateEnvFile } from "../../lib/host/files/en
 import { scriptedModel } from "../../tests/support/scripted_model.ts";
 import { contextSize, listModels, openModel } from "./backends.ts";
 import { chooseModel } from "./choose_model.ts";
-import { credentialFor } from "./shared/keys.ts";
 import { OPENAI } from "./openai/backend.ts";
+import { credentialFor } from "./shared/keys.ts";
 import { KEY_VARIABLES, SETTING_VARIABLES } from "./shared/settings.ts";
 
 const signal = new AbortController().signal;

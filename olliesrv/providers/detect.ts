@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { fetchJsonForUser, fetchModels } from "./shared/http/model_list.ts";
 import { ollamaRoot } from "./ollama/models.ts";
+import { fetchJsonForUser, fetchModels } from "./shared/http/model_list.ts";
 import { baseUrl, findSetting, type SettingSources } from "./shared/settings.ts";
 
 /** Where Ollama, llama.cpp and LM Studio listen unless told otherwise. */

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
-import { linkedToolHost } from "../../lib/toolclient/tool_host.ts";
 import { HostUnreachable } from "../../lib/toolclient/links/link.ts";
+import { linkedToolHost } from "../../lib/toolclient/tool_host.ts";
 import { ALL, NOW, startToolsrv, text } from "../support/toolsrv.ts";
 import { createWorld, eventually } from "../support/world.ts";
 

@@ -6,6 +6,7 @@ import { OutputTail } from "../../lib/protocol/output_tail.ts";
 import type { Denial } from "../../lib/protocol/reports.ts";
 import type { ToolProcess } from "../../lib/protocol/streams/process.ts";
 import type { Sandbox } from "../../lib/sandbox/contract/sandbox.ts";
+import { processFor } from "./exec_command.ts";
 import type { ExecHeader, ExecRecordWriter } from "./record_file.ts";
 import type { SandboxSlot, UntilThawed } from "./sandbox_slot.ts";
 
@@ -90,16 +91,18 @@ export class LiveExec {
     this.record.close();
   }
 
-  async #run(untilThawed: UntilThawed, { command, timeoutMs }: ExecRequest): Promise<void> {
+  async #run(untilThawed: UntilThawed, request: ExecRequest): Promise<void> {
+    const { timeoutMs } = request;
     const timer = timeoutMs && setTimeout(() => this.kill("timeout").catch(() => {}), timeoutMs);
     try {
       const { signal } = this.#cancelled;
       signal.throwIfAborted();
       const sandbox = await untilThawed(signal);
+      const spec = await processFor(request, sandbox);
       this.notices.push(...this.slot.notices.splice(0));
       signal.throwIfAborted();
-      const argv = [sandbox.shell, "-c", command];
-      const process = sandbox.spawn({ argv, mergeOutput: true }, (data) => this.#spool(data));
+
+      const process = sandbox.spawn(spec, (data) => this.#spool(data));
       this.#running = { sandbox, process };
       const { exited, outputEnded } = await process;
       const release = (): void => this.release();

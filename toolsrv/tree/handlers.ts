@@ -20,7 +20,7 @@ import type { HostFacts, HostReport } from "../../lib/protocol/reports.ts";
 import { policyPath } from "../../lib/sandbox/grants/named_paths.ts";
 import { probeHost } from "../../lib/sandbox/host_facts.ts";
 import type { Sandboxes } from "../../lib/sandbox/sandboxes.ts";
-import { explainFailure } from "../execs/file_errors.ts";
+import { readFile } from "../execs/read_file.ts";
 import type { ToolSession } from "../execs/tool_session.ts";
 import type { ToolSessions } from "../execs/tool_sessions.ts";
 
@@ -67,12 +67,7 @@ const HANDLERS: { readonly [Name in OperationName]: Handler<Name> } = {
   exec: (args, { session, signal }) => session.exec(args, signal),
   progress: ({ id, window }, { session, signal }) => session.progress(id, window, signal),
   kill: ({ id }, { session }) => session.kill(id),
-  async read({ sandbox: wanted, path, offset, length }, { session, signal }) {
-    const sandbox = await session.slot.running(wanted, signal);
-    const reading = sandbox.files.read(path, offset, length, signal);
-    const { data, size } = await explainFailure(sandbox, "read", path, reading);
-    return { result: { size }, body: data };
-  },
+  read: (args, { session, signal }) => readFile(session, args, signal),
   write: (args, { session, body, signal }) => session.write(args, body, signal),
   outcome: ({ id }, { session, signal }) => session.outcome(id, signal),
   audit: (_, { session }) => session.audit(),

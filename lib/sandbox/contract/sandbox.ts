@@ -1,6 +1,7 @@
 import type { Socket } from "../../base/sockets.ts";
 import type { Denial, SandboxReport } from "../../protocol/reports.ts";
 import type { Spawner } from "../../protocol/streams/process.ts";
+import type { SandboxSpec } from "../grants/spec.ts";
 import type { GuestFiles } from "../guest/files.ts";
 
 /** A sandbox's id, as known to the substrate that made it. */
@@ -12,12 +13,15 @@ export interface Sandbox extends Spawner {
   readonly report: SandboxReport;
   /** The same as `report.shell`, but cheap: `report` is rebuilt at each access. */
   readonly shell: string;
+  readonly spec: SandboxSpec;
   readonly files: GuestFiles;
   readonly frozen: boolean;
   /** Resolves with the cause once the sandbox is gone and none of its processes is left. */
   readonly ended: Promise<string>;
   /** Whether any tool's process is alive, such as a server started with `&`. */
   busy(signal?: AbortSignal): Promise<boolean>;
+  /** As `busy`, but a terminal, or a process that has a client on its stdin, does not count. */
+  hasJobs(): Promise<boolean>;
   /** Call after a turn or a run. Reports files that tools changed and the host will later run. */
   audit(): Promise<string[]>;
   /**

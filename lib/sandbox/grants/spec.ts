@@ -1,3 +1,4 @@
+import { isWithin } from "../../host/files/paths.ts";
 import type { Verdicts } from "../../policy/controls.ts";
 import type { Policy } from "../../policy/policy.ts";
 import type { PathRule } from "./rules.ts";
@@ -46,4 +47,16 @@ export interface SandboxSpec {
   readonly notes: readonly string[];
   /** Notes to show only on tiers where mounts enforce `protect` and `hide`. */
   readonly mountNotes: readonly string[];
+}
+
+/** The host's trees that tools can write, other than the private home. None lies in another. */
+export function userTrees(
+  { rules, deliveries }: Pick<SandboxSpec, "rules" | "deliveries">,
+): Delivery[] {
+  const granted = rules.filter(({ access, origin }) => access === "write" && origin !== "sandbox")
+    .map(({ path }) => ({ source: path, target: path, writable: true }));
+  const outermost = granted.filter((tree) =>
+    !granted.some((other) => other !== tree && isWithin(tree.source, other.source))
+  );
+  return [...outermost, ...deliveries.filter(({ writable }) => writable)];
 }

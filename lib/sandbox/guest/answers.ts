@@ -55,8 +55,8 @@ export const listingsSchema = z.array(z.union([
 /** The value in the `done` of each request. */
 export const VALUE_SCHEMAS = {
   start: z.object({ shell: text }),
-  read: z.object({ size: count }),
-  write: z.object({ created: z.boolean() }),
+  read: z.object({ size: count, path: text }),
+  write: z.object({ created: z.boolean(), path: text }),
   /** The frame's body holds the listings, as JSON. */
   list: z.undefined(),
   /** The frame's body holds the files' contents, concatenated. */
@@ -69,6 +69,7 @@ export const VALUE_SCHEMAS = {
   })),
   change: z.undefined(),
   busy: z.boolean(),
+  hasJobs: z.boolean(),
   canary: z.boolean(),
   listen: z.undefined(),
   killTree: z.undefined(),

@@ -6,6 +6,10 @@ export interface GuestFiles {
   /** Reads a regular file. Relative paths start at the workspace. */
   read(path: string, offset: number, length: number, signal?: AbortSignal): Promise<FileSlice>;
   /** Replaces the file atomically and keeps its mode, or creates it with its parents. */
-  write(path: string, data: Uint8Array, options: WriteOptions): Promise<{ created: boolean }>;
+  write(
+    path: string,
+    data: Uint8Array,
+    options: WriteOptions,
+  ): Promise<{ created: boolean; path: string }>;
   readonly tree: GuestTree;
 }

@@ -27,7 +27,7 @@ export type GuestQuery =
   | { readonly op: "read"; readonly path: string; readonly offset: number; readonly length: number }
   | { readonly op: "write"; readonly path: string }
   | TreeRequest
-  | { readonly op: "busy" }
+  | { readonly op: "busy" | "hasJobs" }
   /** Whether a direct connection to this loopback port succeeds. */
   | { readonly op: "canary"; readonly port: number }
   /** Relays each connection to this loopback port as a stream with a negative id. */

@@ -1,11 +1,11 @@
 import * as z from "zod";
-import { AnthropicReply } from "./reply.ts";
-import { type AnthropicOptions, anthropicRequest } from "./request.ts";
 import type { ModelServer } from "../shared/http/errors.ts";
 import { fetchJson, tokenLimit } from "../shared/http/model_list.ts";
 import type { Adapter } from "../shared/http/retry.ts";
 import { serverEvents } from "../shared/http/streams.ts";
 import { send, unfinishedError } from "../shared/http/transport.ts";
+import { AnthropicReply } from "./reply.ts";
+import { type AnthropicOptions, anthropicRequest } from "./request.ts";
 
 /** The API requires `max_tokens`, and counts it against the context window. */
 const DEFAULT_MAX_TOKENS = 32_000;

@@ -1,6 +1,6 @@
-import { anthropicAdapter } from "./adapter.ts";
-import { fetchModels } from "../shared/http/model_list.ts";
 import { httpBackend } from "../shared/http/http_backend.ts";
+import { fetchModels } from "../shared/http/model_list.ts";
+import { anthropicAdapter } from "./adapter.ts";
 
 export const anthropicBackend = httpBackend({
   name: "anthropic",

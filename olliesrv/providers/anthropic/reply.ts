@@ -1,9 +1,9 @@
 import * as z from "zod";
-import type { AnthropicOpaque } from "./request.ts";
+import { contentFilterError, parseEvent } from "../shared/http/transport.ts";
 import type { AssistantMessage, Completion, ModelEvent, ModelRequest } from "../shared/model.ts";
 import { argumentText, normalizeCalls, type RawCall } from "../shared/tool_calls.ts";
-import { contentFilterError, parseEvent } from "../shared/http/transport.ts";
 import { estimateUsage, reportedUsage, tokenCount } from "../shared/usage.ts";
+import type { AnthropicOpaque } from "./request.ts";
 
 const text = z.string().catch("");
 const usageSchema = z.object({

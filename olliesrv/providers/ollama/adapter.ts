@@ -1,14 +1,14 @@
 import * as z from "zod";
 import type { ModelServer } from "../shared/http/errors.ts";
-import { withoutImages } from "../shared/images.ts";
-import type { AssistantMessage, ModelRequest } from "../shared/model.ts";
-import { type ModelInfo, showModel } from "./models.ts";
 import type { Adapter } from "../shared/http/retry.ts";
 import { bodyLines } from "../shared/http/streams.ts";
-import { argumentText, normalizeCalls, type RawCall } from "../shared/tool_calls.ts";
 import { isWebPage, parseEvent, send, unfinishedError } from "../shared/http/transport.ts";
-import { estimateUsage, reportedUsage, tokenCount } from "../shared/usage.ts";
+import { withoutImages } from "../shared/images.ts";
+import type { AssistantMessage, ModelRequest } from "../shared/model.ts";
 import { functionTools, normalizeMessages } from "../shared/request_body.ts";
+import { argumentText, normalizeCalls, type RawCall } from "../shared/tool_calls.ts";
+import { estimateUsage, reportedUsage, tokenCount } from "../shared/usage.ts";
+import { type ModelInfo, showModel } from "./models.ts";
 
 const text = z.string().nullish();
 const lineSchema = z.object({

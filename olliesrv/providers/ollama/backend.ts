@@ -1,6 +1,6 @@
+import { httpBackend } from "../shared/http/http_backend.ts";
 import { ollamaAdapter } from "./adapter.ts";
 import { listOllamaModels, ollamaRoot } from "./models.ts";
-import { httpBackend } from "../shared/http/http_backend.ts";
 
 export const ollamaBackend = httpBackend({
   name: "ollama",

@@ -1,10 +1,10 @@
 import { UserError } from "../../../lib/base/errors.ts";
 import { chatAdapter } from "../shared/chat_completions/adapter.ts";
-import type { ProviderVariables } from "../shared/keys.ts";
-import { fetchModels } from "../shared/http/model_list.ts";
-import { responsesAdapter } from "./responses_adapter.ts";
 import { httpBackend } from "../shared/http/http_backend.ts";
+import { fetchModels } from "../shared/http/model_list.ts";
+import type { ProviderVariables } from "../shared/keys.ts";
 import { findSetting, type SettingSources } from "../shared/settings.ts";
+import { responsesAdapter } from "./responses_adapter.ts";
 
 export const OPENAI: ProviderVariables = {
   url: "OLLIE_OPENAI_URL",

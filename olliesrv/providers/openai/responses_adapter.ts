@@ -1,9 +1,9 @@
 import { type ModelServer, RequestError } from "../shared/http/errors.ts";
-import { ResponsesReply } from "./responses_reply.ts";
-import { responsesRequest } from "./responses_request.ts";
 import type { Adapter } from "../shared/http/retry.ts";
 import { serverEvents } from "../shared/http/streams.ts";
 import { send, unfinishedError } from "../shared/http/transport.ts";
+import { ResponsesReply } from "./responses_reply.ts";
+import { responsesRequest } from "./responses_request.ts";
 
 /** OpenAI gives summaries of reasoning only to verified organisations. */
 const NO_SUMMARIES = /reasoning[. ]summar/i;

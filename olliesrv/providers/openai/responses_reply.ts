@@ -1,10 +1,10 @@
 import * as z from "zod";
 import { errorFromJson } from "../shared/http/errors.ts";
-import type { AssistantMessage, Completion, ModelEvent, ModelRequest } from "../shared/model.ts";
-import type { ResponsesOpaque } from "./responses_request.ts";
-import { argumentText, normalizeCalls, type RawCall } from "../shared/tool_calls.ts";
 import { contentFilterError, parseEvent } from "../shared/http/transport.ts";
+import type { AssistantMessage, Completion, ModelEvent, ModelRequest } from "../shared/model.ts";
+import { argumentText, normalizeCalls, type RawCall } from "../shared/tool_calls.ts";
 import { estimateUsage, reportedUsage, tokenCount } from "../shared/usage.ts";
+import type { ResponsesOpaque } from "./responses_request.ts";
 
 const text = z.string().catch("");
 const itemSchema = z.object({

@@ -1,6 +1,6 @@
 import { chatAdapter } from "../shared/chat_completions/adapter.ts";
-import { fetchModels } from "../shared/http/model_list.ts";
 import { httpBackend } from "../shared/http/http_backend.ts";
+import { fetchModels } from "../shared/http/model_list.ts";
 
 export const openrouterBackend = httpBackend({
   name: "openrouter",

@@ -45,8 +45,14 @@ export class Turn {
     this.#context = context;
     this.#writer = context.writer;
     this.#checkpoints = new TurnCheckpoints(context);
-    const { sandbox, stop } = context;
-    this.#callContext = { tools: TOOLS, sandbox, signal: stop, emit: this.#onEvent.bind(this) };
+    const { sandbox, stop, access } = context;
+    this.#callContext = {
+      tools: TOOLS,
+      sandbox,
+      signal: stop,
+      redact: (text) => access.redact(text),
+      emit: this.#onEvent.bind(this),
+    };
   }
 
   async run(prompt: string): Promise<void> {

@@ -9,14 +9,14 @@ import { guestTree } from "./guest_tree.ts";
 export function guestFiles(link: GuestLink): GuestFiles {
   const read: GuestFiles["read"] = async (path, offset, length, signal) => {
     const { value, body } = await link.request({ op: "read", path, offset, length }, { signal });
-    return { data: body.subarray(0, length), size: value.size };
+    return { data: body.subarray(0, length), ...value };
   };
 
   async function write(
     path: string,
     data: Uint8Array,
     { ifSha256 }: WriteOptions,
-  ): Promise<{ created: boolean }> {
+  ): ReturnType<GuestFiles["write"]> {
     if (data.length > MAX_FILE_BYTES) throw new FileError("EFBIG", "Over the limit of 16 MiB");
     if (ifSha256 !== undefined) {
       const present = await read(path, 0, MAX_FILE_BYTES);

@@ -1,5 +1,5 @@
 import { libc, pause, SIGTERM, WNOHANG } from "../../../host/ffi/libc.ts";
-import { currentOs } from "../../../host/processes/os.ts";
+import { currentOs, type ProcessEntry } from "../../../host/processes/os.ts";
 import { descendants, killDescendants } from "../../../host/processes/process_tree.ts";
 import { exitCodeOf } from "../../../host/processes/spawn.ts";
 import { withMaxOomScore } from "./oom_score.ts";
@@ -13,6 +13,7 @@ interface Leader {
 /** The guest's child processes. Every descendant of a command carries that command's tag. */
 export class Children {
   readonly #leaders = new Map<number, Leader>();
+  readonly #attached = new Set<number>();
 
   constructor(poller: Poller) {
     const { fd, drain } = currentOs().watchChildren();
@@ -38,8 +39,21 @@ export class Children {
       if (pid <= 0) return pid === 0 || (currentOs().hasStrays?.() ?? false);
       const leader = this.#leaders.get(pid);
       this.#leaders.delete(pid);
+      if (leader) this.#attached.delete(leader.tag);
       leader?.onExit(exitCodeOf(status[0]!));
     }
+  }
+
+  /** Marks a process tree as one that a client talks to, such as a terminal or an MCP server. */
+  markAttached(tag: number): void {
+    this.#attached.add(tag);
+  }
+
+  /** True when a process is alive outside the attached trees. */
+  hasJobs(): boolean {
+    const isJob = ({ pid }: ProcessEntry): boolean =>
+      !this.#attached.has(currentOs().tagOf(pid) ?? 0);
+    return this.reap() && descendants(isJob).length > 0;
   }
 
   signalGroup(tag: number, signal: number): void {

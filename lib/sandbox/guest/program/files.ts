@@ -18,7 +18,7 @@ export function checkReadable(path: string): void {
   else readSlice(path, 0, 1);
 }
 
-export function readSlice(path: string, offset: number, length: number): FileSlice {
+export function readSlice(path: string, offset: number, length: number): Omit<FileSlice, "path"> {
   const { size } = statRegular(path);
   using file = Deno.openSync(path);
   file.seekSync(offset, Deno.SeekMode.Start);

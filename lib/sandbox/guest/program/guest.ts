@@ -67,11 +67,14 @@ export class Guest {
       case "start":
         return { value: this.#start(request.settings) };
       case "read": {
-        const { data, size } = readSlice(this.#at(request.path), request.offset, request.length);
-        return { value: { size }, data };
+        const path = this.#at(request.path);
+        const { data, size } = readSlice(path, request.offset, request.length);
+        return { value: { size, path: Deno.realPathSync(path) }, data };
       }
-      case "write":
-        return { value: writeWhole(this.#at(request.path), body) };
+      case "write": {
+        const path = this.#at(request.path);
+        return { value: { ...writeWhole(path, body), path: Deno.realPathSync(path) } };
+      }
       case "list":
         return { data: this.#lister.list(this.#settings.workspace, request.folders) };
       case "fetch":
@@ -81,6 +84,8 @@ export class Guest {
         return {};
       case "busy":
         return { value: this.children.reap() };
+      case "hasJobs":
+        return { value: this.children.hasJobs() };
       case "canary":
         return { value: canConnect(request.port) };
       case "listen":
@@ -143,6 +148,7 @@ export class Guest {
         () => startTool(spec, terminal, this.#settings, stream),
         (c) => stream.exit(c),
       );
+      if (spec.stdin || terminal) this.children.markAttached(id);
     } catch (error) {
       const missing = error instanceof CommandNotFound ||
         (error instanceof SystemError && error.errno === ENOENT);

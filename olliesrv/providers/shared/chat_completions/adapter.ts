@@ -1,9 +1,9 @@
-import { ChatReply } from "./reply.ts";
-import { type ChatOptions, chatRequest } from "./request.ts";
 import type { ModelServer } from "../http/errors.ts";
 import type { Adapter } from "../http/retry.ts";
 import { serverEvents } from "../http/streams.ts";
 import { send, unfinishedError } from "../http/transport.ts";
+import { ChatReply } from "./reply.ts";
+import { type ChatOptions, chatRequest } from "./request.ts";
 
 export function chatAdapter(server: ModelServer, options: ChatOptions): Adapter {
   return async (request, { signal, emit, progressed }) => {

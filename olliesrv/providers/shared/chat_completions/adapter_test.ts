@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { chunk, scriptedModel } from "../../../../tests/support/scripted_model.ts";
-import { chatAdapter } from "./adapter.ts";
 import { retryAfterMs } from "../http/errors.ts";
 import { retryTimingFor, withRetries } from "../http/retry.ts";
+import { chatAdapter } from "./adapter.ts";
 
 const DONE = "data: [DONE]\n\n";
 const KEY = { value: "sk-secret", label: "OLLIE_OPENAI_KEY in a test" };

@@ -1,12 +1,12 @@
 import * as z from "zod";
 import { attempt } from "../../../../lib/base/errors.ts";
 import { isRecord } from "../../../../lib/tools/arguments.ts";
-import type { ChatOpaque } from "./request.ts";
 import { RequestError } from "../http/errors.ts";
+import { contentFilterError, parseEvent } from "../http/transport.ts";
 import type { AssistantMessage, Completion, ModelEvent, ModelRequest, Usage } from "../model.ts";
 import { argumentText, normalizeCalls, type RawCall } from "../tool_calls.ts";
-import { contentFilterError, parseEvent } from "../http/transport.ts";
 import { estimateUsage, reportedUsage, tokenCount as count } from "../usage.ts";
+import type { ChatOpaque } from "./request.ts";
 
 const text = z.string().nullish();
 const callSchema = z.object({

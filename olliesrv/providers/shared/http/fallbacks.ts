@@ -1,6 +1,6 @@
-import { errorKind, RequestError } from "./errors.ts";
 import { imagesOf, limitImages, withoutImages } from "../images.ts";
 import type { Message, ModelRequest } from "../model.ts";
+import { errorKind, RequestError } from "./errors.ts";
 import type { Adapter } from "./retry.ts";
 
 /** Maps an image or a reply's opaque data to the model that last refused it. */

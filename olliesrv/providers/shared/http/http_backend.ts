@@ -1,11 +1,11 @@
 import { UserError } from "../../../../lib/base/errors.ts";
 import type { Backend, ListedModel } from "../backend.ts";
-import type { ModelServer } from "./errors.ts";
-import { withFallbacks } from "./fallbacks.ts";
 import { credentialFor, type ProviderVariables } from "../keys.ts";
 import { configuredPrice, FREE, withCost } from "../prices.ts";
-import { type Adapter, retryTimingFor, withRetries } from "./retry.ts";
 import { baseUrl, findSetting, isLocalUrl, type SettingSources } from "../settings.ts";
+import type { ModelServer } from "./errors.ts";
+import { withFallbacks } from "./fallbacks.ts";
+import { type Adapter, retryTimingFor, withRetries } from "./retry.ts";
 
 /** What differs between providers that are reached over HTTP. */
 export interface Provider {

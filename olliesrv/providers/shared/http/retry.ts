@@ -1,5 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { UserError } from "../../../../lib/base/errors.ts";
+import type { Completion, Model, ModelEvent, ModelRequest } from "../model.ts";
+import { findSetting, isLocalUrl, type SettingSources } from "../settings.ts";
 import {
   describeError,
   isRetryable,
@@ -8,8 +10,6 @@ import {
   toModelError,
   toRequestError,
 } from "./errors.ts";
-import type { Completion, Model, ModelEvent, ModelRequest } from "../model.ts";
-import { findSetting, isLocalUrl, type SettingSources } from "../settings.ts";
 
 export interface AdapterContext {
   readonly signal: AbortSignal;

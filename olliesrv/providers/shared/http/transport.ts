@@ -2,8 +2,8 @@ import type * as z from "zod";
 import { attempt } from "../../../../lib/base/errors.ts";
 import { VERSION } from "../../../../lib/base/version.ts";
 import { isRecord } from "../../../../lib/tools/arguments.ts";
-import { errorFromJson, errorFromResponse, type ModelServer, RequestError } from "./errors.ts";
 import { requestJson } from "../request_body.ts";
+import { errorFromJson, errorFromResponse, type ModelServer, RequestError } from "./errors.ts";
 
 function keyHeaders({ key, dialect }: ModelServer): Record<string, string> {
   if (dialect !== "anthropic") return key ? { authorization: `Bearer ${key.value}` } : {};
