@@ -73,3 +73,11 @@ export async function sha256(content: Content): Promise<string> {
   const digest = await crypto.subtle.digest("SHA-256", toBytes(content) as BufferSource);
   return new Uint8Array(digest).toHex();
 }
+
+/** For people: as `512 B`, `3.4 MiB` or `10 GiB`. */
+export function roughSize(bytes: number): string {
+  const power = Math.min(Math.floor(Math.log2(Math.max(bytes, 1)) / 10), 4);
+  return `${Number((bytes / 1024 ** power).toFixed(1))} ${
+    ["B", "KiB", "MiB", "GiB", "TiB"][power]
+  }`;
+}

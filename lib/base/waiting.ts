@@ -23,3 +23,17 @@ export function settlesWithin(work: Promise<unknown>, ms: number): Promise<boole
 
 /** The longest delay that a timer takes: about 24 days. */
 export const MAX_DELAY_MS = 2 ** 31 - 1;
+
+const SLICE_MS = 8;
+let sliceStart = 0;
+
+/** Await this in a long loop. It lets the event loop run whenever a few milliseconds have passed. */
+export function yieldIfDue(): Promise<void> | undefined {
+  if (performance.now() - sliceStart < SLICE_MS) return undefined;
+  return new Promise((resolve) =>
+    setImmediate(() => {
+      sliceStart = performance.now();
+      resolve();
+    })
+  );
+}

@@ -46,7 +46,7 @@ function toBytes(size: unknown): unknown {
   );
 }
 
-const size = (least: number): z.ZodType<number> =>
+export const sizeSchema = (least: number): z.ZodType<number> =>
   z.preprocess(
     toBytes,
     z.int("expected a size, as 512MiB or 4GiB")
@@ -71,10 +71,10 @@ export const policySchema = z.strictObject({
   }).partial(),
   /** `memory` and `disk` are in bytes, `cpu` in cores. */
   limits: z.strictObject({
-    memory: size(32),
+    memory: sizeSchema(32),
     tasks: z.int("expected a whole number").min(4).max(4_000_000),
     cpu: z.number("expected a number of cores, as 2 or 0.5").min(0.01).max(4096),
-    disk: size(1),
+    disk: sizeSchema(1),
   }).partial(),
   drives: list(z.strictObject({
     source: path,

@@ -142,3 +142,15 @@ export function readOutput(path: string, offset: number, length: number): Uint8A
   file.seekSync(HEADER_BYTES + offset, Deno.SeekMode.Start);
   return readUpTo(file, length);
 }
+
+/** Frees a finished command's output. Its status stays, so its id still cannot run twice. */
+export function dropOutput(path: string, dryRun: boolean): number {
+  const { header, outputBytes = 0, held } = readExecRecord(path) ?? {};
+  if (header?.kind !== "exec" || held || outputBytes === 0) return 0;
+  if (dryRun) return outputBytes;
+  using file = Deno.openSync(path, { write: true });
+  const dropped = header.dropped + outputBytes;
+  writeAllSync(file, encodeHeader({ ...header, dropped, cutBy: "it was old, and was pruned" }));
+  file.truncateSync(HEADER_BYTES);
+  return outputBytes;
+}

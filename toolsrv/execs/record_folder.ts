@@ -1,15 +1,25 @@
 import { join } from "node:path";
 import { attempt } from "../../lib/base/errors.ts";
 import { dataFolder } from "../../lib/host/files/paths.ts";
+import { entriesOf } from "../../lib/host/files/probes.ts";
+import { removeTree } from "../../lib/host/files/remove_tree.ts";
 
 const RECORD_SUFFIX = ".record";
+const FOLDER_SUFFIX = ".sandbox";
 
 /** The folder of one sandbox's exec records. Suffixes make `.` and `..` safe as keys and ids. */
 export class ExecRecordFolder {
   readonly path: string;
 
-  constructor(key: string) {
-    this.path = join(dataFolder(), "records", `${key}.sandbox`);
+  static all(): ExecRecordFolder[] {
+    return entriesOf(join(dataFolder(), "records")).filter(({ name }) =>
+      name.endsWith(FOLDER_SUFFIX)
+    )
+      .map(({ name }) => new ExecRecordFolder(name.slice(0, -FOLDER_SUFFIX.length)));
+  }
+
+  constructor(readonly key: string) {
+    this.path = join(dataFolder(), "records", `${key}${FOLDER_SUFFIX}`);
   }
 
   pathOf(id: string): string {
@@ -27,11 +37,7 @@ export class ExecRecordFolder {
     attempt(() => Deno.removeSync(this.pathOf(id)));
   }
 
-  removeAll(): void {
-    try {
-      Deno.removeSync(this.path, { recursive: true });
-    } catch (error) {
-      if (!(error instanceof Deno.errors.NotFound)) throw error;
-    }
+  removeAll(): Promise<void> {
+    return removeTree(this.path);
   }
 }

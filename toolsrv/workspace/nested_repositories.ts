@@ -5,7 +5,7 @@ import type { Policy } from "../../lib/policy/policy.ts";
 import { gitControlPaths, isRepository, repositoryPaths } from "../../lib/sandbox/grants/git.ts";
 import { grantedTrees } from "../../lib/sandbox/grants/named_paths.ts";
 import { changeNotices, fingerprints } from "../../lib/sandbox/guards/audit.ts";
-import type { Store } from "./store.ts";
+import type { Store } from "./store/store.ts";
 
 const MAX_REPOSITORIES = 500;
 

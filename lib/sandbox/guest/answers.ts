@@ -41,14 +41,10 @@ const status = {
 export const listingsSchema = z.array(z.union([
   z.enum(["same", "unreadable", "crowded"]),
   z.object({
+    /** A hash of the entries. Empty if one of their stamps is. */
     version: stamp,
     entries: z.array(z.object({ name: fileName, ...status }))
       .check(z.maxLength(MAX_FOLDER_ENTRIES)),
-    /** The files that say what git ignores or tracks in the folder. */
-    sources: z.array(
-      z.object({ role: z.enum(["exclude", "gitignore", "index"]), path: text, stamp }),
-    )
-      .check(z.maxLength(3)),
   }),
 ]));
 
@@ -62,6 +58,8 @@ export const VALUE_SCHEMAS = {
   /** The frame's body holds the files' contents, concatenated. */
   fetch: z.array(z.object({
     ...status,
+    /** How much of the body is this file's. */
+    bytes: count,
     /** The ancestor that is a file or a link, and so makes this path absent. */
     barrier: z.optional(text),
     /** With `probe`: the errno that changing the path would fail with. */

@@ -11,5 +11,6 @@ export interface GuestFiles {
     data: Uint8Array,
     options: WriteOptions,
   ): Promise<{ created: boolean; path: string }>;
-  readonly tree: GuestTree;
+  /** The files below `root`, an absolute path in the sandbox. */
+  tree(root: string): GuestTree;
 }

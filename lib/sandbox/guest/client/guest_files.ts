@@ -31,7 +31,7 @@ export function guestFiles(link: GuestLink): GuestFiles {
   const writes = new Mutex();
   return {
     read,
-    tree: guestTree(link),
+    tree: (root) => guestTree(link, root),
     write: (path, data, options) => writes.run(() => write(path, data, options)),
   };
 }

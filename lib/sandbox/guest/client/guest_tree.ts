@@ -1,4 +1,5 @@
-import { type GuestTree, MAX_COVERED_BYTES } from "../tree_messages.ts";
+import { toText } from "../../../base/bytes.ts";
+import { type GuestTree, MAX_WHOLE_BYTES } from "../tree_messages.ts";
 import type { GuestLink } from "./guest_link.ts";
 
 const BATCH_ITEMS = 500;
@@ -18,30 +19,30 @@ async function* inBatches<T, Answer>(
   }
 }
 
-export function guestTree(link: GuestLink): GuestTree {
+export function guestTree(link: GuestLink, root: string): GuestTree {
   return {
-    list: (all, signal) =>
+    list: (all, seed) =>
       inBatches(all, async (batch) => {
         const folders = batch.map(({ path, known }) => ({ path, known }));
-        const { body } = await link.request({ op: "list", folders }, { signal });
+        const { body } = await link.request({ op: "list", root, folders, seed });
         const { listingsSchema } = await import("../answers.ts");
-        return listingsSchema.parse(JSON.parse(new TextDecoder().decode(body)));
+        return listingsSchema.parse(JSON.parse(toText(body)));
       }),
-    fetch: (all, { probe = false, signal }) =>
+    fetch: (all, probe = false) =>
       inBatches(all, async (batch) => {
-        const paths = batch.map(({ path }) => path);
-        const { value, body } = await link.request({ op: "fetch", paths, probe }, { signal });
+        const files = batch.map(({ path, offset }) => ({ path, offset }));
+        const { value, body } = await link.request({ op: "fetch", root, files, probe });
         let end = 0;
         return value.map((found) => {
-          end += found.size;
-          if (found.size > MAX_COVERED_BYTES || end > body.length) {
+          end += found.bytes;
+          if (found.bytes > MAX_WHOLE_BYTES || end > body.length) {
             throw new Error("the guest gave a wrong size for a file");
           }
-          return { ...found, data: body.subarray(end - found.size, end) };
+          return { ...found, data: body.subarray(end - found.bytes, end) };
         });
       }),
     async change(change, body) {
-      await link.request({ op: "change", change }, { body });
+      await link.request({ op: "change", root, change }, { body });
     },
   };
 }

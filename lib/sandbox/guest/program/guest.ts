@@ -76,11 +76,11 @@ export class Guest {
         return { value: { ...writeWhole(path, body), path: Deno.realPathSync(path) } };
       }
       case "list":
-        return { data: this.#lister.list(this.#settings.workspace, request.folders) };
+        return { data: this.#lister.list(request.root, request.folders, request.seed) };
       case "fetch":
-        return fetchFiles(this.#settings.workspace, request.paths, request.probe);
+        return fetchFiles(request.root, request.files, request.probe);
       case "change":
-        changeFile(this.#settings.workspace, request.change, body);
+        changeFile(request.root, request.change, body);
         return {};
       case "busy":
         return { value: this.children.reap() };

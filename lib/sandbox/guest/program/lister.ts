@@ -1,16 +1,16 @@
+import { toBytes } from "../../../base/bytes.ts";
 import { attempt } from "../../../base/errors.ts";
-import { smallText } from "../../../host/files/probes.ts";
 import {
   type Folder,
-  type IgnoreSource,
+  KINDS,
   type Listed,
   MAX_FOLDER_ENTRIES,
+  type Seed,
 } from "../tree_messages.ts";
 import {
   type FileStatus,
   hasContent,
   identityOf,
-  isUnchanged,
   NOT_UTF8,
   originOf,
   SLICE_MS,
@@ -18,20 +18,9 @@ import {
   UNREADABLE,
 } from "./file_status.ts";
 
-/** A ctime may be in whole seconds, and some file systems keep only every other second. */
-const SETTLING_MS = 2100;
 const BATCH_LENGTH = 1_000_000;
-const MAX_LISTING_LENGTH = 4_000_000;
+const MAX_LISTING_LENGTH = 14_000_000;
 const MAX_REMEMBERED = 100_000;
-
-interface Scan {
-  readonly version: string;
-  readonly stamp: string;
-  readonly names: readonly string[];
-  readonly statuses: readonly FileStatus[];
-  /** The stamps of its ignore sources. Absent if a source or an entry was too new to trust. */
-  readonly sourceStamps?: string;
-}
 
 function namesIn(folder: string): string[] {
   const names: string[] = [];
@@ -52,94 +41,82 @@ function statusesIn(folder: string, names: readonly string[]): FileStatus[] {
   return statuses;
 }
 
-function sourcesIn(folder: string, names: readonly string[]): Omit<IgnoreSource, "stamp">[] {
-  const sources: Omit<IgnoreSource, "stamp">[] = [];
-  if (names.includes(".git")) {
-    const from = (base: string, path: string): string =>
-      path.startsWith("/") ? path : `${base}/${path}`;
-    const git = from(
-      folder,
-      /^gitdir: (.{1,2000})/.exec(smallText(`${folder}/.git`))?.[1] ?? ".git",
-    );
-    const common = from(git, smallText(`${git}/commondir`).trim().slice(0, 2000) || ".");
-    sources.push({ role: "index", path: `${git}/index` }, {
-      role: "exclude",
-      path: `${common}/info/exclude`,
-    });
-  }
-  if (names.includes(".gitignore")) {
-    sources.push({ role: "gitignore", path: `${folder}/.gitignore` });
-  }
-  return sources;
+/** A file's times come from a clock that ticks in milliseconds, or on some file systems in seconds. */
+const SETTLING_MS = { fine: 50, coarse: 2100 };
+
+/** False for a file so new that another edit might leave its times as they are. */
+function isSettled({ changedAt }: FileStatus, now: number): boolean {
+  return changedAt < now - (changedAt % 1000 === 0 ? SETTLING_MS.coarse : SETTLING_MS.fine);
 }
 
-/** Lists folders. It remembers each scan, and answers `same` for a folder that has not changed. */
-export class Lister {
-  readonly #scans = new Map<string, Scan>();
-  readonly #epoch = Math.random().toString(36).slice(2);
-  #versions = 0;
+const stampOf = (status: FileStatus): string => `${identityOf(status)} ${status.changedAt}`;
 
-  list(workspace: string, folders: readonly Folder[]): Uint8Array {
-    if (this.#scans.size > MAX_REMEMBERED) this.#scans.clear();
+/**
+ * A 64-bit hash of a listing. It depends on nothing but the files, so any guest can confirm the
+ * listing that another made. A subfolder's times are left to its own listing.
+ */
+function versionOf(names: readonly string[], statuses: FileStatus[], [a, b]: Seed): string {
+  const mix = (word: number): void => {
+    a = Math.imul(a ^ word, 0x85ebca6b);
+    a = (a << 13 | a >>> 19) + b | 0;
+    b = Math.imul(b ^ word, 0xc2b2ae35);
+    b = (b << 17 | b >>> 15) + a | 0;
+  };
+  const mixWide = (value: number): void => (mix(value), mix(value / 2 ** 32));
+  statuses.forEach((status, index) => {
+    const name = names[index]!;
+    for (let at = 0; at < name.length; at++) mix(name.charCodeAt(at));
+    mix(KINDS.indexOf(status.kind) << 16 | status.mode);
+    mixWide(status.inode);
+    mixWide(status.bornAt);
+    if (!hasContent(status)) return;
+    mixWide(status.size);
+    mixWide(status.modifiedAt);
+    mixWide(status.changedAt);
+  });
+  return `${a}.${b}.${names.length}`;
+}
+
+/** Lists folders. An unchanged one is answered with a single word. */
+export class Lister {
+  /** Each folder's names, which hold for as long as its own stamp does. */
+  readonly #names = new Map<string, { stamp: string; names: readonly string[] }>();
+
+  list(root: string, folders: readonly Folder[], seed: Seed): Uint8Array {
+    if (this.#names.size > MAX_REMEMBERED) this.#names.clear();
     const deadline = performance.now() + SLICE_MS;
     const answers: string[] = [];
     let length = 0;
     for (const { path, known } of folders) {
-      const answer = JSON.stringify(this.#scan(path ? `${workspace}/${path}` : workspace, known));
+      const answer = JSON.stringify(this.#scan(path ? `${root}/${path}` : root, known, seed));
       answers.push(answer.length > MAX_LISTING_LENGTH ? '"crowded"' : answer);
       length += answer.length;
       if (length > BATCH_LENGTH || performance.now() > deadline) break;
     }
-    return new TextEncoder().encode(`[${answers.join()}]`);
+    return toBytes(`[${answers.join()}]`);
   }
 
-  #scan(folder: string, known: string | undefined): Listed {
-    const settledBy = Date.now() - SETTLING_MS;
-    const settled = (status: FileStatus): string =>
-      status.changedAt < settledBy ? `${identityOf(status)} ${status.changedAt}` : "";
+  #scan(folder: string, known: string | undefined, seed: Seed): Listed {
+    const now = Date.now();
     const own = statusOf(folder);
     if (own.kind !== "folder") return "unreadable";
-    const last = this.#scans.get(folder);
-    let names: readonly string[];
-    try {
-      names = last?.stamp && last.stamp === settled(own) ? last.names : namesIn(folder);
-    } catch {
-      return "unreadable";
-    }
+    const [last, stamp] = [this.#names.get(folder), stampOf(own)];
+    const names = last?.stamp === stamp ? last.names : attempt(() => namesIn(folder));
+    if (!names) return "unreadable";
     if (names.length > MAX_FOLDER_ENTRIES) return "crowded";
-
+    if (isSettled(own, now)) this.#names.set(folder, { stamp, names });
     const statuses = statusesIn(folder, names);
-    const sources = sourcesIn(folder, names).flatMap((source) => {
-      const status = statusOf(source.path);
-      return ["file", "large"].includes(status.kind) ? [{ ...source, stamp: settled(status) }] : [];
-    });
-    const sourceStamps = sources.map(({ stamp }) => stamp || "fresh").join();
-    if (
-      last && last.version === known && last.names === names &&
-      last.sourceStamps === sourceStamps &&
-      statuses.every((status, index) => isUnchanged(last.statuses[index]!, status))
-    ) return "same";
-
-    const entries = statuses.map((status, index) => {
-      const { kind, mode, size } = status;
-      return {
-        name: names[index]!,
-        kind,
-        mode,
-        size,
-        origin: originOf(status),
-        stamp: hasContent(status) ? settled(status) : kind,
-      };
-    });
-    const version = `${this.#epoch}.${++this.#versions}`;
-    const fresh = [...entries, ...sources].some(({ stamp }) => !stamp);
-    this.#scans.set(folder, {
-      version,
-      stamp: settled(own),
-      names,
-      statuses,
-      sourceStamps: fresh ? undefined : sourceStamps,
-    });
-    return { version, entries, sources };
+    const isFresh = (status: FileStatus): boolean => hasContent(status) && !isSettled(status, now);
+    const version = statuses.some(isFresh) ? "" : versionOf(names, statuses, seed);
+    if (version && version === known) return "same";
+    const entries = statuses.map((status, index) => ({
+      name: names[index]!,
+      kind: status.kind,
+      mode: status.mode,
+      size: hasContent(status) ? status.size : 0,
+      origin: originOf(status),
+      stamp: hasContent(status) && !isFresh(status) ? stampOf(status) : "",
+    }));
+    return { version, entries };
   }
 }

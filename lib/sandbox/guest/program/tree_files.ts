@@ -1,8 +1,15 @@
 /** Reads and changes files for checkpoints. Unlike a tool's read or write, these follow no link. */
-import { concat, NO_BYTES } from "../../../base/bytes.ts";
+import { concat, NO_BYTES, toBytes, toText } from "../../../base/bytes.ts";
 import { attempt } from "../../../base/errors.ts";
 import { FileError } from "../../../protocol/errors.ts";
-import { type FetchedStatus, MAX_COVERED_BYTES, type TreeChange } from "../tree_messages.ts";
+import {
+  type FetchedStatus,
+  MAX_WHOLE_BYTES,
+  PIECE_BYTES,
+  type TreeChange,
+  UNDO_DRAFT,
+  type Wanted,
+} from "../tree_messages.ts";
 import {
   ABSENT,
   type FileStatus,
@@ -13,14 +20,14 @@ import {
   statusOf,
   UNREADABLE,
 } from "./file_status.ts";
-import { asFileError, draftBeside, folderOf, readSlice, replaceAtomically } from "./files.ts";
+import { asFileError, folderOf, readSlice, writeWhole } from "./files.ts";
 
 const BATCH_BYTES = 4 * 1024 * 1024;
 
 /** The first ancestor of `path` that is not a folder, if any. */
-function gapAbove(workspace: string, path: string): string | undefined {
+function gapAbove(root: string, path: string): string | undefined {
   for (let end = path.indexOf("/"); end > 0; end = path.indexOf("/", end + 1)) {
-    if (statusOf(`${workspace}/${path.slice(0, end)}`).kind !== "folder") return path.slice(0, end);
+    if (statusOf(`${root}/${path.slice(0, end)}`).kind !== "folder") return path.slice(0, end);
   }
 }
 
@@ -32,106 +39,127 @@ function failureOf(action: () => void): string | undefined {
   }
 }
 
-/** The errno of a trial write at `path`. `access` would ignore Landlock and Seatbelt. */
-function refusalAt(path: string, isFile: boolean): string | undefined {
+/** Tries the change, because `access` knows nothing of Landlock or Seatbelt. */
+function refusalAt(
+  path: string,
+  isFile: boolean,
+  folders: Map<string, string | undefined>,
+): string | undefined {
   if (isFile && failureOf(() => Deno.openSync(path, { write: true }).close()) === "EROFS") {
     return "EROFS";
   }
-  return failureOf(() => {
-    const draft = draftBeside(path);
-    Deno.openSync(draft, { write: true, createNew: true }).close();
-    Deno.removeSync(draft);
-  });
+  const folder = folderOf(path);
+  if (!folders.has(folder)) {
+    const draft = folder + UNDO_DRAFT;
+    attempt(() => Deno.removeSync(draft));
+    folders.set(
+      folder,
+      failureOf(() => {
+        Deno.openSync(draft, { write: true, createNew: true }).close();
+        Deno.removeSync(draft);
+      }),
+    );
+  }
+  return folders.get(folder);
 }
 
-function load(path: string): [FileStatus, Uint8Array] {
+function load(path: string, offset: number | undefined): [FileStatus, Uint8Array] {
   const status = statusOf(path);
   try {
     if (status.kind === "link") {
       const target = Deno.readLinkSync(path);
-      return target.includes(NOT_UTF8)
-        ? [UNREADABLE, NO_BYTES]
-        : [status, new TextEncoder().encode(target)];
+      return target.includes(NOT_UTF8) ? [UNREADABLE, NO_BYTES] : [status, toBytes(target)];
     }
     if (status.kind !== "file") return [status, NO_BYTES];
-    const { data, size } = readSlice(path, 0, status.size === 0 ? 0 : MAX_COVERED_BYTES);
-    return size > MAX_COVERED_BYTES ? [{ ...status, kind: "large" }, NO_BYTES] : [status, data];
+    const isLarge = status.size > MAX_WHOLE_BYTES;
+    const length = offset !== undefined ? PIECE_BYTES : isLarge ? 0 : status.size;
+    return [status, readSlice(path, offset ?? 0, length).data];
   } catch {
     return [UNREADABLE, NO_BYTES];
   }
 }
 
 export function fetchFiles(
-  workspace: string,
-  paths: readonly string[],
+  root: string,
+  files: readonly Wanted[],
   probe: boolean,
 ): { value: FetchedStatus[]; data: Uint8Array } {
   const deadline = performance.now() + SLICE_MS;
   const gaps = new Map<string, string | undefined>();
+  const refusals = new Map<string, string | undefined>();
   const value: FetchedStatus[] = [];
   const contents: Uint8Array[] = [];
-  let bytes = 0;
-  for (const path of paths) {
+  let total = 0;
+  for (const { path, offset } of files) {
     const folder = folderOf(path);
-    if (!gaps.has(folder)) gaps.set(folder, gapAbove(workspace, path));
+    if (!gaps.has(folder)) gaps.set(folder, gapAbove(root, path));
     const gap = gaps.get(folder);
-    const nearest = `${workspace}/${gap ?? path}`;
-    const [status, data] = gap === undefined ? load(nearest) : [ABSENT, NO_BYTES];
-    const { kind, mode } = status;
+    const nearest = `${root}/${gap ?? path}`;
+    const [status, data] = gap !== undefined
+      ? [ABSENT, NO_BYTES]
+      : probe
+      ? [statusOf(nearest), NO_BYTES]
+      : load(nearest, offset);
+    const { kind, mode, size } = status;
     const barrier = gap !== undefined && statusOf(nearest).kind !== "absent" ? gap : undefined;
-    const refusal = probe ? refusalAt(nearest, kind === "file") : undefined;
-    value.push({
-      kind,
-      mode,
-      origin: originOf(status),
-      stamp: identityOf(status),
-      size: data.length,
-      barrier,
-      refusal,
-    });
+    const refusal = probe ? refusalAt(nearest, kind === "file", refusals) : undefined;
+    const [origin, stamp] = [originOf(status), identityOf(status)];
+    value.push({ kind, mode, size, origin, stamp, bytes: data.length, barrier, refusal });
     contents.push(data);
-    bytes += data.length;
-    if (bytes > BATCH_BYTES || performance.now() > deadline) break;
+    total += data.length;
+    if (total >= BATCH_BYTES || performance.now() > deadline) break;
   }
   return { value, data: concat(contents) };
 }
 
-export function changeFile(
-  workspace: string,
-  { path: relative, to, mode, replaces }: TreeChange,
-  data: Uint8Array,
-): void {
-  const path = `${workspace}/${relative}`;
-  const changed = (): FileError => new FileError("ECHANGED", "It changed in the meantime");
-  const gap = gapAbove(workspace, relative);
+/** Makes or continues the draft, and renames it into place once it is whole. */
+function viaDraft(path: string, { to, mode, piece }: TreeChange, data: Uint8Array): void {
+  const draft = folderOf(path) + UNDO_DRAFT;
+  try {
+    if (!piece?.offset) attempt(() => Deno.removeSync(draft));
+    else if (statusOf(draft).size !== piece.offset) throw changed();
+    if (to === "link") Deno.symlinkSync(toText(data), draft);
+    else {
+      Deno.writeFileSync(draft, data, { append: true, createNew: !piece?.offset, mode: 0o600 });
+      if (piece && !piece.isLast) return;
+      Deno.chmodSync(draft, mode);
+    }
+    Deno.renameSync(draft, path);
+  } catch (error) {
+    attempt(() => Deno.removeSync(draft));
+    throw error;
+  }
+}
+
+const changed = (): FileError => new FileError("ECHANGED", "It changed in the meantime");
+
+export function changeFile(root: string, change: TreeChange, data: Uint8Array): void {
+  const { to, mode, replaces, piece } = change;
+  const path = `${root}/${change.path}`;
+  const gap = gapAbove(root, change.path);
   if (gap !== undefined) {
     if (to === "absent") return;
-    if (statusOf(`${workspace}/${gap}`).kind !== "absent") throw changed();
+    if (statusOf(`${root}/${gap}`).kind !== "absent") throw changed();
     Deno.mkdirSync(folderOf(path), { recursive: true });
   }
   const status = statusOf(path);
   const { kind } = status;
   if (kind !== "absent" && kind !== "folder" && identityOf(status) !== replaces) throw changed();
-  switch (to) {
-    case "absent":
-      if (kind === "folder" && Deno.readDirSync(path).next().done === false) return;
-      return kind === "absent" ? undefined : Deno.removeSync(path);
-    case "folder":
-      if (kind !== "folder") Deno.mkdirSync(path, { mode: 0o700 });
-      return Deno.chmodSync(path, mode);
-    case "file":
-      return replaceAtomically(path, data, {
-        mode,
-        gid: kind === "file" ? Deno.lstatSync(path).gid : null,
-      });
-    case "link": {
-      const draft = draftBeside(path);
-      Deno.symlinkSync(new TextDecoder("utf-8", { ignoreBOM: true }).decode(data), draft);
-      try {
-        Deno.renameSync(draft, path);
-      } finally {
-        attempt(() => Deno.removeSync(draft));
-      }
-    }
-  }
+  if (to === "absent") {
+    if (kind === "folder" && Deno.readDirSync(path).next().done === false) return;
+    if (kind !== "absent") Deno.removeSync(path);
+  } else if (to === "folder") {
+    if (kind !== "folder") Deno.mkdirSync(path, { mode: 0o700 });
+    Deno.chmodSync(path, mode);
+  } else if (to === "file" && kind === "file" && !piece && isPlainlyWritable(path)) {
+    // As the file tools write, which keeps the file's ACL, attributes and owner.
+    writeWhole(path, data);
+    if (statusOf(path).mode !== mode) Deno.chmodSync(path, mode);
+  } else viaDraft(path, change, data);
+}
+
+/** False for a file with a second name, since that one may not be the turn's to change. */
+function isPlainlyWritable(path: string): boolean {
+  return Deno.lstatSync(path).nlink === 1 &&
+    !failureOf(() => Deno.openSync(path, { write: true }).close());
 }

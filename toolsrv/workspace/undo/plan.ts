@@ -1,0 +1,176 @@
+/** Decides what undo does in one root, from the stored trees and one look at the files. */
+import { UserError } from "../../../lib/base/errors.ts";
+import { yieldIfDue } from "../../../lib/base/waiting.ts";
+import type { FetchedStatus } from "../../../lib/sandbox/guest/tree_messages.ts";
+import { type Change, isSameEntry } from "../order/changes.ts";
+import { named, quoted } from "../store/names.ts";
+import { type Root, shownPath } from "../store/root.ts";
+import type { Store } from "../store/store.ts";
+import {
+  type Covered,
+  isFolderEntry,
+  pathIn,
+  type TreeEntry,
+  type TreeReader,
+} from "../store/tree.ts";
+import { GitUndo } from "./git_undo.ts";
+
+/** Makes one path as it was. `now` is what a snapshot has just found there. */
+export interface Restoration {
+  readonly path: string;
+  readonly to?: Covered;
+  readonly now?: Covered;
+  /** The guest refuses the change if the file no longer has this stamp. */
+  readonly stamp: string;
+}
+
+export interface RootUndo {
+  readonly root: Root;
+  readonly restorations: Restoration[];
+  /** What stands in the way. Unless all are empty, nothing is undone. */
+  readonly obstacles: {
+    readonly changedAgain: string[];
+    readonly shared: Change[];
+    readonly unwritable: string[];
+    readonly onlyCopy: (readonly [path: string, source: string])[];
+  };
+  /** What undo cannot take back, and leaves as it is. */
+  readonly left: Change[];
+  readonly protectedPaths: string[];
+  /** The new text of each of git's reflogs that must change, by its path. */
+  readonly reflogs: Map<string, string>;
+}
+
+export interface RootState {
+  readonly store: Store;
+  readonly root: Root;
+  readonly changes: readonly Change[];
+  readonly probes: ReadonlyMap<string, FetchedStatus>;
+  readonly now: TreeReader;
+  /** The trees at the turn's two checkpoints. */
+  readonly opened: TreeReader;
+  readonly closed: TreeReader;
+  /** The host's paths of all that tools could write. */
+  readonly reachable: readonly string[];
+  /** Go ahead where a path has changed again, or its change may be another session's. */
+  readonly force: boolean;
+}
+
+/** What a folder holds that no restoration removes. */
+function straysIn(now: TreeReader, folder: string, removed: ReadonlySet<string>): string[] {
+  return [...now.folder(folder)].flatMap(([name, entry]) => {
+    const path = pathIn(folder, name);
+    return !removed.has(path) ? [path] : isFolderEntry(entry) ? straysIn(now, path, removed) : [];
+  });
+}
+
+export async function planRoot(state: RootState): Promise<RootUndo> {
+  const { store, root, changes, probes, force } = state;
+  const obstacles: RootUndo["obstacles"] = {
+    changedAgain: [],
+    shared: [],
+    unwritable: [],
+    onlyCopy: [],
+  };
+  const plan: Omit<RootUndo, "reflogs"> = {
+    root,
+    restorations: [],
+    obstacles,
+    left: [],
+    protectedPaths: [],
+  };
+  const git = new GitUndo(state);
+  const changing = new Set(changes.map(({ path }) => path));
+  const leftOutByOrigin = new Map(
+    changes.flatMap(({ path, before }) =>
+      before?.kind === "omitted" && before.origin ? [[before.origin, path]] : []
+    ),
+  );
+
+  for (const change of changes) {
+    await yieldIfDue();
+    const { path, before, after, others } = change;
+    const [now, { stamp, refusal, barrier, origin }] = [state.now.entry(path), probes.get(path)!];
+    const is = (entry?: TreeEntry): boolean => isSameEntry(store, root, path, now, entry);
+    const rule = git.ruleFor(change);
+    if (is(before) || rule === "leave") continue;
+    if (before?.kind === "omitted" || now?.kind === "omitted") {
+      plan.left.push({ ...change, after: now });
+      continue;
+    }
+    // Tools cannot write a protected file, so a change in it was the user's.
+    if (refusal === "EROFS") {
+      if (!before || !now) plan.protectedPaths.push(path);
+      continue;
+    }
+    const source = now && leftOutByOrigin.get(origin);
+    // A folder that is there again, or a restore that was cut short, is no conflict.
+    const isHalfway = isFolderEntry(before)
+      ? isFolderEntry(now) || (!now && !isFolderEntry(after))
+      : isFolderEntry(after) && !now;
+    const isAsLeft = is(after) || isHalfway;
+    const isShared = others.length > 0 && !(isFolderEntry(before ?? after) && !(before && after));
+    if (rule === "scratch" && (!isAsLeft || isShared)) continue;
+    if (barrier !== undefined && !changing.has(barrier)) obstacles.changedAgain.push(path);
+    else if (refusal) obstacles.unwritable.push(path);
+    else if (source && !force) obstacles.onlyCopy.push([path, source]);
+    else if (rule !== "always" && !force && !isAsLeft) obstacles.changedAgain.push(path);
+    else if (rule !== "always" && !force && isShared) obstacles.shared.push(change);
+    else plan.restorations.push({ path, to: before, now, stamp });
+  }
+
+  const removed = new Set(plan.restorations.filter(({ to }) => !to).map(({ path }) => path));
+  for (const { path, to, now } of plan.restorations) {
+    if (to && !isFolderEntry(to) && isFolderEntry(now)) {
+      obstacles.changedAgain.push(...straysIn(state.now, path, removed));
+    }
+  }
+  if (!force) obstacles.changedAgain.push(...git.conflicts());
+  return { ...plan, reflogs: git.reflogs(plan.restorations) };
+}
+
+/** Throws the first kind of obstacle that any plan has. */
+export function refuseObstacles(plans: readonly RootUndo[], workspace: string): void {
+  const list = (pick: (obstacles: RootUndo["obstacles"]) => string[]): string =>
+    named([
+      ...new Set(plans.flatMap(({ root, obstacles }) =>
+        pick(obstacles).map((path) => shownPath(root, path, workspace))
+      )),
+    ]);
+  const refuse = (cause: string): never => {
+    throw new UserError(`nothing was undone, because ${cause}`);
+  };
+  const orForce = "`undo force` goes ahead, and keeps a copy of all that it replaces";
+  const [moved] = plans.flatMap(({ obstacles }) => obstacles.onlyCopy);
+  if (moved) {
+    refuse(
+      `${quoted(moved[0])} is the only copy of ${
+        quoted(moved[1])
+      }, which undo does not cover; move it back, and try again`,
+    );
+  }
+  const shared = list(({ shared }) => shared.map(({ path }) => path));
+  if (shared) {
+    const names = [
+      ...new Set(
+        plans.flatMap(({ obstacles }) => obstacles.shared.flatMap(({ others }) => others)),
+      ),
+    ].filter(Boolean);
+    const who = names.length > 0
+      ? `the session ${named(names)} was at work too when ${shared} changed`
+      : `somebody else also changed ${shared} during the turn`;
+    refuse(`${who}, so it is not known whose work that is. ${orForce}`);
+  }
+  const changed = list(({ changedAgain }) => changedAgain);
+  if (changed) {
+    refuse(
+      `${changed} changed again after the turn; undo or move away the later change. Or ${orForce}`,
+    );
+  }
+  const unwritable = list(({ unwritable }) => unwritable);
+  if (unwritable) {
+    refuse(
+      `tools cannot write the folder of ${unwritable}; check its mode and the policy, and try again`,
+    );
+  }
+}
