@@ -1,10 +1,7 @@
 import { findHostProgram } from "../host/processes/programs.ts";
+import { quoteConfig } from "./grants/git_config.ts";
 
 const TIMEOUT_MS = 2000;
-
-function quoted(value: string): string {
-  return `"${value.replace(/["\\]/g, "\\$&").replaceAll("\n", "\\n")}"`;
-}
 
 /** Builds a git config with only the user's name and email, since their own may hold tokens. */
 export async function gitIdentity(workspace: string, writable: readonly string[]): Promise<string> {
@@ -18,6 +15,6 @@ export async function gitIdentity(workspace: string, writable: readonly string[]
     signal: AbortSignal.timeout(TIMEOUT_MS),
   }).output().catch(() => undefined);
   const entries = new TextDecoder().decode(asked?.stdout).matchAll(/user\.(\w+)\n([^\0]*)\0/g);
-  const lines = Array.from(entries, ([, key, value]) => `\t${key} = ${quoted(value!)}\n`);
+  const lines = Array.from(entries, ([, key, value]) => `\t${key} = ${quoteConfig(value!)}\n`);
   return `[user]\n${lines.join("")}`;
 }

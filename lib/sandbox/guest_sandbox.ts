@@ -24,9 +24,10 @@ import { explainFile, guessFileDenials, guessNetworkDenials } from "./explain/gu
 import { gitIdentity } from "./git_identity.ts";
 import { programNotes } from "./grants/programs.ts";
 import { accessTo, writableTrees } from "./grants/rules.ts";
-import type { SandboxSpec } from "./grants/spec.ts";
+import { type SandboxSpec, userTrees } from "./grants/spec.ts";
 import { Audit } from "./guards/audit.ts";
-import { createOwnFolders, PathWatch } from "./guards/path_watch.ts";
+import { GitMounts } from "./guards/git_mounts.ts";
+import { createOwnFolders, PathWatch, watchFolders } from "./guards/path_watch.ts";
 import { guestFiles } from "./guest/client/guest_files.ts";
 import { GuestLink } from "./guest/client/guest_link.ts";
 import type { GuestFiles } from "./guest/files.ts";
@@ -38,12 +39,18 @@ const LEAKING = degraded(
   "mend the runtime's network isolation, or acknowledge this with OLLIE_ACK_NETWORK_POLICY=1",
 );
 
+/** A worktree that the sandbox cannot see looks deleted, and `git gc` would drop its record. */
+const KEEP_WORKTREES = "[gc]\n\tworktreePruneExpire = never\n";
+
 /** The resources that are set up before the guest is launched. */
 interface Prepared {
   readonly spec: SandboxSpec;
   readonly network: SandboxNetwork;
   readonly watch: PathWatch;
+  readonly gitMounts: GitMounts;
   readonly audit: Audit;
+  /** Describes the workspace or a granted folder, if it is no longer the one that tools see. */
+  lostFolder(): string | undefined;
   removeState(): Promise<void>;
 }
 
@@ -57,6 +64,7 @@ export class GuestSandbox implements Sandbox {
   readonly #killed = Promise.withResolvers<string>();
   #controls: Verdicts;
   #shell = "sh";
+  #ending = false;
 
   static async start(
     launcher: Launcher,
@@ -74,9 +82,14 @@ export class GuestSandbox implements Sandbox {
         Deno.writeTextFileSync(path, text, { mode: 0o444 });
       }
       createOwnFolders(spec.rules);
-      const [watch, audit] = [new PathWatch(spec.guarded), new Audit(spec)];
+      const watches = {
+        watch: new PathWatch(spec.guarded),
+        gitMounts: new GitMounts(spec),
+        audit: new Audit(spec),
+        lostFolder: watchFolders([spec.workspace, ...userTrees(spec).map(({ source }) => source)]),
+      };
       const launch = await launcher.launch(spec, label, network);
-      sandbox = new GuestSandbox({ spec, network, watch, audit, removeState }, launch);
+      sandbox = new GuestSandbox({ spec, network, removeState, ...watches }, launch);
     } catch (error) {
       network.close();
       await removeState();
@@ -170,10 +183,16 @@ export class GuestSandbox implements Sandbox {
   }
 
   stale(): string | undefined {
-    const { spec, watch } = this.prepared;
+    const { spec, watch, lostFolder } = this.prepared;
     const exposed = treeMounts().find(({ path }) => accessTo(spec.rules, path) !== "none");
     if (exposed) return `olliesrv was mounted at ${exposed.path}`;
-    return this.launch.guardsByMount ? watch.change() : undefined;
+    return lostFolder() ?? (this.launch.guardsByMount ? watch.change() : undefined);
+  }
+
+  async mend(): Promise<void> {
+    if (!this.launch.protect || this.#ending) return;
+    const paths = this.prepared.gitMounts.takeUncovered();
+    if (paths.length > 0) await this.launch.protect(paths);
   }
 
   allow(pattern: string): Promise<void> {
@@ -265,7 +284,7 @@ export class GuestSandbox implements Sandbox {
             ...passed,
           }),
           // Git's XDG config path, which leaves ~/.gitconfig free for tools to write.
-          seedFiles: { [join(home, ".config/git/config")]: identity },
+          seedFiles: { [join(home, ".config/git/config")]: identity + KEEP_WORKTREES },
           mustRead: spec.deliveries.map(({ target }) => target),
         },
       })
@@ -278,6 +297,7 @@ export class GuestSandbox implements Sandbox {
   async #tearDownAtEnd(): Promise<string> {
     const { guest, destroy } = this.launch;
     const fault = await Promise.race([this.#link.broken, this.#killed.promise]);
+    this.#ending = true;
     this.prepared.network.close();
     await destroy();
     const cause = fault ?? `its guest ended (${await guest.endCause})`;

@@ -1,10 +1,11 @@
 import { readDeps } from "../../lib/sandbox/read_deps.ts";
 import { openSandboxes, type Sandboxes } from "../../lib/sandbox/sandboxes.ts";
 import { openNetwork } from "../egress/sandbox_network.ts";
+import { withGuards } from "../workspace/guards/guards.ts";
 
 /** This host's sandboxes, as its operator has set them up. */
 export function hostSandboxes(): Sandboxes {
-  return openSandboxes(readDeps(openNetwork));
+  return withGuards(openSandboxes(readDeps(openNetwork)));
 }
 
 /** Runs `action`, then kills whatever sandboxes it left. */

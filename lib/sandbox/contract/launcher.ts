@@ -30,6 +30,8 @@ export interface Launch {
   readonly privateNetwork: boolean;
   /** True when mounts enforce `protect` and `hide`. They go stale if the host replaces a path. */
   readonly guardsByMount: boolean;
+  /** Makes real paths read-only while the sandbox runs. Resolves with whether that worked. */
+  protect?(paths: readonly string[]): Promise<boolean>;
   readonly guest: GuestStream;
   /** Replaces the spec's `env`, for a sandbox whose system files are not the host's. */
   readonly env?: Readonly<Record<string, string>>;

@@ -25,10 +25,12 @@ export interface Sandbox extends Spawner {
   /** Call after a turn or a run. Reports files that tools changed and the host will later run. */
   audit(): Promise<string[]>;
   /**
-   * Call before each tool call. Returns a reason if a protected or hidden path has changed or
-   * appeared on the host. The sandbox must then be rebuilt before it is used again.
+   * Call before each tool call. Returns a reason if the workspace, or a path that the policy
+   * protects or hides, was replaced or has appeared. The sandbox must then be rebuilt.
    */
   stale(): string | undefined;
+  /** Mounts anew over git's hooks and config that were replaced or have appeared, where it can. */
+  mend(): Promise<void>;
   /** Adds to the allowlist at once. Throws `SandboxRefused` where there is no proxy. */
   allow(pattern: string): Promise<void>;
   /** Connects to a port that the policy publishes. */

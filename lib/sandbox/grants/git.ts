@@ -3,8 +3,6 @@ import { canonicalPath, isWithin } from "../../host/files/paths.ts";
 import { entriesOf, exists, smallText } from "../../host/files/probes.ts";
 import { lstat } from "../../host/files/stat.ts";
 
-/** The entries of a git directory that decide which programs git later runs on the host. */
-const RUNS_LATER = ["hooks", "config", "config.worktree", "commondir"];
 const MAX_NESTING = 8;
 const MAX_GIT_FOLDERS = 2000;
 
@@ -13,7 +11,14 @@ const pathIn = (file: string, pattern: RegExp): string | undefined => {
   return named ? canonicalPath(resolve(dirname(file), named)) : undefined;
 };
 
-const checkoutOf = (gitFolder: string): string | undefined =>
+/** Where a `.git` file leads. */
+export const pointerTarget = (file: string): string | undefined => pathIn(file, /^gitdir: (.+)/);
+
+export const isWorktreeRecord = (gitFolder: string): boolean =>
+  basename(dirname(gitFolder)) === "worktrees";
+
+/** The checkout that a submodule's git directory names. */
+export const checkoutOf = (gitFolder: string): string | undefined =>
   pathIn(join(gitFolder, "config"), /^\s*worktree\s*=\s*(.+)$/m);
 
 /**
@@ -23,9 +28,9 @@ const checkoutOf = (gitFolder: string): string | undefined =>
 export function linkedRepository(workspace: string): string | undefined {
   const pointer = join(workspace, ".git");
   if (lstat(pointer)?.type !== "file") return undefined;
-  const target = pathIn(pointer, /^gitdir: (.+)/);
+  const target = pointerTarget(pointer);
   if (!target || isWithin(target, workspace) || !exists(join(target, "HEAD"))) return undefined;
-  if (basename(dirname(target)) !== "worktrees") {
+  if (!isWorktreeRecord(target)) {
     return checkoutOf(target) === workspace ? target : undefined;
   }
   // Derived from the path, since the `commondir` file could name any other repository.
@@ -34,13 +39,14 @@ export function linkedRepository(workspace: string): string | undefined {
   return pointsBack && exists(join(common, "objects")) ? common : undefined;
 }
 
-/** `folder`, and the git directories of its worktrees and submodules. */
-function gitFoldersIn(folder: string): string[] {
+/** `folder`, and the git directories of its worktrees and submodules that `takes` accepts. */
+export function gitFoldersIn(folder: string, takes = (_path: string): boolean => true): string[] {
   const found: string[] = [];
   const visit = (path: string, depth: number): void => {
     if (depth > MAX_NESTING || found.length > MAX_GIT_FOLDERS) return;
     // A submodule's name may hold slashes, so a plain folder may lie between two git directories.
     const isGit = depth === 0 || exists(join(path, "HEAD"));
+    if (isGit && depth > 0 && !takes(path)) return;
     if (isGit) found.push(path);
     for (
       const parent of isGit
@@ -70,40 +76,30 @@ export function grantedCheckouts(workspace: string, granted: readonly string[]):
   );
 }
 
-/** The paths, present or not, through which a tool could make the user's git run its code. */
-export function gitControlPaths(
-  workspace: string,
+/** The git directory of `checkout`, if it lies inside. */
+export function repositoryIn(checkout: string): string {
+  const dotGit = join(checkout, ".git");
+  const type = lstat(dotGit)?.type;
+  if (type === "folder" || type === undefined) return dotGit;
+  const named = type === "file" ? pointerTarget(dotGit) : canonicalPath(dotGit);
+  return named && isWithin(named, checkout) ? named : dotGit;
+}
+
+/** The `.git` file that a worktree's record names. Tools can write records, so it must point back. */
+export function pointerOf(record: string): string | undefined {
+  const pointer = pathIn(join(record, "gitdir"), /^(.+)/);
+  if (!pointer || basename(pointer) !== ".git") return undefined;
+  return pointerTarget(pointer) === record ? pointer : undefined;
+}
+
+/** The `.git` files of the checkouts' other worktrees that lie outside the writable `trees`. */
+export function outsideWorktrees(
+  checkouts: readonly string[],
   linked: string | undefined,
-  others: readonly string[],
+  trees: readonly string[],
 ): string[] {
-  return [...controlPathsOf(workspace, linked), ...others.flatMap((each) => controlPathsOf(each))];
-}
-
-/** Git treats such a folder as a repository, whatever its name, when it is run there. */
-const isBare = (folder: string): boolean =>
-  exists(join(folder, "HEAD")) && ["refs", "commondir"].some((name) => exists(join(folder, name)));
-
-export const isRepository = (folder: string): boolean =>
-  exists(join(folder, ".git")) || isBare(folder);
-
-/** Like `gitControlPaths` for one repository, which may be bare. */
-export function repositoryPaths(folder: string): string[] {
-  return [...controlPathsOf(folder), ...isBare(folder) ? controlPathsOf(folder, folder) : []];
-}
-
-function controlPathsOf(workspace: string, linked?: string): string[] {
-  const dotGit = join(workspace, ".git");
-  const info = lstat(dotGit);
-  const inside = info?.type === "file"
-    ? pathIn(dotGit, /^gitdir: (.+)/)
-    : info && canonicalPath(dotGit);
-  const repository = linked ?? (inside && isWithin(inside, workspace) ? inside : dotGit);
-  const folders = gitFoldersIn(repository);
-  const submodulePointers = folders.slice(1).flatMap((folder) => checkoutOf(folder) ?? [])
-    .map((checkout) => join(checkout, ".git"));
-  return [
-    ...info && info.type !== "folder" ? [dotGit] : [],
-    ...folders.flatMap((folder) => RUNS_LATER.map((name) => join(folder, name))),
-    ...submodulePointers.filter((path) => lstat(path)?.type === "file"),
-  ];
+  return [...linked ? [linked] : [], ...checkouts.map(repositoryIn)]
+    .flatMap((repository) => gitFoldersIn(repository)).filter(isWorktreeRecord)
+    .flatMap((record) => pointerOf(record) ?? [])
+    .filter((pointer) => !trees.some((tree) => isWithin(pointer, tree)));
 }

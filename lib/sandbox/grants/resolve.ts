@@ -1,7 +1,6 @@
 /** Resolves a request into a spec by reading the tool host's files. It changes nothing. */
 import { homedir } from "node:os";
-import { basename, isAbsolute, join, resolve } from "node:path";
-import { sha256 } from "../../base/bytes.ts";
+import { isAbsolute, join, resolve } from "node:path";
 import { followingOnce } from "../../host/files/links.ts";
 import { ownMountinfo } from "../../host/files/mount_table.ts";
 import { namespaceFolder } from "../../host/files/namespace.ts";
@@ -26,8 +25,10 @@ import {
 } from "../../policy/variables.ts";
 import type { HostFacts } from "../../protocol/reports.ts";
 import { checkDeliveries } from "./deliveries.ts";
-import { checkoutAround, gitControlPaths, grantedCheckouts, linkedRepository } from "./git.ts";
+import { checkoutAround, grantedCheckouts, linkedRepository, outsideWorktrees } from "./git.ts";
+import { gitControlPaths } from "./git_control.ts";
 import { checkGrant, checkWorkspace, plantedLink, policyPath } from "./named_paths.ts";
+import { privateHome } from "./private_home.ts";
 import { isBuildOutput, programsIn } from "./programs.ts";
 import { type Access, accessTo, mergeRules, type Origin, type PathRule } from "./rules.ts";
 import type { SandboxSpec } from "./spec.ts";
@@ -36,11 +37,6 @@ import { toolchainsOn } from "./toolchains.ts";
 import { driveCaveats, isOnDrive, NO_WSL, wslLayout } from "./wsl.ts";
 
 const FALLBACK_PATH = "/usr/local/bin:/usr/bin:/bin";
-
-async function privateHome(workspace: string, data: string): Promise<string> {
-  const name = basename(workspace).replace(/[^\w.-]/g, "_").slice(0, 24);
-  return join(data, "homes", `${name}-${(await sha256(workspace)).slice(0, 16)}`);
-}
 
 function pick(names: readonly string[], context: ClientContext): Record<string, string> {
   return Object.fromEntries(names.flatMap((name) => {
@@ -119,6 +115,10 @@ export async function resolveSpec(
     .map(({ source }) => policyPath(source, workspace));
   const elsewhere = [join(data, "homes"), ...[...stated("write"), ...writableDrives].map(real)];
   const writable = [workspace, ...linked ? [linked] : [], ...elsewhere];
+  const trees = [workspace, ...linked ? [linked] : [], ...stated("write").map(real)];
+  const gitGuarded = (): string[] => gitControlPaths({ workspace, linked, checkouts, trees });
+  const gitPaths = gitGuarded();
+  const pointers = outsideWorktrees([workspace, ...checkouts], linked, trees);
   const named = policyPath(cwd, homedir());
   checkGrant("cwd", named, elsewhere, follow);
   for (const key of ["read", "write"] as const) {
@@ -143,6 +143,8 @@ export async function resolveSpec(
     ...rules(tools, "read", "toolchain"),
     ...rules([workspace], "write", "workspace"),
     ...rules(linked ? [linked] : [], "write", "git"),
+    // Git takes a worktree whose `.git` file it cannot see for deleted, and prunes its record.
+    ...pointers.map((path): PathRule => ({ path, access: "read", origin: "git" })),
     ...rules(stated("read"), "read", "policy"),
     ...rules(stated("write"), "write", "policy"),
     ...rules(guestCode, "read", "sandbox"),
@@ -165,7 +167,7 @@ export async function resolveSpec(
     ...rules(grantsHome || SYSTEM_PATHS.includes(userHome) ? [] : [userHome], "none", "home"),
     ...rules(rootOnly, "none", "root-only"),
     ...rules(wsl.closed.filter(exists), "none", "interop"),
-    ...rules(gitControlPaths(workspace, linked, checkouts), "read", "git"),
+    ...rules(gitPaths, "read", "git"),
     ...rules(keptPrograms, "read", "program"),
     ...rules(stated("protect"), "read", "policy"),
     ...rules(stated("hide"), "none", "policy"),
@@ -184,7 +186,6 @@ export async function resolveSpec(
     ...[...own, ...code].filter(inGrant),
     ...delivered.deliveries.map(({ target }) => target).filter((path) => isWithin(path, workspace)),
   ];
-  const guarded = (): string[] => [...fixed, ...gitControlPaths(workspace, linked, checkouts)];
 
   return {
     policy,
@@ -192,8 +193,9 @@ export async function resolveSpec(
     rules: merged,
     limits,
     links: linksOf([...system, ...onPath, ...tools, named, ...stated("read"), ...stated("write")]),
-    pinned: linksOf(guarded()),
-    guarded,
+    pinned: linksOf([...fixed, ...gitPaths]),
+    guarded: () => fixed,
+    gitGuarded,
     programs,
     ...delivered,
     remote: remote !== undefined,

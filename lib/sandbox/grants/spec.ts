@@ -22,8 +22,10 @@ export interface SandboxSpec {
   readonly links: readonly string[];
   /** The links that lead to protected or hidden paths, which tools must not replace. */
   readonly pinned: readonly string[];
-  /** The protected and hidden paths, unresolved and present or not. Recomputed at each call. */
+  /** The protected and hidden paths other than git's, unresolved and present or not. */
   guarded(): string[];
+  /** Git's protected paths, unresolved and present or not. Recomputed at each call. */
+  gitGuarded(): string[];
   /** Ollie's program files in writable trees, unresolved and present or not. */
   readonly programs: readonly string[];
   readonly deliveries: readonly Delivery[];
@@ -34,7 +36,7 @@ export interface SandboxSpec {
   readonly record: boolean;
   /** True when the client is on another machine, where it opens the published ports itself. */
   readonly remote: boolean;
-  /** The private home. Each workspace has one, which outlives its sandboxes. */
+  /** The private home. A repository's worktrees share one, which outlives their sandboxes. */
   readonly home: string;
   /** This sandbox's own folder, outside every grant. Its name is the sandbox's `Ref`. */
   readonly stateFolder: string;

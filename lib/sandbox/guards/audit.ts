@@ -3,13 +3,12 @@ import { attempt } from "../../base/errors.ts";
 import { canonicalPath, isWithin } from "../../host/files/paths.ts";
 import { entriesOf } from "../../host/files/probes.ts";
 import { lstat, stat } from "../../host/files/stat.ts";
-import { gitControlPaths, grantedCheckouts, linkedRepository } from "../grants/git.ts";
-import { grantedTrees, policyPath } from "../grants/named_paths.ts";
+import { policyPath } from "../grants/named_paths.ts";
 import type { SandboxSpec } from "../grants/spec.ts";
 
 const MAX_NAMED = 8;
 
-export type Fingerprints = Map<string, string>;
+type Fingerprints = Map<string, string>;
 
 // A tool can set a file's mtime back, but not its ctime, which may be in whole seconds only.
 function fingerprintFile(path: string, into: Fingerprints): void {
@@ -22,22 +21,20 @@ function fingerprint(path: string, into: Fingerprints): void {
   if (stat(path)?.type !== "folder") return fingerprintFile(path, into);
   const link = attempt(() => Deno.readLinkSync(path));
   if (link !== undefined) into.set(path, link);
-  for (const { name } of entriesOf(path)) {
-    if (!name.endsWith(".sample")) fingerprintFile(join(path, name), into);
-  }
+  for (const { name } of entriesOf(path)) fingerprintFile(join(path, name), into);
 }
 
-export function fingerprints(paths: readonly string[]): Fingerprints {
+function fingerprints(paths: readonly string[]): Fingerprints {
   const found: Fingerprints = new Map();
   for (const path of paths) fingerprint(path, found);
   return found;
 }
 
 /** Reports the files that are new or changed, except those in the `covered` trees. */
-export function changeNotices(
+function changeNotices(
   before: Fingerprints,
   now: Fingerprints,
-  covered: readonly string[] = [],
+  covered: readonly string[],
 ): string[] {
   const isCovered = (path: string): boolean =>
     covered.some((tree) => isWithin(canonicalPath(path), tree));
@@ -52,19 +49,13 @@ export function changeNotices(
   ];
 }
 
-/** Watches git's hooks and config, Ollie's programs and `protect`, where no mount covers them. */
+/** Watches Ollie's programs and `protect`, where no mount covers them. */
 export class Audit {
-  readonly #linked: string | undefined;
-  readonly #checkouts: readonly string[];
   #before: Fingerprints;
   /** The paths that mounts keep tools from changing. */
   covered: readonly string[] = [];
 
   constructor(private readonly spec: SandboxSpec) {
-    this.#linked = linkedRepository(spec.workspace);
-    const granted = grantedTrees(spec.policy, spec.workspace);
-    // Also watch each granted tree, since a tool may turn it into a repository.
-    this.#checkouts = [...new Set([...grantedCheckouts(spec.workspace, granted), ...granted])];
     this.#before = this.#snapshot();
   }
 
@@ -78,7 +69,6 @@ export class Audit {
   #snapshot(): Fingerprints {
     const { workspace, policy, programs } = this.spec;
     return fingerprints([
-      ...gitControlPaths(workspace, this.#linked, this.#checkouts),
       ...(policy.protect ?? []).map((path) => policyPath(path, workspace)),
       ...programs,
     ]);

@@ -1,20 +1,16 @@
 import { dirname } from "node:path";
 import { attempt } from "../../base/errors.ts";
 import { exists } from "../../host/files/probes.ts";
-import { type FileStat, lstat, stat } from "../../host/files/stat.ts";
+import { lstat, stat } from "../../host/files/stat.ts";
 import { SandboxRefused } from "../../policy/controls.ts";
 import { limitsInWritable, type PathRule } from "../grants/rules.ts";
-
-/** Identifies a file. The inode number alone is not enough, since those are soon reused. */
-function identity({ device, inode, type, bornAt, changedAt }: FileStat): string {
-  return `${device}:${inode}:${bornAt || (type === "file" ? changedAt : 0)}`;
-}
+import { identityOf } from "./stamps.ts";
 
 function fingerprint(path: string): string | undefined {
   const info = lstat(path);
-  if (info?.type !== "link") return info && identity(info);
+  if (info?.type !== "link") return info && identityOf(info);
   const target = stat(path);
-  return `${identity(info)} ${target && identity(target)}`;
+  return `${identityOf(info)} ${target && identityOf(target)}`;
 }
 
 /** Creates Ollie's folders in writable trees before a tool can, so that mounts can cover them. */
@@ -28,25 +24,32 @@ export function createOwnFolders(rules: readonly PathRule[]): void {
 
 /** Detects guarded paths that appear or are replaced. A mount covers only the original file. */
 export class PathWatch {
-  readonly #atStart: Map<string, string>;
+  #known: Map<string, string>;
 
   /** Construct it before the mounts are made, so that a change in between is detected. */
   constructor(private readonly paths: () => string[]) {
-    this.#atStart = this.#look();
+    this.#known = this.#look();
   }
 
   /** Describes the first path that has appeared or been replaced, if any. */
   change(): string | undefined {
     for (const [path, now] of this.#look()) {
-      const before = this.#atStart.get(path);
+      const before = this.#known.get(path);
       if (now !== before) return `${path} ${before === undefined ? "appeared" : "was replaced"}`;
     }
     return undefined;
   }
 
-  #look(): Map<string, string> {
+  /** The guarded paths that have appeared or been replaced since the last call. */
+  takeChanged(): string[] {
+    const [paths, before] = [this.paths(), this.#known];
+    const now = this.#known = this.#look(paths);
+    return paths.filter((path) => now.has(path) && now.get(path) !== before.get(path));
+  }
+
+  #look(paths: readonly string[] = this.paths()): Map<string, string> {
     const seen = new Map<string, string>();
-    for (const guarded of this.paths()) {
+    for (const guarded of paths) {
       // Check the ancestors too: a folder can be replaced while the file moves into it unchanged.
       for (let path = guarded; path !== "/" && !seen.has(path); path = dirname(path)) {
         const found = fingerprint(path);
@@ -56,4 +59,17 @@ export class PathWatch {
     }
     return seen;
   }
+}
+
+/** Returns a function that describes the first of `folders` that is no longer the same folder. */
+export function watchFolders(folders: readonly string[]): () => string | undefined {
+  const look = (path: string): string | undefined => {
+    const info = lstat(path);
+    return info?.type === "folder" ? identityOf(info) : undefined;
+  };
+  const known = [...new Set(folders)].map((path) => ({ path, identity: look(path) }));
+  return () => {
+    const lost = known.find(({ path, identity }) => identity && look(path) !== identity);
+    return lost && `${lost.path} was ${exists(lost.path) ? "replaced" : "removed"}`;
+  };
 }

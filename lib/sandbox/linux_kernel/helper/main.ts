@@ -1,6 +1,7 @@
 /**
  * The helper confines its own thread by the plan on stdin, then execs the guest. The exec is
  * essential: Landlock and seccomp bind one thread, Deno has many, and exec ends the others.
+ * Given a `MendPlan` instead, it adds mounts to a running sandbox, and exits.
  */
 import { messageOf } from "../../../base/errors.ts";
 import { cEnvironment, checked, cString, cStringArray, SIGKILL } from "../../../host/ffi/libc.ts";
@@ -8,11 +9,12 @@ import { childSignalSet, linuxLibc, prctl, SIG_BLOCK } from "../../../host/ffi/l
 import { linux } from "../../../host/processes/os_linux.ts";
 import { OOM_SCORE_VARIABLE, TERMINALS_VARIABLE } from "../../guest/messages.ts";
 import { LinkClosed, receive, send } from "../../guest/stdio.ts";
-import type { HelperPlan } from "../plan/helper_plan.ts";
+import type { HelperPlan, MendPlan } from "../plan/helper_plan.ts";
 import { RIGHTS } from "../plan/landlock_abi.ts";
 import { checkMounts } from "./check_mounts.ts";
 import { applyLandlock } from "./landlock.ts";
 import { enterLimits, openOomScore } from "./limits.ts";
+import { mend } from "./mend.ts";
 import { enterNewRoot } from "./mounts.ts";
 import { raiseLoopback } from "./network.ts";
 import { applySeccomp, dropPrivileges } from "./privileges.ts";
@@ -65,7 +67,9 @@ function confineAndExec(
 }
 
 try {
-  confineAndExec(receive().header as HelperPlan);
+  const plan = receive().header as HelperPlan | MendPlan;
+  if ("readOnly" in plan) Deno.exit(mend(plan) ? 0 : 1);
+  confineAndExec(plan);
 } catch (error) {
   if (!(error instanceof LinkClosed)) send({ op: "refused", message: messageOf(error) });
 }

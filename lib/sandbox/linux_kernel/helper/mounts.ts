@@ -32,16 +32,28 @@ function restrict(fd: number, attributes: number, flags: number, what: string): 
   checked(syscall(call, fd, EMPTY, AT_EMPTY_PATH | flags, change, 32), `restricting ${what}`);
 }
 
+function copyOfOpen(fd: number, attributes: number, what: string): number {
+  const flags = OPEN_TREE_CLONE | O_CLOEXEC | AT_EMPTY_PATH | AT_RECURSIVE;
+  const tree = checked(syscall(syscallNumber("open_tree"), fd, EMPTY, flags), `binding ${what}`);
+  restrict(tree, attributes | NO_SUID, AT_RECURSIVE, what);
+  return tree;
+}
+
 /** A detached copy of the tree at `path`. */
 function copyOf(path: string, attributes: number): number {
   using source = opened(path);
-  const flags = OPEN_TREE_CLONE | O_CLOEXEC | AT_EMPTY_PATH | AT_RECURSIVE;
-  const tree = checked(
-    syscall(syscallNumber("open_tree"), source.fd, EMPTY, flags),
-    `binding ${path}`,
-  );
-  restrict(tree, attributes | NO_SUID, AT_RECURSIVE, path);
-  return tree;
+  return copyOfOpen(source.fd, attributes, path);
+}
+
+function moveOnto(tree: number, target: number, what: string): void {
+  const call = syscallNumber("move_mount");
+  checked(syscall(call, tree, EMPTY, target, EMPTY, BOTH_PATHS_EMPTY), `mounting ${what}`);
+  libc().close(tree);
+}
+
+/** Mounts the open file or folder over itself, read-only. */
+export function coverReadOnly(fd: number, what: string): void {
+  moveOnto(copyOfOpen(fd, READ_ONLY | NO_DEV, what), fd, what);
 }
 
 function mountNew(type: string, path: string, flags: number, options: string): void {
@@ -68,12 +80,7 @@ const isFolder = (fd: number): boolean => Deno.statSync(`/proc/self/fd/${fd}`).i
 function attach(tree: number, path: string, step: MountStep): void {
   if (step.create) ensure(path, isFolder(tree) ? Deno.mkdirSync : makeFile);
   using target = opened(path);
-  const call = syscallNumber("move_mount");
-  checked(
-    syscall(call, tree, EMPTY, target.fd, EMPTY, BOTH_PATHS_EMPTY),
-    `mounting ${step.target}`,
-  );
-  libc().close(tree);
+  moveOnto(tree, target.fd, step.target);
 }
 
 function bindSource(step: MountStep): number | undefined {

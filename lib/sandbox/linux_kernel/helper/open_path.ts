@@ -18,6 +18,9 @@ export function openExactly(path: string): OpenPath | undefined {
   if (fd < 0 && errno() === ENOENT) return undefined;
   const handle = `/proc/self/fd/${checked(fd, `opening ${path}`)}`;
   const reached = Deno.readLinkSync(handle);
-  if (reached !== path) throw new Error(`${path} changed during set-up, and leads to ${reached}`);
+  if (reached !== path) {
+    libc().close(fd);
+    throw new Error(`${path} changed during set-up, and leads to ${reached}`);
+  }
   return { fd, handle, [Symbol.dispose]: () => void libc().close(fd) };
 }

@@ -75,3 +75,9 @@ export interface HelperPlan {
   readonly seccomp: readonly Instruction[];
   readonly guest: SelfCommand;
 }
+
+/** Asks for read-only mounts in the namespaces of process `pid`. The paths hold no link. */
+export interface MendPlan {
+  readonly pid: number;
+  readonly readOnly: readonly string[];
+}

@@ -55,7 +55,7 @@ export function landlockVerdicts(
     ),
     protect: unsupported(
       "Landlock cannot make a path read-only inside a writable tree, so git's hooks and config " +
-        "are only checked afterwards",
+        "are put back afterwards",
       STRONGER_TIER,
     ),
     hide: degraded(

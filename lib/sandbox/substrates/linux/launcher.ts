@@ -177,6 +177,9 @@ export class LinuxLauncher implements Launcher {
       temp: tier.temp,
       privateNetwork: tier.privateNetwork,
       guardsByMount: inNamespaces,
+      protect: inNamespaces
+        ? async (readOnly) => (await import("./mend.ts")).mendMounts({ pid: process.pid, readOnly })
+        : undefined,
       guest: childGuest(process, { plan, explainEnd: childSignal }),
       freezer,
       toolPrefix,

@@ -1,0 +1,24 @@
+import { basename, dirname, join } from "node:path";
+import { sha256 } from "../../base/bytes.ts";
+import { exists } from "../../host/files/probes.ts";
+import { checkoutOf, linkedRepository } from "./git.ts";
+
+async function homeNamedAfter(folder: string, data: string): Promise<string> {
+  const name = basename(folder).replace(/[^\w.-]/g, "_").slice(0, 24);
+  return join(data, "homes", `${name}-${(await sha256(folder)).slice(0, 16)}`);
+}
+
+/** The main checkout of the repository that `workspace` is a worktree of, or else `workspace`. */
+export function mainCheckout(workspace: string): string {
+  const repository = linkedRepository(workspace);
+  if (!repository) return workspace;
+  if (basename(repository) === ".git") return dirname(repository);
+  const named = checkoutOf(repository);
+  return named && linkedRepository(named) === repository ? named : repository;
+}
+
+/** A repository's worktrees share a home, except one that already has a home of its own. */
+export async function privateHome(workspace: string, data: string): Promise<string> {
+  const own = await homeNamedAfter(workspace, data);
+  return exists(own) ? own : await homeNamedAfter(mainCheckout(workspace), data);
+}

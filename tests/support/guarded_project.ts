@@ -1,0 +1,60 @@
+/** A real toolsrv, and a fresh repository for each case of the guards' tests. */
+import assert from "node:assert/strict";
+import { join } from "node:path";
+import { ALL, text } from "./toolsrv.ts";
+
+export const GIT_CONFIG = "[user]\nname = a\nemail = a@b\n[init]\ndefaultBranch = main\n";
+
+/** Shell functions for the user and the tools. What they plant makes the file `$RAN`. */
+const functions = (ran) =>
+  `RAN=${ran}
+  hook() { mkdir -p "$(dirname "$1")"; printf '#!/bin/sh\\n: > %s\\n' $RAN > "$1"; chmod +x "$1"; }
+  monitor() { printf '[core]\\nfsmonitor = ": > %s #"\\n' $RAN >> "$1"; }
+  commit() { git "$@" commit -q --allow-empty -m a; }
+  repo() { git init -q "$1"; commit -C "$1"; }\n`;
+
+let count = 0;
+
+/** Makes a committed repository in a folder of its own, and runs `setUp` there as the user. */
+export async function project(world, toolsrv, setUp, request = () => ({})) {
+  const root = join(world.root, `case-${++count}`);
+  const [cwd, ran] = [join(root, "app"), join(root, "ran")];
+  world.write(join(cwd, "file"), "1\n");
+  const prelude = functions(ran);
+  const shell = (script) => world.runCommand(["bash", "-c", prelude + script], { cwd });
+  async function user(script) {
+    const { code, stdout, stderr } = await shell(`set -e; ${script}`);
+    assert.equal(code, 0, `${script}\n${stderr}`);
+    return stdout;
+  }
+  await user(`git init -q; git add .; commit; ${setUp}`);
+
+  function session(more = {}) {
+    const sandbox = toolsrv.sandbox(`key-${++count}`, { cwd, ...request(root), ...more });
+    async function tool(script) {
+      const result = await sandbox.exec(`id-${++count}`, { command: prelude + script }, ALL);
+      const told = [...result.notices, ...result.denials.map(({ message }) => message)].join("\n");
+      return { code: result.status.code, output: text(result.output), told };
+    }
+    async function ok(script) {
+      const { code, output, told } = await tool(`set -e; ${script}`);
+      assert.deepEqual([code, told], [0, ""], `${script}\n${output}${told}`);
+      return output;
+    }
+    return { sandbox, tool, ok };
+  }
+  return {
+    root,
+    cwd,
+    prelude,
+    user,
+    session,
+    ...session(),
+    read: (path) => world.read(join(cwd, path)),
+    /** Whether the user's `script` runs anything that was planted. */
+    async runsPlant(script) {
+      await shell(`rm -f $RAN; ${script}`);
+      return world.read(ran) !== undefined;
+    },
+  };
+}

@@ -1,0 +1,36 @@
+/** Nothing that a tool plants for the user's git runs later: it is put back when the command ends. */
+import { NONE } from "../../../lib/policy/labels.ts";
+import type { Sandbox } from "../../../lib/sandbox/contract/sandbox.ts";
+import type { Sandboxes } from "../../../lib/sandbox/sandboxes.ts";
+import { GuardedSandbox } from "./guarded_sandbox.ts";
+
+/** The same sandboxes, each with its writable trees guarded. */
+export function withGuards(sandboxes: Sandboxes): Sandboxes {
+  const live = new Set<Promise<unknown>>();
+  return {
+    ...sandboxes,
+    async start(request, context) {
+      const requestedAt = Date.now();
+      const inner = await sandboxes.start(request, context);
+      // An unconfined tool needs no plant to run what it likes.
+      if (inner.report.label === NONE) return inner;
+      const sandbox = new GuardedSandbox(inner, requestedAt);
+      live.add(sandbox.ended);
+      Promise.allSettled([sandbox.ended]).then(() => live.delete(sandbox.ended));
+      await sandbox.guard.recover();
+      return sandbox;
+    },
+    async close() {
+      await sandboxes.close();
+      await Promise.allSettled(live);
+    },
+  };
+}
+
+/**
+ * Runs `action`, such as an undo, and keeps what it does to guarded files. Meanwhile, commands of
+ * other sandboxes in the same trees wait to start or end, so `action` must not wait for one.
+ */
+export function adoptChanges<T>(sandbox: Sandbox, action: () => Promise<T>): Promise<T> {
+  return sandbox instanceof GuardedSandbox ? sandbox.guard.adopt(action) : action();
+}
