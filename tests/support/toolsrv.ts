@@ -27,6 +27,7 @@ export function lineReader(stream) {
 export async function startToolsrv(world, { name = "tools", flags = [], prefix = [] } = {}) {
   const folder = join(world.root, name);
   Deno.mkdirSync(folder, { mode: 0o700 });
+  if (world.uid !== Deno.uid()) Deno.chownSync(folder, world.uid, null);
   const [socket, tokenFile] = [join(folder, "socket"), join(folder, "token")];
   const connections = [];
   let process;

@@ -21,7 +21,7 @@ testWith(programs("git"), "the guards of git's hooks and config", async (t) => {
 
   await onBothTiers("everyday git works, and nothing is said", "", async ({ ok, sandbox }) => {
     await ok(`repo a; git clone -q a b; git init -q --bare c; git worktree add -q w
-      git -C b remote add up git@example.org:x/y.git; git -C b branch -q --track t origin/main
+      git -C b remote add up git@example.org:x/y.git; git -C b branch -q --track t origin/HEAD
       git -C a -c protocol.file.allow=always submodule add -q "$PWD/b" deps/b`);
     await ok("commit; commit; git rebase -q -x 'echo >> steps' HEAD~2; git -C a/deps/b status");
     await ok("GIT_SEQUENCE_EDITOR='sed -i 1ibreak' git rebase -q -i HEAD~2");
@@ -38,7 +38,7 @@ testWith(programs("git"), "the guards of git's hooks and config", async (t) => {
       await user("git worktree add -q ../late; echo 2 > ../late/file; git -C ../late add file");
       await ok("git gc -q --prune=now");
       await tool("git worktree prune");
-      const seen = await user("ls .git/worktrees; git -C ../early fsck; git -C ../late status -s");
+      const seen = await user("ls .git/worktrees; git -C ../early fsck --no-dangling; git -C ../late status -s");
       assert.equal(seen, "early\nlate\nM  file\n");
     },
   );
@@ -110,7 +110,7 @@ testWith(programs("git"), "the guards of git's hooks and config", async (t) => {
     async () => {
       const { sandbox, session, cwd, read } = await start("repo n");
       const path = "n/.git/hooks/pre-commit";
-      await assert.rejects(sandbox.write("w", path, bytes("x")), /Not kept: .*pre-commit \(new\)/);
+      await assert.rejects(sandbox.writeFile("w", path, bytes("x")), /Not kept: .*pre-commit \(new\)/);
       await session({ policy: { write: [`${cwd}/n/.git/hooks`] } }).ok(`echo x > ${path}`);
       assert.equal(read(path), "x\n");
     },

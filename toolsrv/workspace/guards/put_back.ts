@@ -19,6 +19,7 @@ export class PutBack {
   /** The hooks that changed, and that stay because git tracks them. */
   readonly tracked = new Set<string>();
   readonly unsearched: string[] = [];
+  readonly renamed: string[] = [];
   readonly #done = new Map<string, string>();
   readonly #failures: string[] = [];
   #folder: string | undefined;
@@ -58,7 +59,10 @@ export class PutBack {
       `hooks that git tracks have changed, and your git will run them: ${listed(this.tracked)}`,
       this.unsearched.length > 0 &&
       `could not search all of ${listed(this.unsearched)} for repositories, since a folder ` +
-        "there is closed or its name is not UTF-8; look into it before you run git there",
+        "there is closed or lies too deep; look into it before you run git there",
+      this.renamed.length > 0 &&
+      "a repository cannot be checked in a folder whose name is not UTF-8, so such folders were " +
+        `renamed to ${listed(this.renamed)}`,
     ];
     return [
       ...done.length === 0 ? [] : [{

@@ -1,14 +1,18 @@
 /** Finds every repository in a tree. It lists only the folders that have changed. */
+import { Buffer } from "node:buffer";
 import { setImmediate } from "node:timers/promises";
 import { attempt } from "../../../lib/base/errors.ts";
 import { cacheFolder, canonicalPath, dataFolder, isWithin } from "../../../lib/host/files/paths.ts";
 import { lstat } from "../../../lib/host/files/stat.ts";
 import { treeMounts } from "../../../lib/host/files/tree_mounts.ts";
 import { CLOCK_SLACK_MS, isSettled } from "../../../lib/sandbox/guards/stamps.ts";
+import { renameOddFolders } from "./odd_names.ts";
 import { makeListable } from "./tree_files.ts";
 
 /** How many folders are looked at, or entries listed, before other sessions get a turn. */
 const STEPS_PER_TURN = 1000;
+/** Below a path this long, the system may refuse the paths of a repository. */
+const MAX_PATH_BYTES = 3700;
 /** Git checks out nothing below a `.git`, and these folders would be most of a small tree's. */
 const LOOSE_OBJECTS = /\/\.git\/(.*\/)?objects\/[\da-f]{2}(\/|$)/s;
 
@@ -38,6 +42,8 @@ export interface Repositories {
   readonly gitFolders: string[];
   /** The folders, changed since the given time, that could not be searched in full. */
   readonly unsearched: string[];
+  /** The folders that were given these readable names, so that they could be searched. */
+  readonly renamed: string[];
 }
 
 const unlisted = (path: string): Folder => ({
@@ -60,7 +66,7 @@ export class RepositoryWalk {
 
   /** `since` is when tools began to run, if they have. */
   async find(since: number = Infinity): Promise<Repositories> {
-    const found: Repositories = { checkouts: [], gitFolders: [], unsearched: [] };
+    const found: Repositories = { checkouts: [], gitFolders: [], unsearched: [], renamed: [] };
     const pending = [this.#root];
     const now = Date.now();
     let mounts: string[] | undefined;
@@ -80,7 +86,17 @@ export class RepositoryWalk {
         folder.changedAt = listed && isSettled(info, now) ? info.changedAt : NaN;
         if (!listed && isRecent && lstat(path)) found.unsearched.push(path);
       }
-      if (folder.hasUnreadableName && isRecent) found.unsearched.push(path);
+      if (folder.hasUnreadableName && since < Infinity) {
+        const renamed = Deno.build.os === "linux"
+          ? attempt(() => renameOddFolders(path, since - CLOCK_SLACK_MS))
+          : undefined;
+        if (!renamed && isRecent) found.unsearched.push(path);
+        for (const each of renamed ?? []) {
+          found.renamed.push(each);
+          pending.push(unlisted(each));
+        }
+      }
+      if (isRecent && Buffer.byteLength(path) > MAX_PATH_BYTES) found.unsearched.push(path);
       if (folder.isCheckout) found.checkouts.push(path);
       if (folder.isGitFolder) found.gitFolders.push(path);
       for (const child of folder.children) pending.push(child);

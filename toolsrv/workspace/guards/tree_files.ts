@@ -1,6 +1,13 @@
 /** Reads and writes in a tree that tools may be changing, and never through a link. */
-import { closeSync, constants, fchmodSync, fstatSync, openSync, readSync } from "node:fs";
-import { writeFileSync } from "node:fs";
+import {
+  closeSync,
+  constants,
+  fchmodSync,
+  fstatSync,
+  openSync,
+  readSync,
+  writeFileSync,
+} from "node:fs";
 import { basename, dirname } from "node:path";
 import { toBytes } from "../../../lib/base/bytes.ts";
 import { attempt } from "../../../lib/base/errors.ts";
@@ -33,7 +40,7 @@ function inFolder<T>(folder: string, action: (handle: string) => T): T {
 }
 
 /** As `inFolder`, also where a tool took away the owner's right to write. */
-function changingFolder(folder: string, action: (handle: string) => void): void {
+export function changingFolder(folder: string, action: (handle: string) => void): void {
   inFolder(folder, (handle) => {
     const mode = Deno.statSync(handle).mode! & 0o7777;
     if (mode & 0o200) return action(handle);

@@ -147,7 +147,8 @@ export class TreeGuard {
     } finally {
       for (const notice of putBack.notices()) {
         user.notify(notice);
-        for (const marker of others) tell(marker, notice);
+        const nearby = folder.overlapping().flatMap(({ running }) => markersIn(running));
+        for (const marker of [...others, ...nearby]) tell(marker, notice);
       }
     }
     if (putBack.failed) return false;
@@ -176,8 +177,9 @@ export class TreeGuard {
     const { tree } = this;
     for (const { baseline } of references) restoreRecords(baseline, putBack);
     const since = Math.min(...references.flatMap(({ terms }) => terms.map((each) => each.since)));
-    const { checkouts, gitFolders, unsearched } = await this.#walk.find(since);
+    const { checkouts, gitFolders, unsearched, renamed } = await this.#walk.find(since);
     putBack.unsearched.push(...unsearched);
+    putBack.renamed.push(...renamed);
     const folders = new Map(
       [tree, ...checkouts, ...gitFolders].map((path) => [path, identityAt(path) ?? ""]),
     );
