@@ -7,12 +7,23 @@ import { coverReadOnly } from "./mounts.ts";
 
 const processes = bindLibc({
   fork: { parameters: [], result: "i32" },
+  madvise: { parameters: ["u64", "u64", "i32"], result: "i32" },
   _exit: { parameters: ["i32"], result: "void" },
 });
 
 const AT_FDCWD = -100;
 const RESOLVE_NO_SYMLINKS = 4n;
 const PR_SET_PDEATHSIG = 1;
+const MADV_DOFORK = 11;
+
+/** V8 asks that its heap be left out of a forked child, which needs it to run on. */
+function passMemoryToChildren(): void {
+  const { madvise } = processes();
+  const ranges = Deno.readTextFileSync("/proc/self/maps").matchAll(/^(\w+)-(\w+)/gm);
+  for (const [, from, to] of ranges) {
+    madvise(BigInt(`0x${from}`), BigInt(`0x${to}`) - BigInt(`0x${from}`), MADV_DOFORK);
+  }
+}
 
 function cover(path: string): boolean {
   const how = new BigUint64Array([BigInt(O_PATH | O_CLOEXEC), 0n, RESOLVE_NO_SYMLINKS]);
@@ -32,6 +43,7 @@ export function mend({ pid, readOnly }: MendPlan): boolean {
   const [{ fork, _exit }, { waitpid, close: _close, strerror: _strerror }] = [processes(), libc()];
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   syscall(syscallNumber("setns"), -1, 0);
+  passMemoryToChildren();
   // Only a process with one thread may enter a user namespace, and an exec would drop its powers.
   const child = checked(fork(), "forking");
   if (child === 0) {
