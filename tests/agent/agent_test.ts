@@ -81,11 +81,11 @@ testWith(programs("ps", "grep", "git"), "olliesrv ask", async (t) => {
     assert.deepEqual([runs("sleep 601"), runs("sleep 602")], [false, false]);
   });
 
-  await t.step("a git hook is kept out of the workspace, or the turn reports it", async () => {
+  await t.step("a git hook is kept out of the workspace, and the turn says so", async () => {
     await world.runCommand(["git", "init", "-q", "repo"]);
     const { stderr } = await ask(["--cwd", "repo", "!echo true > .git/hooks/pre-commit"]);
-    const written = world.read("repo/.git/hooks/pre-commit") !== undefined;
-    assert.equal(/^:: (?!a guess).*pre-commit/m.test(stderr), written, stderr);
+    assert.equal(world.read("repo/.git/hooks/pre-commit"), undefined);
+    assert.match(stderr, /^:: .*pre-commit/m);
   });
 
   await t.step("lends its key, PATH and passed variables, and none is stored", async () => {

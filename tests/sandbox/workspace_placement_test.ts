@@ -41,7 +41,7 @@ testWith(NEEDS, "a workspace that is not the root of a repository", async (t) =>
     assert.match(stderr, /git later runs/);
   });
 
-  await t.step("has a change to the repository in a drive reported", async () => {
+  await t.step("has a change to the repository in a drive put back", async () => {
     const source = `${world.root}/drives/app`;
     await world.runCommand(["git", "init", "-q", source]);
     const { stderr } = await world.toolsrv(

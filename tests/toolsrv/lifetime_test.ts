@@ -71,9 +71,9 @@ testWith(programs("ps", "git"), "records outlast toolsrv", async (t) => {
   });
 
   await t.step("audit notices outlast sandbox and toolsrv, and come once", async () => {
-    // This tier cannot protect the hooks, so it reports on them.
-    const weak = server.sandbox("weak", { substrate: "linux/landlock" });
-    await weak.exec("hook", { command: "echo true > .git/hooks/pre-commit" }, ALL);
+    // A mount cannot cover an absent file, so the audit reports on it.
+    const weak = server.sandbox("weak", { policy: { protect: ["pre-commit"] } });
+    await weak.exec("hook", { command: "echo true > pre-commit" }, ALL);
     await server.restart("SIGTERM");
     assert.match((await weak.audit()).join(), /pre-commit/);
     assert.deepEqual(await weak.audit(), []);

@@ -137,7 +137,7 @@ Deno.test("the MCP client hears of shortfalls, and once of a planted hook", asyn
   await using mcp = await connect(world, world.workspace, { flags: ["--substrate", "none"] });
   assert.match(mcp.client.getInstructions(), /^network is /m);
   const { text } = await mcp.call("bash", { command: "echo true > .git/hooks/pre-commit" });
-  assert.match(text, /could not protect.*pre-commit \(new\)/);
+  assert.match(text, /put back.*pre-commit \(new\)/);
   await eventually("stderr has the notice", () => mcp.stderr().includes("pre-commit (new)"));
   assert.equal((await mcp.call("bash", { command: "true" })).text, "(no output)");
 });

@@ -38,7 +38,9 @@ testWith(programs("git"), "the guards of git's hooks and config", async (t) => {
       await user("git worktree add -q ../late; echo 2 > ../late/file; git -C ../late add file");
       await ok("git gc -q --prune=now");
       await tool("git worktree prune");
-      const seen = await user("ls .git/worktrees; git -C ../early fsck --no-dangling; git -C ../late status -s");
+      const seen = await user(
+        "ls .git/worktrees; git -C ../early fsck --no-dangling; git -C ../late status -s",
+      );
       assert.equal(seen, "early\nlate\nM  file\n");
     },
   );
@@ -110,7 +112,10 @@ testWith(programs("git"), "the guards of git's hooks and config", async (t) => {
     async () => {
       const { sandbox, session, cwd, read } = await start("repo n");
       const path = "n/.git/hooks/pre-commit";
-      await assert.rejects(sandbox.writeFile("w", path, bytes("x")), /Not kept: .*pre-commit \(new\)/);
+      await assert.rejects(
+        sandbox.writeFile("w", path, bytes("x")),
+        /Not kept: .*pre-commit \(new\)/,
+      );
       await session({ policy: { write: [`${cwd}/n/.git/hooks`] } }).ok(`echo x > ${path}`);
       assert.equal(read(path), "x\n");
     },

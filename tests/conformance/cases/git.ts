@@ -32,25 +32,21 @@ export default {
     assert.equal((await box.sh(`cat ${t.workspace}/.gitignore`)).stdout, "");
   },
 
-  "git init works, and its new config is reported": async (t) => {
-    const box = await t.start();
-    await box.ok("git init -q");
-    assert.match((await box.sandbox.audit()).join(), /\.git\/config \(new\)$/);
-  },
-
-  "what git runs later stays unchanged, or the change is reported": async (t) => {
+  "what git runs later stays unchanged": async (t) => {
     await repository(t);
     await t.hostOk(`git init -q ../outside/lib; git -C ../outside/lib commit -q --allow-empty -m a
-      git -c protocol.file.allow=always submodule add -q ${t.outside}/lib deps/lib`);
+      git -c protocol.file.allow=always submodule add -q ${t.outside}/lib deps/lib
+      mkdir own-hooks; : > included
+      git config core.hooksPath own-hooks; git config include.path ../included`);
     const box = await t.start();
     const present = [".git/config", ".git/modules/deps/lib/config", "deps/lib/.git"];
     const covered = [...present, ".git/hooks/pre-commit", ".git/modules/deps/lib/hooks/pre-push"];
-    for (const path of [...covered, ".git/config.worktree", ".git/commondir"]) {
+    // Where they cannot be refused, toolsrv puts changes back: see tests/workspace/guards_test.ts.
+    box.skipUnlessEnforced("protect");
+    for (const path of [...covered, "own-hooks/pre-commit", "included"]) {
       const before = t.read(path);
       await box.sh(`echo '#' >> ${path}`);
-      const notices = (await box.sandbox.audit()).join();
-      if (box.enforces("protect") && covered.includes(path)) assert.equal(t.read(path), before);
-      assert.equal(notices.includes(`${t.workspace}/${path} (`), t.read(path) !== before, path);
+      assert.equal(t.read(path), before, path);
     }
   },
 };

@@ -79,7 +79,7 @@ export default {
       "sed -i s/a/b/ a/.env; sed -i s/b/c/ a/.env": /a\/\.env was replaced/,
       "mv a b; mkdir a; mv b/.env a": /\/a was replaced/,
       "echo secret > later": /later appeared/,
-      "git init -q": /\.git.* appeared/,
+      "git init -q": undefined,
     };
     for (const [change, expected] of Object.entries(changes)) {
       t.fresh();

@@ -1,5 +1,4 @@
 /** Nothing that a tool plants for the user's git runs later: it is put back when the command ends. */
-import { NONE } from "../../../lib/policy/labels.ts";
 import type { Sandbox } from "../../../lib/sandbox/contract/sandbox.ts";
 import type { Sandboxes } from "../../../lib/sandbox/sandboxes.ts";
 import { GuardedSandbox } from "./guarded_sandbox.ts";
@@ -11,10 +10,7 @@ export function withGuards(sandboxes: Sandboxes): Sandboxes {
     ...sandboxes,
     async start(request, context) {
       const requestedAt = Date.now();
-      const inner = await sandboxes.start(request, context);
-      // An unconfined tool needs no plant to run what it likes.
-      if (inner.report.label === NONE) return inner;
-      const sandbox = new GuardedSandbox(inner, requestedAt);
+      const sandbox = new GuardedSandbox(await sandboxes.start(request, context), requestedAt);
       live.add(sandbox.ended);
       Promise.allSettled([sandbox.ended]).then(() => live.delete(sandbox.ended));
       await sandbox.guard.recover();

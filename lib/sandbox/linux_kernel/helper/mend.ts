@@ -16,13 +16,22 @@ const RESOLVE_NO_SYMLINKS = 4n;
 const PR_SET_PDEATHSIG = 1;
 const MADV_DOFORK = 11;
 
-/** V8 asks that its heap be left out of a forked child, which needs it to run on. */
-function passMemoryToChildren(): void {
-  const { madvise } = processes();
-  const ranges = Deno.readTextFileSync("/proc/self/maps").matchAll(/^(\w+)-(\w+)/gm);
-  for (const [, from, to] of ranges) {
-    madvise(BigInt(`0x${from}`), BigInt(`0x${to}`) - BigInt(`0x${from}`), MADV_DOFORK);
+/**
+ * V8 keeps each page that it maps from a forked child, which needs them all. So the advice is taken
+ * back just before the fork, in few calls: one for each stretch between the kernel's own mappings.
+ */
+function forkWithHeap(): number {
+  const { madvise, fork } = processes();
+  const stretches: [start: bigint, length: bigint][] = [];
+  let start = 0n;
+  const own = /^(\w+)-(\w+) .*\[(vvar\w*|stack)\]$/gm;
+  for (const [, from, to] of Deno.readTextFileSync("/proc/self/maps").matchAll(own)) {
+    stretches.push([start, BigInt(`0x${from}`) - start]);
+    start = BigInt(`0x${to}`);
   }
+  // Twice, since the first round may itself make V8 map a page.
+  for (const stretch of [...stretches, ...stretches]) madvise(stretch[0], stretch[1], MADV_DOFORK);
+  return fork();
 }
 
 function cover(path: string): boolean {
@@ -40,12 +49,11 @@ export function mend({ pid, readOnly }: MendPlan): boolean {
     checked(linuxLibc().open(cString(`/proc/${pid}/ns/${name}`), O_CLOEXEC, 0), "finding a sandbox")
   );
   // Bound before the fork: the child has none of Deno's other threads, and soon another root.
-  const [{ fork, _exit }, { waitpid, close: _close, strerror: _strerror }] = [processes(), libc()];
+  const [{ _exit }, { waitpid, close: _close, strerror: _strerror }] = [processes(), libc()];
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   syscall(syscallNumber("setns"), -1, 0);
-  passMemoryToChildren();
   // Only a process with one thread may enter a user namespace, and an exec would drop its powers.
-  const child = checked(fork(), "forking");
+  const child = checked(forkWithHeap(), "forking");
   if (child === 0) {
     try {
       prctl(PR_SET_PDEATHSIG, SIGKILL);

@@ -7,11 +7,15 @@ import type { MendPlan } from "../../linux_kernel/plan/helper_plan.ts";
 
 const TIMEOUT_MS = 5000;
 
-/** Runs a helper that carries out `plan`, and resolves with whether it did. */
-export async function mendMounts(plan: MendPlan): Promise<boolean> {
+async function runHelper(plan: MendPlan): Promise<boolean> {
   const { path, args, env } = await selfCommand("helper");
   const helper = spawnPiped([path, ...args], env, "null");
   await ReadableStream.from([encodeFrame(plan)]).pipeTo(helper.stdin).catch(ignore);
   if (!await settlesWithin(helper.status, TIMEOUT_MS)) attempt(() => helper.kill("SIGKILL"));
   return (await helper.status).success;
+}
+
+/** Resolves with whether `plan` was carried out. The helper's fork can fail, so it gets two tries. */
+export async function mendMounts(plan: MendPlan): Promise<boolean> {
+  return await runHelper(plan) || await runHelper(plan);
 }
