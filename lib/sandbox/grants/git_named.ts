@@ -4,7 +4,7 @@ import { dirname, isAbsolute, join } from "node:path";
 import { attempt } from "../../base/errors.ts";
 import { smallText } from "../../host/files/probes.ts";
 import { stat } from "../../host/files/stat.ts";
-import { stampOf } from "../guards/stamps.ts";
+import { stampOf } from "../../host/files/stamps.ts";
 import { parseConfig, type Setting } from "./git_config.ts";
 import { trackedPaths } from "./git_index.ts";
 

@@ -4,7 +4,7 @@ import { exists } from "../../host/files/probes.ts";
 import { lstat, stat } from "../../host/files/stat.ts";
 import { SandboxRefused } from "../../policy/controls.ts";
 import { limitsInWritable, type PathRule } from "../grants/rules.ts";
-import { identityOf } from "./stamps.ts";
+import { identityOf } from "../../host/files/stamps.ts";
 
 function fingerprint(path: string): string | undefined {
   const info = lstat(path);

@@ -5,7 +5,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import { dataFolder, isWithin } from "../../../lib/host/files/paths.ts";
 import { entriesOf, exists, smallText } from "../../../lib/host/files/probes.ts";
 import { lstat } from "../../../lib/host/files/stat.ts";
-import { stampOf } from "../../../lib/sandbox/guards/stamps.ts";
+import { stampOf } from "../../../lib/host/files/stamps.ts";
 import { BaselineFile } from "./baseline.ts";
 
 const LOCK_POLL_MS = 3;

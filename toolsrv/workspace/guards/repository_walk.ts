@@ -5,7 +5,7 @@ import { attempt } from "../../../lib/base/errors.ts";
 import { cacheFolder, canonicalPath, dataFolder, isWithin } from "../../../lib/host/files/paths.ts";
 import { lstat } from "../../../lib/host/files/stat.ts";
 import { treeMounts } from "../../../lib/host/files/tree_mounts.ts";
-import { CLOCK_SLACK_MS, isSettled } from "../../../lib/sandbox/guards/stamps.ts";
+import { CLOCK_SLACK_MS, isSettled } from "../../../lib/host/files/stamps.ts";
 import { renameOddFolders } from "./odd_names.ts";
 import { makeListable } from "./tree_files.ts";
 

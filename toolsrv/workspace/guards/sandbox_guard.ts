@@ -10,7 +10,7 @@ import { checkoutAround } from "../../../lib/sandbox/grants/git.ts";
 import { grantedTrees } from "../../../lib/sandbox/grants/named_paths.ts";
 import { limitsInWritable, writableTrees } from "../../../lib/sandbox/grants/rules.ts";
 import { userTrees } from "../../../lib/sandbox/grants/spec.ts";
-import { identityOf, isSettled } from "../../../lib/sandbox/guards/stamps.ts";
+import { identityOf, isSettled } from "../../../lib/host/files/stamps.ts";
 import type { Notice } from "./markers.ts";
 import { TreeGuard, type TreeUser } from "./tree_guard.ts";
 
@@ -80,8 +80,16 @@ export class SandboxGuard {
 
   /** Call before a command or a write. Throws if what it changes could not be put back. */
   async begin(): Promise<EndCommand> {
-    if (this.#adopting) return () => Promise.resolve([]);
     const putBack: string[] = [];
+    if (this.#adopting) {
+      // The adoption holds the locks, and `adopt` takes over what is still running at its end.
+      this.#commands.add(putBack);
+      return async () => {
+        if (!this.#adopting) await this.#mutex.run(() => this.#check(0, putBack));
+        this.#commands.delete(putBack);
+        return putBack;
+      };
+    }
     const holds: Deno.FsFile[] = [];
     const release = (): void => {
       this.#commands.delete(putBack);
@@ -140,8 +148,21 @@ export class SandboxGuard {
       .reduceRight((inner, { guard, user }) => () => guard.adopt(user, inner), alone);
     return this.#mutex.run(async () => {
       await this.#check(Infinity);
-      return await inTurn();
+      try {
+        return await inTurn();
+      } finally {
+        await this.#guardLeftovers();
+      }
     });
+  }
+
+  /** Guards any process that was started during an adoption, and has outlived it. */
+  async #guardLeftovers(): Promise<void> {
+    if (this.#ended || (this.#commands.size === 0 && !await this.#hasProcesses())) return;
+    for (const { guard, user } of this.#trees.filter(({ user }) => !user.marker)) {
+      await guard.enter(user).catch((error) => this.#failed(guard, error));
+    }
+    this.#schedule(CHECK_EVERY_MS);
   }
 
   /** `ending` stands for the command whose end this follows. */

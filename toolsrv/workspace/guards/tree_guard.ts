@@ -5,7 +5,7 @@ import { Mutex } from "../../../lib/base/mutex.ts";
 import { isWithin } from "../../../lib/host/files/paths.ts";
 import { exists } from "../../../lib/host/files/probes.ts";
 import { lstat } from "../../../lib/host/files/stat.ts";
-import { CLOCK_SLACK_MS } from "../../../lib/sandbox/guards/stamps.ts";
+import { CLOCK_SLACK_MS } from "../../../lib/host/files/stamps.ts";
 import type { Baseline } from "./baseline.ts";
 import { Check, type CheckOptions, identityAt } from "./check.ts";
 import { GuardFolder } from "./guard_folder.ts";

@@ -1,4 +1,4 @@
-import type { FileStat } from "../../host/files/stat.ts";
+import type { FileStat } from "./stat.ts";
 
 /** File times come from a clock that is this much coarser than `Date.now`. */
 export const CLOCK_SLACK_MS = 20;
