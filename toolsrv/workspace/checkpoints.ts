@@ -4,6 +4,7 @@ import type { Policy } from "../../lib/policy/policy.ts";
 import type { Result } from "../../lib/protocol/operations.ts";
 import type { Sandbox } from "../../lib/sandbox/contract/sandbox.ts";
 import { changesBetween, type TreeDiff } from "./changes.ts";
+import { checkNestedRepositories } from "./nested_repositories.ts";
 import { restore } from "./restore.ts";
 import { Scanner } from "./scanner.ts";
 import { Store } from "./store.ts";
@@ -31,6 +32,8 @@ export class Checkpoints {
       this.#scanner = undefined;
       const { repositories, ...taken } = await scanner.scan(files, signal);
       this.#scanner = scanner;
+
+      this.onNotices(checkNestedRepositories(this.#store, { workspace, policy }, repositories));
       return taken;
     });
   }
