@@ -1,15 +1,13 @@
 import { createHash } from "node:crypto";
 import { join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
-import { type Build, entryArgument, SOURCE_ENTRIES } from "../lib/host/self.ts";
+import { type Build, entryArgument, SANDBOX_ENTRIES, SOURCE_ENTRIES } from "../lib/host/self.ts";
 import { runDeno } from "./run_deno.ts";
 
 export const CHECKOUT = resolve(import.meta.dirname ?? ".", "..");
 
 /** JavaScript files by name, all in one folder. */
 export type Bundle = ReadonlyMap<string, string>;
-
-const SANDBOX_ENTRIES = ["helper", "guest"] as const;
 
 const EAGER_REQUIRE = `import { createRequire as __deno_internal_createRequire } from "node:module";
 var __require = __deno_internal_createRequire(import.meta.url);`;
@@ -31,7 +29,7 @@ function entrySource(program: Build["program"]): string {
     Deno.exit(await runProgram(toolsrvProgram, Deno.args));`;
 }
 
-/** Bundles a chunk per command, and the helper and guest apart, so each loads only its code. */
+/** Bundles a chunk per command, and a sandbox's programs apart, so each loads only its code. */
 export async function bundleProgram(program: Build["program"], work: string): Promise<Bundle> {
   const folder = await Deno.makeTempDir({ dir: work });
   const entry = join(folder, "program.ts");

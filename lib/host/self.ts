@@ -12,14 +12,19 @@ export const SOURCE_ENTRIES = {
   toolsrv: "toolsrv/main.ts",
   helper: "lib/sandbox/linux_kernel/helper/main.ts",
   guest: "lib/sandbox/guest/program/main.ts",
+  search: "lib/sandbox/search/main.ts",
 } as const;
 
 export type EntryPoint = keyof typeof SOURCE_ENTRIES;
 
+/** The entry points that run in a sandbox. Each is bundled alone, and loads no package. */
+export const SANDBOX_ENTRIES = ["helper", "guest", "search"] as const;
+type SandboxEntry = typeof SANDBOX_ENTRIES[number];
+
 export interface SelfCommand {
   readonly path: string;
   readonly args: string[];
-  /** For a service, variables to add. For the helper and the guest, the whole environment. */
+  /** For a service, variables to add. For a sandbox's entry point, all that it needs. */
   readonly env: Record<string, string>;
 }
 
@@ -32,7 +37,7 @@ export interface Build {
   readonly folder: string;
 }
 
-/** The first argument that makes a compiled program run as the helper or the guest. */
+/** The first argument that makes a compiled program run as one of `SANDBOX_ENTRIES`. */
 export const entryArgument = (entry: EntryPoint): string => `--internal-${entry}`;
 
 /** Flags that keep Deno from looking for a project, and from fetching anything. */
@@ -130,7 +135,7 @@ export function userDenoDir(): string {
   return join(Deno.env.get("XDG_CACHE_HOME") || join(homedir(), caches), "deno");
 }
 
-/** The exit codes of the helper and the guest when stdin is empty. */
+/** The exit codes of `SANDBOX_ENTRIES` when they have no input. */
 const IDLE_EXITS = [125, 0];
 const WARM_TIMEOUT_MS = 30_000;
 
@@ -144,7 +149,7 @@ async function warm({ path, args, env }: SelfCommand, mark: string): Promise<voi
   if (IDLE_EXITS.includes(code)) attempt(() => Deno.writeTextFileSync(mark, ""));
 }
 
-async function sandboxCommand(entry: "helper" | "guest"): Promise<SelfCommand> {
+async function sandboxCommand(entry: SandboxEntry): Promise<SelfCommand> {
   const { executable: path, folder } = await code();
   if (!folder) return { path, args: [entryArgument(entry)], env: {} };
   const file = join(folder, build ? `${entry}.js` : SOURCE_ENTRIES[entry]);
@@ -184,9 +189,9 @@ async function serviceCommand(entry: "olliesrv" | "toolsrv", args: string[]): Pr
 }
 
 export function selfCommand(entry: EntryPoint, args: string[] = []): Promise<SelfCommand> {
-  return entry === "helper" || entry === "guest"
-    ? sandboxCommand(entry)
-    : serviceCommand(entry, args);
+  return entry === "olliesrv" || entry === "toolsrv"
+    ? serviceCommand(entry, args)
+    : sandboxCommand(entry);
 }
 
 /** The paths that a guest must be able to read and execute, usually in the cache folder. */

@@ -4,13 +4,11 @@ import { runCommand } from "./command.ts";
 import { defineTool } from "./define_tool.ts";
 
 const DEFAULT_SECONDS = 600;
-/** A timeout this large is taken as milliseconds, which models trained on other agents send. */
-const SURELY_MILLISECONDS = 10_000;
 const MAX_MS = 86_400_000;
 
 function timeoutMs(timeout: number | undefined, background?: boolean): number | undefined {
   if (!timeout) return background ? undefined : DEFAULT_SECONDS * 1000;
-  return Math.min(MAX_MS, Math.ceil(timeout >= SURELY_MILLISECONDS ? timeout : timeout * 1000));
+  return Math.min(MAX_MS, Math.ceil(timeout * 1000));
 }
 
 export const bashTool = defineTool({

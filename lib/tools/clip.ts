@@ -1,4 +1,5 @@
 import { Buffer } from "node:buffer";
+import { KEY_MARGIN, keyAcross, type Redact } from "./text/keys.ts";
 
 export interface Budget {
   readonly bytes: number;
@@ -7,8 +8,8 @@ export interface Budget {
 
 /** The most output that one result carries. */
 export const RESULT_BUDGET: Budget = { bytes: 50_000, lines: 2000 };
-/** Fetch this much for one result: the extra bytes show where the last character ends. */
-export const FETCH_BYTES = RESULT_BUDGET.bytes + 4;
+/** Fetch this much for one result: the extra bytes show where the last character or key ends. */
+export const FETCH_BYTES = RESULT_BUDGET.bytes + KEY_MARGIN;
 
 export const NEWLINE = 0x0a;
 
@@ -21,29 +22,41 @@ const continuesCharacter = (byte = 0): boolean => (byte & 0xc0) === 0x80;
 const overflows = (bytes: Uint8Array, limit: number): boolean =>
   Buffer.byteLength(decode(bytes)) > limit;
 
-/** The longest prefix of `bytes` that fits the budget and splits no character. */
-export function headOf(bytes: Uint8Array, budget: Budget, reach = budget.bytes): Uint8Array {
+/** The longest prefix of `bytes` that fits the budget, and splits no character and no key. */
+export function headOf(
+  bytes: Uint8Array,
+  budget: Budget,
+  redact?: Redact,
+  reach = budget.bytes,
+): Uint8Array {
   let end = 0;
   for (let line = 0; line < budget.lines && end < bytes.length; line++) {
     end = bytes.indexOf(NEWLINE, end) + 1 || bytes.length;
   }
   end = Math.min(end, reach);
   for (let step = 0; step < 3 && end > 0 && continuesCharacter(bytes[end]); step++) end--;
-  const head = bytes.subarray(0, end);
-  return overflows(head, budget.bytes) ? headOf(bytes, budget, Math.floor(end * 0.75)) : head;
+  const head = bytes.subarray(0, keyAcross(bytes, end, redact).start);
+  return overflows(head, budget.bytes)
+    ? headOf(bytes, budget, redact, Math.floor(end * 0.75))
+    : head;
 }
 
-/** The longest suffix of `bytes` that fits the budget and splits no character. */
-export function tailOf(bytes: Uint8Array, budget: Budget, reach = budget.bytes): Uint8Array {
+/** The longest suffix of `bytes` that fits the budget, and splits no character and no key. */
+export function tailOf(
+  bytes: Uint8Array,
+  budget: Budget,
+  redact?: Redact,
+  reach = budget.bytes,
+): Uint8Array {
   let start = bytes.length;
   for (let line = 0; line < budget.lines && start > 0; line++) {
     start = start < 2 ? 0 : bytes.lastIndexOf(NEWLINE, start - 2) + 1;
   }
   start = Math.max(start, bytes.length - reach);
   for (let step = 0; step < 3 && continuesCharacter(bytes[start]); step++) start++;
-  const tail = bytes.subarray(start);
+  const tail = bytes.subarray(keyAcross(bytes, start, redact).end);
   return overflows(tail, budget.bytes)
-    ? tailOf(bytes, budget, Math.floor(tail.length * 0.75))
+    ? tailOf(bytes, budget, redact, Math.floor(tail.length * 0.75))
     : tail;
 }
 

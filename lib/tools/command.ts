@@ -10,22 +10,28 @@ import {
   withNotes,
 } from "./clip.ts";
 import { outcomeUnknown } from "./define_tool.ts";
+import { KEY_MARGIN, type Redact } from "./text/keys.ts";
 import type { ToolContext, ToolResult } from "./tool.ts";
 
 // The end gets more room, since that is where failures are reported.
 const HEAD: Budget = { bytes: 19_000, lines: 790 };
 const TAIL: Budget = { bytes: 30_000, lines: 1200 };
-const WINDOW = { offset: 0, maxBytes: FETCH_BYTES, tailBytes: TAIL.bytes };
+const WINDOW = { offset: 0, maxBytes: FETCH_BYTES, tailBytes: TAIL.bytes + KEY_MARGIN };
 
 const STOP_WAIT_MS = 5000;
 const KILL_INTERVAL_MS = 250;
 
-function clippedOutput(id: string, progress: ExecProgress): { output: string; cut: boolean } {
+function clippedOutput(
+  id: string,
+  progress: ExecProgress,
+  redact?: Redact,
+): { output: string; cut: boolean } {
   const { output, tail, size } = progress;
   if (headOf(output, RESULT_BUDGET).length === size) return { output: decode(output), cut: false };
-  const head = headOf(output, HEAD);
+  const head = headOf(output, HEAD, redact);
   const adjoining = output.length + tail.length === size;
-  const end = tailOf(adjoining ? Buffer.concat([output.subarray(head.length), tail]) : tail, TAIL);
+  const rest = adjoining ? Buffer.concat([output.subarray(head.length), tail]) : tail;
+  const end = tailOf(rest, TAIL, redact);
   const note = `${size - head.length - end.length} of ${size} bytes cut here; ` +
     `job ${JSON.stringify({ id, offset: head.length })} reads on`;
   return { output: `${withNotes(decode(head), [note])}\n${decode(end)}`, cut: true };
@@ -43,9 +49,13 @@ export function sideNotes({ dropped, notices, denials }: ExecProgress): string[]
   return [...cut, ...notices, ...denials.map(({ message }) => message)];
 }
 
-function commandResult(id: string, progress: ExecProgress, background: boolean): ToolResult {
+function commandResult(
+  { id, redact }: ToolContext,
+  progress: ExecProgress,
+  background: boolean,
+): ToolResult {
   const { status, notices, denials } = progress;
-  const { output, cut } = clippedOutput(id, progress);
+  const { output, cut } = clippedOutput(id, progress, redact);
   const exitCode = status.state === "exited" && !status.killedBy ? status.code : undefined;
   const notes = sideNotes(progress);
   if (exitCode !== 0) notes.push(describeStatus(status));
@@ -102,7 +112,7 @@ export async function runCommand(
   const window = background ? { ...WINDOW, waitMs: BACKGROUND_WAIT_MS } : WINDOW;
   const pending = request ? sandbox.exec(id, request, window) : sandbox.progress(id, window);
   const progress = await killingOnStop(pending, context);
-  if (progress) return commandResult(id, progress, background);
+  if (progress) return commandResult(context, progress, background);
   if (!signal.aborted) return outcomeUnknown("the tool host has no record of it");
   const reason = "the tool host did not confirm the stop, so the command may still be running";
   return { ...outcomeUnknown(reason), stopUnconfirmed: true, keepsRecord: true };

@@ -23,7 +23,7 @@ const FILE_ADVICE: Readonly<Record<string, string>> = {
   EACCES: DENIED,
   EPERM: DENIED,
   EROFS: DENIED,
-  ECHANGED: "Nothing was written. Read the file again, then redo the edit.",
+  ECHANGED: "Nothing was written. Read the file again, then redo the change.",
 };
 
 function fileFailure({ code, message }: FileError, args: unknown): ToolResult {

@@ -7,14 +7,18 @@ export interface FileChange {
 }
 
 /** A larger change is omitted, since a truncated one would show kept lines as removed. */
-export const MAX_CHANGE_LENGTH = 64 * 1024;
+const MAX_CHANGE_LENGTH = 64 * 1024;
 const CONTEXT_LINES = 3;
 
+const decoder = new TextDecoder();
+
+/** Holds only whole lines, so that a key in them is whole, and is redacted with the result. */
 export function changeOf(
   path: string,
-  before: string | null,
-  after: string,
+  oldBytes: Uint8Array | null,
+  newBytes: Uint8Array,
 ): FileChange | undefined {
+  const [before, after] = [oldBytes && decoder.decode(oldBytes), decoder.decode(newBytes)];
   const [old, now] = [(before ?? "").split(/(?<=\n)/), after.split(/(?<=\n)/)];
   const most = Math.min(old.length, now.length);
   let [head, tail] = [0, 0];

@@ -3,6 +3,7 @@ import { unlessAborted } from "../base/waiting.ts";
 import { decode, FETCH_BYTES, headOf, RESULT_BUDGET, withNotes } from "./clip.ts";
 import { describeStatus, sideNotes } from "./command.ts";
 import { defineTool, failure } from "./define_tool.ts";
+import { KEY_MARGIN, keyAcross } from "./text/keys.ts";
 import type { ToolContext, ToolResult } from "./tool.ts";
 
 const MAX_WAIT_SECONDS = 600;
@@ -17,14 +18,18 @@ const schema = z.strictObject({
 
 async function readJob(
   { id, offset = 0, wait = 0 }: z.infer<typeof schema>,
-  { sandbox, signal }: ToolContext,
+  { sandbox, signal, redact }: ToolContext,
 ): Promise<ToolResult> {
   const waitMs = Math.ceil(Math.min(wait, MAX_WAIT_SECONDS) * 1000);
-  const progress = await sandbox.progress(id, { offset, maxBytes: FETCH_BYTES, waitMs }, signal);
+  // The bytes before `offset` show whether it lies inside a key.
+  const lead = Math.min(offset, KEY_MARGIN);
+  const window = { offset: offset - lead, maxBytes: lead + FETCH_BYTES, waitMs };
+  const progress = await sandbox.progress(id, window, signal);
   if (!progress) return failure(`There is no job ${id}. Use an id that an earlier result gave.`);
   const { output, size, status, notices, denials } = progress;
-  const shown = headOf(output, RESULT_BUDGET);
-  const next = Math.min(size, offset + shown.length);
+  const { start } = keyAcross(output, lead, redact);
+  const shown = headOf(output.subarray(start), RESULT_BUDGET, redact);
+  const next = Math.min(size, window.offset + start + shown.length);
   const notes = [...sideNotes(progress), describeStatus(status)];
   if (next < size || status.state === "running") {
     notes.push(`${size} bytes so far; job ${JSON.stringify({ id, offset: next })} reads on`);

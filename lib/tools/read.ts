@@ -3,6 +3,7 @@ import { PATH_ALIASES, pathText } from "./arguments.ts";
 import { decode, FETCH_BYTES, headOf, NEWLINE, RESULT_BUDGET, withNotes } from "./clip.ts";
 import { defineTool, failure, success } from "./define_tool.ts";
 import { readImage } from "./read_image.ts";
+import { forgetRemoved, isAbsence, noteRead } from "./seen_files.ts";
 import type { ToolContext, ToolResult } from "./tool.ts";
 
 const SCAN_BYTES = 512 * 1024;
@@ -20,10 +21,14 @@ interface LineStart {
   readonly size: number;
 }
 
-/** Reads one result's bytes from line `first`. If the file is shorter, returns its line count. */
+/**
+ * Reads one result's bytes from line `first`. If the file is shorter, returns its line count.
+ * `opening` is the start of the file.
+ */
 async function seekLine(
   path: string,
   first: number,
+  opening: Omit<LineStart, "start">,
   context: ToolContext,
 ): Promise<LineStart | number> {
   const read = (offset: number, length: number) =>
@@ -31,7 +36,7 @@ async function seekLine(
   let line = 1;
   let lineStart = 0;
   for (let position = 0;;) {
-    const { data, size } = await read(position, first === 1 ? FETCH_BYTES : SCAN_BYTES);
+    const { data, size } = position === 0 ? opening : await read(position, SCAN_BYTES);
     for (let at = data.indexOf(NEWLINE); at >= 0 && line < first;) {
       line++;
       lineStart = position + at + 1;
@@ -48,32 +53,59 @@ async function seekLine(
   }
 }
 
-async function read(args: z.infer<typeof schema>, context: ToolContext): Promise<ToolResult> {
-  const { path, offset, limit } = args;
-  const first = offset || 1;
-  const found = await seekLine(path, first, context);
-  if (typeof found === "number") return failure(`${path} has only ${found} lines.`);
-  const { start, data, size } = found;
-  if (data.length === 0) return success("(empty file)");
-  const image = start === 0 && await readImage(path, found, context);
-  if (image) return image;
+interface Page {
+  readonly result: ToolResult;
+  /** The first line that is left to read, if any. */
+  readonly next?: number;
+}
 
-  const lines = Math.min(limit || Infinity, RESULT_BUDGET.lines);
-  const head = headOf(data, { ...RESULT_BUDGET, lines });
-  if (head.includes(0)) {
-    return failure(`${path} is binary or UTF-16 (${size} bytes); inspect it with bash.`);
+function pageOf({ start, data, size }: LineStart, first: number, head: Uint8Array): Page {
+  const textOf = (bytes: Uint8Array) => decode(bytes).replace(start === 0 ? /^\ufeff/ : "", "");
+  if (head.length === data.length && start + head.length >= size) {
+    return { result: success(textOf(head)) };
   }
-  const textOf = (bytes: Uint8Array) => decode(bytes).replace(/^\ufeff/, "");
-  if (head.length === data.length && start + head.length >= size) return success(textOf(head));
-
   const whole = head.subarray(0, head.lastIndexOf(NEWLINE) + 1);
   const next = first + (whole.filter((byte) => byte === NEWLINE).length || 1);
   const onward = `read with offset ${next} goes on`;
-  if (whole.length > 0) {
-    return success(withNotes(textOf(whole), [`lines ${first}-${next - 1}; ${onward}`]));
-  }
   const rest = `tail -c +${start + head.length + 1} in bash gives its rest`;
-  return success(withNotes(textOf(head), [`line ${first} is cut; ${rest}, and ${onward}`]));
+  const text = whole.length > 0
+    ? withNotes(textOf(whole), [`lines ${first}-${next - 1}; ${onward}`])
+    : withNotes(textOf(head), [`line ${first} is cut; ${rest}, and ${onward}`]);
+  return { result: success(text), next };
+}
+
+async function readPage(
+  { path, limit }: z.infer<typeof schema>,
+  first: number,
+  opening: Omit<LineStart, "start">,
+  context: ToolContext,
+): Promise<Page> {
+  const found = await seekLine(path, first, opening, context);
+  if (typeof found === "number") return { result: failure(`${path} has only ${found} lines.`) };
+  const { start, data, size } = found;
+  if (data.length === 0) return { result: success("(empty file)") };
+  const image = start === 0 && await readImage(path, found, context);
+  if (image) return { result: image };
+
+  const lines = Math.min(limit || Infinity, RESULT_BUDGET.lines);
+  const head = headOf(data, { ...RESULT_BUDGET, lines }, context.redact);
+  if (!head.includes(0)) return pageOf(found, first, head);
+  return { result: failure(`${path} is binary or UTF-16 (${size} bytes); inspect it with bash.`) };
+}
+
+async function read(args: z.infer<typeof schema>, context: ToolContext): Promise<ToolResult> {
+  const { sandbox, signal } = context;
+  const first = args.offset || 1;
+  const length = first === 1 ? FETCH_BYTES : SCAN_BYTES;
+  const opening = await sandbox.readFile(args.path, 0, length, signal, true).catch(
+    async (error) => {
+      if (isAbsence(error)) await forgetRemoved(context, args.path);
+      throw error;
+    },
+  );
+  const { result, next } = await readPage(args, first, opening, context);
+  noteRead(context, args.path, opening, { first, next });
+  return result;
 }
 
 export const readTool = defineTool({

@@ -8,7 +8,7 @@ export interface ToolContext {
   readonly id: string;
   /** On abort, the tool kills what it started and returns the output so far. */
   readonly signal: AbortSignal;
-  /** Applied to a result before the model sees it: replaces the keys that the session knows. */
+  /** Applied to a result before the model sees it: puts `[key]` for each key of the session. */
   redact?(text: string): string;
 }
 

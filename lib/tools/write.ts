@@ -1,9 +1,14 @@
+import { Buffer } from "node:buffer";
 import * as z from "zod";
+import { toBytes } from "../base/bytes.ts";
+import { messageOf } from "../base/errors.ts";
 import { FileError, SandboxLost } from "../protocol/errors.ts";
 import { MAX_FILE_BYTES, type WriteOptions } from "../protocol/files.ts";
 import { PATH_ALIASES, pathText } from "./arguments.ts";
 import { defineTool, failure, outcomeUnknown, success } from "./define_tool.ts";
-import { changeOf, MAX_CHANGE_LENGTH } from "./file_change.ts";
+import { changeOf } from "./file_change.ts";
+import { forgetRemoved, hasChanged, isAbsence, noteWritten } from "./seen_files.ts";
+import { rewrite, type Rewritten } from "./text/rewrite.ts";
 import type { ToolContext, ToolResult } from "./tool.ts";
 
 export function tooLarge(path: string): ToolResult {
@@ -38,26 +43,61 @@ export async function writeOnce(
 const written = (path: string, created: boolean): string =>
   `${created ? "Created" : "Replaced"} ${path}.`;
 
+const REFUSED = "Nothing was written:";
+/** After these, a write may still succeed, and its own failure explains more. */
+const UNREADABLE = ["EACCES", "EPERM"];
+
+/** Writes a file that has no content to keep: it is absent, or can only be written. */
+async function create(path: string, data: Uint8Array, context: ToolContext): Promise<ToolResult> {
+  const { created } = await writeOnce(context, path, data);
+  // Only a read gives the resolved path. If it fails, the write still stands.
+  const file = await context.sandbox.readFile(path, 0, 0, context.signal).catch(() => undefined);
+  if (file) await noteWritten(context, path, file, data);
+  const change = created ? changeOf(path, null, data) : undefined;
+  return { ...success(written(path, created)), change };
+}
+
+async function write(path: string, content: string, context: ToolContext): Promise<ToolResult> {
+  const { sandbox, signal, redact } = context;
+  if (Buffer.byteLength(content) > MAX_FILE_BYTES) return tooLarge(path);
+  const old = await sandbox.readFile(path, 0, MAX_FILE_BYTES, signal, true).catch((error) => {
+    if (isAbsence(error)) return "absent" as const;
+    if (error instanceof FileError && UNREADABLE.includes(error.code)) return "unreadable" as const;
+    throw error;
+  });
+  if (old === "absent" && await forgetRemoved(context, path)) {
+    return failure(
+      `${REFUSED} ${path} was moved or removed after you last saw it. ` +
+        "If it should exist, write it again.",
+    );
+  }
+  if (typeof old === "string") return await create(path, toBytes(content), context);
+  if (old.sha256 === undefined) return tooLarge(path);
+  if (hasChanged(context, old)) {
+    return failure(
+      `${REFUSED} ${path} changed after you last saw it. Read all of it again, or use edit.`,
+    );
+  }
+
+  let rewritten: Rewritten;
+  try {
+    rewritten = rewrite(old.data, content, redact);
+  } catch (error) {
+    return failure(`${REFUSED} ${messageOf(error)}`);
+  }
+  const { data, kept } = rewritten;
+  if (data.length > MAX_FILE_BYTES) return tooLarge(path);
+  await writeOnce(context, path, data, { ifSha256: old.sha256 });
+  await noteWritten(context, path, old, data);
+  const note = kept.length > 0 ? ` Kept its ${kept.join(", ")}.` : "";
+  return { ...success(written(path, false) + note), change: changeOf(path, old.data, data) };
+}
+
 export const writeTool = defineTool({
   name: "write",
   description: "Create a file with its folders, or replace all of its content.",
   schema: z.strictObject({ path: pathText, content: z.string() }),
   aliases: { path: PATH_ALIASES, content: ["contents", "text", "file_text"] },
-  async run({ path, content }, context) {
-    const data = new TextEncoder().encode(content);
-    if (data.length > MAX_FILE_BYTES) return tooLarge(path);
-    // The old content is only for the diff. Not awaiting it here saves a round trip.
-    const reading = context.sandbox.readFile(path, 0, MAX_CHANGE_LENGTH, context.signal).catch(
-      () => undefined,
-    );
-    const { created } = await writeOnce(context, path, data);
-    const old = await reading;
-    const whole = old && old.size === old.data.length
-      ? new TextDecoder().decode(old.data)
-      : undefined;
-    const before = created ? null : whole;
-    const change = before === undefined ? undefined : changeOf(path, before, content);
-    return { ...success(written(path, created)), change };
-  },
+  run: ({ path, content }, context) => write(path, content, context),
   recover: ({ path }, context) => recoverWrite(context, (created) => written(path, created)),
 });

@@ -1,7 +1,7 @@
 /** The folders, and the imports between them, are as docs/internals/architecture.md says. */
 import assert from "node:assert/strict";
 import { dirname, join } from "node:path";
-import { SOURCE_ENTRIES } from "../../lib/host/self.ts";
+import { SANDBOX_ENTRIES, SOURCE_ENTRIES } from "../../lib/host/self.ts";
 import { sourceFilesIn } from "../../lib/host/self_source.ts";
 import { CHECKOUT } from "../support/shared.ts";
 
@@ -91,8 +91,8 @@ Deno.test("no folder holds more source files than a reader can take in", () => {
   assert.deepEqual(crowded.map(([folder]) => folder), []);
 });
 
-Deno.test("the helper and the guest load no package", () => {
-  const loaded = new Set([SOURCE_ENTRIES.helper, SOURCE_ENTRIES.guest]);
+Deno.test("the helper, the guest and the search program load no package", () => {
+  const loaded = new Set(SANDBOX_ENTRIES.map((name) => SOURCE_ENTRIES[name]));
   for (const file of loaded) {
     for (const { target, isOwn } of importsOf(file).filter(({ typeOnly }) => !typeOnly)) {
       assert(isOwn, `${file} loads ${target}`);

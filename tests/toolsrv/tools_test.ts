@@ -1,34 +1,8 @@
 import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
-import { basename, join } from "node:path";
-import { TOOLS } from "../../lib/tools/tools.ts";
-import { localHostIn } from "../support/local_host.ts";
-import { findProgram, programs, testWith } from "../support/need.ts";
-import { mustRun } from "../support/shared.ts";
-import { createWorld, eventually } from "../support/world.ts";
-
-/** Runs `body` with a real toolsrv, whose folders are those of a world. */
-async function withToolHost(body) {
-  await using world = await createWorld();
-  await using host = localHostIn(world);
-  const open = (policy = {}) => {
-    const workspace = host.sandbox(crypto.randomUUID(), world.workspace, policy);
-    return (name, args, { how = "run", ...given } = {}) =>
-      TOOLS.find((tool) => tool.name === name)[how](args, {
-        id: crypto.randomUUID(),
-        signal: new AbortController().signal,
-        ...given,
-        sandbox: given.wrap?.(workspace) ?? workspace,
-      });
-  };
-  await body(world, open);
-}
-
-async function fails(pending, pattern) {
-  const { text, isError } = await pending;
-  assert.match(text, pattern);
-  assert.ok(isError, text);
-}
+import { join } from "node:path";
+import { eventually } from "../support/world.ts";
+import { fails, withToolHost } from "./tool_host.ts";
 
 Deno.test("bash and job", (t) =>
   withToolHost(async (world, open) => {
@@ -37,6 +11,15 @@ Deno.test("bash and job", (t) =>
       const { text, output, exitCode } = await call("bash", { cmd: "echo a; echo b >&2; exit 3" });
       assert.deepEqual([text, output, exitCode], ["a\nb\n[exit code 3]", "a\nb\n", 3]);
       await fails(call("bash", { command: "sleep 600", timeout: "0.05" }), /timed out/);
+    });
+    await t.step("a timeout is seconds, however large", async () => {
+      const sent = [];
+      const wrap = (sandbox) => ({
+        ...sandbox,
+        exec: (id, request, window) => (sent.push(request), sandbox.exec(id, request, window)),
+      });
+      for (const timeout of [10_800, 1e9]) await call("bash", { command: ":", timeout }, { wrap });
+      assert.deepEqual(sent.map(({ timeoutMs }) => timeoutMs), [10_800_000, 86_400_000]);
     });
     await t.step("an argument that might matter is never dropped", async () => {
       await fails(
@@ -130,71 +113,4 @@ Deno.test("read, write and edit", (t) =>
       assert.equal(Buffer.from(Deno.readFileSync(path)).toString(), "\ufeffa\r\nc\r\nb\r\n");
       assert.equal(Deno.statSync(path).mode & 0o777, 0o750);
     });
-    await t.step("edit does not overwrite a change made meanwhile", async () => {
-      const path = world.write("race", "a");
-      const wrap = (workspace) => ({
-        readFile: (...args) => workspace.readFile(...args).finally(() => world.write(path, "mine")),
-        writeFile: (...args) => workspace.writeFile(...args),
-      });
-      await fails(call("edit", { path, edits: { old: "a", new: "b" } }, { wrap }), /Read the file/);
-      assert.equal(world.read(path), "mine");
-    });
   }));
-
-const POSIX = ["sh", "grep", "find", "xargs", "sort", "awk", "tr", "mktemp", "rm"];
-const ODD = "-x $(touch ran)'.c";
-const FILES = {
-  ".gitignore": "node_modules/\n",
-  ".hidden/h.c": "needle 1\n",
-  "node_modules/m/m.c": "needle 2\n",
-  "src/a.c": "f(x)\r\nNeedle a-b\nneedle 33\n",
-  "src/deep/b.h": "needle\n",
-  "src/blob": "needle 4\0",
-  [ODD]: "$(touch ran) -v\n",
-};
-const SEARCHES = [
-  ["grep", { pattern: "needle \\d+?" }, ".hidden/h.c:1:needle 1\nsrc/a.c:3:needle 33\n"],
-  ["grep", { pattern: "(?i)(?:needle)\\s[\\w\\-]{3}", path: "src/" }, "src/a.c:2:Needle a-b\n"],
-  ["grep", { pattern: "f\\(", path: "src/a.c" }, "src/a.c:1:f(x)\n"],
-  ["grep", { pattern: "needle", path: "node_modules" }, "node_modules/m/m.c:1:needle 2\n"],
-  ["grep", { pattern: "\\$\\(touch ran\\)" }, `${ODD}:1:$(touch ran) -v\n`],
-  ["grep", { pattern: "-v", path: ODD }, `${ODD}:1:$(touch ran) -v\n`],
-  ["grep", { pattern: "'; touch ran; '" }, "(no matches)"],
-  ["glob", { pattern: "*.c" }, `${ODD}\n.hidden/h.c\nsrc/a.c\n`],
-  ["glob", { pattern: "src/**/*.{c,h}" }, "src/a.c\nsrc/deep/b.h\n"],
-  ["glob", { pattern: "./[!b].?", path: "src" }, "src/a.c\n"],
-  ["glob", { pattern: "*$(touch ran)*" }, `${ODD}\n`],
-  ["glob", { pattern: "HEAD" }, "(no matches)"],
-];
-
-testWith(
-  programs("rg", "git"),
-  "grep and glob agree with rg, with git and with neither",
-  (t) =>
-    withToolHost(async (world, open) => {
-      for (const [path, content] of Object.entries(FILES)) world.write(path, content);
-      const sandboxes = [["rg"], ["git"], []].map((extra) => {
-        const bin = Deno.makeTempDirSync({ dir: world.root });
-        const paths = [...POSIX, ...extra].map((name) => findProgram(name));
-        for (const path of paths) Deno.symlinkSync(path, join(bin, basename(path)));
-        const read = [bin, ...paths.map((path) => Deno.realPathSync(path))];
-        return [extra[0] ?? "neither", open({ read, env: { set: { PATH: bin } } })];
-      });
-      for (const place of ["a plain folder", "a repository"]) {
-        if (place === "a repository") await mustRun("git", ["init", "-q", world.workspace]);
-        for (const [engine, call] of sandboxes) {
-          await t.step(`${engine} in ${place}`, async () => {
-            const { output } = await call("bash", { command: "command -v rg || command -v git" });
-            assert.equal(basename(output.trim()) || "neither", engine);
-            for (const [name, args, expected] of SEARCHES) {
-              assert.equal((await call(name, args)).text, expected, JSON.stringify(args));
-            }
-            await fails(call("grep", { pattern: "f(" }), /backslash/);
-            await fails(call("grep", { pattern: "a(?=b)" }), /look-around/);
-            await fails(call("grep", { pattern: "a", path: "absent" }), /no such file/);
-            assert.equal(world.read("ran"), undefined);
-          });
-        }
-      }
-    }),
-);

@@ -2,6 +2,7 @@ import { attempt } from "../../../base/errors.ts";
 import { exists, readUpTo } from "../../../host/files/probes.ts";
 import { FileError } from "../../../protocol/errors.ts";
 import { type FileSlice, MAX_FILE_BYTES } from "../../../protocol/files.ts";
+import { canStandIn, writeInPlace } from "./in_place.ts";
 
 export const folderOf = (path: string): string => path.slice(0, path.lastIndexOf("/") + 1);
 
@@ -31,23 +32,37 @@ export function readSlice(path: string, offset: number, length: number): Omit<Fi
 export const draftBeside = (path: string): string =>
   `${folderOf(path)}.ollie-${Math.random().toString(36).slice(2)}`;
 
-export function replaceAtomically(
+type Ownership = Pick<Deno.FileInfo, "gid" | "mode">;
+
+/** Renames a new file over `path`, unless `accepts` turns that file down. True if it did. */
+function replaceIf(
   path: string,
   data: Uint8Array,
-  old: Pick<Deno.FileInfo, "gid" | "mode"> | undefined,
-): void {
+  old: Ownership | undefined,
+  accepts: (draft: string) => boolean,
+): boolean {
   const draft = draftBeside(path);
+  let renamed = false;
   try {
     Deno.writeFileSync(draft, data, { createNew: true, mode: old ? 0o600 : undefined });
     if (old) {
       attempt(() => Deno.chownSync(draft, null, old.gid));
       Deno.chmodSync(draft, old.mode! & 0o7777);
     }
+    if (!accepts(draft)) return false;
     Deno.renameSync(draft, path);
-  } catch (error) {
-    attempt(() => Deno.removeSync(draft));
-    throw error;
+    return renamed = true;
+  } finally {
+    if (!renamed) attempt(() => Deno.removeSync(draft));
   }
+}
+
+export function replaceAtomically(
+  path: string,
+  data: Uint8Array,
+  old: Ownership | undefined,
+): void {
+  replaceIf(path, data, old, () => true);
 }
 
 /** Errors after which to write in place: the file's folder is read-only, or it is a mount point. */
@@ -66,11 +81,13 @@ export function writeWhole(named: string, data: Uint8Array): { created: boolean 
   if (old) Deno.openSync(path, { write: true }).close();
   else Deno.mkdirSync(folderOf(path), { recursive: true });
   try {
-    replaceAtomically(path, data, old);
+    const losesNothing = (draft: string): boolean => !old || canStandIn(draft, path);
+    if (replaceIf(path, data, old, losesNothing)) return { created: !old };
   } catch (error) {
     if (!ONLY_IN_PLACE.includes(asFileError(error).code)) throw error;
-    Deno.writeFileSync(path, data);
   }
+  if (old) writeInPlace(path, data);
+  else Deno.writeFileSync(path, data);
   return { created: !old };
 }
 

@@ -1,19 +1,18 @@
 import { Buffer } from "node:buffer";
+import type { Redact } from "./keys.ts";
+import { lineNumberAt } from "./lines.ts";
+import { replaceRange } from "./replace_range.ts";
+import { bytesOf, type ShownText, shownTextOf } from "./shown_text.ts";
 
 export interface Edit {
   readonly old: string;
   readonly new: string;
 }
 
-// Strings here are latin1, one character per byte, so bytes that are not UTF-8 are preserved.
-const asBytes = (text: string): string => Buffer.from(text).toString("latin1");
-const asText = (bytes: string): string => Buffer.from(bytes, "latin1").toString();
 const withPlainEnds = (text: string): string => text.replaceAll("\r\n", "\n");
-const lineAt = (text: string, index: number): number => text.slice(0, index).split("\n").length;
 
-const BOM = asBytes("\ufeff");
 const MAX_LISTED = 5;
-const MAX_QUOTED_BYTES = 2000;
+const MAX_QUOTED_LENGTH = 2000;
 
 /** Maps an index in `withPlainEnds(raw)` to the matching index in `raw`. */
 function rawIndex(raw: string, index: number): number {
@@ -25,9 +24,6 @@ function rawIndex(raw: string, index: number): number {
 
 /** The error text for an `old` that was not found. Quotes the closest lines for the model. */
 function explainMiss(text: string, old: string): string {
-  if (old.includes(asBytes("\ufffd"))) {
-    return "old holds \ufffd, which stands for bytes that are not UTF-8; match the text beside them.";
-  }
   const squeeze = (line: string) => line.replace(/[ \t]+/g, "");
   const lines = text.split("\n");
   const squeezed = lines.map(squeeze);
@@ -44,7 +40,7 @@ function explainMiss(text: string, old: string): string {
   return `old was not found; white space counts. The closest text is at line ${
     anchor.start + 1
   }:\n` +
-    asText(quoted.slice(0, MAX_QUOTED_BYTES));
+    quoted.slice(0, MAX_QUOTED_LENGTH).toWellFormed();
 }
 
 function soleMatch(text: string, old: string): number {
@@ -55,15 +51,16 @@ function soleMatch(text: string, old: string): number {
   const [first, second] = matches;
   if (first === undefined) throw new Error(explainMiss(text, old));
   if (second === undefined) return first;
-  const lines = matches.map((at) => lineAt(text, at)).join(", ");
+  const lines = matches.map((at) => lineNumberAt(text, at)).join(", ");
   throw new Error(
     `old matches more than once (lines ${lines}). Add nearby text to single one out.`,
   );
 }
 
-function applyEdit(raw: string, edit: Edit): string {
-  const old = asBytes(withPlainEnds(edit.old));
-  const fresh = asBytes(withPlainEnds(edit.new));
+function applyEdit(shown: ShownText, edit: Edit): ShownText {
+  const raw = shown.text;
+  const old = withPlainEnds(edit.old.toWellFormed());
+  const fresh = withPlainEnds(edit.new);
   const at = soleMatch(withPlainEnds(raw), old);
 
   // Skip the common prefix and suffix, so that context lines keep their own line endings.
@@ -80,17 +77,20 @@ function applyEdit(raw: string, edit: Edit): string {
   const ends = (raw.slice(start, end).match(/\r?\n/g) ?? []).values();
   const middle = fresh.slice(before, fresh.length - after)
     .replaceAll("\n", () => ends.next().value ?? (nearby ? "\r\n" : "\n"));
-  return raw.slice(0, start) + middle + raw.slice(end);
+  const match = { start: rawIndex(raw, at), end: rawIndex(raw, at + old.length) };
+  const inserted = raw.slice(match.start, start) + middle + raw.slice(end, match.end);
+  return replaceRange(shown, match, inserted);
 }
 
-/** Applies the edits in order. A failure's message tells the model how to fix the edit. */
-export function applyEdits(file: Uint8Array, edits: readonly Edit[]): Uint8Array {
-  const whole = Buffer.from(file).toString("latin1");
-  const bom = whole.startsWith(BOM) ? BOM : "";
-  let raw = whole.slice(bom.length);
+/**
+ * Applies the edits in order, to the text as the model sees it. A failure's message tells the model
+ * how to fix the edit.
+ */
+export function applyEdits(file: Uint8Array, edits: readonly Edit[], redact?: Redact): Uint8Array {
+  let shown = shownTextOf(file, redact);
   for (const [index, edit] of edits.entries()) {
     try {
-      raw = applyEdit(raw, edit);
+      shown = applyEdit(shown, edit);
     } catch (error) {
       if (!(error instanceof Error)) throw error;
       throw new Error(
@@ -98,6 +98,7 @@ export function applyEdits(file: Uint8Array, edits: readonly Edit[]): Uint8Array
       );
     }
   }
-  if (bom + raw === whole) throw new Error("Nothing was changed: new is the same as old.");
-  return Buffer.from(bom + raw, "latin1");
+  const changed = bytesOf(shown);
+  if (Buffer.compare(changed, file) !== 0) return changed;
+  throw new Error("Nothing was changed: new is the same as old.");
 }

@@ -28,6 +28,6 @@ Deno.test("edits apply in order, and a failed one says how to mend it", () => {
   assert.throws(() => edit("aaa", ["aa", "b"]), /more than once/);
   assert.throws(() => edit("x\n\tif (a)\n\t\tb\n", ["  if (a)\n  b", ""]), /line 2:\n\tif \(a\)\n/);
   assert.throws(() => edit("a", ["z", ""]), /Read the file/);
-  assert.throws(() => edit("\xe9", ["\ufffd", ""]), /not UTF-8/);
+  assert.throws(() => edit("\xe9", ["\ufffd", "\ufffd!"]), /not UTF-8/);
   assert.throws(() => edit("a", ["a", "a"]), /same as old/);
 });

@@ -1,0 +1,39 @@
+export interface Line {
+  /** The index of the line's start in the whole text. */
+  readonly at: number;
+  readonly text: string;
+  /** LF, CRLF, or nothing. */
+  readonly end: string;
+}
+
+/** The number, from 1, of the line that holds index `at`. */
+export const lineNumberAt = (text: string, at: number): number =>
+  text.slice(0, at).split("\n").length;
+
+/** The whole lines that the indexes from `from` to `to` touch. After a final LF is an empty line. */
+export function linesOf(text: string, from = 0, to = text.length): Line[] {
+  const lines: Line[] = [];
+  for (let at = from > 0 ? text.lastIndexOf("\n", from - 1) + 1 : 0; at <= to;) {
+    const stop = text.indexOf("\n", at);
+    if (stop < 0) return [...lines, { at, text: text.slice(at), end: "" }];
+    const end = text[stop - 1] === "\r" ? "\r\n" : "\n";
+    lines.push({ at, text: text.slice(at, stop + 1 - end.length), end });
+    at = stop + 1;
+  }
+  return lines;
+}
+
+/** Gives a new line's old self, if it lies before the first difference or after the last. */
+export function unmoved(
+  old: readonly Line[],
+  fresh: readonly Line[],
+): (index: number) => Line | undefined {
+  const most = Math.min(old.length, fresh.length);
+  let [head, tail] = [0, 0];
+  while (head < most && old[head]!.text === fresh[head]!.text) head++;
+  while (head + tail < most && old.at(-1 - tail)!.text === fresh.at(-1 - tail)!.text) tail++;
+  return (index) => {
+    if (index < head) return old[index];
+    return index >= fresh.length - tail ? old.at(index - fresh.length) : undefined;
+  };
+}
