@@ -4,12 +4,14 @@ import { remoteWorld } from "../support/remote_served.ts";
 import { median } from "./figures.ts";
 
 const ROUND_TRIP_MS = 50;
-const TARGET = 1.5;
+/** Round trips allowed beyond one for each request to toolsrv. */
+const SLACK = 0.5;
 const [ROUNDS, CALLS] = [3, 10];
 const TOOLS = [
-  ["bash", { command: "echo hi" }, /^hi/],
-  ["read", { path: "note" }, /hello/],
-  ["write", { path: "out", content: "hello" }, /^(Created|Replaced)/],
+  ["bash", { command: "echo hi" }, /^hi/, 1],
+  ["read", { path: "note" }, /hello/, 1],
+  // A write reads the file first, to keep what the model does not see.
+  ["write", { path: "out", content: "hello" }, /^(Created|Replaced)/, 2],
 ];
 
 await using far = await remoteWorld();
@@ -41,9 +43,10 @@ for (const tool of TOOLS) {
     }
   }
   const trips = (median(slow) - median(near)) / ROUND_TRIP_MS;
+  const target = tool[3] + SLACK;
   console.log(
     `${tool[0]}: ${median(near).toFixed(1)} ms, and ${median(slow).toFixed(1)} ms with ` +
-      `${ROUND_TRIP_MS} ms added: ${trips.toFixed(2)} round trips (target: under ${TARGET})`,
+      `${ROUND_TRIP_MS} ms added: ${trips.toFixed(2)} round trips (target: under ${target})`,
   );
-  if (trips >= TARGET) Deno.exitCode = 1;
+  if (trips >= target) Deno.exitCode = 1;
 }

@@ -162,11 +162,22 @@ testWith(
 );
 
 for (const form of ["packed", "compiled"]) {
-  testWith(form === "compiled" && compiledForm(), `a ${form} build searches`, async () => {
-    await using served = await servedWorld({ form });
-    served.world.write("a", "needle\n");
-    served.model.push(calling("grep", { pattern: "n.+e" }), (body) => body.messages.at(-1).content);
-    const { stdout, stderr } = await served.world.olliesrv(["ask", "search"]);
-    assert.equal(stdout.trim(), "a:1:needle", stderr);
-  });
+  testWith(
+    form === "compiled" && compiledForm(),
+    `a ${form} build searches`,
+    async () => {
+      await using served = await servedWorld({ form, user: "ordinary" });
+      served.world.write("a", "needle\n");
+      // An ordinary user seldom has a cgroup, and then the limit counts what V8 only reserves.
+      const small = served.world.write("small.yaml", "limits: {memory: 256M}\naccept: [memory]\n");
+      for (const flags of form === "packed" ? [[], ["--policy", small]] : [[]]) {
+        served.model.push(
+          calling("grep", { pattern: "n.+dle" }),
+          (body) => body.messages.at(-1).content,
+        );
+        const { stdout, stderr } = await served.world.olliesrv(["ask", ...flags, "search"]);
+        assert.equal(stdout.trim(), "a:1:needle", stderr);
+      }
+    },
+  );
 }
