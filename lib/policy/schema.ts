@@ -106,11 +106,19 @@ export const sandboxRequestSchema = z.strictObject({
   }).optional(),
 });
 
+/** Whose turn answers for a sandbox's changes. A subagent's is its parent's. */
+export const ownerSchema = z.strictObject({
+  key: z.string().regex(/^[\w.-]{1,64}$/),
+  name: z.string(),
+});
+export type Owner = z.output<typeof ownerSchema>;
+
 export const clientContextSchema = z.strictObject({
   /** `PATH`, and the values of the policy's `env.pass`. Absent ones come from toolsrv's own. */
   env: z.record(z.string(), z.string()),
   /** The client's own sockets, token files and folders, which no sandbox may reach. */
   privatePaths: z.array(z.string()),
+  owner: ownerSchema.optional(),
 });
 
 export const verdictSchema = z.discriminatedUnion("level", [

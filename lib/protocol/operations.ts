@@ -21,7 +21,7 @@ import {
 } from "./reports.ts";
 
 /** Increase it for an incompatible change. Adding an operation is compatible. */
-export const PROTOCOL_VERSION = 1;
+export const PROTOCOL_VERSION = 2;
 
 /** The content of toolsrv's `facts` file. */
 export const identitySchema = z.object({
@@ -92,15 +92,43 @@ export const OPERATIONS = {
   ),
   outcome: operation({ key: name, id: name }, outcomeSchema),
   audit: operation({ key: name }, z.array(z.object({ receipt, notices: z.array(z.string()) }))),
+  prepare: operation({ key: name, sandbox }, z.null()),
   checkpoint: operation(
-    { key: name, sandbox },
-    z.object({ id: checkpoint, notices: z.array(z.string()) }),
+    { key: name, sandbox, edge: z.enum(["before", "after", "late"]).optional() },
+    z.object({ id: checkpoint, notices: z.array(z.string()), warnings: z.array(z.string()) }),
+  ),
+  checkpointProgress: operation(
+    { key: name },
+    z.object({ found: count, read: count, toRead: count.optional() }).nullable(),
   ),
   /** The diff is returned in the frame's body. */
-  diff: operation({ key: name, before: checkpoint, after: checkpoint }, z.null()),
+  diff: operation(
+    { key: name, spans: z.array(z.tuple([checkpoint, checkpoint])).min(1), summary: z.boolean() },
+    z.null(),
+  ),
   restore: operation(
-    { key: name, sandbox, before: checkpoint, after: checkpoint },
-    z.object({ files: count, kept: z.string().optional() }),
+    { key: name, sandbox, before: checkpoint, after: checkpoint, force: z.boolean() },
+    z.object({ files: count, kept: z.string().optional(), left: z.array(z.string()).optional() }),
+  ),
+  prune: operation(
+    {
+      dryRun: z.boolean().optional(),
+      /** In a dry run, the keys that count as discarded. */
+      ending: z.array(name).optional(),
+      undone: z.boolean().optional(),
+    },
+    z.object({
+      freed: z.object({
+        checkpoints: count,
+        homes: count,
+        output: count,
+        undone: count,
+        overBudget: count,
+      }),
+      used: count,
+      budget: count,
+      undone: count,
+    }),
   ),
   allow: operation(
     { key: name, pattern: text.refine(parseHostPattern, "use HOST, HOST:PORT or *.DOMAIN") },

@@ -16,8 +16,8 @@ export function localToolHost(): ToolHost {
     sandbox: (key, request, context) =>
       host.sandbox(key, request, () => {
         // The child inherits no secrets, so the values of `env.pass` must be sent to it.
-        const { env, privatePaths } = context();
-        return { env: { ...ownValues(request.policy.env?.pass ?? []), ...env }, privatePaths };
+        const { env, ...rest } = context();
+        return { env: { ...ownValues(request.policy.env?.pass ?? []), ...env }, ...rest };
       }),
   };
 }

@@ -1,4 +1,4 @@
-import { NO_BYTES } from "../base/bytes.ts";
+import { NO_BYTES, toText } from "../base/bytes.ts";
 import { withAllowed } from "../policy/network.ts";
 import type { ClientContext, SandboxRequest } from "../policy/policy.ts";
 import { FileError, SandboxLost } from "../protocol/errors.ts";
@@ -10,7 +10,7 @@ import type {
   OutputWindow,
 } from "../protocol/execs.ts";
 import { MAX_FILE_BYTES, type WriteOptions } from "../protocol/files.ts";
-import type { Answer, WantedSandbox } from "../protocol/operations.ts";
+import type { Answer, Args, WantedSandbox } from "../protocol/operations.ts";
 import { openStream } from "../protocol/streams/client.ts";
 import type { OutputSink, ProcessSpec, TerminalSpec } from "../protocol/streams/process.ts";
 import { type Caller, Unanswered, Withdrawn } from "./caller.ts";
@@ -156,24 +156,37 @@ export function sandboxClient(
       return batches.flatMap((batch) => batch.notices);
     },
 
-    /** Stores the workspace's files. Equal ids mean an unchanged tree. `notices` say what is left out. */
-    async checkpoint(signal?: AbortSignal) {
-      return (await caller.call("checkpoint", { key, sandbox: wanted() }, { signal })).result;
-    },
-
-    /** A unified diff of two checkpoints, cut at about 1 MiB. Starts no sandbox. */
-    async diff(before: string, after: string, signal?: AbortSignal) {
-      const { body } = await caller.call("diff", { key, before, after }, { signal });
-      return new TextDecoder().decode(body);
+    /** Stores the workspace's files ahead of the first checkpoint. Leaves no sandbox running. */
+    async prepare() {
+      await caller.call("prepare", { key, sandbox: wanted() });
     },
 
     /**
-     * Reverts the changes between two checkpoints. If any of those files has changed again, it
-     * changes nothing, and throws a `UserError` that names them. Safe to repeat. `kept` is the tool
-     * host's folder that holds what was removed or overwritten.
+     * Stores all that tools can write. Equal ids mean that nothing changed. `notices` say what is
+     * left out, and `warnings` what the turn that ends here did that its user should know.
      */
-    async restore(before: string, after: string) {
-      return (await caller.call("restore", { key, sandbox: wanted(), before, after })).result;
+    async checkpoint(edge?: Args<"checkpoint">["edge"], signal?: AbortSignal) {
+      return (await caller.call("checkpoint", { key, sandbox: wanted(), edge }, { signal })).result;
+    },
+
+    /** How far the scan that a checkpoint waits for is, or null if there is none. */
+    async checkpointProgress(signal?: AbortSignal) {
+      return (await caller.call("checkpointProgress", { key }, { signal })).result;
+    },
+
+    /** What this session changed within pairs of checkpoints. Starts no sandbox. */
+    async diff(spans: Args<"diff">["spans"], summary = false, signal?: AbortSignal) {
+      return toText((await caller.call("diff", { key, spans, summary }, { signal })).body);
+    },
+
+    /**
+     * Reverts what this session changed between two checkpoints. If any of that has changed again,
+     * or may be another's and `force` is not set, it changes nothing and throws a `UserError`. Safe
+     * to repeat. `kept` is the tool host's folder that holds what was removed or overwritten.
+     */
+    async restore(before: string, after: string, force = false) {
+      return (await caller.call("restore", { key, sandbox: wanted(), before, after, force }))
+        .result;
     },
 
     async spawn(process: ProcessSpec, sink: OutputSink, signal?: AbortSignal) {

@@ -1,5 +1,6 @@
 import { ignore } from "../base/errors.ts";
 import type { ClientContext, SandboxRequest } from "../policy/policy.ts";
+import type { Args, Result } from "../protocol/operations.ts";
 import type { Explanation, HostReport, Question } from "../protocol/reports.ts";
 import { Caller } from "./caller.ts";
 import type { Link } from "./links/link.ts";
@@ -26,6 +27,10 @@ export function linkedToolHost(link: Link, remote?: ReconnectOptions) {
     /** Throws a `UserError` unless `path` is a folder on the tool host. Starts no sandbox. */
     async checkFolder(path: string): Promise<void> {
       await caller.call("checkFolder", { path });
+    },
+    /** Frees what nothing on the host needs, and reports its storage. */
+    async prune(args: Args<"prune">, signal?: AbortSignal): Promise<Result<"prune">> {
+      return (await caller.call("prune", args, { signal })).result;
     },
     /** Explains what such a sandbox would allow, without starting it. */
     async why(request: SandboxRequest, question: Question): Promise<Explanation> {

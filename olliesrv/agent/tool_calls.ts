@@ -1,10 +1,17 @@
-import { messageOf } from "../../lib/base/errors.ts";
+import { messageOf, UserError } from "../../lib/base/errors.ts";
 import { SandboxRefused } from "../../lib/policy/controls.ts";
 import type { SandboxClient } from "../../lib/toolclient/sandbox_client.ts";
 import { failure } from "../../lib/tools/define_tool.ts";
 import type { Tool, ToolResult } from "../../lib/tools/tool.ts";
 import { onlyReads } from "../../lib/tools/tools.ts";
 import type { AgentEvent, PlannedCall } from "./events.ts";
+
+/** Ends the turn before its first change, which could not have been undone. */
+export class NoCheckpoint extends UserError {
+  constructor(cause: unknown) {
+    super(`nothing ran, because the workspace could not be saved for undo: ${messageOf(cause)}`);
+  }
+}
 
 export interface CallContext {
   readonly tools: readonly Tool[];
@@ -28,7 +35,8 @@ async function resultOf(
   try {
     return await tool[action](JSON.parse(call.arguments), { sandbox, id: call.id, signal, redact });
   } catch (error) {
-    if (error instanceof SandboxRefused && action === "run") throw error;
+    const nothingRan = error instanceof SandboxRefused || error instanceof NoCheckpoint;
+    if (nothingRan && action === "run") throw error;
     return failure(`outcome unknown: ${messageOf(error)}`);
   }
 }
@@ -51,7 +59,7 @@ function batchesOf(calls: readonly PlannedCall[]): PlannedCall[][] {
 
 /**
  * Runs the calls and emits exactly one result for each, in order, also after a stop or a refusal.
- * `SandboxRefused` is thrown only after every call has its result.
+ * A refusal is thrown only after every call has its result.
  */
 export async function runCalls(
   calls: readonly PlannedCall[],
@@ -61,7 +69,7 @@ export async function runCalls(
   let refusal: unknown;
   const start = async (call: PlannedCall): Promise<ToolResult> => {
     if (refusal || context.signal.aborted) {
-      return failure(`Not run: ${refusal ? "the sandbox was refused" : "the user stopped"}.`);
+      return failure(`Not run: ${refusal ? "an earlier call was refused" : "the user stopped"}.`);
     }
     return await resultOf(call, "run", context).catch((error) => {
       refusal = error;

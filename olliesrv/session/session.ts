@@ -111,15 +111,13 @@ export class Session {
   }
 
   /** Runs `work` as if it were a turn: `stop` and `wait` apply, and prompts queue behind it. */
-  async betweenTurns(
-    action: string,
-    work: (context: TurnContext) => Promise<void>,
-  ): Promise<void> {
+  async betweenTurns<T>(action: string, work: (context: TurnContext) => Promise<T>): Promise<T> {
     this.refuseIfBusy(action);
     const writer = this.#load();
     try {
-      await work(this.#begin(writer));
+      const result = await work(this.#begin(writer));
       await writer.sync();
+      return result;
     } finally {
       // Do not pass through idle, or `wait` would return before a queued prompt has run.
       if (!this.#closed && writer.history.hasWork) this.#work();

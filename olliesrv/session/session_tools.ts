@@ -1,9 +1,12 @@
-import { attempt } from "../../lib/base/errors.ts";
+import { attempt, ignore } from "../../lib/base/errors.ts";
 import type { SandboxClient } from "../../lib/toolclient/sandbox_client.ts";
 import type { ToolHost } from "../../lib/toolclient/tool_host.ts";
 import { McpServers } from "../agent/mcp/servers.ts";
 import { RemoteLink } from "./remote_link.ts";
 import type { Session } from "./session.ts";
+
+/** Long enough for a client that already has a prompt to send it. */
+const PREPARE_AFTER_MS = 300;
 
 /**
  * Where a session's tools run: its tool host, its sandbox and its MCP servers. `stop` and
@@ -30,11 +33,23 @@ export class SessionTools {
     return this.#sandbox ??= this.host.sandbox(
       id,
       request,
-      () =>
-        request.remote
+      () => ({
+        ...request.remote
           ? { env: access.remoteVariables(request.policy).env, privatePaths: [] }
           : { env: access.sandboxVariables(request.policy), privatePaths },
+        owner: this.session.family.owner,
+      }),
     );
+  }
+
+  /** Begins the first checkpoint, unless a turn comes first, which then does. */
+  prepareSoon(): void {
+    const { session } = this;
+    const timer = setTimeout(() => {
+      // A failure shows at the first turn, which needs the same.
+      if (attempt(() => session.history.nextTurn) === 1) this.sandbox.prepare().catch(ignore);
+    }, PREPARE_AFTER_MS);
+    Deno.unrefTimer(timer);
   }
 
   /** Ignores errors, so that a malformed host fails its session's uses, not the service's start. */

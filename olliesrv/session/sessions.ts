@@ -109,7 +109,22 @@ export class Sessions {
       { type: "lent", names: [...lentNames] },
       { type: "inherited", from, messages: history.conversation.messages },
     ];
-    const copy = await this.create({ name, request, settings, lineage, records });
+    // A port has one listener, and that is the original's.
+    const { publish, ...ports } = request.policy.ports ?? {};
+    const policy = publish?.length ? { ...request.policy, ports } : request.policy;
+    if (publish?.length) {
+      records.push({
+        type: "notice",
+        text: `${from} keeps its published ports: ${publish.join(", ")}`,
+      });
+    }
+    const copy = await this.create({
+      name,
+      request: { ...request, policy },
+      settings,
+      lineage,
+      records,
+    });
     copy.access.borrowFrom(session.access);
     await session.append({ type: "notice", text: `forked as ${name}` });
   }
@@ -127,11 +142,25 @@ export class Sessions {
     await recorded;
   }
 
-  /** Ends a session, and keeps its journal in `ended`. */
+  /** `session`, and every subagent below it. */
+  withSubagents(session: Session): Session[] {
+    const children = this.#byName.values().filter(({ summary }) => summary.parent === session.id);
+    return [session, ...children.flatMap((child) => this.withSubagents(child))];
+  }
+
+  get endedFolder(): string {
+    return join(this.folder, "ended");
+  }
+
+  /** Ends a session and its subagents, and keeps their journals in `ended`. */
   async end(session: Session): Promise<void> {
+    await Promise.all(this.withSubagents(session).map((each) => this.#end(each)));
+  }
+
+  async #end(session: Session): Promise<void> {
     const name = this.nameOf(session);
     if (this.#byName.get(name) !== session) return;
-    const ended = join(this.folder, "ended");
+    const ended = this.endedFolder;
     const { path } = session.journal;
     try {
       Deno.mkdirSync(ended, { recursive: true, mode: 0o700 });

@@ -3,6 +3,7 @@ import * as z from "zod";
 import { attempt, messageOf, UserError } from "../../lib/base/errors.ts";
 import { describeFaults } from "../../lib/base/schemas.ts";
 import { narrowPolicy } from "../../lib/policy/combine.ts";
+import type { Owner } from "../../lib/policy/schema.ts";
 import { normalizeArgs } from "../../lib/tools/arguments.ts";
 import { failure, success } from "../../lib/tools/define_tool.ts";
 import type { Tool, ToolContext, ToolResult } from "../../lib/tools/tool.ts";
@@ -45,6 +46,15 @@ export class SessionFamily implements Family {
   parent: Session | undefined;
 
   constructor(private readonly session: Session, private readonly sessions: Sessions) {}
+
+  get isDelegated(): boolean {
+    return this.parent !== undefined;
+  }
+
+  /** The session whose turn answers for what this one's tools change. */
+  get owner(): Owner {
+    return this.parent?.family.owner ?? { key: this.session.id, name: this.session.summary.name };
+  }
 
   tools(): Tool[] {
     if (this.session.history.lineage.length >= MAX_DEPTH) return [];

@@ -1,7 +1,9 @@
+import type { Awaitable } from "../../lib/9p/node.ts";
 import { UserError } from "../../lib/base/errors.ts";
 import { clip } from "../../lib/base/terminal_text.ts";
 import { checkHostPattern } from "../../lib/policy/flags.ts";
 import { configure } from "./config.ts";
+import { isCommand } from "./prompt_kinds.ts";
 import type { Session } from "./session.ts";
 import type { Sessions } from "./sessions.ts";
 import { compactNow } from "./turn/agent_turn.ts";
@@ -11,7 +13,8 @@ interface Verb {
   /** The argument's placeholder in help, in brackets if optional. Absent if the verb takes none. */
   readonly argument?: string;
   readonly help: string;
-  run(session: Session, argument: string, sessions: Sessions): void | Promise<void>;
+  /** May return an answer for whoever wrote the verb. */
+  run(session: Session, argument: string, sessions: Sessions): Awaitable<string | void>;
 }
 
 export const VERBS: ReadonlyMap<string, Verb> = new Map(Object.entries<Verb>({
@@ -57,7 +60,7 @@ export const VERBS: ReadonlyMap<string, Verb> = new Map(Object.entries<Verb>({
     },
   },
   kill: {
-    help: "end the session, and keep its journal",
+    help: "end the session and its subagents, and keep the journals",
     run: (session, _, sessions) => sessions.end(session),
   },
   rn: {
@@ -94,8 +97,12 @@ export const VERBS: ReadonlyMap<string, Verb> = new Map(Object.entries<Verb>({
     run: (session, name, sessions) => sessions.fork(session, name),
   },
   undo: {
-    help: "take the last turn back, in the files and in the conversation",
-    run: (session) => session.betweenTurns("undo", undo),
+    argument: "[force]",
+    help: "take the last turn back; with force, also what may be another session's",
+    run(session, option) {
+      if (option !== "" && option !== "force") throw new UserError("write: undo, or: undo force");
+      return session.betweenTurns("undo", (context) => undo(context, option === "force"));
+    },
   },
   agent: {
     argument: "AGENT",
@@ -122,7 +129,11 @@ export function unknownVerb(name: string): UserError {
   return new UserError(`unknown verb ${JSON.stringify(clip(name, 40))}; use one of: ${known}`);
 }
 
-export async function runVerb(line: string, session: Session, sessions: Sessions): Promise<void> {
+export async function runVerb(
+  line: string,
+  session: Session,
+  sessions: Sessions,
+): Promise<string | void> {
   const [, name = "", argument = ""] = /^(\S*)\s*([^]*)$/.exec(line.trim())!;
   if (name === "") return;
   const verb = VERBS.get(name);
@@ -131,22 +142,24 @@ export async function runVerb(line: string, session: Session, sessions: Sessions
     const fault = argument === "" ? "needs an argument" : "takes no argument";
     throw new UserError(`${name} ${fault}; write: ${verbUsage(name)}`);
   }
-  await verb.run(session, argument, sessions);
+  return await verb.run(session, argument, sessions);
 }
 
-/** Queues a prompt and returns its turn's number, or runs a `/verb` and returns undefined. */
+/** Queues a prompt and returns its turn's number, or runs a `/verb` and returns its answer. */
 export async function submit(
   text: string,
   session: Session,
   sessions: Sessions,
-): Promise<number | undefined> {
+): Promise<{ turn?: number; answer?: string }> {
   // A path, as in "/etc/hosts is wrong", does not match as a verb.
   const verb = /^\/([a-z]+)(\s|$)/.exec(text)?.[1];
   if (verb && !VERBS.has(verb)) {
     throw new UserError(`${unknownVerb(verb).message}. To send it as a prompt, start with a space`);
   }
-  if (verb) return void await runVerb(text.slice(1), session, sessions);
+  if (verb) return { answer: await runVerb(text.slice(1), session, sessions) || undefined };
   if (text.trim() === "") throw new UserError("the prompt is empty; write what the agent is to do");
   if (text.trim() === "!") throw new UserError("! needs a command, as in: !ls");
-  return await session.enqueue(text.replace(/\r?\n$/, ""));
+  // In the journal, every prompt that starts with `!` is a command.
+  const prompt = isCommand(text) ? text : text.replace(/^!/, " !");
+  return { turn: await session.enqueue(prompt.replace(/\r?\n$/, "")) };
 }

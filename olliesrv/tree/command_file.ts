@@ -12,13 +12,23 @@ export interface CommandFile extends LineFile {
   refusedAtClose(error: unknown): Promise<never>;
 }
 
-/** A line file that acts or fails during the write if it can, since shells ignore close errors. */
+/**
+ * A line file that acts or fails during the write if it can, since shells ignore close errors. If
+ * `onLine` returns text, a read of the same open file gives it.
+ */
 export function commandFile(spec: CommandFile): FileNode {
-  const lines = lineFile(spec);
   return customFile({
     name: spec.name,
     async open(opening) {
-      const file = await lines.open(opening);
+      let answers = "";
+      const file = await lineFile({
+        read: () => answers,
+        ...spec,
+        async onLine(line, signal) {
+          const answer = await spec.onLine(line, signal);
+          if (typeof answer === "string") answers += `${answer}\n`;
+        },
+      }).open(opening);
       let start = "";
       return {
         ...file,

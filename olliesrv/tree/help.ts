@@ -12,6 +12,7 @@ export const HELP = `Ollie runs coding agents as files.
 At the top:
   backends         the model backends, one a line
   health           JSON: version, hosts and what each supports, substrates
+  prune            write options, or an empty line, and read what was freed
   a/NAME.json      agents; create, write, rename or remove them, as in sk/ and t/
   sk/NAME/         skills, each with a SKILL.md
   t/NAME           tool scripts, each with a "# description:" line
@@ -28,8 +29,9 @@ In s/ID/:
   statewait        blocks until the state changes, or 5 s
   reply            the last final answer
   chat, events     the transcript, for people and for programs
-  diff             what the last turn changed
-  ctl              write a verb a line
+  diff, diffstat   what the last turn changed, in full or as a line for each file
+  changes          what the whole session changed
+  ctl              write a verb a line; a read then gives undo's answer
   cfg              KEY=VALUE lines; write any of them
   lend             write JSON of keys and variables, which stay in memory
   tty              a terminal in the sandbox; olliesrv attach is its client

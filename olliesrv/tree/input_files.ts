@@ -18,7 +18,8 @@ function isWholeVerb(start: string): boolean {
   if (!names.some((name) => after === undefined ? name.startsWith(word) : name === word)) {
     throw unknownVerb(word);
   }
-  return VERBS.has(start) && VERBS.get(start)?.argument === undefined;
+  // A bare `undo` acts now, so that `printf undo` learns of a refusal.
+  return start === "undo" || VERBS.has(start) && VERBS.get(start)?.argument === undefined;
 }
 
 function refuseUnknownKey(start: string): false {
@@ -54,7 +55,7 @@ export function inputFiles(session: Session, sessions: Sessions): FileNode[] {
       limit: MAX_PROMPT_BYTES,
       async answer(text) {
         const offset = session.history.events.length;
-        return `${JSON.stringify({ turn: await submit(text, session, sessions), offset })}\n`;
+        return `${JSON.stringify({ ...await submit(text, session, sessions), offset })}\n`;
       },
     }),
     commandFile({
@@ -82,6 +83,7 @@ export function inputFiles(session: Session, sessions: Sessions): FileNode[] {
         // The parser's own message would quote the text, which holds API keys.
         if (!loan.success) throw new UserError('lend takes JSON, as {"NAME": "value"}');
         session.access.lend(loan.data);
+        if (session.summary.remote) session.tools.prepareSoon();
       },
     }),
     storedFile({

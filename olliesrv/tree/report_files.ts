@@ -3,7 +3,7 @@ import { growingFile, textFile } from "../../lib/9p/server/files.ts";
 import { messageOf, UserError } from "../../lib/base/errors.ts";
 import { describeEnvironment, systemPrompt } from "../agent/system_prompt.ts";
 import type { Session } from "../session/session.ts";
-import { lastDiff } from "../session/turn/checkpoints.ts";
+import { allChanges, lastDiff } from "../session/turn/checkpoints.ts";
 
 const STATEWAIT_MS = 5000;
 
@@ -84,7 +84,15 @@ export function reportFiles(session: Session): FileNode[] {
     }),
     textFile({
       name: "diff",
-      read: (signal) => lastDiff(session.history, session.tools.sandbox, signal),
+      read: (signal) => lastDiff(session.history, session.tools.sandbox, false, signal),
+    }),
+    textFile({
+      name: "diffstat",
+      read: (signal) => lastDiff(session.history, session.tools.sandbox, true, signal),
+    }),
+    textFile({
+      name: "changes",
+      read: (signal) => allChanges(session.history, session.tools.sandbox, signal),
     }),
     textFile({ name: "usage", read: () => session.history.meter.describeUsage() }),
     textFile({ name: "cost", read: () => session.history.meter.describeCost() }),

@@ -13,6 +13,7 @@ import { Sessions } from "../session/sessions.ts";
 import { ToolHosts } from "../session/tool_hosts.ts";
 import { configDirectories } from "./config_files.ts";
 import { HELP } from "./help.ts";
+import { pruneFile } from "./prune_file.ts";
 import { asLines, prettyJson } from "./report_files.ts";
 import { sessionsDirectory } from "./sessions_directory.ts";
 
@@ -65,6 +66,7 @@ export function openService({ privatePaths }: { privatePaths: string[] }) {
         textFile({ name: "backends", read: () => asLines(Object.keys(BACKENDS)) }),
         textFile({ name: "health", read: (signal) => describeHealth(hosts, signal) }),
         textFile({ name: "help", read: () => HELP }),
+        pruneFile(sessions),
         sessionsDirectory(sessions),
         ...configDirectories(),
       ],

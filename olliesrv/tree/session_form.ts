@@ -68,9 +68,12 @@ export class SessionForm {
     // Called only to validate: it throws if toolsrv is given without host.
     targetFromFlags(this.#values);
     if (!this.#request) throw new UserError("cwd is required; write cwd=/path/of/the/workspace");
-    return await this.sessions.create(
+    const session = await this.sessions.create(
       await planWithAgent({ name: this.#name, request: this.#request, settings: this.#settings }),
     );
+    // A remote host is reached only once a client has lent its ssh variables.
+    if (!this.#request.remote) session.tools.prepareSoon();
+    return session;
   }
 
   #take([key, value]: Pair): void {

@@ -1,4 +1,3 @@
-import { attempt } from "../../lib/base/errors.ts";
 import { withDefaults } from "../session/config.ts";
 import { DEFAULT_AGENT } from "../session/journal/records.ts";
 import type { Sessions } from "../session/sessions.ts";
@@ -31,6 +30,6 @@ export function listSessions(sessions: Sessions): ListedSession[] {
     ...withDefaults(summary.settings, defaults),
     agent: summary.settings.agent ?? DEFAULT_AGENT,
     parent: summary.parent && (names.get(summary.parent) ?? summary.parent),
-    updated: attempt(() => Deno.statSync(journal.path).mtime?.getTime()) ?? 0,
+    updated: journal.writtenAt ?? 0,
   }));
 }

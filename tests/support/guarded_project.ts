@@ -1,4 +1,4 @@
-/** A real toolsrv, and a fresh repository for each case of the guards' tests. */
+/** A real toolsrv, and a fresh repository for each case of the workspace's tests. */
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { ALL, text } from "./toolsrv.ts";
@@ -12,6 +12,15 @@ const functions = (ran) =>
   monitor() { printf '[core]\\nfsmonitor = ": > %s #"\\n' $RAN >> "$1"; }
   commit() { git "$@" commit -q --allow-empty -m a; }
   repo() { git init -q "$1"; commit -C "$1"; }\n`;
+
+/** A script that prints every file outside .git, with its mode and content. */
+export const FILES = `find . -name .git -prune -o -type f -exec cksum {} + | sort
+  find . -mindepth 1 -name .git -prune -o -exec ls -ld {} + | awk '{ print $1, $9, $10, $11 }' | sort`;
+
+/** The same, and all that git says of the repository. */
+export const STATE = `${FILES}
+  git status -sb; git log --all --format='%H %D'; git stash list; git ls-files -s
+  git fsck --no-dangling 2>&1`;
 
 let count = 0;
 
@@ -29,8 +38,9 @@ export async function project(world, toolsrv, setUp, request = () => ({})) {
   }
   await user(`git init -q; git add .; commit; ${setUp}`);
 
-  function session(more = {}) {
-    const sandbox = toolsrv.sandbox(`key-${++count}`, { cwd, ...request(root), ...more });
+  function session(more = {}, on = toolsrv) {
+    const key = `key-${++count}`;
+    const sandbox = on.sandbox(key, { cwd, ...request(root), ...more });
     async function tool(script) {
       const result = await sandbox.exec(`id-${++count}`, { command: prelude + script }, ALL);
       const told = [...result.notices, ...result.denials.map(({ message }) => message)].join("\n");
@@ -41,7 +51,25 @@ export async function project(world, toolsrv, setUp, request = () => ({})) {
       assert.deepEqual([code, told], [0, ""], `${script}\n${output}${told}`);
       return output;
     }
-    return { sandbox, tool, ok };
+    /** Runs `work`, a script or a function, between a turn's two checkpoints. */
+    async function turn(work) {
+      const opened = await sandbox.checkpoint("before");
+      if (typeof work === "function") await work();
+      else {
+        const { code, output } = await tool(`set -e; ${work}`);
+        assert.equal(code, 0, `${work}\n${output}`);
+      }
+      const closed = await sandbox.checkpoint("after");
+      const ids = [opened.id, closed.id];
+      return {
+        ids,
+        notices: opened.notices.join("\n"),
+        warnings: closed.warnings.join("\n"),
+        diff: (summary) => sandbox.diff([ids], summary),
+        undo: (force) => sandbox.restore(...ids, force),
+      };
+    }
+    return { key, sandbox, tool, ok, turn };
   }
   return {
     root,

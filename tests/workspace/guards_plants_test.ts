@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
+import { GIT_CONFIG, project } from "../support/guarded_project.ts";
 import { programs, testWith } from "../support/need.ts";
 import { IMAGE, needsPodman, startPodman } from "../support/podman.ts";
 import { needsSshd, startSshd } from "../support/sshd.ts";
 import { startToolsrv } from "../support/toolsrv.ts";
 import { createWorld } from "../support/world.ts";
-import { GIT_CONFIG, project } from "../support/guarded_project.ts";
 
 const HUSKY = `mkdir -p .husky/_; echo '*' > .husky/_/.gitignore; echo : > .husky/_/h
   printf '#!/bin/sh\\n. .husky/_/h\\n' > .husky/_/pre-commit; chmod +x .husky/_/pre-commit

@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
+import { GIT_CONFIG, project } from "../support/guarded_project.ts";
 import { programs, testWith } from "../support/need.ts";
 import { processesWith, uniqueSleep } from "../support/processes.ts";
 import { bytes, gate, startToolsrv } from "../support/toolsrv.ts";
 import { createWorld, eventually } from "../support/world.ts";
-import { GIT_CONFIG, project } from "../support/guarded_project.ts";
 
 const [NAMESPACES, LANDLOCK] = ["linux/namespaces", "linux/landlock"];
 

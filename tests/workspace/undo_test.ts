@@ -57,12 +57,8 @@ Deno.test("a turn that a crash cut short has a diff, and undo passes it when ask
   await served.start();
   await session.read("wait");
 
-  assert.match(await session.read("chat"), /could not protect.*sub\/.git\/hooks\/pre-push \(new\)/);
-  // More reads than the store keeps checkpoints.
-  for (let read = 0; read < 125; read++) {
-    world.write("log", `${read}`);
-    assert.match(await session.read("diff"), /^# turn 2 was cut short.*-one\n\+two\n/s);
-  }
+  assert.match(await session.read("chat"), /put back.*pre-push \(new\)/);
+  assert.match(await session.read("diff"), /^# turn 2 was cut short.*-one\n\+two\n/s);
   await assert.rejects(session.write("ctl", "undo"), /nothing was undone yet.*yours too/);
   assert.equal(world.read("code"), "two\n");
   await session.write("ctl", "undo");

@@ -1,6 +1,6 @@
 import { messageOf } from "../../lib/base/errors.ts";
 import { settlesWithin } from "../../lib/base/waiting.ts";
-import type { ExecRequest, ExecState } from "../../lib/protocol/execs.ts";
+import type { ExecState } from "../../lib/protocol/execs.ts";
 import type { Args } from "../../lib/protocol/operations.ts";
 import { OutputTail } from "../../lib/protocol/output_tail.ts";
 import type { Denial } from "../../lib/protocol/reports.ts";
@@ -9,6 +9,7 @@ import type { Sandbox } from "../../lib/sandbox/contract/sandbox.ts";
 import { processFor } from "./exec_command.ts";
 import type { ExecHeader, ExecRecordWriter } from "./record_file.ts";
 import type { SandboxSlot, UntilThawed } from "./sandbox_slot.ts";
+import type { WorkspaceAccess } from "./workspace_access.ts";
 
 const SPOOL_BYTES = 256 * 1024 * 1024;
 /** A tool can stall its guest. If a kill takes longer than this, the whole sandbox is killed. */
@@ -38,6 +39,7 @@ export class LiveExec {
     private readonly record: ExecRecordWriter,
     request: Args<"exec">,
     private readonly slot: SandboxSlot,
+    private readonly workspace: WorkspaceAccess,
   ) {
     const reserved = slot.reserve(request.sandbox);
     this.started = reserved.then(() => {});
@@ -91,7 +93,7 @@ export class LiveExec {
     this.record.close();
   }
 
-  async #run(untilThawed: UntilThawed, request: ExecRequest): Promise<void> {
+  async #run(untilThawed: UntilThawed, request: Args<"exec">): Promise<void> {
     const { timeoutMs } = request;
     const timer = timeoutMs && setTimeout(() => this.kill("timeout").catch(() => {}), timeoutMs);
     try {
@@ -99,6 +101,8 @@ export class LiveExec {
       signal.throwIfAborted();
       const sandbox = await untilThawed(signal);
       const spec = await processFor(request, sandbox);
+      const participant = await this.workspace.join(sandbox, request.sandbox);
+      using _running = request.search ? undefined : await participant.beginCommand();
       this.notices.push(...this.slot.notices.splice(0));
       signal.throwIfAborted();
 

@@ -4,7 +4,6 @@ import { MAX_DELAY_MS, settlesWithin, unlessAborted } from "../../lib/base/waiti
 import { FileError } from "../../lib/protocol/errors.ts";
 import type { OutputWindow } from "../../lib/protocol/execs.ts";
 import type { Answer, Args, Result } from "../../lib/protocol/operations.ts";
-import type { Checkpoints } from "../workspace/checkpoints.ts";
 import { AuditNotices, type NoticeBatch } from "./audit_notices.ts";
 import { execProgress, storedExec } from "./exec_progress.ts";
 import { explainFailure } from "./file_errors.ts";
@@ -12,6 +11,7 @@ import { LiveExec, STARTING } from "./live_exec.ts";
 import { type ExecRecord, ExecRecordWriter, readExecRecord } from "./record_file.ts";
 import { ExecRecordFolder } from "./record_folder.ts";
 import { SandboxSlot, type StartSandbox } from "./sandbox_slot.ts";
+import { WorkspaceAccess } from "./workspace_access.ts";
 
 /** How often to poll a record that another toolsrv is writing. */
 const POLL_MS = 25;
@@ -23,12 +23,13 @@ export class ToolSession {
   readonly #writes = new Map<string, Promise<Result<"write">>>();
   readonly #folder: ExecRecordFolder;
   readonly #audits: AuditNotices;
-  #checkpoints?: Promise<Checkpoints>;
+  readonly workspace: WorkspaceAccess;
 
   constructor(key: string, start: StartSandbox) {
     this.#folder = new ExecRecordFolder(key);
     this.#audits = new AuditNotices(this.#folder);
     this.slot = new SandboxSlot(start, this.#audits);
+    this.workspace = new WorkspaceAccess(key, this.#folder.path, this.slot, start);
   }
 
   /** True when no state is held only in memory, so this object can be dropped. */
@@ -51,7 +52,7 @@ export class ToolSession {
     const record = !this.execs.has(id) &&
       ExecRecordWriter.create(this.#folder.pathOf(id), STARTING);
     if (record) {
-      const exec = new LiveExec(record, args, this.slot);
+      const exec = new LiveExec(record, args, this.slot, this.workspace);
       this.execs.set(id, exec);
       exec.started.catch(() => this.#drop(id));
     }
@@ -127,13 +128,6 @@ export class ToolSession {
     return this.#audits.list();
   }
 
-  checkpoints(): Promise<Checkpoints> {
-    return this.#checkpoints ??= import("../workspace/checkpoints.ts")
-      .then(({ Checkpoints }) =>
-        new Checkpoints(`${this.#folder.path}/checkpoints`, (notices) => this.#audits.add(notices))
-      );
-  }
-
   /** Like `close`, at a client's request: each running command is reported as stopped. */
   stop(): Promise<void> {
     for (const exec of this.execs.values()) exec.markKilled("stop");
@@ -144,20 +138,17 @@ export class ToolSession {
   async close(): Promise<void> {
     const execs = [...this.execs.values()];
     for (const exec of execs) exec.cancelIfUnstarted();
-    await this.slot.stop();
+    await Promise.all([this.slot.stop(), this.workspace.endScout()]);
     await Promise.allSettled([...execs.map((exec) => exec.ended), ...this.#writes.values()]);
   }
 
   async discard(): Promise<void> {
-    const checkpoints = this.#checkpoints;
-    this.#checkpoints = undefined;
-    const closed = checkpoints?.then((each) => each.close());
     await this.stop();
-    await closed;
+    await this.workspace.discard();
     this.slot.notices.length = 0;
     for (const id of this.execs.keys()) this.acknowledge(id);
     for (const { receipt } of this.#audits.list()) this.#audits.forget(receipt);
-    this.#folder.removeAll();
+    await this.#folder.removeAll();
   }
 
   async #write(
@@ -174,7 +165,7 @@ export class ToolSession {
       sandbox,
       "write",
       path,
-      sandbox.files.write(path, data, { ifSha256 }),
+      this.workspace.join(sandbox, wanted).then((own) => own.write(path, data, { ifSha256 })),
     ).then(
       ({ created }) => ({ kind: "written" as const, created }),
       (error) => {

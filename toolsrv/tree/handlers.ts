@@ -20,6 +20,7 @@ import type { HostFacts, HostReport } from "../../lib/protocol/reports.ts";
 import { policyPath } from "../../lib/sandbox/grants/named_paths.ts";
 import { probeHost } from "../../lib/sandbox/host_facts.ts";
 import type { Sandboxes } from "../../lib/sandbox/sandboxes.ts";
+import { prune } from "../execs/prune.ts";
 import { readFile } from "../execs/read_file.ts";
 import type { ToolSession } from "../execs/tool_session.ts";
 import type { ToolSessions } from "../execs/tool_sessions.ts";
@@ -71,23 +72,21 @@ const HANDLERS: { readonly [Name in OperationName]: Handler<Name> } = {
   write: (args, { session, body, signal }) => session.write(args, body, signal),
   outcome: ({ id }, { session, signal }) => session.outcome(id, signal),
   audit: (_, { session }) => session.audit(),
-  async checkpoint({ sandbox }, { session, signal }) {
-    const checkpoints = await session.checkpoints();
-    const running = await session.slot.running(sandbox, signal);
-    return await checkpoints.take(running, sandbox.request.policy, signal);
+  prepare: ({ sandbox }, { session }) => session.workspace.prepare(sandbox),
+  checkpoint: (args, { session, signal }) => session.workspace.take(args, signal),
+  checkpointProgress: (_, { session }) => session.workspace.checkpoints.progress ?? null,
+  async diff({ spans, summary }, { session }) {
+    return {
+      result: null,
+      body: toBytes(await session.workspace.checkpoints.diff(spans, summary)),
+    };
   },
-  async diff({ before, after }, { session }) {
-    return { result: null, body: toBytes(await (await session.checkpoints()).diff(before, after)) };
-  },
-  async restore({ sandbox, before, after }, { session }) {
-    const checkpoints = await session.checkpoints();
-    if (session.slot.frozen) throw new UserError("the sandbox is frozen; thaw it, and try again");
-    return await checkpoints.restore(await session.slot.running(sandbox), before, after);
-  },
+  restore: (args, { session }) => session.workspace.restore(args),
+  prune,
   allow: ({ pattern }, { session }) => session.slot.allow(pattern),
   denials: ({ failure }, { session }) => session.slot.sandbox?.denials(failure) ?? [],
   why: ({ sandbox: { request, context }, question }, { why }) => why(request, context, question),
-  freeze: ({ sandbox }, { session }) => session.slot.freeze(sandbox),
+  freeze: ({ sandbox }, { session }) => session.workspace.freeze(sandbox),
   thaw: async (_, { session }) => await session.slot.thaw() ? null : false,
   stop: (_, { session }) => session.stop(),
   discard: (_, { session }) => session.discard(),

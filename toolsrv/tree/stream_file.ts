@@ -32,13 +32,15 @@ export function streamFile(sessions: ToolSessions, idle: IdleTimer): FileNode {
         }
         const over = new Promise((resolve) => closed.addEventListener("abort", resolve));
         sessions.use(key, () => over).then(idle.hold());
-        return sessions.use(key, async ({ slot }) => {
+        return sessions.use(key, async ({ slot, workspace }) => {
           if (port !== undefined) {
             if (!slot.sandbox) throw new Error(`nothing listens on port ${port}: no sandbox is up`);
             return portProcess(await slot.sandbox.dial(port), sink);
           }
           const running = await slot.running(sandbox, closed);
-          return process ? running.spawn(process, sink) : running.attach(terminal!, sink);
+          const participant = await workspace.join(running, sandbox);
+          using _running = participant.inTurn ? await participant.beginCommand() : undefined;
+          return await (process ? running.spawn(process, sink) : running.attach(terminal!, sink));
         });
       }),
   });

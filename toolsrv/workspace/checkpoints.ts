@@ -1,5 +1,6 @@
 import { ignore, UserError } from "../../lib/base/errors.ts";
 import { exists, smallText } from "../../lib/host/files/probes.ts";
+import type { Owner } from "../../lib/policy/schema.ts";
 import type { Args, Result } from "../../lib/protocol/operations.ts";
 import type { Sandbox } from "../../lib/sandbox/contract/sandbox.ts";
 import { turnWarnings } from "./diff/warnings.ts";

@@ -1,9 +1,10 @@
 /** Reads the paths in a git index of version 2 to 4. Pure, and safe on any input. */
-import { toText } from "../../base/bytes.ts";
+import { ByteBuffer, toText } from "../../base/bytes.ts";
 import { attempt } from "../../base/errors.ts";
 
 const HEADER_BYTES = 12;
 const STAT_BYTES = 40;
+const MODE_OFFSET = 24;
 const EXTENDED = 0x4000;
 /** An entry's flags give its name's length, up to this. */
 const LENGTH_MASK = 0xfff;
@@ -19,7 +20,7 @@ export interface GitIndex {
 }
 
 /** Returns undefined or throws a RangeError when `index` is malformed for this size of hash. */
-function parse(index: Uint8Array, hashBytes: number): GitIndex | undefined {
+function parse(index: Uint8Array, hashBytes: number, staged?: ByteBuffer): GitIndex | undefined {
   const view = new DataView(index.buffer, index.byteOffset, index.length);
   const sharesPrefixes = view.getUint32(4) === 4;
   const paths = new Set<string>();
@@ -30,6 +31,8 @@ function parse(index: Uint8Array, hashBytes: number): GitIndex | undefined {
     at += STAT_BYTES + hashBytes + 2;
     const flags = view.getUint16(at - 2);
     if (flags & EXTENDED) at += 2;
+    staged?.write(index.subarray(start + MODE_OFFSET, start + MODE_OFFSET + 4));
+    staged?.write(index.subarray(start + STAT_BYTES, at));
     let shared = 0;
     if (sharesPrefixes) {
       // How many bytes to drop from the end of the previous name, in git's offset encoding.
@@ -42,6 +45,7 @@ function parse(index: Uint8Array, hashBytes: number): GitIndex | undefined {
     if (end < 0 || shared < 0 || Math.min(length, LENGTH_MASK) !== (flags & LENGTH_MASK)) return;
     name.set(index.subarray(at, end), shared);
     at = sharesPrefixes ? end + 1 : start + ((end - start + 8) & ~7);
+    staged?.write(name.subarray(0, length));
     let path = toText(name.subarray(0, length));
     total += length;
     while (path && !paths.has(path)) {
@@ -60,10 +64,21 @@ function parse(index: Uint8Array, hashBytes: number): GitIndex | undefined {
   return at === index.length - hashBytes ? { paths, sharedFile } : undefined;
 }
 
+/** The file does not say whether its hashes are SHA-1 or SHA-256. */
+function withEitherHash<T>(index: Uint8Array, read: (hashBytes: number) => T): T | undefined {
+  if (toText(index.subarray(0, 4)) !== "DIRC") return undefined;
+  return attempt(() => read(20)) ?? attempt(() => read(32));
+}
+
 /** Has no paths when `index` is anything but a whole index. */
 export function parseIndex(index: Uint8Array): GitIndex {
-  const isIndex = toText(index.subarray(0, 4)) === "DIRC";
-  // The file does not say whether its hashes are SHA-1 or SHA-256.
-  const parsed = isIndex && (attempt(() => parse(index, 20)) ?? attempt(() => parse(index, 32)));
-  return parsed || { paths: new Set() };
+  return withEitherHash(index, (hashBytes) => parse(index, hashBytes)) ?? { paths: new Set() };
+}
+
+/** What an index stages, without the stat data that `git status` refreshes. */
+export function stagedBytes(index: Uint8Array): Uint8Array | undefined {
+  return withEitherHash(index, (hashBytes) => {
+    const staged = new ByteBuffer();
+    return parse(index, hashBytes, staged) && staged.bytes;
+  });
 }

@@ -3,10 +3,10 @@ import { homedir } from "node:os";
 import { dirname, isAbsolute, join } from "node:path";
 import { attempt } from "../../base/errors.ts";
 import { smallText } from "../../host/files/probes.ts";
-import { stat } from "../../host/files/stat.ts";
 import { stampOf } from "../../host/files/stamps.ts";
+import { stat } from "../../host/files/stat.ts";
+import { parseIndex } from "../../host/git/index_file.ts";
 import { parseConfig, type Setting } from "./git_config.ts";
-import { trackedPaths } from "./git_index.ts";
 
 const MAX_INCLUDE_DEPTH = 10;
 const MAX_INDEX_BYTES = 256 * 1024 * 1024;
@@ -55,7 +55,8 @@ export const pathsInIndex = cached<ReadonlySet<string>>(
   16,
   new Set(),
   (path, size) =>
-    size <= MAX_INDEX_BYTES && attempt(() => trackedPaths(Deno.readFileSync(path))) || new Set(),
+    size <= MAX_INDEX_BYTES && attempt(() => parseIndex(Deno.readFileSync(path)).paths) ||
+    new Set(),
 );
 
 /**

@@ -1,10 +1,10 @@
 import { dirname } from "node:path";
 import { attempt } from "../../base/errors.ts";
 import { exists } from "../../host/files/probes.ts";
+import { identityOf } from "../../host/files/stamps.ts";
 import { lstat, stat } from "../../host/files/stat.ts";
 import { SandboxRefused } from "../../policy/controls.ts";
 import { limitsInWritable, type PathRule } from "../grants/rules.ts";
-import { identityOf } from "../../host/files/stamps.ts";
 
 function fingerprint(path: string): string | undefined {
   const info = lstat(path);

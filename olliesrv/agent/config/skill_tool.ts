@@ -21,10 +21,15 @@ interface Request {
   readonly offset?: number;
 }
 
-function page(text: string, request: Request, notes: string[]): ToolResult {
+function page(
+  text: string,
+  request: Request,
+  notes: string[],
+  { redact }: ToolContext,
+): ToolResult {
   const { offset = 0 } = request;
   const rest = Buffer.from(text).subarray(offset);
-  const head = headOf(rest, RESULT_BUDGET);
+  const head = headOf(rest, RESULT_BUDGET, redact);
   const next = JSON.stringify({ ...request, offset: offset + head.length });
   const more = head.length < rest.length ? [`skill ${next} reads on`] : [];
   return success(withNotes(decode(head), [...more, ...notes]) || "(empty)");
@@ -40,7 +45,7 @@ function filesBelow(folder: string, depth = 3): string[] {
 }
 
 /** Reads outside the sandbox, so the path must stay in the skill's folder after resolving links. */
-function fromConfig(request: Request): ToolResult {
+function fromConfig(request: Request, context: ToolContext): ToolResult {
   const { name, file = SKILL_FILE } = request;
   const folder = canonicalPath(join(configSubfolder("skills"), name));
   const path = canonicalPath(resolve(folder, file));
@@ -54,18 +59,24 @@ function fromConfig(request: Request): ToolResult {
   if (text === undefined) return failure(`${name} has no ${file}. It has: ${others || SKILL_FILE}`);
   const note = `This skill's other files are outside the sandbox. Get one with skill's file, ` +
     `and to run it, write it to $TMPDIR first: ${others}`;
-  return page(text, request, others && file === SKILL_FILE ? [note] : []);
+  return page(text, request, others && file === SKILL_FILE ? [note] : [], context);
 }
 
-async function load(request: Request, { sandbox, signal }: ToolContext): Promise<ToolResult> {
+async function load(request: Request, context: ToolContext): Promise<ToolResult> {
+  const { sandbox, signal } = context;
   const { name, file = SKILL_FILE } = request;
-  if (configSkillNames().includes(name)) return fromConfig(request);
+  if (configSkillNames().includes(name)) return fromConfig(request, context);
   for (const parent of SKILL_NAME.test(name) ? WORKSPACE_SKILLS : []) {
     const path = `${parent}/${name}/${file}`;
     try {
       const { data, size } = await sandbox.readFile(path, 0, MAX_BYTES, signal);
       if (size > MAX_BYTES) return failure(`${path} is over 1 MiB; use read.`);
-      return page(decodeUserText(data, path), request, [`Its files are in ${parent}/${name}`]);
+      return page(
+        decodeUserText(data, path),
+        request,
+        [`Its files are in ${parent}/${name}`],
+        context,
+      );
     } catch (error) {
       if (!(error instanceof FileError && ["ENOENT", "ENOTDIR"].includes(error.code))) throw error;
     }

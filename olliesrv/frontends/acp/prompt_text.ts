@@ -4,6 +4,7 @@ import type { AvailableCommand, ContentBlock } from "@agentclientprotocol/sdk";
 import { toBytes } from "../../../lib/base/bytes.ts";
 import { attempt, UsageError } from "../../../lib/base/errors.ts";
 import { MAX_PROMPT_BYTES, PROMPT_TOO_LONG } from "../../session/limits.ts";
+import { isCommand } from "../../session/prompt_kinds.ts";
 import { fenced } from "./markdown.ts";
 
 /** The `ctl` verbs that make sense in an editor. */
@@ -41,7 +42,7 @@ export function promptText(blocks: readonly ContentBlock[], project: string | un
   if (typed.trim() === "") throw new UsageError("the prompt is empty; type what to do");
   const isVerb = COMMANDS.some(({ name }) => typed.split(/\s/, 1)[0] === `/${name}`);
   // A file's name or content must never be read as a shell line or a verb.
-  if ((isVerb || typed.startsWith("!")) && blocks.some(({ type }) => type !== "text")) {
+  if ((isVerb || isCommand(typed)) && blocks.some(({ type }) => type !== "text")) {
     throw new UsageError("a command takes no attachment; remove it, or start with a space");
   }
   const text = [typed.startsWith("/") && !isVerb ? ` ${typed}` : typed, ...attached].join("\n\n");

@@ -5,6 +5,7 @@ import { attempt } from "../../../lib/base/errors.ts";
 import { clip } from "../../../lib/base/terminal_text.ts";
 import {
   describeRetry,
+  describeUndo,
   type EventOf,
   sandboxNews,
   type SessionEvent,
@@ -85,7 +86,7 @@ export class Updates {
       case "compacted":
         return notice("compacted the conversation");
       case "undone":
-        return notice(`took back turn ${event.turn}`);
+        return notice(describeUndo(event));
       case "clear":
         return notice("cleared the model's context");
       case "end":

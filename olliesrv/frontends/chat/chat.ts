@@ -2,6 +2,7 @@ import { ignore, messageOf, UserError } from "../../../lib/base/errors.ts";
 import { ENDING_SIGNALS, SIGNAL_EXITS } from "../../../lib/cli/exit_codes.ts";
 import { plainMessage } from "../../client/errors.ts";
 import type { SessionEvent } from "../../session/journal/events.ts";
+import { isCommand } from "../../session/prompt_kinds.ts";
 import { Activity } from "./activity.ts";
 import { diffLine } from "./diffs.ts";
 import { Editor } from "./editor.ts";
@@ -16,6 +17,10 @@ import { noticeRows, Transcript } from "./transcript.ts";
 
 const RECENT_TURNS = 3;
 const RECENT_ROWS = 200;
+const DIFF_FILES = new Map([["/diff", "diff"], ["/diff --stat", "diffstat"], [
+  "/changes",
+  "changes",
+]]);
 const CHANGE_STATUS = ["assistant", "end", "compacted", "clear", "undone"];
 
 /** The interactive terminal client for one session. */
@@ -82,13 +87,14 @@ export class Chat {
     if (word === "/help") return this.screen.print(["", ...helpRows(this.#columns)]);
     if (word === "/verbs") return this.screen.print(["", ...verbRows(this.#columns)]);
     if (word === "/stop") return this.#inBackground(this.session.submit(word));
-    const deliver = () => word === "/diff" ? this.#showDiff() : this.#submit(text);
+    const file = DIFF_FILES.get(word);
+    const deliver = () => file ? this.#showDiff(file) : this.#submit(text);
     this.#sending = this.#sending.then(deliver).catch((error) => this.#showError(error));
   }
 
   async #submit(text: string): Promise<void> {
     const isVerb = /^\/[a-z]+(\s|$)/.test(text);
-    const steers = this.activity.busy && !isVerb && !text.startsWith("!");
+    const steers = this.activity.busy && !isVerb && !isCommand(text);
     if (isVerb) this.screen.print(["", ...noticeRows(text, this.#columns, bold, "> ")]);
     this.#killed = text.trim() === "/kill";
     const turn = await this.session.submit(steers ? `/steer ${text}` : text);
@@ -97,9 +103,10 @@ export class Chat {
     this.#updateStatus();
   }
 
-  async #showDiff(): Promise<void> {
-    const diff = (await this.session.read("diff")).trimEnd();
-    if (diff === "") this.#notice("the last turn changed no file");
+  async #showDiff(file: string): Promise<void> {
+    const diff = (await this.session.read(file)).trimEnd();
+    const scope = file === "changes" ? "this session" : "the last turn";
+    if (diff === "") this.#notice(`${scope} changed no file`);
     else this.screen.print(["", ...diff.split("\n").map(diffLine)]);
   }
 

@@ -12,7 +12,8 @@ const KEYS: readonly Entry[] = [
   ["Ctrl-O", "allow the refused host that is on offer"],
   ["Ctrl-D, /quit", "leave; the session and its turn go on"],
   ["!COMMAND", "run it in the sandbox"],
-  ["/diff", "what the last turn changed"],
+  ["/diff [--stat]", "what the last turn changed, or a line for each file"],
+  ["/changes", "what the whole session changed"],
   ["/verbs", "the session's verbs, as /undo and /model"],
 ];
 

@@ -1,6 +1,7 @@
 import { attempt } from "../../../lib/base/errors.ts";
 import {
   describeRetry,
+  describeUndo,
   type EventOf,
   sandboxNews,
   type SessionEvent,
@@ -95,7 +96,7 @@ export class Transcript {
       case "compacted":
         return noticeRows(`compacted ${event.dropped} messages into a summary`, columns);
       case "undone":
-        return noticeRows(`undid turn ${event.turn}; files restored: ${event.files}`, columns);
+        return noticeRows(describeUndo(event), columns);
       case "clear":
         return noticeRows("context cleared", columns);
       case "end": {

@@ -13,6 +13,7 @@ import { plainMessage } from "../../client/errors.ts";
 import { abandonSession, prepareSession, targetOf } from "../../client/prepare_session.ts";
 import type { TurnResult } from "../../session/journal/records.ts";
 import { MAX_PROMPT_BYTES, PROMPT_TOO_LONG } from "../../session/limits.ts";
+import { isCommand } from "../../session/prompt_kinds.ts";
 import { SESSION_FLAGS } from "../../session/session_flags.ts";
 import { Progress } from "./ask_progress.ts";
 import { runTurn } from "./ask_turn.ts";
@@ -26,14 +27,14 @@ const STOP_GRACE_MS = 10_000;
 async function* promptParts(operands: string[]): AsyncGenerator<Uint8Array> {
   const fromStdin = (operands.at(-1) ?? "-") === "-";
   const words = (fromStdin ? operands.slice(0, -1) : operands).join(" ");
-  if (fromStdin && words.startsWith("!")) {
+  if (fromStdin && isCommand(words)) {
     // Piped text must never become shell code, so in `!cat -` the `-` belongs to the command.
     return yield toBytes(operands.join(" "));
   }
   yield toBytes(fromStdin && words ? `${words}\n\n` : words);
   if (!fromStdin) {
     // Reading stdin unasked would consume the input of an enclosing `while read` loop.
-    const isPiped = attempt(() => Deno.statSync("/dev/stdin").isFifo) && !words.startsWith("!");
+    const isPiped = attempt(() => Deno.statSync("/dev/stdin").isFifo) && !isCommand(words);
     if (isPiped) warn(":: stdin is not read; end the prompt with - to add it");
     return;
   }
@@ -48,7 +49,9 @@ async function readPrompt(operands: string[]): Promise<string> {
     if (bytes.length > MAX_PROMPT_BYTES) throw new UserError(PROMPT_TOO_LONG);
   }
   const prompt = toText(bytes.bytes);
-  if (prompt.trim() !== "") return prompt;
+  // Text from stdin may be anyone's, so a space keeps it from being read as a command or a verb.
+  const isPiped = operands.join(" ") === "" || operands.join(" ") === "-";
+  if (prompt.trim() !== "") return isPiped ? prompt.replace(/^[!/]/, " $&") : prompt;
   throw new UsageError("the prompt is empty; give it as an argument, or on stdin");
 }
 
@@ -75,8 +78,8 @@ function stopSignal(timeoutMs: number): AbortSignal {
   return stop.signal;
 }
 
-function printReply(reply: string, isCommand: boolean): void {
-  const text = isCommand || reply === "" || reply.endsWith("\n") ? reply : `${reply}\n`;
+function printReply(reply: string, isOutput: boolean): void {
+  const text = isOutput || reply === "" || reply.endsWith("\n") ? reply : `${reply}\n`;
   writeAllSync(Deno.stdout, Deno.stdout.isTerminal() ? inert(text) : text);
 }
 
@@ -99,7 +102,7 @@ function inPlainWords(error: unknown): unknown {
 export default defineCommand({
   usage: "[FLAGS] [PROMPT...] [-]",
   description: "Runs one task and prints the final reply. Adds stdin for a last - or no PROMPT.\n" +
-    "A PROMPT that starts with ! runs that command in the sandbox, and exits with its code.\n" +
+    "An argument that starts with ! runs that command in the sandbox, and exits with its code.\n" +
     "Exits 1 on a failed turn, 124 on --timeout, and 125 on a refused sandbox.",
   flags: {
     ...SESSION_FLAGS,
@@ -121,13 +124,13 @@ export default defineCommand({
     const timeoutMs = parseDuration(flags.timeout ?? "never", "--timeout");
     const target = await targetOf(flags);
     const prompt = await readPrompt(operands);
-    const isCommand = prompt.startsWith("!");
+    const runsCommand = isCommand(prompt);
     const stop = stopSignal(timeoutMs);
     await using client = await connect(flags);
     try {
       const session = await prepareSession(client, target, flags);
       const isNew = typeof target !== "string";
-      const progress = new Progress(isCommand);
+      const progress = new Progress(runsCommand);
       const task = { session, prompt, stop, progress, keepJobs: !!flags.keep, json: !!flags.json };
       if (flags.json) print(JSON.stringify({ type: "session", name: session }));
       const result = await runTurn(client, task).catch(async (error) => {
@@ -135,9 +138,9 @@ export default defineCommand({
         if (isNew && error instanceof NinepError) await abandonSession(client, session);
         throw error;
       });
-      if (!flags.json) printReply(result.reply ?? "", isCommand);
+      if (!flags.json) printReply(result.reply ?? "", runsCommand);
       if (isNew && result.unstarted && !progress.shared) await abandonSession(client, session);
-      else if (progress.wantedHosts.size > 0 || (isNew && (flags.keep || !isCommand))) {
+      else if (progress.wantedHosts.size > 0 || (isNew && (flags.keep || !runsCommand))) {
         const hosts = [...progress.wantedHosts];
         const lead = hosts.length > 0 ? "to allow that and continue" : "to continue";
         warn(`:: ${lead}: ${resumeCommand("ask", session, flags, hosts)} PROMPT`);

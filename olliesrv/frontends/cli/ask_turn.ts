@@ -42,10 +42,10 @@ export async function runTurn(client: Client, task: Task): Promise<TurnResult> {
   using events = client.file(path("events"));
   using ctl = client.file(path("ctl"), "write");
   if (task.stop.aborted) return { outcome: "stopped" };
-  const { turn, offset }: { turn?: number; offset: number } = JSON.parse(
+  const { turn, offset, answer }: { turn?: number; offset: number; answer?: string } = JSON.parse(
     await client.request(path("submit"), task.prompt),
   );
-  if (turn === undefined) return { outcome: "done" };
+  if (turn === undefined) return { outcome: "done", reply: answer };
   // A failed write is ignored: reading the events reports the lost connection.
   const cancel = () => void ctl.write(`cancel ${turn}\n`).catch(ignore);
   if (task.stop.aborted) cancel();

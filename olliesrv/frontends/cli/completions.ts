@@ -10,6 +10,8 @@ async function firstColumn(path: string): Promise<string[]> {
 }
 
 export default completionsCommand(olliesrvProgram, (command, flag) => {
-  if (flag === "session" || (command === "attach" && !flag)) return firstColumn("s/idx");
+  if (flag === "session" || ((command === "attach" || command === "rm") && !flag)) {
+    return firstColumn("s/idx");
+  }
   return flag === "backend" ? firstColumn("backends") : Promise.resolve([]);
 });

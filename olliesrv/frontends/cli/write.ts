@@ -7,7 +7,7 @@ import { onePath } from "./operands.ts";
 export default defineCommand({
   usage: "[FLAGS] PATH [TEXT...]",
   description: "Writes TEXT and a line end to a served file or, given no TEXT, stdin.\n" +
-    "Writing s/new prints the new session's id.",
+    "Prints the answer of s/new, prune or a session's ctl, such as the new session's id.",
   flags: CLIENT_FLAGS,
   examples: [
     'olliesrv write s/new "cwd=$PWD name=work"',
@@ -16,7 +16,7 @@ export default defineCommand({
   run(flags, operands) {
     const path = onePath(operands.slice(0, 1));
     const words = operands.slice(1);
-    const answers = /^\/*s\/+new$/.test(path);
+    const answers = /^\/*(s\/+new|prune|s\/+[^/]+\/+ctl)$/.test(path);
     return withServedPath(flags, path, async (client) => {
       // Not closed on failure: a close would commit partial text, while disconnecting discards it.
       const file = await client.open(path, answers ? "both" : "replace");

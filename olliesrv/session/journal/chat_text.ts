@@ -1,5 +1,5 @@
 import { clip, inert } from "../../../lib/base/terminal_text.ts";
-import { describeCall, describeRetry, type SessionEvent } from "./events.ts";
+import { describeCall, describeRetry, describeUndo, type SessionEvent } from "./events.ts";
 import { GrowingText } from "./growing_text.ts";
 
 const RESULT_LINES = 20;
@@ -65,7 +65,7 @@ export class ChatText {
       case "compacted":
         return this.#entry(":: ", `compacted ${event.dropped} messages into a summary`);
       case "undone":
-        return this.#entry(":: ", `undid turn ${event.turn}; files restored: ${event.files}`);
+        return this.#entry(":: ", describeUndo(event));
       case "clear":
         return this.#entry(":: ", "context cleared");
       case "end":

@@ -81,3 +81,8 @@ export function sandboxNews(event: EventOf<"sandbox">, lastSummary: string): str
   const isNews = event.shortfalls.length > 0 && event.summary !== lastSummary;
   return [...isNews ? [event.summary] : [], ...event.notes ?? []];
 }
+
+export function describeUndo({ turn, files, left = [] }: Omit<RecordOf<"undone">, "type">): string {
+  const done = `undid turn ${turn}${left.length > 0 ? " in part" : ""}; files restored: ${files}`;
+  return [done, ...left].join("; ");
+}

@@ -62,6 +62,8 @@ export class History {
   readonly parent: string | undefined;
   /** The turns that can be undone, oldest first, including the open turn. */
   readonly past: PastTurn[] = [];
+  /** The checkpoints of every turn in this workspace that changed a file and was not undone. */
+  readonly spans = new Map<number, readonly [before: string, after: string]>();
   /** The open turn's prompt, with any steering appended. Undefined during a `!cmd`. */
   task: string | undefined;
   /** Steering messages from the user that wait for the next tool boundary. */
@@ -127,6 +129,7 @@ export class History {
         break;
       case "cwd":
         this.request = { ...this.request, cwd: record.cwd };
+        this.spans.clear();
         this.past.length = 0;
         break;
       case "allow":
@@ -161,6 +164,9 @@ export class History {
       case "checkpoint": {
         const open = this.past.at(-1);
         if (open) Object.assign(open, { acted: true, [record.edge]: record.id, late: record.late });
+        if (open?.before && open.after && open.before !== open.after) {
+          this.spans.set(open.turn, [open.before, open.after]);
+        }
         break;
       }
       case "retracted":
@@ -168,6 +174,7 @@ export class History {
         break;
       case "undone":
         this.#rewind(this.past.pop());
+        this.spans.delete(record.turn);
         // Undelivered steering would otherwise be sent at the start of the next turn.
         this.steering.length = 0;
         break;

@@ -28,6 +28,11 @@ export class Journal {
 
   constructor(readonly path: string) {}
 
+  /** In milliseconds since 1970. */
+  get writtenAt(): number | undefined {
+    return attempt(() => Deno.statSync(this.path).mtime?.getTime());
+  }
+
   /** Creates the file atomically. */
   async create(records: readonly JournalRecord[]): Promise<void> {
     const draft = this.path + DRAFT_SUFFIX;

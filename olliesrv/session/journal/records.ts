@@ -140,7 +140,8 @@ const RECORDS = [
     // Taken after the turn was interrupted, not at its end.
     late: z.literal(true).optional(),
   }),
-  record("undone", { turn, files: z.int() }),
+  // `left` says what the undo could not take back.
+  record("undone", { turn, files: z.int(), left: z.array(text).optional() }),
   record("clear", {}),
   record("end", {
     turn,

@@ -1,8 +1,12 @@
 /** The checkpoints before and after a turn, and `diff` and `undo`, which use them. */
-import { messageOf, UserError } from "../../../lib/base/errors.ts";
+import { setTimeout as delay } from "node:timers/promises";
+import { ignore, messageOf, UserError } from "../../../lib/base/errors.ts";
 import { SandboxRefused } from "../../../lib/policy/controls.ts";
 import type { SandboxClient } from "../../../lib/toolclient/sandbox_client.ts";
+import { NoCheckpoint } from "../../agent/tool_calls.ts";
+import { describeUndo } from "../journal/events.ts";
 import type { History, PastTurn } from "../journal/history.ts";
+import { LineThrottle } from "../line_throttle.ts";
 import type { TurnContext } from "./context.ts";
 
 /** How long a stopped turn waits for its checkpoint, in case the link is dead or tools frozen. */
@@ -10,15 +14,38 @@ const AFTER_STOP_MS = 2000;
 /** How long recovery and `undo` wait for an interrupted turn's missing checkpoint. */
 const LATE_CHECKPOINT_MS = 30_000;
 
+const PROGRESS_EVERY_MS = 1000;
+/** A scan below both sizes is over before its progress would be of use. */
+const FEW_FILES = 2000;
+const FEW_BYTES = 32 * 1024 * 1024;
+
+/** Tells the user how far the checkpoint is, until `done` aborts. */
+async function showProgress({ sandbox, writer }: TurnContext, done: AbortSignal): Promise<void> {
+  const throttle = new LineThrottle();
+  for (;;) {
+    await delay(PROGRESS_EVERY_MS, undefined, { signal: done });
+    const { found = 0, read = 0, toRead } = await sandbox.checkpointProgress(done) ?? {};
+    if (found < FEW_FILES && (toRead ?? 0) < FEW_BYTES) continue;
+    const share = toRead ? `, ${Math.floor(100 * Math.min(read / toRead, 1))}% saved` : " so far";
+    const text = `saving the workspace for undo: ${found} files${share}`;
+    if (throttle.admits(text)) writer.append({ type: "notice", text });
+  }
+}
+
 export class TurnCheckpoints {
   #opened: Promise<boolean> | undefined;
 
   constructor(private readonly context: TurnContext) {}
 
+  /** Lets a session's first checkpoint run beside its first request to the model. */
+  prepare(): void {
+    const { writer, sandbox, family } = this.context;
+    if (writer.history.past.length === 1 && !family.isDelegated) sandbox.prepare().catch(ignore);
+  }
+
   /** Call before anything that may change a file. A read-only turn thus takes no checkpoint. */
   async open(): Promise<void> {
-    // The parent's checkpoints cover a subagent's changes.
-    if (this.context.writer.history.lineage.length > 0) return;
+    if (this.context.family.isDelegated) return;
     await (this.#opened ??= this.#take("before", this.context.stop));
   }
 
@@ -36,18 +63,22 @@ export class TurnCheckpoints {
 
   async #take(edge: "before" | "after", signal: AbortSignal): Promise<boolean> {
     const { sandbox, writer } = this.context;
-    const taken = await sandbox.checkpoint(signal).catch((error) => {
-      if (error instanceof SandboxRefused && edge === "before") throw error;
-      const loss = edge === "before" ? "has no diff or undo" : "counts as cut short";
-      const text = `no checkpoint was taken, so this turn ${loss}: ${messageOf(error)}`;
-      return { id: undefined, notices: [text] };
-    });
+    const done = new AbortController();
+    showProgress(this.context, done.signal).catch(ignore);
+    const taken = await sandbox.checkpoint(edge, signal).catch((error) => {
+      if (edge === "before" && !signal.aborted) {
+        throw error instanceof SandboxRefused ? error : new NoCheckpoint(error);
+      }
+      const text = `no checkpoint was taken, so this turn counts as cut short: ${messageOf(error)}`;
+      return { id: undefined, notices: [text], warnings: [] };
+    }).finally(() => done.abort());
     // A turn that is stopped this early runs no tool, so it needs no checkpoint.
     if (edge === "before" && signal.aborted) return false;
     writer.append({ type: "checkpoint", edge, id: taken.id });
     for (const text of taken.notices) {
       if (!writer.history.reportedProblems.has(text)) writer.append({ type: "problem", text });
     }
+    for (const text of taken.warnings) writer.append({ type: "notice", text });
     return taken.id !== undefined;
   }
 }
@@ -68,16 +99,28 @@ const isUnclosed = (turn: PastTurn | undefined): boolean => !!turn?.before && !t
 /** Takes the last turn's `after` checkpoint, if an interruption left it without one. */
 export async function closeLate({ writer, sandbox, stop }: TurnContext): Promise<void> {
   if (!isUnclosed(writer.history.past.at(-1))) return;
-  const { id } = await sandbox.checkpoint(
+  const { id, warnings } = await sandbox.checkpoint(
+    "late",
     AbortSignal.any([stop, AbortSignal.timeout(LATE_CHECKPOINT_MS)]),
   );
   writer.append({ type: "checkpoint", edge: "after", id, late: true });
+  for (const text of warnings) writer.append({ type: "notice", text });
 }
 
-/** The last ended turn's diff. Takes no checkpoint, since that would evict an older one. */
+/** What the session has changed in all its turns. */
+export async function allChanges(
+  { spans }: History,
+  sandbox: SandboxClient,
+  signal: AbortSignal,
+): Promise<string> {
+  return spans.size > 0 ? await sandbox.diff([...spans.values()], false, signal) : "";
+}
+
+/** The last ended turn's diff, or with `summary` a line for each file. */
 export async function lastDiff(
   history: History,
   sandbox: SandboxClient,
+  summary: boolean,
   signal: AbortSignal,
 ): Promise<string> {
   const last = history.past.findLast(({ turn }) => turn !== history.openTurn);
@@ -89,29 +132,35 @@ export async function lastDiff(
   }
   const span = spanOf(last);
   if (!span) return "";
-  return (last.late ? `# ${cutShort(last.turn)}\n` : "") + await sandbox.diff(...span, signal);
+  return (last.late ? `# ${cutShort(last.turn)}\n` : "") +
+    await sandbox.diff([span], summary, signal);
 }
 
-/** Restores files before journaling. A restore is repeatable, so a crash in between is safe. */
-export async function undo(context: TurnContext): Promise<void> {
+/**
+ * Returns its answer. Restores files before journaling: a restore is repeatable, so a crash in
+ * between is safe.
+ */
+export async function undo(context: TurnContext, force: boolean): Promise<string> {
   const { writer, sandbox } = context;
   const last = writer.history.past.at(-1);
   if (!last) throw new UserError("there is no turn to undo");
-  if (writer.history.lineage.length > 0) {
+  if (writer.history.parent !== undefined && !last.acted) {
     throw new UserError("undo a subagent's work in its parent");
   }
   await closeLate(context);
   const span = spanOf(last);
-  if (span && last.late && !last.warned) {
+  if (span && last.late && !last.warned && !force) {
     last.warned = true;
     const cause = cutShort(last.turn);
     throw new UserError(`nothing was undone yet: ${cause}. Read diff, and undo again to go ahead`);
   }
-  const { files, kept } = span ? await sandbox.restore(...span) : { files: 0 };
-  writer.append({ type: "undone", turn: last.turn, files });
-  if (kept === undefined) return;
+  const { files, kept, left } = span ? await sandbox.restore(...span, force) : { files: 0 };
+  const undone = { turn: last.turn, files, left };
+  writer.append({ type: "undone", ...undone });
+  if (kept === undefined) return describeUndo(undone);
   const { remote } = writer.history.request;
   const text = `what undo removed or overwrote is in ${kept}${remote ? ` on ${remote.host}` : ""}` +
     ", under the same paths; to get a file back, move it from there into the workspace";
   writer.append({ type: "notice", text });
+  return `${describeUndo(undone)}\n${text}`;
 }

@@ -9,6 +9,8 @@ export type State = "idle" | "thinking" | "compacting" | "limitretry" | `calling
 
 /** A session's relation to its parent and its subagents. */
 export interface Family {
+  /** True while this session runs a task for its parent, whose turn answers for the changes. */
+  readonly isDelegated: boolean;
   /** The `task` tool, or nothing if the session is at the maximum depth. */
   tools(): Tool[];
   /** Throws when this session, or an ancestor, has reached its cost cap. */

@@ -91,13 +91,10 @@ export class Turn {
     });
   }
 
-  /** Takes the missing checkpoint, which also detects changes in nested repositories. */
   async #closeCheckpoint(): Promise<void> {
     await closeLate(this.#context).catch((error) => {
       if (error instanceof JournalError) throw error;
-      const text = `could not see what the turn changed, in nested repositories too: ${
-        messageOf(error)
-      }`;
+      const text = `could not see what the turn changed: ${messageOf(error)}`;
       this.#writer.append({ type: "notice", text });
     });
   }
@@ -124,7 +121,10 @@ export class Turn {
       describe: () => this.#reportSandbox(),
       commit: () => this.#commit(),
       checkpointed: (tool) => this.#checkpointed(tool),
-      markStarted: () => void (this.#started = true),
+      markStarted: () => {
+        this.#started = true;
+        this.#checkpoints.prepare();
+      },
     });
     const { text, cutOff } = await this.#agentTurn.run(prompt);
     if (!cutOff) return { outcome: "done", reply: text };

@@ -145,9 +145,10 @@ export default {
     await t.hostOk("mkfifo pipe; ln -s script link; echo x > locked; chmod 444 locked");
     const { files } = (await t.start()).sandbox;
     const bytes = new TextEncoder().encode("0123456789");
-    assert.deepEqual(await files.write("link", bytes, {}), { created: false });
-    assert.deepEqual(await files.write("new/deep/file", bytes, {}), { created: true });
-    assert.deepEqual(await files.read("script", 7, 50), { data: bytes.subarray(7), size: 10 });
+    assert.equal((await files.write("link", bytes, {})).created, false);
+    assert.equal((await files.write("new/deep/file", bytes, {})).created, true);
+    const { data, size } = await files.read("script", 7, 50);
+    assert.deepEqual([data, size], [bytes.subarray(7), 10]);
     assert.equal(Deno.statSync(join(t.workspace, "script")).mode & 0o777, 0o751);
     assert(attempt(() => Deno.readLinkSync(join(t.workspace, "link"))));
     await assert.rejects(files.write("script", bytes, { ifSha256: "00" }), { code: "ECHANGED" });

@@ -2,8 +2,8 @@
 import { join } from "node:path";
 import { attempt } from "../../../lib/base/errors.ts";
 import { entriesOf, exists } from "../../../lib/host/files/probes.ts";
-import { lstat } from "../../../lib/host/files/stat.ts";
 import { stampOf } from "../../../lib/host/files/stamps.ts";
+import { lstat } from "../../../lib/host/files/stat.ts";
 import { type Entry, isSame } from "./entries.ts";
 
 const MAX_PAST = 5000;

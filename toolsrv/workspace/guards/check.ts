@@ -2,8 +2,8 @@
 import { basename, dirname } from "node:path";
 import { isWithin } from "../../../lib/host/files/paths.ts";
 import { exists } from "../../../lib/host/files/probes.ts";
-import { lstat } from "../../../lib/host/files/stat.ts";
 import { identityOf } from "../../../lib/host/files/stamps.ts";
+import { lstat } from "../../../lib/host/files/stat.ts";
 import { type Baseline, versionOf } from "./baseline.ts";
 import { ABSENT, type Entry, isSame, keyOf, type Role } from "./entries.ts";
 import type { Terms } from "./markers.ts";

@@ -4,8 +4,8 @@ import { basename, join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { dataFolder, isWithin } from "../../../lib/host/files/paths.ts";
 import { entriesOf, exists, smallText } from "../../../lib/host/files/probes.ts";
-import { lstat } from "../../../lib/host/files/stat.ts";
 import { stampOf } from "../../../lib/host/files/stamps.ts";
+import { lstat } from "../../../lib/host/files/stat.ts";
 import { BaselineFile } from "./baseline.ts";
 
 const LOCK_POLL_MS = 3;

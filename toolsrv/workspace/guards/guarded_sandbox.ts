@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
-import type { Socket } from "../../../lib/base/sockets.ts";
 import { ignore } from "../../../lib/base/errors.ts";
+import type { Socket } from "../../../lib/base/sockets.ts";
 import { canonicalPath, isWithin } from "../../../lib/host/files/paths.ts";
 import { FileError } from "../../../lib/protocol/errors.ts";
 import type { Denial, SandboxReport } from "../../../lib/protocol/reports.ts";

@@ -3,9 +3,9 @@ import { Buffer } from "node:buffer";
 import { setImmediate } from "node:timers/promises";
 import { attempt } from "../../../lib/base/errors.ts";
 import { cacheFolder, canonicalPath, dataFolder, isWithin } from "../../../lib/host/files/paths.ts";
+import { CLOCK_SLACK_MS, isSettled } from "../../../lib/host/files/stamps.ts";
 import { lstat } from "../../../lib/host/files/stat.ts";
 import { treeMounts } from "../../../lib/host/files/tree_mounts.ts";
-import { CLOCK_SLACK_MS, isSettled } from "../../../lib/host/files/stamps.ts";
 import { renameOddFolders } from "./odd_names.ts";
 import { makeListable } from "./tree_files.ts";
 

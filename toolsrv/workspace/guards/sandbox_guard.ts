@@ -3,6 +3,7 @@ import { ignore, messageOf, UserError } from "../../../lib/base/errors.ts";
 import { Mutex } from "../../../lib/base/mutex.ts";
 import { isWithin } from "../../../lib/host/files/paths.ts";
 import { isFolder } from "../../../lib/host/files/probes.ts";
+import { identityOf, isSettled } from "../../../lib/host/files/stamps.ts";
 import { lstat } from "../../../lib/host/files/stat.ts";
 import { NONE } from "../../../lib/policy/labels.ts";
 import type { Sandbox } from "../../../lib/sandbox/contract/sandbox.ts";
@@ -10,7 +11,6 @@ import { checkoutAround } from "../../../lib/sandbox/grants/git.ts";
 import { grantedTrees } from "../../../lib/sandbox/grants/named_paths.ts";
 import { limitsInWritable, writableTrees } from "../../../lib/sandbox/grants/rules.ts";
 import { userTrees } from "../../../lib/sandbox/grants/spec.ts";
-import { identityOf, isSettled } from "../../../lib/host/files/stamps.ts";
 import type { Notice } from "./markers.ts";
 import { TreeGuard, type TreeUser } from "./tree_guard.ts";
 

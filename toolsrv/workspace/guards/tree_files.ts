@@ -12,8 +12,8 @@ import { basename, dirname } from "node:path";
 import { toBytes } from "../../../lib/base/bytes.ts";
 import { attempt } from "../../../lib/base/errors.ts";
 import { exists } from "../../../lib/host/files/probes.ts";
-import { lstat } from "../../../lib/host/files/stat.ts";
 import { stampOf } from "../../../lib/host/files/stamps.ts";
+import { lstat } from "../../../lib/host/files/stat.ts";
 import { openExactly } from "../../../lib/sandbox/linux_kernel/helper/open_path.ts";
 import { ABSENT, type Entry, entryWith, textOf } from "./entries.ts";
 

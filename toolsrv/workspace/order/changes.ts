@@ -3,8 +3,9 @@ import { join } from "node:path";
 import { NO_BYTES } from "../../../lib/base/bytes.ts";
 import { yieldIfDue } from "../../../lib/base/waiting.ts";
 import { isWithin } from "../../../lib/host/files/paths.ts";
-import { stagedDigest } from "../scan/git_index.ts";
+import { stagedBytes } from "../../../lib/host/git/index_file.ts";
 import { contentOf, hasSameContent } from "../store/contents.ts";
+import { hashOf } from "../store/disk.ts";
 import { describeOmitted } from "../store/names.ts";
 import { type Root, shownPath } from "../store/root.ts";
 import type { Store } from "../store/store.ts";
@@ -163,4 +164,9 @@ export function describeUncovered(
       ]),
     )
   );
+}
+
+function stagedDigest(index: Uint8Array): string | undefined {
+  const staged = stagedBytes(index);
+  return staged && hashOf(staged);
 }

@@ -81,4 +81,4 @@ export function refMoves(files: readonly GitFile[], before: GitRefs, after: GitR
     .filter(({ from, to }) => from !== to);
 }
 
-export const isObjectId = (text: string | undefined): text is string => OBJECT_ID.test(text ?? "");
+export const isObjectId = (text: string | undefined): boolean => OBJECT_ID.test(text ?? "");

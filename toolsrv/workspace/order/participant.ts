@@ -3,6 +3,7 @@ import { ignore, UserError } from "../../../lib/base/errors.ts";
 import { Mutex } from "../../../lib/base/mutex.ts";
 import { settlesWithin } from "../../../lib/base/waiting.ts";
 import { isWithin } from "../../../lib/host/files/paths.ts";
+import type { Owner } from "../../../lib/policy/schema.ts";
 import type { WriteOptions } from "../../../lib/protocol/files.ts";
 import type { Sandbox } from "../../../lib/sandbox/contract/sandbox.ts";
 import type { GuestFiles } from "../../../lib/sandbox/guest/files.ts";

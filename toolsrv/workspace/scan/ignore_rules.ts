@@ -1,34 +1,28 @@
 import { join, resolve } from "node:path";
-import ignore, { type Ignore } from "ignore";
 import { NO_BYTES, toText } from "../../../lib/base/bytes.ts";
-import { attempt } from "../../../lib/base/errors.ts";
+import { type IgnoreFile, isIgnored, parseIgnoreFile } from "../../../lib/host/git/ignore.ts";
+import { type GitIndex, parseIndex } from "../../../lib/host/git/index_file.ts";
 import { parentOf } from "../store/tree.ts";
-import { trackedPaths } from "./git_index.ts";
 
 const MAX_RULES_BYTES = 128 * 1024;
-/** Each one multiplies what a match can cost, and tools write these files. */
-const MAX_WILDCARDS = 4;
 
 /** Reads a whole file by its path in the sandbox. Undefined if it cannot be read. */
 export type ReadFile = (path: string) => Promise<Uint8Array | undefined>;
 
-interface FolderRules {
-  readonly folder: string;
-  readonly patterns: readonly Ignore[];
-  /** Present in the top folder of a repository. */
+/** The rules that hold in a folder. */
+interface Scope {
+  /** The top of the folder's repository, or else of the tree. */
+  readonly top: string;
+  readonly files: readonly IgnoreFile[];
   readonly tracked?: () => Promise<ReadonlySet<string>>;
 }
 
-function parsePatterns(data: Uint8Array): Ignore {
-  const lines = new TextDecoder().decode(data.subarray(0, MAX_RULES_BYTES)).split(/\r?\n/)
-    .filter((line) => (line.match(/\*+/g)?.length ?? 0) <= MAX_WILDCARDS);
-  return ignore({ ignorecase: false, allowRelativePaths: true }).add(lines);
-}
+const below = (folder: string, path: string): string =>
+  folder ? path.slice(folder.length + 1) : path;
 
 /** What git ignores below `root`. It reads each of git's files when it is first needed. */
 export class IgnoreRules {
-  /** By folder, the rules that hold in it, innermost first. */
-  readonly #chains = new Map<string, Promise<FolderRules[]>>();
+  readonly #scopes = new Map<string, Promise<Scope>>();
   readonly #folders = new Map<string, boolean>();
 
   constructor(private readonly root: string, private readonly read: ReadFile) {}
@@ -39,8 +33,8 @@ export class IgnoreRules {
     const isHollow = async (): Promise<boolean> =>
       await this.#matches(`${path}/any`, false) && await this.#matches(`${path}/.any`, false);
     if (!await this.#matches(path, isFolder) && !(isFolder && await isHollow())) return false;
-    const top = (await this.#chain(parentOf(path))).find(({ tracked }) => tracked);
-    return !top || !(await top.tracked!()).has(below(top.folder, path));
+    const { top, tracked } = await this.#scope(parentOf(path));
+    return !(await tracked?.())?.has(below(top, path));
   }
 
   async #matches(path: string, isFolder: boolean): Promise<boolean> {
@@ -49,42 +43,45 @@ export class IgnoreRules {
       this.#folders.set(parent, await this.#matches(parent, true));
     }
     if (this.#folders.get(parent)) return true;
-    for (const { folder, patterns, tracked } of await this.#chain(parent)) {
-      for (const each of patterns) {
-        const verdict = attempt(() => each.test(below(folder, path) + (isFolder ? "/" : "")));
-        if (verdict?.ignored || verdict?.unignored) return verdict.ignored;
-      }
-      if (tracked) break;
-    }
-    return false;
+    const { top, files } = await this.#scope(parent);
+    return isIgnored(files, below(top, path), isFolder);
   }
 
-  #chain(folder: string): Promise<FolderRules[]> {
-    let chain = this.#chains.get(folder);
-    if (!chain) {
-      chain = Promise.all([this.#load(folder), folder ? this.#chain(parentOf(folder)) : []])
-        .then(([own, above]) => [own, ...above]);
-      this.#chains.set(folder, chain);
-    }
-    return chain;
+  #scope(folder: string): Promise<Scope> {
+    const scope = this.#scopes.get(folder) ?? this.#load(folder);
+    this.#scopes.set(folder, scope);
+    return scope;
   }
 
-  async #load(folder: string): Promise<FolderRules> {
+  async #rulesIn(path: string, folder: string): Promise<IgnoreFile[]> {
+    const data = await this.read(path);
+    return data ? [parseIgnoreFile(data.subarray(0, MAX_RULES_BYTES), folder)] : [];
+  }
+
+  async #load(folder: string): Promise<Scope> {
     const at = join(this.root, folder);
+    const outer = await this.#repositoryAt(folder) ??
+      (folder ? await this.#scope(parentOf(folder)) : { top: "", files: [] });
+    const own = await this.#rulesIn(`${at}/.gitignore`, below(outer.top, folder));
+    return { ...outer, files: [...outer.files, ...own] };
+  }
+
+  async #repositoryAt(top: string): Promise<Scope | undefined> {
+    const at = join(this.root, top);
     const text = async (path: string): Promise<string> => toText(await this.read(path) ?? NO_BYTES);
     const git = resolve(at, /^gitdir: (.+)/.exec(await text(`${at}/.git`))?.[1] ?? ".git");
-    const sources = [await this.read(`${at}/.gitignore`)];
-    const patterns = (): Ignore[] => sources.flatMap((data) => data ? parsePatterns(data) : []);
-    if (!await this.read(`${git}/HEAD`)) return { folder, patterns: patterns() };
-    sources.push(
-      await this.read(resolve(git, (await text(`${git}/commondir`)).trim(), "info/exclude")),
-    );
-    let paths: Promise<ReadonlySet<string>> | undefined;
-    const tracked = (): Promise<ReadonlySet<string>> =>
-      paths ??= this.read(`${git}/index`).then((index) => trackedPaths(index ?? NO_BYTES));
-    return { folder, patterns: patterns(), tracked };
+    if (!await this.read(`${git}/HEAD`)) return undefined;
+    const exclude = resolve(git, (await text(`${git}/commondir`)).trim(), "info/exclude");
+    const index = async (name: string): Promise<GitIndex> =>
+      parseIndex(await this.read(`${git}/${name}`) ?? NO_BYTES);
+    let tracked: Promise<ReadonlySet<string>> | undefined;
+    return {
+      top,
+      files: await this.#rulesIn(exclude, ""),
+      tracked: () =>
+        tracked ??= index("index").then(async ({ paths, sharedFile }) =>
+          sharedFile ? paths.union((await index(sharedFile)).paths) : paths
+        ),
+    };
   }
 }
-
-const below = (folder: string, path: string): string =>
-  folder ? path.slice(folder.length + 1) : path;

@@ -3,7 +3,7 @@ import { Mutex } from "../../../lib/base/mutex.ts";
 import { yieldIfDue } from "../../../lib/base/waiting.ts";
 import { entriesOf } from "../../../lib/host/files/probes.ts";
 import { hashOf } from "./disk.ts";
-import { PACK_SUFFIX, packEntries, PackWriter, readAt } from "./pack.ts";
+import { type Location, PACK_SUFFIX, packEntries, PackWriter, readAt } from "./pack.ts";
 
 /** A larger pack would take long to rewrite when part of it is freed. */
 export const MAX_PACK_BYTES = 64 * 1024 * 1024;

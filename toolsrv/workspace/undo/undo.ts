@@ -1,5 +1,6 @@
 import { UserError } from "../../../lib/base/errors.ts";
 import type { Result } from "../../../lib/protocol/operations.ts";
+import { adoptChanges } from "../guards/guards.ts";
 import { changesIn } from "../order/changes.ts";
 import type { Participant } from "../order/participant.ts";
 import type { Span } from "../order/session_log.ts";
@@ -50,5 +51,5 @@ export async function undoSpan(
     );
   }
   using _running = await participant.markRunning();
-  return await restore(store, sandbox.files, first.workspace, plans);
+  return await adoptChanges(sandbox, () => restore(store, sandbox.files, first.workspace, plans));
 }

@@ -1,0 +1,93 @@
+import assert from "node:assert/strict";
+import { GIT_CONFIG, project, STATE } from "../support/guarded_project.ts";
+import { programs, testWith } from "../support/need.ts";
+import { startToolsrv } from "../support/toolsrv.ts";
+import { createWorld } from "../support/world.ts";
+
+/** Packed and loose history, two branches, a tag, a stash, and staged, unstaged and ignored work. */
+const LIVED_IN = `echo .env > .gitignore; mkdir src; echo a > src/a; git add .; commit; git tag v1
+  git checkout -qb other; echo o > file; git add .; commit; git checkout -q main; git gc -q
+  echo b > src/b; git add .; commit; echo stashed > src/a; git stash -q
+  echo staged > src/b; git add .; echo unstaged >> src/b; echo KEY=1 > .env; echo u > untracked`;
+
+const TURNS = [
+  "rm -rf .git .env * 2> /dev/null || true",
+  "git checkout -qb feature; git add -A; commit",
+  "git checkout -qf other",
+  "git reset -q --hard v1; git clean -qfdx; git stash drop -q; git branch -qD other; git tag -d v1",
+  "git stash -qu; git reset -q --hard v1; git stash clear; git reflog expire --expire=now --all; git gc -q --prune=now",
+  "git add -A; commit; git checkout -q other; echo x > src/b; git add .; commit; git rebase main || true",
+  "git stash -q; git merge -q other; git pack-refs --all; git worktree add -q inner",
+  "git init -q nested; commit -C nested",
+];
+
+testWith(programs("git"), "undo gives back git's state", async (t) => {
+  await using world = await createWorld({ form: "packed", user: "ordinary" });
+  await using toolsrv = await startToolsrv(world);
+  world.write(`${world.home}/.gitconfig`, GIT_CONFIG);
+  const start = (setUp, request) => project(world, toolsrv, setUp, request);
+
+  for (const substrate of ["linux/namespaces", "linux/landlock"]) {
+    const { user, turn } = await start(LIVED_IN, () => ({ substrate }));
+    const state = await user(STATE);
+    for (const script of TURNS) {
+      await t.step(`${script}, on ${substrate}`, async () => {
+        const { undo } = await turn(script);
+        assert.notEqual(await user(`${STATE} || true`).catch(() => "broken"), state);
+        assert.equal((await undo()).left, undefined);
+        assert.equal(await user(STATE), state);
+      });
+    }
+  }
+
+  await t.step("a deleted repository is named, and so are moved refs", async () => {
+    const { user, turn } = await start("");
+    const deleted = await turn("rm -rf .git 2> /dev/null || true");
+    assert.match(deleted.warnings, /deleted the git repository .git; undo brings it back/);
+    assert.match(await deleted.diff(), /^# .*deleted/);
+    await deleted.undo();
+
+    const { diff, undo } = await turn("git checkout -qb work; echo 2 > file; git commit -qam work");
+    const id = (await user("git rev-parse HEAD")).trim();
+    assert.match(
+      await diff(),
+      new RegExp(`HEAD.*main.*work[^]*${id.slice(0, 10)}|${id.slice(0, 10)}[^]*HEAD.*main.*work`),
+    );
+    await undo();
+    assert.equal(
+      await user(`git gc -q --prune=now; git branch; git show ${id}:file`),
+      "* main\n2\n",
+    );
+  });
+
+  await t.step("a commit of the user's on top refuses the undo", async () => {
+    const { user, turn } = await start("");
+    const { undo } = await turn("echo 2 > file; git commit -qam agent");
+    await user("commit; git pack-refs --all");
+    const state = await user(STATE);
+    await assert.rejects(undo(), /nothing was undone.*changed again/);
+    assert.equal(await user(STATE), state);
+  });
+
+  await t.step("in a linked worktree, the shared repository goes back too", async () => {
+    const { root, user, session } = await start("git worktree add -q ../side");
+    const state = await user(`cd ../side; ${STATE}`);
+    const { undo } = await session({ cwd: `${root}/side` }).turn(
+      "echo 2 > file; git commit -qam a",
+    );
+    await undo();
+    assert.equal(await user(`cd ../side; ${STATE}`), state);
+  });
+
+  for (const substrate of ["linux/namespaces", "linux/landlock"]) {
+    await t.step(`a repository that the turn made goes, on ${substrate}`, async () => {
+      const { user, turn, ok } = await start("rm -rf .git", () => ({ substrate }));
+      const { undo } = await turn(async () => {
+        await ok("git init -q; git add .");
+        await ok("commit");
+      });
+      assert.equal((await undo()).left, undefined);
+      assert.equal(await user("ls -A"), "file\n");
+    });
+  }
+});
