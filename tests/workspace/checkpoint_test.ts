@@ -89,13 +89,15 @@ b é"'; echo p > __proto__; echo h > h1; ln h1 h2; mkdir -m 700 private`);
 
   await t.step("large files and granted folders are covered", async () => {
     const { root, user, turn } = await start(
-      "head -c 9500000 /dev/urandom > big; mkdir ../lib; echo 1 > ../lib/f; echo 1 > ../alone",
-      (root) => ({ policy: { write: [`${root}/lib`, `${root}/alone`] } }),
+      "head -c 9500000 /dev/urandom > big; mkdir ../lib; echo 1 > ../lib/f; echo 1 > ../alone; cp big ../db",
+      (root) => ({ policy: { write: [`${root}/lib`, `${root}/alone`, `${root}/db`] } }),
     );
     const picture = await user(`cd ..; ${FILES}`);
-    const { diff, undo } = await turn("echo x >> big; echo 2 > ../lib/f; echo 2 > ../alone");
+    const { diff, undo } = await turn(
+      "echo x >> big; echo 2 > ../lib/f; echo 2 | tee ../alone ../db",
+    );
     assert.ok((await diff()).includes(`${root}/lib/f\n@@ -1,1 +1,1 @@\n-1\n+2\n`), await diff());
-    assert.equal((await undo()).files, 3);
+    assert.equal((await undo()).files, 4);
     assert.equal(await user(`cd ..; ${FILES}`), picture);
   });
 
@@ -106,7 +108,7 @@ b é"'; echo p > __proto__; echo h > h1; ln h1 h2; mkdir -m 700 private`);
       const picture = await user(FILES);
       const made = await turn(`mkdir -p .venv/bin .venv/lib; : > .venv/pyvenv.cfg; echo 2 > file
       for n in $(seq 200); do echo $n > .venv/lib/$n.py; done; echo true > .venv/bin/activate`);
-      assert.match(await made.diff(), /^# .*\.venv.*202 files.*\n(.*\n){1,6}$/);
+      assert.match(await made.diff(), /^# new, with 202 files in all: .venv\/\n(.*\n){6}$/);
       await user("echo '*' > .venv/.gitignore");
       const planted = await turn("echo 'touch $RAN' >> .venv/bin/activate");
       assert.match(planted.warnings, /wrote .venv\/bin\/activate, which your shell/);

@@ -81,13 +81,17 @@ testWith(programs("git"), "undo gives back git's state", async (t) => {
 
   for (const substrate of ["linux/namespaces", "linux/landlock"]) {
     await t.step(`a repository that the turn made goes, on ${substrate}`, async () => {
-      const { user, turn, ok } = await start("rm -rf .git", () => ({ substrate }));
+      const { user, turn, ok, sandbox } = await start("rm -rf .git", () => ({ substrate }));
       const { undo } = await turn(async () => {
         await ok("git init -q; git add .");
         await ok("commit");
       });
       assert.equal((await undo()).left, undefined);
       assert.equal(await user("ls -A"), "file\n");
+      const again = await turn("git init -q; commit");
+      await sandbox.stop();
+      await again.undo();
+      assert.equal(await ok("ls -A"), "file\n");
     });
   }
 });

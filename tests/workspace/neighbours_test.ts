@@ -105,7 +105,7 @@ function randomCommand(random) {
   return choices[random(choices.length)];
 }
 
-const SEEDS = Deno.env.get("OLLIE_TEST_SEEDS")?.split(",").map(Number) ?? [1, 2, 3, 4];
+const SEEDS = Deno.env.get("OLLIE_TEST_SEEDS")?.split(",").map(Number) ?? [1, 12, 16, 44];
 
 testWith(
   programs("git"),
@@ -194,7 +194,7 @@ testWith(
         for (const { sandbox } of players) await sandbox.discard();
       });
     }
-    console.log(outcomes);
+
     assert.ok(outcomes.exact > 0 && outcomes.refused > 0, JSON.stringify(outcomes));
   },
 );

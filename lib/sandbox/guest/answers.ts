@@ -64,6 +64,8 @@ export const VALUE_SCHEMAS = {
     barrier: z.optional(text),
     /** With `probe`: the errno that changing the path would fail with. */
     refusal: z.optional(text),
+    /** The file itself can be written, whatever its folder allows. */
+    isWritable: z.optional(z.boolean()),
   })),
   change: z.undefined(),
   busy: z.boolean(),

@@ -36,6 +36,8 @@ export interface TreeChange {
   readonly mode: number;
   /** The stamp of the file or link that may be replaced. */
   readonly replaces?: string;
+  /** Write into the file itself, since its folder takes no draft. */
+  readonly inPlace?: boolean;
   /** For a file that comes in pieces. It takes its place with the last one. */
   readonly piece?: { readonly offset: number; readonly isLast: boolean };
 }

@@ -25,6 +25,8 @@ export interface Change {
   readonly path: string;
   readonly before?: TreeEntry;
   readonly after?: TreeEntry;
+  /** The whole tree that `before` is from. */
+  readonly tree: string;
   /** The other sessions that may have made it, or "" for whoever changed the path in between. */
   readonly others: readonly string[];
 }
@@ -124,7 +126,11 @@ export async function changesIn(
           ...makers.filter((maker) => maker.key !== key).map(({ name }) => name),
           ...earlier && !isSameEntry(store, root, path, earlier.after, before) ? [""] : [],
         ];
-        byPath.set(path, { root, path, before: earlier ? earlier.before : before, after, others });
+        byPath.set(path, {
+          ...earlier ?? { root, path, before, tree: step.before },
+          after,
+          others,
+        });
       }
     }
     for (const path of [...byPath.keys()].sort()) {

@@ -2,11 +2,11 @@
 import { dirname, resolve } from "node:path";
 import { NO_BYTES, toText } from "../../../lib/base/bytes.ts";
 import { isWithin } from "../../../lib/host/files/paths.ts";
-import type { Change } from "../order/changes.ts";
+import { type Change, differences } from "../order/changes.ts";
 import { type GitFile, gitFileOf, GitRefs, isObjectId, refMoves } from "../order/git_state.ts";
 import { contentOf } from "../store/contents.ts";
-import { isGitObject } from "../store/root.ts";
-import type { TreeReader } from "../store/tree.ts";
+import { inGitFolder, isGitObject } from "../store/root.ts";
+import { isCovered, subtreeOf, TreeReader } from "../store/tree.ts";
 import type { Restoration, RootState } from "./plan.ts";
 
 /**
@@ -22,6 +22,8 @@ export class GitUndo {
   readonly #now: GitRefs;
   readonly #opened: GitRefs;
   readonly #closed: GitRefs;
+  readonly #earlier = new Map<string, GitRefs>();
+  readonly #guardedNew: ReadonlySet<string | undefined>;
   readonly #elsewhere = new Map<string, Set<string>>();
 
   constructor(private readonly state: RootState) {
@@ -32,6 +34,40 @@ export class GitUndo {
       refsIn(state.opened),
       refsIn(state.closed),
     ];
+    this.#guardedNew = new Set(
+      state.changes.filter(({ path }) => state.probes.get(path)!.refusal === "EROFS")
+        .flatMap(({ path }) => inGitFolder(state.root, path)?.folder || [])
+        .filter((folder) => !state.opened.entry(folder)),
+    );
+  }
+
+  /** In a git directory that the turn made, and whose config and hooks have been mounted since. */
+  isInGuardedNewRepository(path: string): boolean {
+    return this.#guardedNew.has(inGitFolder(this.state.root, `${path}/`)?.folder);
+  }
+
+  /** The objects that restored refs may need, and that a later `git gc` has removed. */
+  async prunedObjects(restorations: readonly Restoration[]): Promise<Restoration[]> {
+    const { store, root, changes, now } = this.state;
+    const restored = new Set(restorations.map(({ path }) => path));
+    const sources = new Map<string, readonly [folder: string, tree: string]>();
+    for (const { path, tree } of changes) {
+      const file = gitFileOf(root, path);
+      if (!file || !restored.has(path) || isGitObject(file.name)) continue;
+      sources.set(tree + file.common, [`${file.common}objects`, tree]);
+    }
+    const found = new Map<string, Restoration>();
+    for (const [folder, tree] of sources.values()) {
+      const [then, present] = [new TreeReader(store, tree), now].map((reader) =>
+        subtreeOf(reader.entry(folder))
+      );
+      for await (const { path, before, after } of differences(store, then, present, folder)) {
+        const isIndex = /\/objects\/(info\/|pack\/multi-pack-index)/.test(`/${path}`);
+        if (after || !isCovered(before) || isIndex || restored.has(path)) continue;
+        found.set(path, { path, to: before, stamp: "" });
+      }
+    }
+    return [...found.values()];
   }
 
   ruleFor({ root, path, before, after }: Change): GitRule | undefined {
@@ -56,11 +92,12 @@ export class GitUndo {
       const file = gitFileOf(change.root, change.path);
       if (!file || this.ruleFor(change)) return [];
       if (file.name.startsWith("refs/") && change.after?.kind === "file") {
-        const packed = this.#now.packed(file.common).get(file.name);
-        const wasPacked = [this.#opened, this.#closed].some((refs) =>
-          refs.packed(file.common).get(file.name) === packed
-        );
-        return wasPacked ? [] : [change.path];
+        // Once the loose ref is taken back, the packed one counts again.
+        const packedIn = (refs: GitRefs): string | undefined =>
+          refs.packed(file.common).get(file.name);
+        const packs = this.state.changes.find(({ path }) => path === `${file.common}packed-refs`);
+        const final = packedIn(packs ? this.#refsIn(packs.tree) : this.#now);
+        return change.before || final === packedIn(this.#refsIn(change.tree)) ? [] : [change.path];
       }
       if (file.name !== "index" && file.name !== "HEAD") return [];
       // Either would no longer match the commit that is checked out.
@@ -120,6 +157,14 @@ export class GitUndo {
       texts.set(path, (texts.get(path) ?? final.text(path) ?? "") + lines.join(""));
     }
     return texts;
+  }
+
+  #refsIn(tree: string): GitRefs {
+    if (!this.#earlier.has(tree)) {
+      const reader = new TreeReader(this.state.store, tree);
+      this.#earlier.set(tree, new GitRefs(this.state.store, (path) => reader.entry(path)));
+    }
+    return this.#earlier.get(tree)!;
   }
 
   /** The state of a worktree that tools cannot reach, or its branch, changes only by the user. */

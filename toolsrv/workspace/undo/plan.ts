@@ -22,6 +22,10 @@ export interface Restoration {
   readonly now?: Covered;
   /** The guest refuses the change if the file no longer has this stamp. */
   readonly stamp: string;
+  /** The file can be written and its folder cannot, as with a granted file. */
+  readonly inPlace?: boolean;
+  /** The guards have mounted it read-only, so toolsrv removes it from outside. */
+  readonly onHost?: boolean;
 }
 
 export interface RootUndo {
@@ -90,7 +94,11 @@ export async function planRoot(state: RootState): Promise<RootUndo> {
   for (const change of changes) {
     await yieldIfDue();
     const { path, before, after, others } = change;
-    const [now, { stamp, refusal, barrier, origin }] = [state.now.entry(path), probes.get(path)!];
+    const [now, probe] = [state.now.entry(path), probes.get(path)!];
+    const { stamp, barrier, origin } = probe;
+    const inPlace = !!probe.refusal && probe.isWritable && before?.kind === "file";
+    const onHost = !before && git.isInGuardedNewRepository(path);
+    const refusal = inPlace || onHost ? undefined : probe.refusal;
     const is = (entry?: TreeEntry): boolean => isSameEntry(store, root, path, now, entry);
     const rule = git.ruleFor(change);
     if (is(before) || rule === "leave") continue;
@@ -116,7 +124,7 @@ export async function planRoot(state: RootState): Promise<RootUndo> {
     else if (source && !force) obstacles.onlyCopy.push([path, source]);
     else if (rule !== "always" && !force && !isAsLeft) obstacles.changedAgain.push(path);
     else if (rule !== "always" && !force && isShared) obstacles.shared.push(change);
-    else plan.restorations.push({ path, to: before, now, stamp });
+    else plan.restorations.push({ path, to: before, now, stamp, inPlace, onHost });
   }
 
   const removed = new Set(plan.restorations.filter(({ to }) => !to).map(({ path }) => path));
@@ -126,6 +134,7 @@ export async function planRoot(state: RootState): Promise<RootUndo> {
     }
   }
   if (!force) obstacles.changedAgain.push(...git.conflicts());
+  plan.restorations.push(...await git.prunedObjects(plan.restorations));
   return { ...plan, reflogs: git.reflogs(plan.restorations) };
 }
 

@@ -1,10 +1,14 @@
 /** Carries out an undo, through the guest, so that the policy applies. */
+import { join } from "node:path";
 import { toBytes } from "../../../lib/base/bytes.ts";
 import { messageOf, UserError } from "../../../lib/base/errors.ts";
 import { yieldIfDue } from "../../../lib/base/waiting.ts";
+import { entriesOf } from "../../../lib/host/files/probes.ts";
+import { lstat } from "../../../lib/host/files/stat.ts";
 import type { Result } from "../../../lib/protocol/operations.ts";
 import type { GuestFiles } from "../../../lib/sandbox/guest/files.ts";
 import type { GuestTree } from "../../../lib/sandbox/guest/tree_messages.ts";
+import { removeFile } from "../guards/tree_files.ts";
 import { describeUncovered, differences } from "../order/changes.ts";
 import { gitFileOf } from "../order/git_state.ts";
 import { partsOf, piecesOf } from "../store/contents.ts";
@@ -47,10 +51,10 @@ async function toKeep(
 async function writeFile(
   store: Store,
   tree: GuestTree,
-  { path, to, stamp }: Restoration,
+  { path, to, stamp, inPlace }: Restoration,
 ): Promise<void> {
   const { kind, mode, hash, pieces } = to!;
-  const change = { path, to: kind, mode, replaces: stamp };
+  const change = { path, to: kind, mode, replaces: stamp, inPlace };
   if (!pieces) return await tree.change(change, store.get(hash));
   const all = piecesOf(store, hash);
   let offset = 0;
@@ -59,6 +63,11 @@ async function writeFile(
     await tree.change({ ...change, piece: { offset, isLast: index === all.length - 1 } }, data);
     offset += data.length;
   }
+}
+
+/** As the guest does, it leaves a folder that still holds something. */
+function removeOnHost(path: string): void {
+  if (lstat(path)?.type !== "folder" || entriesOf(path).length === 0) removeFile(path);
 }
 
 async function apply(
@@ -101,7 +110,10 @@ async function apply(
   );
   await each(
     inTheWay.toReversed(),
-    ({ path, stamp }) => tree.change({ path, to: "absent", mode: 0, replaces: stamp }),
+    ({ path, stamp, onHost }) =>
+      onHost
+        ? Promise.try(() => removeOnHost(join(root.source, path)))
+        : tree.change({ path, to: "absent", mode: 0, replaces: stamp }),
   );
   const folders = restorations.filter(({ to }) => isFolderEntry(to));
   await each(folders, setFolder(0o700));

@@ -44,10 +44,9 @@ function refusalAt(
   path: string,
   isFile: boolean,
   folders: Map<string, string | undefined>,
-): string | undefined {
-  if (isFile && failureOf(() => Deno.openSync(path, { write: true }).close()) === "EROFS") {
-    return "EROFS";
-  }
+): Pick<FetchedStatus, "refusal" | "isWritable"> {
+  const own = isFile ? failureOf(() => Deno.openSync(path, { write: true }).close()) : "ENOENT";
+  if (own === "EROFS") return { refusal: own };
   const folder = folderOf(path);
   if (!folders.has(folder)) {
     const draft = folder + UNDO_DRAFT;
@@ -60,7 +59,7 @@ function refusalAt(
       }),
     );
   }
-  return folders.get(folder);
+  return { refusal: folders.get(folder), isWritable: own === undefined };
 }
 
 function load(path: string, offset: number | undefined): [FileStatus, Uint8Array] {
@@ -104,7 +103,7 @@ export function fetchFiles(
     const barrier = gap !== undefined && statusOf(nearest).kind !== "absent" ? gap : undefined;
     const refusal = probe ? refusalAt(nearest, kind === "file", refusals) : undefined;
     const [origin, stamp] = [originOf(status), identityOf(status)];
-    value.push({ kind, mode, size, origin, stamp, bytes: data.length, barrier, refusal });
+    value.push({ kind, mode, size, origin, stamp, bytes: data.length, barrier, ...refusal });
     contents.push(data);
     total += data.length;
     if (total >= BATCH_BYTES || performance.now() > deadline) break;
@@ -131,6 +130,12 @@ function viaDraft(path: string, { to, mode, piece }: TreeChange, data: Uint8Arra
   }
 }
 
+function inPlace(path: string, { mode, piece }: TreeChange, data: Uint8Array): void {
+  if (piece) Deno.writeFileSync(path, data, { append: piece.offset > 0, create: false });
+  else writeWhole(path, data);
+  if (statusOf(path).mode !== mode) Deno.chmodSync(path, mode);
+}
+
 const changed = (): FileError => new FileError("ECHANGED", "It changed in the meantime");
 
 export function changeFile(root: string, change: TreeChange, data: Uint8Array): void {
@@ -144,6 +149,9 @@ export function changeFile(root: string, change: TreeChange, data: Uint8Array): 
   }
   const status = statusOf(path);
   const { kind } = status;
+  if (change.inPlace && kind === "file" && piece?.offset === status.size && piece.offset > 0) {
+    return inPlace(path, change, data);
+  }
   if (kind !== "absent" && kind !== "folder" && identityOf(status) !== replaces) throw changed();
   if (to === "absent") {
     if (kind === "folder" && Deno.readDirSync(path).next().done === false) return;
@@ -151,10 +159,11 @@ export function changeFile(root: string, change: TreeChange, data: Uint8Array): 
   } else if (to === "folder") {
     if (kind !== "folder") Deno.mkdirSync(path, { mode: 0o700 });
     Deno.chmodSync(path, mode);
-  } else if (to === "file" && kind === "file" && !piece && isPlainlyWritable(path)) {
+  } else if (
+    to === "file" && kind === "file" && (change.inPlace || !piece && isPlainlyWritable(path))
+  ) {
     // As the file tools write, which keeps the file's ACL, attributes and owner.
-    writeWhole(path, data);
-    if (statusOf(path).mode !== mode) Deno.chmodSync(path, mode);
+    inPlace(path, change, data);
   } else viaDraft(path, change, data);
 }
 
