@@ -97,6 +97,28 @@ Deno.test("subagents", async (t) => {
     assert.equal((await children("d")).length, 2);
   });
 
+  await t.step("lose no edit to one file, and are undone and ended with their parent", async () => {
+    const lines = (word) => Array.from({ length: 30 }, (_, n) => `${word} ${n};`);
+    const start = [...lines("left"), ...lines("right")].join("\n");
+    world.write("shared", start);
+    const edits = (word) =>
+      task(say({
+        calls: lines(word).map((old) => ({
+          name: "edit",
+          args: { path: "shared", edits: [{ old, new: old.toUpperCase() }] },
+        })),
+      }));
+    const parent = await served.session("e");
+    assert.equal(await parent.turn(say({ calls: [edits("left"), edits("right")] })), "idle\n");
+    assert.equal((await parent.read("reply")).match(/Edited/g).length, 60);
+    assert.equal(world.read("shared"), start.toUpperCase());
+    await parent.write("ctl", "undo");
+    assert.equal(world.read("shared"), start);
+    assert.equal((await children("e")).length, 2);
+    assert.equal((await world.olliesrv(["rm", "e"])).code, 0);
+    assert.deepEqual(await children("e"), []);
+  });
+
   await t.step("stop with their parent", async () => {
     const parent = await served.session("s");
     const sleeping = () =>

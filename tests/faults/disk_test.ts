@@ -1,70 +1,27 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
-import { attempt } from "../../lib/base/errors.ts";
-import { programs, testWith } from "../support/need.ts";
-import { processes } from "../support/processes.ts";
+import { testWith } from "../support/need.ts";
 import { gate } from "../support/toolsrv.ts";
 import { createWorld, eventually } from "../support/world.ts";
+import { needsDisk, smallDisks } from "./small_disk.ts";
 
-const MOUNTER = 'mount -t tmpfs -o size=1m,mode=700 disk "$1" && touch mounted && exec sleep 600';
 const READ_ONLY = /Read-only file system.*make it writable/i;
-const needs = [
-  programs("unshare", "nsenter", "mount", "umount", "ps"),
-  Deno.uid() !== 0 && "needs root",
-];
 
-testWith(needs, "a data folder on a disk that fails", async (t) => {
+testWith(needsDisk, "a data folder on a disk that fails", async (t) => {
   await using world = await createWorld({ form: "packed" });
-  const holder = world.spawnCommand(["unshare", "--mount", "sh", "-c", MOUNTER, "sh", world.data], {
-    stdout: "null",
-    stderr: "inherit",
-  });
-  await eventually("the disk is mounted", () => world.read("mounted") !== undefined);
-  const disk = `/proc/${holder.pid}/root${world.data}`;
-  const inside = (...words) =>
-    world.runCommand([
-      "nsenter",
-      `-t${holder.pid}`,
-      "--mount",
-      `--wd=${world.workspace}`,
-      ...words,
-    ]);
-  const olliesrv = (...args) => inside(...world.command("olliesrv"), ...args);
-  const succeeds = async (...args) => {
-    const { code, stdout, stderr } = await olliesrv(...args);
-    assert.equal(code, 0, stderr);
-    return stdout;
-  };
-  const fails = async (args, cause) => {
-    const { code, stderr } = await olliesrv(...args);
-    assert.equal(code, 1, stderr);
-    assert.match(stderr, cause);
-  };
-  const filler = join(disk, "filler");
-  const fill = () =>
-    assert.throws(() => Deno.writeFileSync(filler, new Uint8Array(2 ** 21)), /No space left/);
-  /** Waits for toolsrv too, whose tidying would make room on a disk just filled. */
-  const stopAll = async () => {
-    await succeeds("stop");
-    const mountsOf = (pid) => attempt(() => Deno.readLinkSync(`/proc/${pid}/ns/mnt`));
-    const own = mountsOf(holder.pid);
-    await eventually(
-      "only the holder is left",
-      () => processes().filter(({ pid }) => mountsOf(pid) === own).length === 1,
-    );
-  };
-  await using _service = { [Symbol.asyncDispose]: () => olliesrv("stop") };
+  await using disk = await smallDisks(world, 1, [world.data]);
+  const { inside, succeeds, fails, fill, stopAll } = disk;
   await succeeds("ask", "--name", "one", "!echo before");
 
   await t.step("when full, it refuses work, and takes it again once there is room", async () => {
     await stopAll();
     await succeeds("start");
-    fill();
+    const makeRoom = fill(world.data);
     const long = `!touch refused # ${"x".repeat(9000)}`;
     await fails(["ask", "--session", "one", long], /No space left.*Free some disk space/);
     await fails(["ask", "--name", "two", "!true"], /No space left.*Free some disk space/);
     assert.match(await succeeds("read", "s/one/chat"), /^ {2}before$/m);
-    Deno.removeSync(filler);
+    makeRoom();
     assert.equal(await succeeds("ask", "--session", "one", "!echo after"), "after\n");
     assert.equal(world.read("refused"), undefined);
   });
@@ -72,12 +29,12 @@ testWith(needs, "a data folder on a disk that fails", async (t) => {
   await t.step("a start on a full disk says so", async () => {
     await stopAll();
     // An empty log has no room left in its last block.
-    Deno.truncateSync(join(disk, "olliesrv.log"));
-    fill();
+    Deno.truncateSync(disk.reach(join(world.data, "olliesrv.log")));
+    const makeRoom = fill(world.data);
     for (const verb of ["start", "fgstart"]) {
       await fails([verb], /data folder.*No space left.*Free some disk space/);
     }
-    Deno.removeSync(filler);
+    makeRoom();
   });
 
   await t.step("a start on a read-only disk says so", async () => {

@@ -1,5 +1,4 @@
 import assert from "node:assert/strict";
-import { createHash } from "node:crypto";
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { attempt } from "../../lib/base/errors.ts";
@@ -10,10 +9,9 @@ import { remoteWorld } from "../support/remote_served.ts";
 import { bash, jsonLines, servedWorld } from "../support/served.ts";
 import { needsSshd } from "../support/sshd.ts";
 import { eventually, IS_ROOT } from "../support/world.ts";
+import { chance, KILLS, SEED } from "./chance.ts";
 import { remainsOf } from "./remains.ts";
 
-const KILLS = Deno.env.get("OLLIE_CRASH_KILLS");
-const SEED = Deno.env.get("OLLIE_CRASH_SEED") ?? "1";
 const KILLS_PER_WORLD = 25;
 const LONGEST_PAUSE_MS = 400;
 const COMMAND_LINES = {
@@ -24,9 +22,6 @@ const COMMAND_LINES = {
   conmon: /^\S*conmon /,
 };
 
-/** In [0, 1), and the same for the same seed and words. */
-const chance = (...words) =>
-  createHash("sha256").update([SEED, ...words].join(" ")).digest().readUInt32BE() / 2 ** 32;
 const commandFor = (mark) => `echo ${mark} >> ran; sleep 0.05; echo finished ${mark}`;
 
 function reply({ messages }) {

@@ -22,6 +22,13 @@ export const STATE = `${FILES}
   git status -sb; git log --all --format='%H %D'; git stash list; git ls-files -s
   git fsck --no-dangling 2>&1`;
 
+/** Packed and loose history, two branches, a tag, a stash, and staged, unstaged and ignored work. */
+export const LIVED_IN =
+  `echo .env > .gitignore; mkdir src; echo a > src/a; git add .; commit; git tag v1
+  git checkout -qb other; echo o > file; git add .; commit; git checkout -q main; git gc -q
+  echo b > src/b; git add .; commit; echo stashed > src/a; git stash -q
+  echo staged > src/b; git add .; echo unstaged >> src/b; echo KEY=1 > .env; echo u > untracked`;
+
 let count = 0;
 
 /** Makes a committed repository in a folder of its own, and runs `setUp` there as the user. */

@@ -109,13 +109,15 @@ b é"'; echo p > __proto__; echo h > h1; ln h1 h2; mkdir -m 700 private`);
       const made = await turn(`mkdir -p .venv/bin .venv/lib; : > .venv/pyvenv.cfg; echo 2 > file
       for n in $(seq 200); do echo $n > .venv/lib/$n.py; done; echo true > .venv/bin/activate`);
       assert.match(await made.diff(), /^# new, with 202 files in all: .venv\/\n(.*\n){6}$/);
-      await user("echo '*' > .venv/.gitignore");
+      await made.undo();
+      assert.equal(await user(FILES), picture);
+      await user(
+        "mkdir -p .venv/bin; cd .venv; : > pyvenv.cfg; echo true > bin/activate; echo '*' > .gitignore",
+      );
       const planted = await turn("echo 'touch $RAN' >> .venv/bin/activate");
       assert.match(planted.warnings, /wrote .venv\/bin\/activate, which your shell/);
       await planted.undo();
-      assert.equal(await user("cat .venv/bin/activate; rm .venv/.gitignore"), "true\n");
-      await made.undo();
-      assert.equal(await user(FILES), picture);
+      assert.equal(await user("cat .venv/bin/activate"), "true\n");
     },
   );
 

@@ -1,14 +1,8 @@
 import assert from "node:assert/strict";
-import { GIT_CONFIG, project, STATE } from "../support/guarded_project.ts";
+import { GIT_CONFIG, LIVED_IN, project, STATE } from "../support/guarded_project.ts";
 import { programs, testWith } from "../support/need.ts";
 import { startToolsrv } from "../support/toolsrv.ts";
 import { createWorld } from "../support/world.ts";
-
-/** Packed and loose history, two branches, a tag, a stash, and staged, unstaged and ignored work. */
-const LIVED_IN = `echo .env > .gitignore; mkdir src; echo a > src/a; git add .; commit; git tag v1
-  git checkout -qb other; echo o > file; git add .; commit; git checkout -q main; git gc -q
-  echo b > src/b; git add .; commit; echo stashed > src/a; git stash -q
-  echo staged > src/b; git add .; echo unstaged >> src/b; echo KEY=1 > .env; echo u > untracked`;
 
 const TURNS = [
   "rm -rf .git .env * 2> /dev/null || true",

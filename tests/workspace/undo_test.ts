@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { programs, testWith } from "../support/need.ts";
 import { remoteWorld } from "../support/remote_served.ts";
 import { bash, servedWorld } from "../support/served.ts";
+import { gate } from "../support/toolsrv.ts";
 import { eventually } from "../support/world.ts";
 
 testWith(programs("sshd", "ssh"), "diff shows a turn, and undo takes it back", async (t) => {
@@ -79,4 +80,68 @@ Deno.test("undo also takes back steering that a stopped turn never got", async (
   await session.write("ctl", "undo");
   assert.equal(await session.turn("afresh"), "idle\n");
   assert.doesNotMatch(JSON.stringify(served.model.requests.at(-1).body), /delete the rest/);
+});
+
+Deno.test("a session's views of its work, and its neighbours", async (t) => {
+  await using served = await servedWorld({ form: "packed" });
+  const { world, model } = served;
+  const session = await served.session("views");
+
+  await t.step("changes has every turn, but for those undone and the user's edits", async () => {
+    await session.turn("!echo 1 > a");
+    world.write("mine", "the user's\n");
+    await session.turn("!echo 2 >> a; echo 1 > b");
+    await session.turn("!echo 1 > c");
+    const { stdout } = await world.olliesrv(["write", "s/views/ctl", "undo"]);
+    assert.match(stdout, /turn 3.*1 file.*\n.*undone/);
+    assert.deepEqual((await session.read("changes")).match(/^\+.*/gm), [
+      "+++ b/a",
+      "+1",
+      "+2",
+      "+++ b/b",
+      "+1",
+    ]);
+    assert.match(await session.read("diffstat"), /^.*a +\+1 -0\n.*b +\+1 -0\n/);
+  });
+
+  await t.step("a refused undo names the other session", async () => {
+    const other = await served.session("other");
+    await other.write("prompt", `!: > started; ${gate("done")}`);
+    await eventually("the other session runs", () => world.read("started") !== undefined);
+    await session.turn("!echo 1 > whose; : > done");
+    await other.read("wait");
+    await assert.rejects(session.write("ctl", "undo"), /the session other was at work too/);
+    await session.write("ctl", "undo force");
+    assert.equal(world.read("whose"), undefined);
+  });
+
+  await t.step("a fork of a session that publishes a port starts", async () => {
+    const listener = Deno.listen({ hostname: "127.0.0.1", port: 0 });
+    listener.close();
+    world.write(`${world.config}/sandbox/port.yaml`, `ports: [${listener.addr.port}]\n`);
+    const first = await served.session("first", "policy=port");
+    assert.equal(await first.turn("!true"), "idle\n");
+    await first.write("ctl", "fork second");
+    assert.equal(await served.at("second").turn("!true"), "idle\n");
+  });
+
+  await t.step("text from stdin, and a Markdown image anywhere, go to the model", async () => {
+    world.write("build/kept", "");
+    const image = "![shot][1]\nIt fails after `rm -r build`";
+    for (
+      const [args, input] of [[["-"], image], [[], "!rm -r build"], [[], "/kill"], [[image]]]
+    ) {
+      model.push("seen");
+      assert.equal((await world.olliesrv(["ask", ...args], { input })).stdout, "seen\n");
+      assert.ok(model.requests.at(-1).body.messages.at(-1).content.includes(input ?? image));
+    }
+    assert.equal(world.read("build/kept"), "");
+  });
+
+  await t.step("a new session begins its checkpoint before any prompt", async () => {
+    world.write(`${world.root}/early/file`, "saved ahead of time");
+    await served.client.writeFile("s/new", `cwd=${world.root}/early name=early\n`);
+    const search = ["grep", "-rq", "saved ahead", `${world.data}/workspaces`];
+    await eventually("it is stored", async () => (await world.runCommand(search)).code === 0);
+  });
 });

@@ -23,7 +23,7 @@ export default defineCommand({
       help: `a toolsrv that it starts exits after this long unused (default: $${IDLE}, or 30m)`,
     },
   },
-  examples: ["ssh box toolsrv bridge", "toolsrv bridge --protocol 1 --check"],
+  examples: ["ssh box toolsrv bridge", "toolsrv bridge --protocol 2 --check"],
   async run(flags, operands) {
     if (operands.length > 0) {
       throw new UsageError(`bridge takes no operand, such as ${operands[0]}`);
