@@ -10,7 +10,7 @@ import { applyEdits, type Edit } from "./text/apply_edits.ts";
 import type { ToolContext, ToolResult } from "./tool.ts";
 import { recoverWrite, tooLarge, writeOnce } from "./write.ts";
 
-const RETRIES = 5;
+const RETRIES = 12;
 /** Each retry waits up to this much longer than the last, so that rival editors fall out of step. */
 const BACK_OFF_MS = 20;
 

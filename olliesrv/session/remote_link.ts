@@ -3,7 +3,7 @@ import { settlesWithin } from "../../lib/base/waiting.ts";
 import type { Remote } from "../../lib/policy/policy.ts";
 import { SSH_VARIABLES } from "../../lib/policy/variables.ts";
 import type { ToolHost } from "../../lib/toolclient/tool_host.ts";
-import { LineThrottle } from "./line_throttle.ts";
+import { LineThrottle } from "./journal/line_throttle.ts";
 import type { Session } from "./session.ts";
 
 const CONFIRM_MS = 3000;

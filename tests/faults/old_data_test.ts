@@ -21,10 +21,14 @@ const homeName = (workspace) => createHash("sha256").update(workspace).digest("h
 function install(world, workspace, path = "") {
   for (const { name, isDirectory } of Deno.readDirSync(join(FIXTURE, path))) {
     const inner = join(path, name);
-    if (isDirectory) install(world, workspace, inner);
-    else {
+    const placed = inner.replace(homeName(OLD_WORKSPACE), homeName(workspace));
+    if (isDirectory) {
+      // Git keeps no folder's mode.
+      Deno.mkdirSync(join(world.data, placed), { recursive: true, mode: 0o700 });
+      install(world, workspace, inner);
+    } else {
       world.write(
-        join(world.data, inner.replace(homeName(OLD_WORKSPACE), homeName(workspace))),
+        join(world.data, placed),
         Deno.readTextFileSync(join(FIXTURE, inner)).replaceAll(OLD_WORKSPACE, workspace),
       );
     }

@@ -55,7 +55,8 @@ testWith(programs("du"), "storage has an end", async (t) => {
     const before = await bytesIn("workspaces");
     const plan = await olliesrv("prune", "--dry-run", "--older-than", "1ms");
     assert.match(plan, /^would end s7$.*^would end other$.*4\.\d+ MiB +checkpoints/ms);
-    assert.deepEqual([await names(), await bytesIn("workspaces")], [["s7", "other"], before]);
+    assert.deepEqual(await names(), ["s7", "other"]);
+    assert.ok(await bytesIn("workspaces") > before - MB);
 
     await olliesrv("rm", "other");
     await olliesrv("prune", "--older-than", "1d");

@@ -93,7 +93,7 @@ Deno.test("a session's views of its work, and its neighbours", async (t) => {
     await session.turn("!echo 2 >> a; echo 1 > b");
     await session.turn("!echo 1 > c");
     const { stdout } = await world.olliesrv(["write", "s/views/ctl", "undo"]);
-    assert.match(stdout, /turn 3.*1 file.*\n.*undone/);
+    assert.match(stdout, /undid turn 3; files restored: 1/);
     assert.deepEqual((await session.read("changes")).match(/^\+.*/gm), [
       "+++ b/a",
       "+1",
@@ -101,7 +101,7 @@ Deno.test("a session's views of its work, and its neighbours", async (t) => {
       "+++ b/b",
       "+1",
     ]);
-    assert.match(await session.read("diffstat"), /^.*a +\+1 -0\n.*b +\+1 -0\n/);
+    assert.match(await session.read("diffstat"), /^M a \+1\nA b \+1\n/);
   });
 
   await t.step("a refused undo names the other session", async () => {
@@ -118,7 +118,10 @@ Deno.test("a session's views of its work, and its neighbours", async (t) => {
   await t.step("a fork of a session that publishes a port starts", async () => {
     const listener = Deno.listen({ hostname: "127.0.0.1", port: 0 });
     listener.close();
-    world.write(`${world.config}/sandbox/port.yaml`, `ports: [${listener.addr.port}]\n`);
+    world.write(
+      `${world.config}/sandbox/port.yaml`,
+      `ports: { publish: [${listener.addr.port}] }\n`,
+    );
     const first = await served.session("first", "policy=port");
     assert.equal(await first.turn("!true"), "idle\n");
     await first.write("ctl", "fork second");

@@ -1,6 +1,6 @@
 /** Frees what nothing needs on this host, and keeps the rest within the budget. */
 import { join } from "node:path";
-import { attempt, ignore, messageOf } from "../../lib/base/errors.ts";
+import { attempt, ignore, messageOf, UserError } from "../../lib/base/errors.ts";
 import { yieldIfDue } from "../../lib/base/waiting.ts";
 import { warn } from "../../lib/cli/output.ts";
 import { dataFolder } from "../../lib/host/files/paths.ts";
@@ -108,7 +108,12 @@ async function pruneAll(
 }
 
 export const prune = (args: Args<"prune">): Promise<Result<"prune">> =>
-  alone(() => pruneAll(args, true));
+  alone(() => pruneAll(args, true)).catch((error) => {
+    throw new UserError(
+      `the prune stopped part-way, and all that is needed is still there: ${messageOf(error)}. ` +
+        `Free some disk space in ${dataFolder()} or make it writable, then try again`,
+    );
+  });
 
 let addedBytes = 0;
 let timer: ReturnType<typeof setTimeout> | undefined;

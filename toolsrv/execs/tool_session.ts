@@ -140,6 +140,8 @@ export class ToolSession {
     for (const exec of execs) exec.cancelIfUnstarted();
     await Promise.all([this.slot.stop(), this.workspace.endScout()]);
     await Promise.allSettled([...execs.map((exec) => exec.ended), ...this.#writes.values()]);
+    // A record keeps no denials, and one that no client has taken may say what was put back.
+    this.#audits.add(execs.flatMap((exec) => exec.takeDenials()).map(({ message }) => message));
   }
 
   async discard(): Promise<void> {

@@ -6,7 +6,7 @@ import type { SandboxClient } from "../../../lib/toolclient/sandbox_client.ts";
 import { NoCheckpoint } from "../../agent/tool_calls.ts";
 import { describeUndo } from "../journal/events.ts";
 import type { History, PastTurn } from "../journal/history.ts";
-import { LineThrottle } from "../line_throttle.ts";
+import { LineThrottle } from "../journal/line_throttle.ts";
 import type { TurnContext } from "./context.ts";
 
 /** How long a stopped turn waits for its checkpoint, in case the link is dead or tools frozen. */

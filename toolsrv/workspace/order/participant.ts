@@ -27,6 +27,8 @@ const JOB_POLL_MS = 1000;
 
 /** The looks for jobs that are under way in this process. */
 const settling = new Set<Promise<void>>();
+/** The participants that had jobs at their last look. */
+const withJobs = new Set<Participant>();
 
 /**
  * One sandbox's part in its workspace's order of changes.
@@ -54,7 +56,8 @@ export class Participant {
   exclusively<T>(work: () => Promise<T>): Promise<T> {
     return this.#mutex.run(async () => {
       if (this.sandbox.frozen) throw new UserError("the sandbox is frozen; thaw it, and try again");
-      // A session that has just ended its call must not pass for one that is still running.
+      // A session whose call or job has just ended must not pass for one that is still running.
+      for (const other of withJobs) if (other.workspace === this.workspace) other.settle();
       await settlesWithin(Promise.all(settling), LEAST_GAP_MS);
       return await this.workspace.exclusively(work);
     });
@@ -122,12 +125,14 @@ export class Participant {
   /** After a call: the session goes on running for as long as its jobs do. */
   settle(): void {
     const { sandbox } = this;
+    withJobs.delete(this);
     const look = (this.inTurn ? sandbox.busy() : sandbox.hasJobs()).catch(() => false).then(
       (hasJobs) => {
         settling.delete(look);
         if (this.#calls > 0) return;
         clearTimeout(this.#timer);
-        if (!hasJobs) runningHere.delete(this.#running);
+        if (hasJobs) withJobs.add(this);
+        else runningHere.delete(this.#running);
         this.#timer = hasJobs ? setTimeout(() => this.settle(), JOB_POLL_MS) : setTimeout(
           () => this.#closeOwnStep().catch(ignore),
           Math.max(...this.roots.map((root) => this.#gapMs(root))),
