@@ -26,7 +26,7 @@ testWith(
     const lasted = {};
     const struck = Object.fromEntries(STAGES.map((stage) => [stage, 0]));
 
-    async function kill(round, stage) {
+    function kill(round, stage) {
       const guest = descendantsOf(toolsrv.pid()).find(({ command }) => /guest\.js$/.test(command));
       const hitsGuest = guest && stage !== "prune" && chance("victim", round, stage) < 0.3;
       return hitsGuest
