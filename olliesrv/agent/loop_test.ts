@@ -68,7 +68,7 @@ Deno.test("a refused sandbox is thrown once every call has its result", async ()
     throw new SandboxRefused("no hide here");
   });
   await assert.rejects(runAgent(agent), SandboxRefused);
-  assert.deepEqual(results, ["Not run: no hide here", "Not run: the sandbox was refused."]);
+  assert.deepEqual(results, ["Not run: no hide here", "Not run: an earlier call was refused."]);
 });
 
 Deno.test("an empty reply is nudged twice, never replayed, and then reported", async () => {

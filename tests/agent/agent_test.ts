@@ -109,7 +109,7 @@ testWith(programs("ps", "grep", "git"), "olliesrv ask", async (t) => {
     const found = await world.runCommand([
       "grep",
       "-rl",
-      "--exclude-dir=objects",
+      "--exclude-dir=packs",
       ...secrets,
       world.data,
       world.config,

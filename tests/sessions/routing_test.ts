@@ -30,6 +30,12 @@ Deno.test("a session's class and substrate", async (t) => {
     }
     assert.equal((await session.read("chat")).match(/^:: there is no sandbox/gm).length, 3);
   });
+
+  await t.step("with none, undo covers the workspace, and not the whole machine", async () => {
+    await served.at("bare").turn("!echo 1 > inside; echo 1 > ../beside");
+    await served.at("bare").write("ctl", "undo");
+    assert.deepEqual([world.read("inside"), world.read("../beside")], [undefined, "1\n"]);
+  });
 });
 
 testWith(needsSshd(), "ask closes an upload with a line, and health has that host", async () => {

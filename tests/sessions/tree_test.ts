@@ -9,7 +9,7 @@ Deno.test("the served tree", async (t) => {
   const names = async (path) => (await client.list(path)).map(({ name }) => name);
 
   await t.step("the top level tells of the service", async () => {
-    assert.deepEqual(await names(""), ["backends", "health", "help", "s", "a", "sk", "t"]);
+    assert.deepEqual(await names(""), ["backends", "health", "help", "prune", "s", "a", "sk", "t"]);
     assert.match(await client.readText("backends"), /^openai$/m);
     const health = JSON.parse(await client.readText("health"));
     assert.equal(health.hosts[0].os, Deno.build.os);

@@ -43,11 +43,11 @@ testWith([needsSshd(), programs("cc", "tmux")], "toolsrv's commands work over ss
     assert.deepEqual([code, input.equals(bytes)], [7, true]);
     world.write(`${remote.workspace}/.env`, "secret");
     const policy = world.write("policy.yaml", "hide: [.env]\nenv: { pass: [LENT] }\n");
-    const script = "echo $LENT $KEPT; pwd; git init -q; cat .env";
+    const script = "echo $LENT $KEPT; pwd; git init -q; : > .git/hooks/pre-push; cat .env";
     const env = { LENT: "lent", KEPT: "kept" };
     const { stdout, stderr } = await run(["--policy", policy, "sh", "-c", script], { env });
     assert.equal(stdout, `lent\n${remote.workspace}\n`);
-    assert.match(stderr, /the sandbox denies .*\.env.*\.git\/config \(new\)/s);
+    assert.match(stderr, /the sandbox denies .*\.env.*put back.*pre-push \(new\)/s);
     assert.equal((await run(["--class", "CC3", "true"])).code, 125);
   });
 

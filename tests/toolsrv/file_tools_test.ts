@@ -132,7 +132,7 @@ Deno.test("a change that the model has not seen is never overwritten", (t) =>
       const path = world.write("e", "a");
       const args = { path, old: "a", new: "b" };
       await fails(call("edit", args, { wrap: racing(path, Infinity) }), /Read the file again/);
-      assert.equal(world.read(path), "a++++++");
+      assert.equal(world.read(path), "a".padEnd(14, "+"));
       world.write(path, "a");
       await succeeds(call("edit", args, { id: "raced", wrap: racing(path, 2) }));
       assert.match(await succeeds(call("edit", args, { id: "raced", how: "recover" })), /^Edited/);

@@ -61,6 +61,8 @@ testWith(programs("git"), "the guards of git's hooks and config", async (t) => {
   await t.step("jobs outlive the user's changes, and the mounts are made anew", async () => {
     const { ok, tool, user, read, sandbox } = await start("");
     const mark = uniqueSleep();
+    // A folder that changed while the sandbox was starting does not count as covered.
+    await user("sleep 0.1");
     await ok(`sleep ${mark} > /dev/null 2>&1 &`);
     await user(`git branch -q --track other main; git worktree add -q ../tree
       echo mine > .git/hooks/pre-push`);

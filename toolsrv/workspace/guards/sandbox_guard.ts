@@ -5,7 +5,6 @@ import { isWithin } from "../../../lib/host/files/paths.ts";
 import { isFolder } from "../../../lib/host/files/probes.ts";
 import { identityOf, isSettled } from "../../../lib/host/files/stamps.ts";
 import { lstat } from "../../../lib/host/files/stat.ts";
-import { NONE } from "../../../lib/policy/labels.ts";
 import type { Sandbox } from "../../../lib/sandbox/contract/sandbox.ts";
 import { checkoutAround } from "../../../lib/sandbox/grants/git.ts";
 import { grantedTrees } from "../../../lib/sandbox/grants/named_paths.ts";
@@ -22,11 +21,6 @@ const MAX_UNREPORTED = 20;
 
 /** Call when the command has ended. Resolves, after the check, with the paths that were put back. */
 export type EndCommand = () => Promise<string[]>;
-
-/** Unconfined tools can write everywhere, and only the workspace is guarded against them. */
-function treesOf({ spec, report }: Sandbox): string[] {
-  return report.label === NONE ? [spec.workspace] : userTrees(spec).map(({ source }) => source);
-}
 
 function termsOf({ spec, report }: Sandbox, requestedAt: number): TreeUser["terms"] {
   const { rules, policy, workspace } = spec;
@@ -57,7 +51,7 @@ export class SandboxGuard {
     const notify = (notice: Notice): void => this.#notify(notice);
     // The workspace is last, since the config of its repository, which may be another tree, must
     // be put back before it is read.
-    this.#trees = [...new Set(treesOf(sandbox))].filter(isFolder).sort()
+    this.#trees = [...new Set(userTrees(spec).map(({ source }) => source))].filter(isFolder).sort()
       .sort((a, b) => Number(a === spec.workspace) - Number(b === spec.workspace))
       .map((tree) => {
         const near = [tree, spec.workspace].flatMap((path) => checkoutAround(path) ?? []);

@@ -26,7 +26,11 @@ export function unconfined(spec: SandboxSpec): SandboxSpec {
   return {
     ...spec,
     policy: { ...spec.policy, network: "open" },
-    rules: [{ path: "/", access: "write", origin: "policy" }],
+    // The granted trees keep their rules, which say what checkpoints and guards cover.
+    rules: [
+      { path: "/", access: "write", origin: "sandbox" },
+      ...spec.rules.filter(({ access, origin }) => access === "write" && origin !== "sandbox"),
+    ],
     limits: [],
     env: { ...spec.env, HOME: homedir() },
     notes: [],
