@@ -1,4 +1,4 @@
-import type { Policy } from "./policy.ts";
+import type { PathGrant, Policy } from "./policy.ts";
 
 const union = <T>(a: readonly T[] = [], b: readonly T[] = []): T[] | undefined =>
   a.length + b.length > 0 ? [...new Set([...a, ...b])] : undefined;
@@ -47,6 +47,10 @@ export function combinePolicies(base: Policy, over: Policy): Policy {
       : undefined,
     files: (base.files || over.files) && { ...base.files, ...over.files },
   });
+}
+
+export function withPath(policy: Policy, { access, path }: PathGrant): Policy {
+  return { ...policy, [access]: union(policy[access], [path]) };
 }
 
 function commonNetwork(had: Policy["network"], wanted: Policy["network"]): Policy["network"] {

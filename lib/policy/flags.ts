@@ -1,6 +1,7 @@
 import { resolve } from "node:path";
 import { messageOf, UsageError } from "../base/errors.ts";
 import type { Flags, FlagValues } from "../cli/command.ts";
+import { combinePolicies } from "./combine.ts";
 import { CLASSES, CONTROLS, SandboxRefused } from "./controls.ts";
 import { parseHostPattern } from "./host_patterns.ts";
 import { LABELS } from "./labels.ts";
@@ -14,7 +15,7 @@ export const HOST_FLAGS = {
 } as const satisfies Flags;
 
 export const SANDBOX_FLAGS = {
-  cwd: { value: "DIR", help: "the workspace; default: this directory" },
+  cwd: { value: "DIR", help: "the workspace; default: this folder, or the repository around it" },
   policy: { value: "NAME|FILE", help: "a policy from the config folder's sandbox/, or a file" },
   class: { value: "CCn", choices: CLASSES, help: "the weakest class of confinement that will do" },
   substrate: {
@@ -23,6 +24,11 @@ export const SANDBOX_FLAGS = {
     help: "use only this substrate, as linux/landlock",
   },
   allow: { value: "HOST[:PORT]", repeats: true, help: "let tools reach this host, or *.DOMAIN" },
+  read: { value: "PATH", repeats: true, help: "let tools read this file or folder" },
+  write: { value: "PATH", repeats: true, help: "let tools change this file or folder" },
+  protect: { value: "PATH", repeats: true, help: "keep tools from changing this" },
+  hide: { value: "PATH", repeats: true, help: "keep tools from reading this" },
+  image: { value: "IMAGE", help: "run tools in this container image" },
   drive: { value: "SRC:DST[:rw]", repeats: true, help: "show the host's SRC to tools as DST" },
   record: { help: "record the sandbox's commands and terminals as asciicast" },
   accept: {
@@ -53,6 +59,36 @@ export function allowedByFlags({ allow = [] }: { readonly allow?: string[] }): s
   return allow.flatMap((list) => list.split(",")).map(checkHostPattern);
 }
 
+/** Loads the schema only when a flag needs it. */
+async function checkKeys(keys: Policy): Promise<Policy> {
+  const { policySchema } = await import("./schema.ts");
+  const [fault] = policySchema.safeParse(keys).error?.issues ?? [];
+  if (!fault) return keys;
+  const [key, index] = fault.path as [keyof Policy, number?];
+  const value = index === undefined ? keys[key] : (keys[key] as string[])[index];
+  throw new UsageError(`${key} ${JSON.stringify(value)}: ${fault.message}`);
+}
+
+export async function checkPath(key: "read" | "write", path: string): Promise<void> {
+  await checkKeys({ [key]: [path] });
+}
+
+/** The policy that the path flags and `--image` state. With `from`, relative paths start there. */
+export async function keysFromFlags(
+  values: Pick<FlagValues<typeof SANDBOX_FLAGS>, "read" | "write" | "protect" | "hide" | "image">,
+  from: string | undefined,
+): Promise<Policy> {
+  const { image } = values;
+  const given = (["read", "write", "protect", "hide"] as const).filter((key) => values[key]);
+  if (given.length === 0 && image === undefined) return {};
+  const keys = (map: (path: string) => string): Policy =>
+    Object.fromEntries(given.map((key) => [key, values[key]!.map(map)]));
+  await checkKeys({ ...keys(String), ...image !== undefined && { image } });
+  const anchor = (path: string): string =>
+    from === undefined || path.startsWith("~") ? path : resolve(from, path);
+  return { ...keys(anchor), ...image !== undefined && { image } };
+}
+
 function parseDrive(text: string): Drive {
   const [, source, target, mode] = /^([^:]+):(\/[^:]*)(?::(ro|rw))?$/.exec(text) ?? [];
   if (source && target) return { source, target, mode: mode === "rw" ? "rw" : "ro" };
@@ -71,7 +107,10 @@ export function targetFromFlags(
   return { host, ...toolsrv !== undefined && { toolsrv } };
 }
 
-/** Builds a request from the flags, and reads its policy file. Relative paths start at `from`. */
+/**
+ * Builds a request from the flags, and reads its policy file. Relative paths start at `from`. Without
+ * `cwd`, the request has yet to be `settled`.
+ */
 export async function requestFromFlags(
   values: FlagValues<typeof SANDBOX_FLAGS>,
   from: string,
@@ -83,13 +122,16 @@ export async function requestFromFlags(
   const remote = targetFromFlags(values);
   const drives = (values.drive ?? []).map(parseDrive);
   if (values.cwd === "") throw new UsageError("cwd is empty; name the workspace's folder");
-  const stated: Policy = values.policy === undefined
+  const flagged = await keysFromFlags(values, remote ? undefined : from);
+  const loaded: Policy = values.policy === undefined
     ? {}
     : await loadPolicy(values.policy, from).catch((error) => {
       throw new SandboxRefused(messageOf(error));
     });
+  const stated = Object.keys(flagged).length > 0 ? combinePolicies(loaded, flagged) : loaded;
   return {
     cwd: remote ? values.cwd ?? from : resolve(from, values.cwd ?? "."),
+    ...values.cwd === undefined && { dir: from },
     policy: {
       ...withAllowed(stated, allowed),
       ...drives.length > 0 && { drives: [...stated.drives ?? [], ...drives] },

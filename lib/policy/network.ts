@@ -13,7 +13,7 @@ export function allowlistOf({ network }: Policy): readonly string[] {
 /** The port of a loopback entry. Clients bypass the proxy for those, so it must be forwarded. */
 export function loopbackPort(pattern: string): number[] {
   const { host, port } = parseAuthority(pattern) ?? {};
-  return port && (host === LOOPBACK || host === "::1") ? [port] : [];
+  return port && [LOOPBACK, "::1", "localhost"].includes(host!) ? [port] : [];
 }
 
 /** The host's loopback ports that tools may reach. */

@@ -21,3 +21,28 @@ export type Host =
 export function hostOf(remote: Remote | undefined): Host {
   return remote ? { kind: "ssh", ...remote } : { kind: "local" };
 }
+
+export interface PathGrant {
+  readonly access: "read" | "write";
+  readonly path: string;
+}
+
+/** An allowlist entry, or a path to read or to write. */
+export interface Grant {
+  readonly kind: "host" | "read" | "write";
+  readonly target: string;
+}
+
+export const isUnsettled = ({ cwd, dir }: Pick<SandboxRequest, "cwd" | "dir">): boolean =>
+  cwd === dir;
+
+/** `request` with its workspace settled. `findRoot` looks for a repository on the tool host. */
+export async function settled(
+  request: SandboxRequest,
+  findRoot: (dir: string) => Promise<string | undefined> | string | undefined,
+): Promise<SandboxRequest> {
+  if (!isUnsettled(request)) return request;
+  const { dir, ...exact } = request;
+  const root = await findRoot(dir!);
+  return root === undefined ? exact : { ...request, cwd: root };
+}

@@ -9,7 +9,7 @@ const noNul = (text: string): boolean => !text.includes("\0");
 export const text = z.string().refine(noNul, "it holds a NUL character; remove it");
 
 // A glob or a variable taken as a literal name would silently hide or protect nothing.
-const path = z.string({ error: 'expected a path; quote a lone ~ as "~"' })
+export const path = z.string({ error: 'expected a path; quote a lone ~ as "~"' })
   .min(1, "the path is empty")
   .refine((name) => !/\p{Cc}/u.test(name), "the path holds a control character; remove it")
   .refine((name) => !/[*?]/.test(name), "patterns are not expanded; list each file or its folder")
@@ -20,13 +20,13 @@ const path = z.string({ error: 'expected a path; quote a lone ~ as "~"' })
 
 const absolutePath = path.refine((name) => name.startsWith("/"), "expected an absolute path");
 
-const list = <T extends z.ZodType>(item: T): z.ZodArray<T> =>
+export const list = <T extends z.ZodType>(item: T): z.ZodArray<T> =>
   z.array(item, { error: "expected a list, as [a, b]" });
 
 const HOST_PATTERN_HELP =
   "expected HOST, HOST:PORT or *.DOMAIN, with no scheme or path; for every host, use network: open";
 
-const hostPattern = z.string({ error: HOST_PATTERN_HELP })
+export const hostPattern = z.string({ error: HOST_PATTERN_HELP })
   .refine((entry) => parseHostPattern(entry) !== undefined, HOST_PATTERN_HELP);
 
 const PORT_HELP = "expected a port number from 1 to 65535";
@@ -94,7 +94,14 @@ export const policySchema = z.strictObject({
 export const sandboxRequestSchema = z.strictObject({
   /** The workspace, on the tool host. A relative one starts at the home directory there. */
   cwd: text.min(1),
+  /**
+   * The folder in the workspace where commands start. Equal to `cwd`, it says that the workspace is
+   * yet to be settled, as the repository around that folder.
+   */
+  dir: text.min(1).optional(),
   policy: policySchema,
+  /** The policy's hosts and paths that came by an answer. One that cannot be had is left out. */
+  answered: z.array(text).optional(),
   /** A label such as `linux/landlock`, when the operator named one. */
   substrate: z.string().optional(),
   /** When set, tools get the login shell's `PATH`, and the client publishes the ports. */

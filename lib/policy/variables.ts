@@ -1,4 +1,5 @@
 /** The operator's variables that are passed to a sandbox. A client sends them along with `PATH`. */
+import type { ClientContext, Policy } from "./policy.ts";
 
 export const IDENTITY_VARIABLES = ["USER", "LOGNAME", "LANG", "LC_ALL", "LC_CTYPE", "TZ"];
 
@@ -15,12 +16,28 @@ export const CERTIFICATE_VARIABLES = [
   "DENO_CERT",
 ];
 
+/** Each moves a package cache. Tools do not get them: they find the cache in its usual place. */
+export const CACHE_VARIABLES = [
+  ...["XDG_CACHE_HOME", "XDG_DATA_HOME", "GOPATH", "GOMODCACHE", "CARGO_HOME", "GRADLE_USER_HOME"],
+  ...["PNPM_HOME", "COREPACK_HOME", "UV_CACHE_DIR", "npm_config_cache", "NPM_CONFIG_CACHE"],
+];
+
+/** Settings of package managers, which tools get unless the value may hold a credential. */
+export const SETTING_VARIABLES = [
+  ...["GOFLAGS", "GOPROXY", "GOPRIVATE", "GONOPROXY", "GONOSUMDB", "GOSUMDB", "GOTOOLCHAIN"],
+  ...["npm_config_registry", "NPM_CONFIG_REGISTRY", "COREPACK_NPM_REGISTRY", "RUSTUP_TOOLCHAIN"],
+  ...["PIP_INDEX_URL", "UV_INDEX_URL", "UV_DEFAULT_INDEX", "UV_NATIVE_TLS"],
+];
+
 export const PROXY_VARIABLES = ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"]
   .flatMap((name) => [name, name.toLowerCase()]);
 
 export const HEEDED_VARIABLES = [
   "PATH",
+  "JAVA_HOME",
   ...IDENTITY_VARIABLES,
+  ...CACHE_VARIABLES,
+  ...SETTING_VARIABLES,
   ...CERTIFICATE_VARIABLES,
   ...PROXY_VARIABLES,
 ];
@@ -38,12 +55,22 @@ export function proxyEnvironment(port: number): Record<string, string> {
     NO_PROXY: "localhost,127.0.0.1,::1",
   };
   const lowered = Object.entries(values).map(([name, value]) => [name.toLowerCase(), value]);
-  return { ...values, ...Object.fromEntries(lowered), NODE_USE_ENV_PROXY: "1" };
+  return { ...values, ...Object.fromEntries(lowered) };
 }
 
-export function ownValues(names: readonly string[]): Record<string, string> {
+/** The variables whose values tools get as they are, on any host. */
+export const passedNames = ({ env }: Policy): string[] => [...new Set(["CI", ...env?.pass ?? []])];
+
+/** The client's values of `names`. An absent one comes from this process. */
+export function pickVariables(
+  names: readonly string[],
+  { env }: Pick<ClientContext, "env">,
+): Record<string, string> {
   return Object.fromEntries(names.flatMap((name) => {
-    const value = Deno.env.get(name);
+    const value = env[name] ?? Deno.env.get(name);
     return value === undefined ? [] : [[name, value]];
   }));
 }
+
+export const ownValues = (names: readonly string[]): Record<string, string> =>
+  pickVariables(names, { env: {} });

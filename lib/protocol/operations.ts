@@ -14,9 +14,11 @@ import { MAX_FILE_BYTES } from "./files.ts";
 import {
   denialSchema,
   explanationSchema,
+  grantCheckSchema,
   hostFactsSchema,
   hostReportSchema,
   questionSchema,
+  refusalSchema,
   sandboxReportSchema,
 } from "./reports.ts";
 
@@ -53,6 +55,7 @@ function operation<Shape extends z.ZodRawShape, Result extends z.ZodType>(
 export const OPERATIONS = {
   facts: operation({}, hostReportSchema),
   checkFolder: operation({ path: text }, z.null()),
+  findWorkspace: operation({ dir: text }, z.string().nullable()),
   describe: operation(
     { key: name, sandbox },
     z.object({ host: hostFactsSchema, sandbox: sandboxReportSchema }),
@@ -134,6 +137,13 @@ export const OPERATIONS = {
     { key: name, pattern: text.refine(parseHostPattern, "use HOST, HOST:PORT or *.DOMAIN") },
     z.null(),
   ),
+  checkGrant: operation(
+    { sandbox, access: z.enum(["read", "write"]), path: text },
+    grantCheckSchema,
+  ),
+  /** `of` is a key. Under another name, it does not keep that key's sandbox from going idle. */
+  refusals: operation({ of: name, after: count }, z.array(refusalSchema)),
+  release: operation({ of: name, pattern: text }, z.null()),
   denials: operation({ key: name, failure: z.string().optional() }, z.array(denialSchema)),
   why: operation({ sandbox, question: questionSchema }, explanationSchema),
   freeze: operation({ key: name, sandbox }, z.null()),

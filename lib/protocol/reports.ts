@@ -72,6 +72,10 @@ const sandboxReport = z.object({
   controls: verdicts,
   /** The workspace with its links resolved. */
   workspace: z.string(),
+  /** Where commands and relative paths start. */
+  dir: z.string(),
+  /** The folder of the host's that tools see as `HOME`, unless that is the user's own. */
+  privateHome: z.string().optional(),
   /** Every writable tree: the workspace, the policy's, the private home and temp space. */
   writable: strings,
   network: z.union([z.enum(["off", "open"]), z.object({ allow: strings })]),
@@ -81,7 +85,7 @@ const sandboxReport = z.object({
   env: z.record(z.string(), z.string()),
   /** What else the user should know, such as why a stronger tier was not used. */
   notes: strings.default([]),
-  /** The project's instruction files above the workspace, which the sandbox may be unable to read. */
+  /** The project's instruction files above `dir`, which the sandbox may be unable to read. */
   instructionsAbove: strings.optional(),
 });
 /** Describes a running sandbox, for the user, the session's `sandbox` file and the model. */
@@ -93,6 +97,9 @@ export const denialSchema = z.object({
   message: z.string(),
   /** The allowlist entry that would permit a denied connection. */
   allow: z.string().optional(),
+  /** A path that the model asked for in vain. */
+  read: z.string().optional(),
+  write: z.string().optional(),
 });
 /** Something that the sandbox refused a tool, for the user and the model. */
 export type Denial = Parsed<typeof denialSchema>;
@@ -114,3 +121,21 @@ export const explanationSchema = z.object({
   change: z.string().optional(),
 });
 export type Explanation = Parsed<typeof explanationSchema>;
+
+/** How long a question waits for the user. */
+export const QUESTION_MS = 5 * 60 * 1000;
+
+export const refusalSchema = z.object({ id: z.int(), pattern: z.string(), reason: z.string() });
+/** A refused connection that waits. The allowlist entry `pattern` would let it through. */
+export type Refusal = Parsed<typeof refusalSchema>;
+
+export const grantCheckSchema = z.object({
+  /** The real path, with its links resolved. */
+  target: z.string(),
+  /** What to add to the policy. */
+  path: z.string(),
+  isGranted: z.boolean(),
+  /** Why it must not be offered for one key. */
+  obstacle: z.string().optional(),
+});
+export type GrantCheck = Parsed<typeof grantCheckSchema>;

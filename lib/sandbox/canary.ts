@@ -5,6 +5,7 @@ import type { ClassSupport } from "../protocol/reports.ts";
 import { NO_SUPPORT } from "./contract/class_support.ts";
 import type { SandboxDeps } from "./contract/deps.ts";
 import type { Substrate } from "./contract/substrate.ts";
+import { layersOf } from "./grants/private_home.ts";
 import { resolveSpec } from "./grants/resolve.ts";
 
 /** Starts a real sandbox on an empty workspace, and returns its verdict for `network`. */
@@ -18,8 +19,8 @@ async function probeNetwork(
     const cwd = Deno.makeTempDirSync({ prefix: "ollie-canary-" });
     tempFolders.push(cwd);
     const policy = { accept: CONTROLS, network: "off" as const, record: false };
-    const spec = await resolveSpec({ cwd, policy }, { env: {}, privatePaths: [] }, deps);
-    tempFolders.push(spec.home);
+    const spec = await resolveSpec({ cwd, policy }, { env: {}, privatePaths: [] }, deps, label);
+    tempFolders.push(spec.home, layersOf(spec.home));
     const sandbox = await substrate.createSandbox(spec, label);
     await sandbox.kill();
     return sandbox.report.controls.network;

@@ -1,8 +1,9 @@
-import { basename, dirname, join } from "node:path";
+import { basename, dirname } from "node:path";
 import { messageOf } from "../base/errors.ts";
 import type { Socket } from "../base/sockets.ts";
 import { ensurePrivateFolder } from "../host/files/private_folder.ts";
-import { exists } from "../host/files/probes.ts";
+import { NONE } from "../policy/labels.ts";
+import { exists, isFolder } from "../host/files/probes.ts";
 import { treeMounts } from "../host/files/tree_mounts.ts";
 import { LOOPBACK } from "../host/loopback.ts";
 import { degraded, SandboxRefused, type Verdicts, withCaveats } from "../policy/controls.ts";
@@ -17,11 +18,15 @@ import type {
 } from "../protocol/streams/process.ts";
 import type { SandboxDeps } from "./contract/deps.ts";
 import type { Launch, Launcher } from "./contract/launcher.ts";
-import { SandboxNetwork } from "./contract/network.ts";
+import type { Asker, SandboxNetwork } from "./contract/network.ts";
 import type { Sandbox } from "./contract/sandbox.ts";
 import type { Confinement, FileAction } from "./explain/explanation.ts";
 import { explainFile, guessFileDenials, guessNetworkDenials } from "./explain/guesses.ts";
-import { gitIdentity } from "./git_identity.ts";
+import type { ClientContext } from "../policy/policy.ts";
+import { guessNestedSandbox } from "./explain/nested_sandboxes.ts";
+import { withRead } from "./grants/added_read.ts";
+import { HomeStrays } from "./guards/home_strays.ts";
+import { ToolEnvironment } from "./tool_environment.ts";
 import { programNotes } from "./grants/programs.ts";
 import { accessTo, writableTrees } from "./grants/rules.ts";
 import { type SandboxSpec, userTrees } from "./grants/spec.ts";
@@ -39,16 +44,15 @@ const LEAKING = degraded(
   "mend the runtime's network isolation, or acknowledge this with OLLIE_ACK_NETWORK_POLICY=1",
 );
 
-/** A worktree that the sandbox cannot see looks deleted, and `git gc` would drop its record. */
-const KEEP_WORKTREES = "[gc]\n\tworktreePruneExpire = never\n";
-
 /** The resources that are set up before the guest is launched. */
 interface Prepared {
-  readonly spec: SandboxSpec;
+  spec: SandboxSpec;
   readonly network: SandboxNetwork;
   readonly watch: PathWatch;
+  readonly shownFiles: PathWatch;
   readonly gitMounts: GitMounts;
   readonly audit: Audit;
+  readonly strays: HomeStrays;
   /** Describes the workspace or a granted folder, if it is no longer the one that tools see. */
   lostFolder(): string | undefined;
   removeState(): Promise<void>;
@@ -61,6 +65,7 @@ export class GuestSandbox implements Sandbox {
   readonly #processes: ToolProcesses;
   readonly ended: Promise<string>;
   readonly #link: GuestLink;
+  readonly #environment: ToolEnvironment;
   readonly #killed = Promise.withResolvers<string>();
   #controls: Verdicts;
   #shell = "sh";
@@ -84,8 +89,10 @@ export class GuestSandbox implements Sandbox {
       createOwnFolders(spec.rules);
       const watches = {
         watch: new PathWatch(spec.guarded),
+        shownFiles: new PathWatch(() => spec.shownFiles),
         gitMounts: new GitMounts(spec),
         audit: new Audit(spec),
+        strays: new HomeStrays(spec.home),
         lostFolder: watchFolders([spec.workspace, ...userTrees(spec).map(({ source }) => source)]),
       };
       const launch = await launcher.launch(spec, label, network);
@@ -111,6 +118,7 @@ export class GuestSandbox implements Sandbox {
     this.ref = basename(prepared.spec.stateFolder);
     this.#controls = withCaveats(launch.controls, prepared.spec.caveats);
     this.#link = new GuestLink(launch.guest);
+    this.#environment = new ToolEnvironment(prepared.spec, launch, prepared.network);
     this.files = guestFiles(this.#link);
     this.#processes = new ToolProcesses(this.#link, launch, this.#killed.resolve);
     this.ended = this.#tearDownAtEnd();
@@ -125,10 +133,12 @@ export class GuestSandbox implements Sandbox {
       label: this.launch.label,
       controls: this.#controls,
       workspace: spec.workspace,
+      dir: spec.dir,
+      ...this.launch.label !== NONE && { privateHome: spec.home },
       writable: [...writableTrees(spec.rules), ...drives, this.launch.temp],
       network: network.summary,
       shell: this.#shell,
-      env: { SHELL: this.#shell, ...this.#environment({}) },
+      env: { SHELL: this.#shell, ...this.#environment.common },
       notes: [
         ...this.launch.notes,
         ...spec.notes,
@@ -152,14 +162,16 @@ export class GuestSandbox implements Sandbox {
   }
 
   spawn(spec: ProcessSpec, sink: OutputSink): Promise<ToolProcess> {
-    return Promise.try(() => this.#processes.spawn(spec, sink));
+    const env = { ...this.#environment.forProcess(false), ...spec.env };
+    return Promise.try(() => this.#processes.spawn({ ...spec, env }, sink));
   }
 
   attach(
     { argv = [this.#shell, "-i"], ...spec }: TerminalSpec,
     sink: OutputSink,
   ): Promise<Terminal> {
-    return Promise.try(() => this.#processes.attach({ ...spec, argv }, sink));
+    const env = { ...this.#environment.forProcess(true), ...spec.env };
+    return Promise.try(() => this.#processes.attach({ ...spec, argv, env }, sink));
   }
 
   freeze(): Promise<void> {
@@ -179,14 +191,16 @@ export class GuestSandbox implements Sandbox {
   }
 
   audit(): Promise<string[]> {
-    return Promise.resolve(this.prepared.audit.notices());
+    const { audit, strays } = this.prepared;
+    return Promise.resolve([...audit.notices(), ...strays.notices()]);
   }
 
   stale(): string | undefined {
-    const { spec, watch, lostFolder } = this.prepared;
+    const { spec, watch, shownFiles, lostFolder } = this.prepared;
     const exposed = treeMounts().find(({ path }) => accessTo(spec.rules, path) !== "none");
     if (exposed) return `olliesrv was mounted at ${exposed.path}`;
-    return lostFolder() ?? (this.launch.guardsByMount ? watch.change() : undefined);
+    return lostFolder() ?? this.launch.lostMount?.() ?? shownFiles.change() ??
+      (this.launch.guardsByMount ? watch.change() : undefined);
   }
 
   async mend(): Promise<void> {
@@ -197,6 +211,24 @@ export class GuestSandbox implements Sandbox {
 
   allow(pattern: string): Promise<void> {
     return this.prepared.network.allow(pattern);
+  }
+
+  async grantRead(path: string): Promise<boolean> {
+    const { spec, shownFiles } = this.prepared;
+    const widened = withRead(spec, path);
+    if (!widened || !this.launch.show) return false;
+    if (!isFolder(path)) shownFiles.add(path);
+    if (!await this.launch.show(path)) return false;
+    this.prepared.spec = widened;
+    return true;
+  }
+
+  askThrough(asker: Asker): void {
+    this.prepared.network.askThrough(asker);
+  }
+
+  lend(context: ClientContext): void {
+    this.#environment.lend(context);
   }
 
   dial(port: number): Promise<Socket> {
@@ -211,6 +243,7 @@ export class GuestSandbox implements Sandbox {
     return [
       ...refused,
       ...limits,
+      ...this.launch.label === NONE ? [] : guessNestedSandbox(failure),
       ...guessFileDenials(this.#confinement, failure),
       ...refused.length > 0 ? [] : guessNetworkDenials(this.#confinement, failure, hasProxy),
     ];
@@ -235,17 +268,6 @@ export class GuestSandbox implements Sandbox {
     await this.ended;
   }
 
-  #environment(secret: Readonly<Record<string, string>>): Record<string, string> {
-    const { spec, network } = this.prepared;
-    return {
-      ...this.launch.env ?? spec.env,
-      TMPDIR: this.launch.temp,
-      ...secret,
-      ...network.env,
-      ...spec.policy.env?.set,
-    };
-  }
-
   /** The network canary: true when the guest can connect to a listener of toolsrv's directly. */
   async #reachesHost(): Promise<boolean> {
     using listener = Deno.listen({ hostname: LOOPBACK, port: 0 });
@@ -255,7 +277,9 @@ export class GuestSandbox implements Sandbox {
   async #joinNetwork({ acknowledgesNetworkPolicy }: SandboxDeps): Promise<void> {
     const { spec, network } = this.prepared;
     if (!this.launch.privateNetwork) return;
-    const [leaks] = await Promise.all([this.#reachesHost(), network.serveInside(this.#link)]);
+    const served = network.serveInside(this.#link, this.launch.addAddress);
+    const [leaks, isTransparent] = await Promise.all([this.#reachesHost(), served]);
+    this.#environment.isTransparent = isTransparent;
     if (!leaks) return;
     this.#controls = { ...this.#controls, network: LEAKING };
     if (!acknowledgesNetworkPolicy) {
@@ -265,32 +289,18 @@ export class GuestSandbox implements Sandbox {
 
   async #startGuest(deps: SandboxDeps): Promise<void> {
     const { spec, audit } = this.prepared;
-    const { workspace, home, rules, passed, policy } = spec;
+    const { workspace, dir, rules } = spec;
     if (this.launch.guardsByMount && this.#controls.protect.level === "enforced") {
       audit.covered = rules.filter((rule) => rule.restricts && exists(rule.path)).map((r) =>
         r.path
       );
     }
     if (spec.record) this.#processes.record(this.ref);
-    // Both are sent while the guest is still starting. No tool runs until both are answered.
-    const joined = this.#joinNetwork(deps);
-    const started = gitIdentity(workspace, writableTrees(rules)).then((identity) =>
-      this.#link.request({
-        op: "start",
-        settings: {
-          workspace,
-          env: this.#environment({
-            ...policy.network === "open" && spec.proxyVariables,
-            ...passed,
-          }),
-          // Git's XDG config path, which leaves ~/.gitconfig free for tools to write.
-          seedFiles: { [join(home, ".config/git/config")]: identity + KEEP_WORKTREES },
-          mustRead: spec.deliveries.map(({ target }) => target),
-        },
-      })
-    );
-    const [{ value }] = await Promise.all([started, joined]);
-    this.#shell = value.shell;
+    await this.#joinNetwork(deps);
+    const { common: env, seeds } = this.#environment;
+    const mustRead = spec.deliveries.map(({ target }) => target);
+    const settings = { workspace, dir, env, seeds: [...spec.seeds, ...seeds], mustRead };
+    this.#shell = (await this.#link.request({ op: "start", settings })).value.shell;
     await this.launch.guestStarted?.();
   }
 

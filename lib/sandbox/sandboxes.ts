@@ -1,13 +1,15 @@
 /** The entry point of lib/sandbox: routes a request, resolves its spec, and starts the sandbox. */
 import { join } from "node:path";
-import { messageOf } from "../base/errors.ts";
+import { withPath } from "../policy/combine.ts";
+import { allowlistOf } from "../policy/network.ts";
+import { ignore, messageOf } from "../base/errors.ts";
 import { dataFolder } from "../host/files/paths.ts";
 import { ensureOwnFolder } from "../host/files/private_folder.ts";
 import { SandboxRefused, withCaveats } from "../policy/controls.ts";
 import { classOf, NONE, substrateOf } from "../policy/labels.ts";
-import type { ClientContext, SandboxRequest } from "../policy/policy.ts";
+import type { ClientContext, PathGrant, SandboxRequest } from "../policy/policy.ts";
 import { refuseShortfalls } from "../policy/shortfalls.ts";
-import type { HostReport, Question, SandboxReport } from "../protocol/reports.ts";
+import type { GrantCheck, HostReport, Question, SandboxReport } from "../protocol/reports.ts";
 import { mergeSupport, NO_SUPPORT } from "./contract/class_support.ts";
 import type { SandboxDeps } from "./contract/deps.ts";
 import type { Sandbox } from "./contract/sandbox.ts";
@@ -40,6 +42,25 @@ function checkAgain(
   refuseShortfalls(label, report.controls, { ...policy, accept });
 }
 
+/** A host that the user once allowed for good must not keep a weaker tier from starting. */
+function withUsableHosts(
+  spec: SandboxSpec,
+  { answered = [] }: SandboxRequest,
+  { label }: Route,
+): SandboxSpec {
+  const { network: _, ...policy } = spec.policy;
+  const hosts = allowlistOf(spec.policy);
+  const needsAccept = ["linux/landlock", "freebsd/jail"].includes(label) &&
+    !policy.accept?.includes("network");
+  if (!needsAccept || hosts.length === 0 || !hosts.every((host) => answered.includes(host))) {
+    return spec;
+  }
+  const note = `${
+    hosts.join(", ")
+  } stays refused, since ${label} allows hosts only with --accept network`;
+  return { ...spec, policy, notes: [...spec.notes, note] };
+}
+
 export function openSandboxes(deps: SandboxDeps, registry: typeof REGISTRY = REGISTRY) {
   const { host } = deps;
   const usable = Object.keys(registry).filter((name) =>
@@ -66,15 +87,18 @@ export function openSandboxes(deps: SandboxDeps, registry: typeof REGISTRY = REG
     request: SandboxRequest,
     context: ClientContext,
   ): Promise<Route & { spec: SandboxSpec }> {
+    const routing = route(
+      request,
+      deps,
+      async (name, want) => (await substrateNamed(name))?.offer(want) ?? NO_SUPPORT,
+    );
+    const labelled = routing.then(({ label }) => label);
+    labelled.catch(ignore);
     const [chosen, spec] = await Promise.all([
-      route(
-        request,
-        deps,
-        async (name, want) => (await substrateNamed(name))?.offer(want) ?? NO_SUPPORT,
-      ),
-      resolveSpec(request, context, deps),
+      routing,
+      resolveSpec(request, context, deps, labelled),
     ]);
-    if (chosen.label !== NONE) return { ...chosen, spec };
+    if (chosen.label !== NONE) return { ...chosen, spec: withUsableHosts(spec, request, chosen) };
     refuseShortfalls(NONE, chosen.offer.controls[NONE]!, request.policy);
     return { ...chosen, spec: (await import("./substrates/none/launcher.ts")).unconfined(spec) };
   }
@@ -119,6 +143,21 @@ export function openSandboxes(deps: SandboxDeps, registry: typeof REGISTRY = REG
       const controls = withCaveats(offer.controls[label]!, spec.caveats);
       const tier = { label, controls, landlockAbi: host.landlockAbi ?? 0 };
       return (await import("./explain/why.ts")).answer(spec, tier, question);
+    },
+    /** Resolves a path that is to be granted. Throws `SandboxRefused` if it cannot be. */
+    async checkGrant(
+      request: SandboxRequest,
+      context: ClientContext,
+      wanted: PathGrant,
+    ): Promise<GrantCheck> {
+      const { checkPathGrant } = await import("./grants/grant_check.ts");
+      const check = await checkPathGrant((await plan(request, context)).spec, wanted);
+      if (check.isGranted) return check;
+      // A grant that its tier refuses would fail every later turn, so it is tried first.
+      const { ports: _, ...policy } = withPath(request.policy, { ...wanted, path: check.path });
+      await (await this.start({ ...request, policy: { ...policy, record: false } }, context))
+        .kill();
+      return check;
     },
     /** Kills every sandbox. */
     async close(): Promise<void> {

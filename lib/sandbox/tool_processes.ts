@@ -14,6 +14,18 @@ import type { GuestLink } from "./guest/client/guest_link.ts";
 import { CastRecorder } from "./recording.ts";
 
 const STOP_GRACE_MS = 1000;
+const SCRIPT = "OLLIE_SCRIPT";
+
+/** Runs `script` without showing it among the arguments, where its own `pgrep -f` would find it. */
+export function shellProcess(shell: string, script: string): ProcessSpec {
+  const run = `_script=$${SCRIPT}; unset ${SCRIPT}; eval "$_script"`;
+  return { argv: [shell, "-c", run], env: { [SCRIPT]: script }, mergeOutput: true };
+}
+
+function shownArguments({ argv, env }: ProcessSpec): readonly string[] {
+  const script = env?.[SCRIPT];
+  return script === undefined ? argv : [...argv.slice(0, -1), script];
+}
 
 /** Starts, records, pauses and ends the tools of one sandbox. */
 export class ToolProcesses {
@@ -41,7 +53,8 @@ export class ToolProcesses {
   }
 
   spawn(spec: ProcessSpec, sink: OutputSink): ToolProcess {
-    const recorded = this.#recorder?.command(spec.argv.map(shellQuote).join(" "), sink) ?? sink;
+    const line = shownArguments(spec).map(shellQuote).join(" ");
+    const recorded = this.#recorder?.command(line, sink) ?? sink;
     return this.#toolProcess(this.link.open({ op: "spawn", spec: this.#limited(spec) }, recorded));
   }
 

@@ -1,6 +1,6 @@
 import { NO_BYTES, toText } from "../base/bytes.ts";
 import { withAllowed } from "../policy/network.ts";
-import type { ClientContext, SandboxRequest } from "../policy/policy.ts";
+import type { ClientContext, PathGrant, SandboxRequest } from "../policy/policy.ts";
 import { FileError, SandboxLost } from "../protocol/errors.ts";
 import type {
   ExecProgress,
@@ -216,6 +216,26 @@ export function sandboxClient(
     async allow(pattern: string) {
       await caller.call("allow", { key, pattern }, { ordered: true });
       request = { ...request, policy: withAllowed(request.policy, [pattern]) };
+    },
+
+    /** Sends `next` with later calls. The sandbox is widened or rebuilt at the first of them. */
+    use(next: SandboxRequest) {
+      request = next;
+    },
+
+    /** Resolves a path that is to be granted. Throws if it cannot be. */
+    async checkGrant(grant: PathGrant, signal?: AbortSignal) {
+      return (await caller.call("checkGrant", { sandbox: wanted(), ...grant }, { signal })).result;
+    },
+
+    /** Waits for refused connections with an id above `after`. They wait only while this is called. */
+    async refusals(after: number, signal: AbortSignal) {
+      return (await caller.call("refusals", { of: key, after }, { signal })).result;
+    },
+
+    /** Has the connections that wait for `pattern` judged by the allowlist again. */
+    async release(pattern: string) {
+      await caller.call("release", { of: key, pattern }, { ordered: true });
     },
 
     /** Pauses every tool. Until `thaw`, new commands and file operations wait. */

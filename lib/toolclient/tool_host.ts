@@ -1,5 +1,5 @@
 import { ignore } from "../base/errors.ts";
-import type { ClientContext, SandboxRequest } from "../policy/policy.ts";
+import { type ClientContext, type SandboxRequest, settled } from "../policy/policy.ts";
 import type { Args, Result } from "../protocol/operations.ts";
 import type { Explanation, HostReport, Question } from "../protocol/reports.ts";
 import { Caller } from "./caller.ts";
@@ -28,6 +28,13 @@ export function linkedToolHost(link: Link, remote?: ReconnectOptions) {
     async checkFolder(path: string): Promise<void> {
       await caller.call("checkFolder", { path });
     },
+    /** `request`, with the repository around its folder as the workspace if it leaves that open. */
+    settle: (request: SandboxRequest, signal?: AbortSignal): Promise<SandboxRequest> =>
+      settled(
+        request,
+        async (dir) =>
+          (await caller.call("findWorkspace", { dir }, { signal })).result ?? undefined,
+      ),
     /** Frees what nothing on the host needs, and reports its storage. */
     async prune(args: Args<"prune">, signal?: AbortSignal): Promise<Result<"prune">> {
       return (await caller.call("prune", args, { signal })).result;

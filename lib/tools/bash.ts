@@ -13,7 +13,7 @@ function timeoutMs(timeout: number | undefined, background?: boolean): number | 
 
 export const bashTool = defineTool({
   name: "bash",
-  description: "Run a shell command. Each call starts afresh in the workspace, with no input.",
+  description: "Run a shell command. Each call starts afresh in the same folder, with no input.",
   schema: z.strictObject({
     command: lineText,
     timeout: z.number().min(0).optional().describe(`Seconds; default ${DEFAULT_SECONDS}`),

@@ -18,7 +18,7 @@ export function outcomeUnknown(reason: string): ToolResult {
 
 const DENIED = "The sandbox's policy or the file's mode forbids it.";
 const FILE_ADVICE: Readonly<Record<string, string>> = {
-  ENOENT: "Relative paths start at the workspace; glob finds files.",
+  ENOENT: "Relative paths start where commands do; glob finds files.",
   EISDIR: "It is a folder; glob lists its files.",
   EACCES: DENIED,
   EPERM: DENIED,

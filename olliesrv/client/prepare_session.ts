@@ -3,20 +3,32 @@ import { ERRORS, NinepError } from "../../lib/9p/errors.ts";
 import { ignore, UsageError, UserError } from "../../lib/base/errors.ts";
 import { shellQuote } from "../../lib/base/shell_quote.ts";
 import type { FlagValues } from "../../lib/cli/command.ts";
-import { allowedByFlags, requestFromFlags, SANDBOX_FLAGS } from "../../lib/policy/flags.ts";
+import {
+  allowedByFlags,
+  keysFromFlags,
+  requestFromFlags,
+  SANDBOX_FLAGS,
+} from "../../lib/policy/flags.ts";
 import type { SandboxRequest } from "../../lib/policy/policy.ts";
-import { HEEDED_VARIABLES, SSH_VARIABLES } from "../../lib/policy/variables.ts";
+import { HEEDED_VARIABLES, passedNames, SSH_VARIABLES } from "../../lib/policy/variables.ts";
 import { backendVariables } from "../providers/shared/settings.ts";
 import type { SESSION_FLAGS } from "../session/session_flags.ts";
 
 export type SessionFlags = FlagValues<typeof SESSION_FLAGS> & { readonly session?: string };
 
+/** The flags that add to a session that exists. */
+const ADDED_FLAGS = ["allow", "read", "write"];
+
 /** The sandbox request for a new session, with its policy loaded, or the name in --session. */
-export async function targetOf(flags: SessionFlags): Promise<SandboxRequest | string> {
-  if (flags.session === undefined) return await requestFromFlags(flags, Deno.cwd());
+export async function targetOf(
+  flags: SessionFlags,
+  from = Deno.cwd(),
+): Promise<SandboxRequest | string> {
+  if (flags.session === undefined) return await requestFromFlags(flags, from);
   allowedByFlags(flags);
+  await keysFromFlags(flags, undefined);
   const fixed = [...Object.keys(SANDBOX_FLAGS), "name"]
-    .find((name) => name !== "allow" && name in flags);
+    .find((name) => !ADDED_FLAGS.includes(name) && name in flags);
   if (!fixed) return flags.session;
   throw new UsageError(
     `--${fixed} is settled when a session is made; leave it out, or leave out --session`,
@@ -30,7 +42,7 @@ function pairsOf(values: Record<string, string | undefined>, quote = shellQuote)
 
 async function lend(client: Client, name: string, { policy }: SandboxRequest): Promise<void> {
   const env = Deno.env.toObject();
-  const passed = [...HEEDED_VARIABLES, ...SSH_VARIABLES, ...policy.env?.pass ?? []];
+  const passed = [...HEEDED_VARIABLES, ...SSH_VARIABLES, ...passedNames(policy)];
   const loan = {
     ...Object.fromEntries(Object.entries(env).filter(([variable]) => passed.includes(variable))),
     ...backendVariables(env),
@@ -56,7 +68,7 @@ export async function abandonSession(client: Client, name: string): Promise<void
 export async function prepareSession(
   client: Client,
   target: SandboxRequest | string,
-  { name, backend, model, agent, allow }: SessionFlags,
+  { name, backend, model, agent, allow, read, write }: SessionFlags,
 ): Promise<string> {
   if (typeof target !== "string") {
     const pairs = pairsOf({ request: JSON.stringify(target), name, backend, model, agent });
@@ -70,14 +82,21 @@ export async function prepareSession(
     );
     return made;
   }
-  await lend(client, target, await requestOf(client, target));
+  const request = await requestOf(client, target);
+  await lend(client, target, request);
   // The agent is written first, so that the flags override its backend and model.
   const changes = pairsOf({ agent, backend, model }, (value) => {
     if (value.includes("\n")) throw new UsageError("a flag's value cannot hold a line break");
     return value;
   });
   if (changes) await client.writeFile(["s", target, "cfg"], changes);
-  const verbs = allowedByFlags({ allow }).map((host) => `allow ${host}\n`).join("");
+  const paths = await keysFromFlags({ read, write }, request.remote ? undefined : Deno.cwd());
+  const verbs = [
+    ...allowedByFlags({ allow }).map((host) => `allow ${host}\n`),
+    ...(["read", "write"] as const).flatMap((key) =>
+      (paths[key] ?? []).map((path) => `grant ${key} ${path}\n`)
+    ),
+  ].join("");
   if (verbs) await client.writeFile(["s", target, "ctl"], verbs);
   return target;
 }

@@ -9,6 +9,7 @@ import type { JournalWriter } from "./journal/writer.ts";
 import type { Notifications } from "./notify/notifications.ts";
 import { SessionTools } from "./session_tools.ts";
 import type { Sessions } from "./sessions.ts";
+import { Questions } from "./questions.ts";
 import { SessionFamily } from "./subagents.ts";
 import type { ToolHosts } from "./tool_hosts.ts";
 import type { State, TurnContext } from "./turn/context.ts";
@@ -27,6 +28,7 @@ export class Session {
   readonly changes = new ChangeSignal();
   readonly access = new ModelAccess();
   readonly tools = new SessionTools(this);
+  readonly questions = new Questions(this);
   readonly family: SessionFamily;
   readonly deps: SessionDeps;
   /** Why the journal cannot be read or written. Cleared by the next successful load or append. */
@@ -172,6 +174,8 @@ export class Session {
     this.#closed = true;
     this.#writer.close();
     this.#running?.closing.abort();
+    this.questions.lapseAll();
+    this.questions.refresh();
     this.tools.leave();
     this.changes.announce();
   }
@@ -211,10 +215,12 @@ export class Session {
     this.#writer.retain();
     this.#setState("thinking");
     this.tools.link?.beginTurn();
+    this.questions.beginTurn();
     return {
       id: this.id,
       writer,
       sandbox: this.tools.sandbox,
+      describe: (signal) => this.tools.describe(signal),
       access: this.access,
       family: this.family,
       mcpServers: (config) => this.tools.mcpServers(config),
@@ -241,6 +247,7 @@ export class Session {
         const turn = new Turn(number, this.#begin(writer, number));
         notifications.addWritablePaths(history.request);
         await (history.openTurn === undefined ? turn.run(queued![1]) : turn.recover());
+        this.questions.lapseAll();
         const redact = (text: string): string => this.access.redact(text);
         if (history.lineage.length === 0) {
           notifications.turnEnded(history.name, history.lastTurn!, redact);

@@ -2,6 +2,8 @@ import { attempt, ignore } from "../../lib/base/errors.ts";
 import type { SandboxClient } from "../../lib/toolclient/sandbox_client.ts";
 import type { ToolHost } from "../../lib/toolclient/tool_host.ts";
 import { McpServers } from "../agent/mcp/servers.ts";
+import { isUnsettled } from "../../lib/policy/policy.ts";
+import { keptGrantRecords } from "./grants.ts";
 import { RemoteLink } from "./remote_link.ts";
 import type { Session } from "./session.ts";
 
@@ -42,12 +44,36 @@ export class SessionTools {
     );
   }
 
+  /** Call when a record has changed the session's request. */
+  followRequest(): void {
+    this.#sandbox?.use(this.session.history.request);
+  }
+
+  /** Has the tool host find the workspace, if the session was made with only a folder. */
+  async settle(signal?: AbortSignal): Promise<void> {
+    const { session } = this;
+    if (!isUnsettled(session.history.request)) return;
+    const request = await this.host.settle(session.history.request, signal);
+    const kept = await keptGrantRecords(request);
+    if (!isUnsettled(session.history.request)) return;
+    session.appendWithoutSync({ type: "cwd", cwd: request.cwd, dir: request.dir });
+    for (const record of kept) session.appendWithoutSync(record);
+    this.followRequest();
+  }
+
+  async describe(signal?: AbortSignal): ReturnType<SandboxClient["describe"]> {
+    await this.settle(signal);
+    return await this.sandbox.describe(signal);
+  }
+
   /** Begins the first checkpoint, unless a turn comes first, which then does. */
   prepareSoon(): void {
     const { session } = this;
     const timer = setTimeout(() => {
       // A failure shows at the first turn, which needs the same.
-      if (attempt(() => session.history.nextTurn) === 1) this.sandbox.prepare().catch(ignore);
+      if (attempt(() => session.history.nextTurn) === 1) {
+        this.settle().then(() => this.sandbox.prepare()).catch(ignore);
+      }
     }, PREPARE_AFTER_MS);
     Deno.unrefTimer(timer);
   }

@@ -13,6 +13,7 @@ import { LimitReached } from "../agent/limit_reached.ts";
 import type { Usage } from "../providers/shared/model.ts";
 import { withAgent } from "./agents.ts";
 import { DEFAULT_AGENT } from "./journal/records.ts";
+import { requestAccessTool } from "./request_access.ts";
 import type { Session } from "./session.ts";
 import type { Sessions } from "./sessions.ts";
 import type { Family } from "./turn/context.ts";
@@ -57,12 +58,13 @@ export class SessionFamily implements Family {
   }
 
   tools(): Tool[] {
-    if (this.session.history.lineage.length >= MAX_DEPTH) return [];
+    const asking = requestAccessTool(this.session);
+    if (this.session.history.lineage.length >= MAX_DEPTH) return [asking];
     const agents = agentNames().map((name) => {
       const description = attempt(() => loadAgent(name).description);
       return description ? `${name} (${description})` : name;
     });
-    return [{
+    return [asking, {
       name: "task",
       description: "Hands a task to a subagent in the same workspace, and returns its answer. " +
         `Several in one reply run in parallel. Agents: ${agents.join(", ") || DEFAULT_AGENT}.`,
@@ -117,6 +119,7 @@ export class SessionFamily implements Family {
     const child = await this.#spawn(parsed.data, id);
     child.access.borrowFrom(this.session.access);
     child.family.parent = this.session;
+    this.session.questions.children.add(child);
     this.session.notify(`started the subagent ${child.summary.name}`);
     const stop = (): void => child.stop();
     signal.addEventListener("abort", stop);
@@ -131,6 +134,8 @@ export class SessionFamily implements Family {
     } finally {
       signal.removeEventListener("abort", stop);
       child.family.parent = undefined;
+      this.session.questions.children.delete(child);
+      child.questions.refresh();
     }
   }
 

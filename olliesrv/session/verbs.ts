@@ -4,6 +4,8 @@ import { clip } from "../../lib/base/terminal_text.ts";
 import { checkHostPattern } from "../../lib/policy/flags.ts";
 import { configure } from "./config.ts";
 import { isCommand } from "./prompt_kinds.ts";
+import { applyGrant, checkPathGrant } from "./grants.ts";
+import { ANSWERS } from "./questions.ts";
 import type { Session } from "./session.ts";
 import type { Sessions } from "./sessions.ts";
 import { compactNow } from "./turn/agent_turn.ts";
@@ -37,17 +39,34 @@ export const VERBS: ReadonlyMap<string, Verb> = new Map(Object.entries<Verb>({
   allow: {
     argument: "HOST",
     help: "let tools reach HOST, HOST:PORT or *.DOMAIN, from now on",
-    async run(session, host) {
-      checkHostPattern(host);
-      // Try a live sandbox first: a journaled entry that its tier refuses would fail every turn.
-      await session.tools.sandbox.describe();
-      await session.tools.sandbox.allow(host);
-      await session.append({ type: "allow", host });
+    run: (session, host) => applyGrant(session, { kind: "host", target: checkHostPattern(host) }),
+  },
+  grant: {
+    argument: "read|write PATH",
+    help: "let tools read, or change, PATH from now on",
+    async run(session, argument) {
+      const [, access, named] = /^(read|write)\s+(.+)$/s.exec(argument) ?? [];
+      if (access !== "read" && access !== "write") {
+        throw new UserError("write: grant read PATH, or: grant write PATH");
+      }
+      const { path, isGranted } = await checkPathGrant(session, access, named!);
+      if (!isGranted) await applyGrant(session, { kind: access, target: path });
+    },
+  },
+  answer: {
+    argument: "ID WORD",
+    help: "answer a question of asks with yes, always or no",
+    run(session, argument) {
+      const [id = "", ...rest] = argument.split(/\s+/);
+      const answer = ANSWERS.find((word) => word === rest.join(" "));
+      if (!answer) throw new UserError("write: answer ID yes, answer ID always, or: answer ID no");
+      return session.questions.answer(id, answer);
     },
   },
   freeze: {
     help: "pause every tool; new commands wait",
     async run(session) {
+      await session.tools.settle();
       await session.tools.sandbox.freeze();
       await session.append({ type: "notice", text: "frozen, until thaw is written to ctl" });
     },

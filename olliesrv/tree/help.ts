@@ -1,6 +1,6 @@
 import { VERBS, verbUsage } from "../session/verbs.ts";
 
-const verbs = [...VERBS].map(([name, { help }]) => `  ${verbUsage(name).padEnd(17)}${help}`);
+const verbs = [...VERBS].map(([name, { help }]) => `  ${verbUsage(name).padEnd(23)}${help}`);
 
 export const HELP = `Ollie runs coding agents as files.
 
@@ -31,6 +31,7 @@ In s/ID/:
   chat, events     the transcript, for people and for programs
   diff, diffstat   what the last turn changed, in full or as a line for each file
   changes          what the whole session changed
+  asks             blocks, then gives a JSON line for each open question
   ctl              write a verb a line; a read then gives undo's answer
   cfg              KEY=VALUE lines; write any of them
   lend             write JSON of keys and variables, which stay in memory

@@ -53,7 +53,7 @@ async function describeContextSize(session: Session, signal: AbortSignal): Promi
 
 /** The read-only files that report on a session. */
 export function reportFiles(session: Session): FileNode[] {
-  const describe = (signal: AbortSignal) => session.tools.sandbox.describe(signal);
+  const describe = (signal: AbortSignal) => session.tools.describe(signal);
   return [
     textFile({ name: "wait", read: (signal) => waitUntilIdle(session, signal) }),
     textFile({ name: "statewait", read: (signal) => waitForState(session, signal) }),

@@ -7,7 +7,9 @@ import {
   SANDBOX_FLAGS,
   targetFromFlags,
 } from "../../lib/policy/flags.ts";
-import type { SandboxRequest } from "../../lib/policy/policy.ts";
+import { normalize } from "node:path";
+import { keptGrantRecords } from "../session/grants.ts";
+import { isUnsettled, type SandboxRequest } from "../../lib/policy/policy.ts";
 import { sandboxRequestSchema } from "../../lib/policy/schema.ts";
 import { checkHost } from "../../lib/toolclient/links/ssh/ssh_command.ts";
 import { planWithAgent } from "../session/agents.ts";
@@ -22,7 +24,8 @@ const KEYS: Flags = {
   // Host keys come first, since a cwd that is written before `host` is checked on this machine.
   ...HOST_FLAGS as Flags,
   ...SESSION_FLAGS,
-  cwd: { value: "DIR", help: "the workspace, as an absolute path (required without host)" },
+  cwd: { value: "DIR", help: "the workspace, as an absolute path (required without host or dir)" },
+  dir: { value: "DIR", help: "where commands start; without cwd, its repository is the workspace" },
   request: { value: "JSON", help: "cwd and the sandbox's keys in one, as the file request has it" },
 };
 
@@ -47,6 +50,7 @@ export class SessionForm {
   #request: SandboxRequest | undefined;
   #settings: Settings = {};
   #name: string | undefined;
+  #dir: string | undefined;
   #rest = "";
 
   constructor(readonly sessions: Sessions) {}
@@ -59,8 +63,10 @@ export class SessionForm {
     if (startedKey && !Object.hasOwn(KEYS, startedKey)) {
       throw unknownKey(startedKey, Object.keys(KEYS));
     }
-    if (pairs.some(([key]) => key === "cwd")) await this.#checkCwd();
-    if (pairs.some(([key]) => Object.hasOwn(SANDBOX_FLAGS, key))) await this.#readFlags();
+    if (pairs.some(([key]) => key === "cwd" || key === "dir")) await this.#checkCwd();
+    if (pairs.some(([key]) => key === "dir" || Object.hasOwn(SANDBOX_FLAGS, key))) {
+      await this.#readFlags();
+    }
   }
 
   async create(): Promise<Session> {
@@ -68,12 +74,24 @@ export class SessionForm {
     // Called only to validate: it throws if toolsrv is given without host.
     targetFromFlags(this.#values);
     if (!this.#request) throw new UserError("cwd is required; write cwd=/path/of/the/workspace");
-    const session = await this.sessions.create(
-      await planWithAgent({ name: this.#name, request: this.#request, settings: this.#settings }),
-    );
     // A remote host is reached only once a client has lent its ssh variables.
-    if (!this.#request.remote) session.tools.prepareSoon();
+    const isLocal = !this.#request.remote;
+    const given = this.#withDir(this.#request);
+    const request = isLocal ? await this.sessions.deps.hosts.local.settle(given) : given;
+    const plan = await planWithAgent({ name: this.#name, request, settings: this.#settings });
+    const records = isUnsettled(request) ? [] : await keptGrantRecords(plan.request);
+    const session = await this.sessions.create({ ...plan, records });
+    if (isLocal) session.tools.prepareSoon();
     return session;
+  }
+
+  #withDir(request: SandboxRequest): SandboxRequest {
+    const [dir, { cwd }] = [this.#dir, this.#values];
+    if (dir === undefined || cwd === undefined || normalize(`${dir}/`) === normalize(`${cwd}/`)) {
+      return request;
+    }
+    if (normalize(dir).startsWith(normalize(`${cwd}/`))) return { ...request, dir };
+    throw new UserError(`dir ${dir} is not in the workspace ${cwd}; leave one of them out`);
   }
 
   #take([key, value]: Pair): void {
@@ -89,6 +107,7 @@ export class SessionForm {
     }
     this.#seen.add(key);
     if (key === "name") this.sessions.checkName(this.#name = value);
+    else if (key === "dir") this.#dir = value;
     // The tool host checks the rest at the first turn, whose outcome programs can read.
     else if (key === "request") checkCwdForm(this.#request = parseRequest(value));
     else if (!Object.hasOwn(SANDBOX_FLAGS, key)) {
@@ -99,7 +118,9 @@ export class SessionForm {
     else throw new UserError(`${key} is a switch; give true or false`);
     const host = key === "host" ? value : this.#request?.remote?.host;
     if (host !== undefined) checkHost(host);
-    const [clash] = this.#seen.has("request") ? Object.keys(this.#sandbox) : [];
+    const [clash] = this.#seen.has("request")
+      ? [...Object.keys(this.#sandbox), ...this.#dir ? ["dir"] : []]
+      : [];
     if (clash) throw new UserError(`request already settles ${clash}; give one or the other`);
   }
 
@@ -109,22 +130,25 @@ export class SessionForm {
 
   /** A remote folder is checked only at the first turn, once ssh variables and a chat exist. */
   async #checkCwd(): Promise<void> {
-    const { cwd, host } = this.#values;
-    if (cwd === undefined) return;
-    checkCwdForm({ cwd, remote: host === undefined ? undefined : { host } });
-    if (host === undefined) await this.sessions.deps.hosts.local.checkFolder(cwd);
+    const { cwd: workspace, host } = this.#values;
+    for (const cwd of [workspace, this.#dir].filter((path) => path !== undefined)) {
+      checkCwdForm({ cwd, remote: host === undefined ? undefined : { host } });
+      if (host === undefined) await this.sessions.deps.hosts.local.checkFolder(cwd);
+    }
   }
 
   async #readFlags(): Promise<void> {
     const { toolsrv, ...values } = this.#values;
+    const from = this.#dir ?? values.cwd;
     if (values.host) {
       if (/^[^/].*\//.test(values.policy ?? "")) {
         throw new UserError(
           "policy is read on olliesrv's machine; give a name or an absolute path",
         );
       }
-      this.#request = await requestFromFlags({ cwd: "~", ...values, toolsrv }, "/");
-    } else if (values.cwd) this.#request = await requestFromFlags(values, values.cwd);
+      const request = await requestFromFlags({ cwd: this.#dir ?? "~", ...values, toolsrv }, "/");
+      this.#request = this.#dir && !values.cwd ? { ...request, dir: this.#dir } : request;
+    } else if (from) this.#request = await requestFromFlags(values, from);
     else if (!this.#seen.has("request")) {
       // Skip a relative policy path, since the cwd that it depends on may not be written yet.
       const policy = values.policy?.startsWith("/") ? values.policy : undefined;

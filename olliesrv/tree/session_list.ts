@@ -8,6 +8,8 @@ export interface ListedSession {
   readonly name: string;
   readonly state: string;
   readonly cwd: string;
+  /** Where commands start, if not in `cwd`. */
+  readonly dir?: string;
   readonly host?: string;
   readonly backend?: string;
   readonly model?: string;
@@ -26,6 +28,7 @@ export function listSessions(sessions: Sessions): ListedSession[] {
     name,
     state,
     cwd: summary.cwd,
+    dir: summary.dir,
     host: summary.remote?.host,
     ...withDefaults(summary.settings, defaults),
     agent: summary.settings.agent ?? DEFAULT_AGENT,

@@ -9,6 +9,7 @@ import { JournalError } from "../session/journal/journal.ts";
 import type { Session } from "../session/session.ts";
 import type { Sessions } from "../session/sessions.ts";
 import { defaultModel } from "../session/turn/model_access.ts";
+import { asksFile } from "./asks_file.ts";
 import { inputFiles } from "./input_files.ts";
 import { asLines, reportFiles } from "./report_files.ts";
 import { SessionForm, TEMPLATE } from "./session_form.ts";
@@ -90,7 +91,12 @@ export function sessionsDirectory(sessions: Sessions): DirectoryNode {
       name: () => sessions.nameOf(session),
       id: session.id,
       children: () =>
-        [...inputFiles(session, sessions), ...reportFiles(session), ttyFile(session)].map(
+        [
+          ...inputFiles(session, sessions),
+          ...reportFiles(session),
+          asksFile(session),
+          ttyFile(session),
+        ].map(
           withSafeLength,
         ),
       rename: (name) => sessions.rename(session, name),

@@ -11,10 +11,12 @@ export function ttyFile(session: Session): FileNode {
     name: "tty",
     open: () =>
       new ServedStream((args, sink, closed) =>
-        session.tools.sandbox.attach(
-          parseOrThrow(terminalSchema, args, "the terminal"),
-          sink,
-          closed,
+        session.tools.settle(closed).then(() =>
+          session.tools.sandbox.attach(
+            parseOrThrow(terminalSchema, args, "the terminal"),
+            sink,
+            closed,
+          )
         )
       ),
   });

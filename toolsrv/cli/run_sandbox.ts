@@ -1,8 +1,9 @@
 /** The one sandbox of a `toolsrv run`, here or on another host. */
 import { messageOf } from "../../lib/base/errors.ts";
 import { SandboxRefused } from "../../lib/policy/controls.ts";
-import type { Remote, SandboxRequest } from "../../lib/policy/policy.ts";
-import { ownValues } from "../../lib/policy/variables.ts";
+import { type Remote, type SandboxRequest, settled } from "../../lib/policy/policy.ts";
+import { workspaceAround } from "../../lib/sandbox/grants/workspace_root.ts";
+import { ownValues, passedNames } from "../../lib/policy/variables.ts";
 import type { Denial, SandboxReport } from "../../lib/protocol/reports.ts";
 import type { Spawner } from "../../lib/protocol/streams/process.ts";
 import { onThisHost } from "../service/host_sandboxes.ts";
@@ -21,7 +22,10 @@ const messagesOf = (denials: readonly Denial[]): string[] => denials.map(({ mess
 
 function withLocalSandbox(request: SandboxRequest, use: Use): Promise<number> {
   return onThisHost(async (sandboxes) => {
-    const sandbox = await sandboxes.start(request, { env: {}, privatePaths: [] });
+    const sandbox = await sandboxes.start(await settled(request, workspaceAround), {
+      env: {},
+      privatePaths: [],
+    });
     return await use({
       spawner: sandbox,
       report: sandbox.report,
@@ -34,14 +38,20 @@ function withLocalSandbox(request: SandboxRequest, use: Use): Promise<number> {
   });
 }
 
+/** Exits with 125, so that no script mistakes a failure to connect for the command's own. */
+function refuse(error: unknown): never {
+  throw new SandboxRefused(messageOf(error));
+}
+
 function withRemoteSandbox(remote: Remote, request: SandboxRequest, use: Use): Promise<number> {
-  const context = { env: ownValues(request.policy.env?.pass ?? []), privatePaths: [] };
+  const context = { env: ownValues(passedNames(request.policy)), privatePaths: [] };
   return onRemoteHost(remote, async (host) => {
-    const sandbox = host.sandbox(`run-${crypto.randomUUID()}`, request, () => context);
-    // Exit with 125, so that no script mistakes a failure to connect for the command's own.
-    const { report } = await sandbox.describe().catch((error) => {
-      throw new SandboxRefused(messageOf(error));
-    });
+    const sandbox = host.sandbox(
+      `run-${crypto.randomUUID()}`,
+      await host.settle(request).catch(refuse),
+      () => context,
+    );
+    const { report } = await sandbox.describe().catch(refuse);
     return await use({
       spawner: sandbox,
       report,

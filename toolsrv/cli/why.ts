@@ -4,6 +4,8 @@ import { defineCommand, noOperands } from "../../lib/cli/command.ts";
 import { print } from "../../lib/cli/output.ts";
 import { requestFromFlags, SANDBOX_FLAGS } from "../../lib/policy/flags.ts";
 import { ACTIONS, describeChange } from "../../lib/protocol/report_text.ts";
+import { settled } from "../../lib/policy/policy.ts";
+import { workspaceAround } from "../../lib/sandbox/grants/workspace_root.ts";
 import { onThisHost } from "../service/host_sandboxes.ts";
 import { onRemoteHost } from "./remote_host.ts";
 
@@ -11,7 +13,7 @@ export default defineCommand({
   usage: "[FLAGS] read|write|connect TARGET",
   description:
     "Says whether a sandbox would allow this, by which rule, and what would allow it.\n" +
-    "A relative path starts at the workspace. It runs no tool and looks up no name.\n" +
+    "A relative path starts where commands do. It runs no tool and looks up no name.\n" +
     "Exits 0 when allowed, 1 when denied, and 125 when the sandbox would be refused.",
   flags: { ...SANDBOX_FLAGS, json: { help: "print the answer as JSON" } },
   examples: [
@@ -26,8 +28,13 @@ export default defineCommand({
     const request = await requestFromFlags(flags, Deno.cwd());
     const question = { action, target };
     const answer = request.remote
-      ? await onRemoteHost(request.remote, (host) => host.why(request, question))
-      : await onThisHost((own) => own.why(request, { env: {}, privatePaths: [] }, question));
+      ? await onRemoteHost(
+        request.remote,
+        async (host) => host.why(await host.settle(request), question),
+      )
+      : await onThisHost(async (own) =>
+        own.why(await settled(request, workspaceAround), { env: {}, privatePaths: [] }, question)
+      );
     const lines = [
       `${answer.allowed ? "allowed" : "denied"}: ${action} ${answer.target}`,
       `Why: ${answer.reason}.`,

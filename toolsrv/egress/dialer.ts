@@ -1,5 +1,6 @@
 /** Opens outbound connections: checks the allowlist, resolves once, vets the address, dials. */
 import { attempt, messageOf } from "../../lib/base/errors.ts";
+import { unlessAborted } from "../../lib/base/waiting.ts";
 import type { Socket } from "../../lib/base/sockets.ts";
 import {
   canonicalHost,
@@ -54,6 +55,26 @@ export class Dialer {
   ) {}
 
   async open(target: HostPort, protocol: Protocol): Promise<Dialed> {
+    try {
+      return await this.#try(target, protocol);
+    } catch (error) {
+      if (!(error instanceof Denied)) throw error;
+      if (await unlessAborted(this.rules.refuse(error.denial), this.ended)) {
+        return await this.open(target, protocol);
+      }
+      const { workspace } = this.rules;
+      this.deps.log({
+        workspace,
+        protocol,
+        ...target,
+        decision: "denied",
+        address: error.denial.address,
+      });
+      throw error;
+    }
+  }
+
+  async #try(target: HostPort, protocol: Protocol): Promise<Dialed> {
     const request = { workspace: this.rules.workspace, protocol, ...target };
     const timeout = Promise.withResolvers<never>();
     const timer = setTimeout(() => timeout.reject(new Error("timed out")), this.deps.handshakeMs);
@@ -63,11 +84,7 @@ export class Dialer {
       this.deps.log({ ...request, decision: "allowed", address: route.address, via: route.via });
       return route;
     } catch (error) {
-      if (error instanceof Denied) {
-        this.rules.noteDenial(error.denial);
-        this.deps.log({ ...request, decision: "denied", address: error.denial.address });
-        throw error;
-      }
+      if (error instanceof Denied) throw error;
       this.deps.log({ ...request, decision: "failed" });
       const cause = messageOf(error);
       throw new ProxyError(502, `${formatHostPort(target)} is allowed, but unreachable: ${cause}`);

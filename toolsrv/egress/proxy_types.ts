@@ -2,11 +2,13 @@ import type { Socket } from "../../lib/base/sockets.ts";
 import { formatHostPort, type HostPort, patternFor } from "../../lib/policy/host_patterns.ts";
 import type { Denial } from "../../lib/protocol/reports.ts";
 
-export type Protocol = "connect" | "http" | "socks5";
+export type Protocol = "connect" | "http" | "socks5" | "direct";
 
 export interface EgressDenial extends HostPort {
   /** Set when the name is allowed, but resolved to this loopback or private address. */
   readonly address?: string;
+  /** Set when only the name was asked for, so that the port is not known. */
+  readonly isLookup?: true;
 }
 
 /** What the protocol handlers need from the sandbox that they serve. */
@@ -16,7 +18,8 @@ export interface SandboxRules {
   /** The operator's own `HTTPS_PROXY`, `NO_PROXY` and the like, which select an upstream proxy. */
   readonly proxyVariables: Readonly<Record<string, string>>;
   allows(endpoint: HostPort): boolean;
-  noteDenial(denial: EgressDenial): void;
+  /** Notes a refusal, and waits while the user is asked about it. True if that lifted it. */
+  refuse(denial: EgressDenial): Promise<boolean>;
 }
 
 /** A log entry. No field can hold a path, a header or a credential. */
@@ -47,11 +50,17 @@ export class ProxyError extends Error {
   }
 }
 
-export function describeDenial({ address, ...endpoint }: EgressDenial): Denial {
+export function describeDenial(
+  { address, isLookup, ...endpoint }: EgressDenial,
+): Denial & { allow: string } {
   const allow = patternFor({ ...endpoint, host: address ?? endpoint.host });
   const cause = address === undefined
     ? "it is not on the allowlist"
     : `it leads to the private address ${address}`;
-  const target = formatHostPort(endpoint);
-  return { allow, message: `the sandbox refused ${target}: ${cause}. --allow ${allow} permits it` };
+  const target = isLookup ? endpoint.host : formatHostPort(endpoint);
+  const ports = isLookup ? `, and --allow ${allow}:PORT a port other than 80 and 443` : "";
+  return {
+    allow,
+    message: `the sandbox refused ${target}: ${cause}. --allow ${allow} permits it${ports}`,
+  };
 }

@@ -13,8 +13,9 @@ import {
 import type { Policy } from "../../lib/policy/policy.ts";
 import { proxyEnvironment } from "../../lib/policy/variables.ts";
 import type { Denial } from "../../lib/protocol/reports.ts";
-import type { GuestPorts, SandboxNetwork } from "../../lib/sandbox/contract/network.ts";
+import type { Asker, GuestPorts, SandboxNetwork } from "../../lib/sandbox/contract/network.ts";
 import type { SandboxSpec } from "../../lib/sandbox/grants/spec.ts";
+import { Names } from "./names.ts";
 import { type Egress, openEgress } from "./proxy.ts";
 import { describeDenial } from "./proxy_types.ts";
 
@@ -26,6 +27,8 @@ class ProxiedNetwork implements SandboxNetwork {
   readonly #listeners: Deno.Listener[] = [];
   #egress: Egress | undefined;
   #guest: GuestPorts | undefined;
+  #names: Names | undefined;
+  #asker: Asker | undefined;
   #proxyPort: number | undefined;
 
   constructor(private readonly spec: SandboxSpec) {
@@ -48,7 +51,10 @@ class ProxiedNetwork implements SandboxNetwork {
     return this.#proxyPort = listener.addr.port;
   }
 
-  async serveInside(guest: GuestPorts): Promise<void> {
+  async serveInside(
+    guest: GuestPorts,
+    addAddress?: (address: string) => Promise<boolean>,
+  ): Promise<boolean> {
     const { policy } = this.spec;
     const [publish, reach] = [policy.ports?.publish ?? [], reachablePorts(policy)];
     const both = publish.find((port) => reach.includes(port));
@@ -62,10 +68,18 @@ class ProxiedNetwork implements SandboxNetwork {
       const serve = (client: Socket): Promise<void> => splice(client, guest.dial(published));
       this.#listeners.push(publishPort(published, serve));
     }
-    await Promise.all([
+    const names = this.#names = new Names(guest, egress, addAddress);
+    const [isTransparent] = await Promise.all([
+      guest.serveNames((name) => names.resolve(name)).then(() => true, () => false),
       guest.listen(port, (client) => egress.serve(client)),
       ...reach.map((each) => this.#reach(each)),
+      ...this.#allowed.map((entry) => names.allow(entry)),
     ]);
+    return isTransparent;
+  }
+
+  askThrough(asker: Asker): void {
+    this.#asker = asker;
   }
 
   async allow(pattern: string): Promise<void> {
@@ -82,6 +96,7 @@ class ProxiedNetwork implements SandboxNetwork {
     if (this.#guest) await Promise.all(loopbackPort(pattern).map((port) => this.#reach(port)));
     this.#egress.allow(pattern);
     this.#allowed.push(pattern);
+    await this.#names?.allow(pattern);
   }
 
   async dial(port: number): Promise<Socket> {
@@ -102,7 +117,16 @@ class ProxiedNetwork implements SandboxNetwork {
 
   #openEgress(): Egress {
     const { workspace, proxyVariables } = this.spec;
-    return this.#egress = openEgress({ allow: [...this.#allowed], workspace, proxyVariables });
+    const asker: Asker = {
+      isListening: () => this.#asker?.isListening() ?? false,
+      ask: async (pattern, reason) => await this.#asker?.ask(pattern, reason),
+    };
+    return this.#egress = openEgress({
+      allow: [...this.#allowed],
+      workspace,
+      proxyVariables,
+      asker,
+    });
   }
 
   async #reach(port: number): Promise<void> {

@@ -1,6 +1,7 @@
 import { lookup } from "node:dns/promises";
 import { attempt } from "../../lib/base/errors.ts";
-import type { Socket } from "../../lib/base/sockets.ts";
+import { type Socket, splice } from "../../lib/base/sockets.ts";
+import type { HostPort } from "../../lib/policy/host_patterns.ts";
 import { BufferedSocket } from "./buffered_socket.ts";
 import { logDecision } from "./decision_log.ts";
 import { Dialer } from "./dialer.ts";
@@ -20,16 +21,21 @@ const DEFAULT_DEPS: ProxyDeps = {
   handshakeMs: 30_000,
 };
 
-/** Serves one client, by the protocol that its first byte shows. `ended` closes what it opened. */
+/**
+ * Serves one client, by the protocol that its first byte shows, or with none if it dialled the
+ * address that stands for `direct`. `ended` closes what it opened.
+ */
 export async function serveClient(
   connection: Socket,
   rules: SandboxRules,
   overrides: Partial<ProxyDeps>,
   ended: AbortSignal,
+  direct?: HostPort,
 ): Promise<void> {
   const deps = { ...DEFAULT_DEPS, ...overrides };
   const client = new BufferedSocket(connection);
   const dialer = new Dialer(rules, deps, ended);
+  if (direct) return await splice(connection, (await dialer.open(direct, "direct")).server);
   const timer = setTimeout(() => attempt(() => client.close()), deps.handshakeMs);
   try {
     const serve = await client.peek() === SOCKS_VERSION ? serveSocks : serveHttp;

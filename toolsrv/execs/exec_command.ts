@@ -1,6 +1,7 @@
 import { type SelfCommand, selfCommand } from "../../lib/host/self.ts";
 import type { ExecRequest } from "../../lib/protocol/execs.ts";
 import type { ProcessSpec } from "../../lib/protocol/streams/process.ts";
+import { shellProcess } from "../../lib/sandbox/tool_processes.ts";
 import type { Sandbox } from "../../lib/sandbox/contract/sandbox.ts";
 
 /** Shared, so that searches that start together fill Deno's code cache once. */
@@ -23,13 +24,18 @@ export async function processFor(
   { command, search }: ExecRequest,
   sandbox: Sandbox,
 ): Promise<ProcessSpec> {
-  if (!search) return { argv: [sandbox.shell, "-c", command], mergeOutput: true };
+  if (!search) return shellProcess(sandbox.shell, command);
   const { path, args, env } = await (searchProgram ??= selfCommand("search"));
   return {
-    argv: [path, ...args, sandbox.spec.workspace, command],
+    argv: [path, ...args, sandbox.spec.dir, command],
     // Deno starts outside the workspace and preloads nothing, so no project's settings affect it.
     cwd: "/",
-    env: { ...env, NODE_OPTIONS: "", ...mustInterpret(sandbox) && { DENO_V8_FLAGS: "--jitless" } },
+    env: {
+      ...env,
+      NODE_OPTIONS: "",
+      OLLIE_IGNORE_FILE: sandbox.spec.ignoreFile,
+      ...mustInterpret(sandbox) && { DENO_V8_FLAGS: "--jitless" },
+    },
     mergeOutput: true,
   };
 }

@@ -5,7 +5,7 @@ import type { SandboxRequest } from "../../lib/policy/policy.ts";
 import { SandboxLost } from "../../lib/protocol/errors.ts";
 import type { WantedSandbox } from "../../lib/protocol/operations.ts";
 import type { Sandbox } from "../../lib/sandbox/contract/sandbox.ts";
-import { addedHosts } from "./added_hosts.ts";
+import { addedGrants } from "./added_grants.ts";
 import type { AuditNotices } from "./audit_notices.ts";
 
 export type StartSandbox = (wanted: WantedSandbox) => Promise<Sandbox>;
@@ -123,17 +123,28 @@ export class SandboxSlot {
     const current = this.#current;
     if (current && !current.ending) {
       if (current.thawed) return current;
-      const added = addedHosts(current.request, wanted.request);
-      const cause = added ? current.sandbox.stale() : "its workspace or policy changed";
-      if (added && cause === undefined) {
-        for (const pattern of added) await current.sandbox.allow(pattern);
-        current.request = wanted.request;
-        return current;
-      }
+      const cause = current.sandbox.stale() ?? await this.#bringUpToDate(current, wanted);
+      if (cause === undefined) return current;
       this.notices.push(`the sandbox was rebuilt because ${cause}; ${LOSSES}`);
     }
     await this.#stop();
     return this.#current = this.#watch(await this.start(wanted), wanted.request);
+  }
+
+  /** Returns why the sandbox must be rebuilt, if it must. */
+  async #bringUpToDate(
+    current: Current,
+    { request, context }: WantedSandbox,
+  ): Promise<string | undefined> {
+    const { sandbox } = current;
+    const added = addedGrants(current.request, request);
+    if (!added) return "its workspace or policy changed";
+    for (const path of added.reads) {
+      if (!await sandbox.grantRead(path)) return `${path} was granted`;
+    }
+    for (const pattern of added.hosts) await sandbox.allow(pattern);
+    sandbox.lend(context);
+    current.request = request;
   }
 
   async #audit(sandbox: Sandbox): Promise<void> {

@@ -1,6 +1,7 @@
 import { messageOf } from "../../lib/base/errors.ts";
 import { IdleTimer } from "../../lib/base/idle_timer.ts";
 import { warn } from "../../lib/cli/output.ts";
+import { Refusals } from "./refusals.ts";
 import type { StartSandbox } from "./sandbox_slot.ts";
 import { ToolSession } from "./tool_session.ts";
 
@@ -11,6 +12,7 @@ interface Entry {
 
 /** The tool sessions in use, by key. An idle one has its sandbox stopped, and is dropped. */
 export class ToolSessions {
+  readonly refusals = new Refusals();
   readonly #entries = new Map<string, Entry>();
 
   constructor(private readonly start: StartSandbox, private readonly idleMs: number) {}
@@ -40,7 +42,11 @@ export class ToolSessions {
   }
 
   #open(key: string): Entry {
-    const session = new ToolSession(key, this.start);
+    const session = new ToolSession(key, async (wanted) => {
+      const sandbox = await this.start(wanted);
+      sandbox.askThrough(this.refusals.askerFor(key));
+      return sandbox;
+    });
     const idle: IdleTimer = new IdleTimer(this.idleMs, () => session.busy(), async () => {
       await session.stop().catch((error) => warn(`toolsrv: ${key}: ${messageOf(error)}`));
       if (idle.expired && session.isFullyStored) this.#entries.delete(key);

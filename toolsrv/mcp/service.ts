@@ -6,7 +6,7 @@ import { SIGNAL_EXITS, STOPPING_SIGNALS } from "../../lib/cli/exit_codes.ts";
 import { warn } from "../../lib/cli/output.ts";
 import { SandboxRefused } from "../../lib/policy/controls.ts";
 import { hostOf, type SandboxRequest } from "../../lib/policy/policy.ts";
-import { ownValues } from "../../lib/policy/variables.ts";
+import { ownValues, passedNames } from "../../lib/policy/variables.ts";
 import { MAX_FILE_BYTES } from "../../lib/protocol/files.ts";
 import {
   describeShortfalls,
@@ -60,18 +60,24 @@ async function finish(sandbox: SandboxClient, calls: Calls): Promise<void> {
   warn("toolsrv: the host did not confirm the sandbox's end, so its commands may still be running");
 }
 
-async function serveOn(host: ToolHost, request: SandboxRequest): Promise<number> {
-  const context = { env: ownValues(request.policy.env?.pass ?? []), privatePaths: [] };
+function refuse(error: unknown): never {
+  throw new SandboxRefused(messageOf(error));
+}
+
+async function serveOn(host: ToolHost, given: SandboxRequest): Promise<number> {
+  const request = await host.settle(given).catch(refuse);
+  const context = { env: ownValues(passedNames(request.policy)), privatePaths: [] };
   const sandbox = host.sandbox(`mcp-${crypto.randomUUID()}`, request, () => context);
-  const { report } = await sandbox.describe().catch((error) => {
-    throw new SandboxRefused(messageOf(error));
-  });
+  const { report } = await sandbox.describe().catch(refuse);
   const facts = [summarizeSandbox(report), ...describeShortfalls(report), ...otherNotes(report)];
   for (const fact of facts) warn(`toolsrv: ${fact}`);
   const where = request.remote ? `on the host ${request.remote.host}` : "on this machine";
   const instructions = [
     `These tools run in one sandbox ${where}. The workspace is ${request.cwd}, and relative ` +
-    "paths start there. A result says what the sandbox denied; only the user can allow it. " +
+    `paths start ${
+      request.dir ? `in ${request.dir}` : "there"
+    }. HOME is private, and the user's own is hidden. ` +
+    "A result says what the sandbox denied; only the user can allow it. " +
     "Pass denials and notices on to the user.",
     ...facts,
   ].join("\n");

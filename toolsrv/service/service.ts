@@ -7,6 +7,7 @@ import { settlesWithin } from "../../lib/base/waiting.ts";
 import { print, warn } from "../../lib/cli/output.ts";
 import { resolveFolderVariables } from "../../lib/host/files/paths.ts";
 import { parentGone } from "../../lib/host/processes/parent_pipe.ts";
+import type { ClientContext } from "../../lib/policy/policy.ts";
 import { ToolSessions } from "../execs/tool_sessions.ts";
 import { toolTree } from "../tree/tool_tree.ts";
 import { hostSandboxes } from "./host_sandboxes.ts";
@@ -50,10 +51,15 @@ export async function serveTools(options: ServiceOptions): Promise<void> {
   Deno.chdir("/");
 
   const sandboxes = hostSandboxes();
-  const sessions = new ToolSessions(({ request, context }) => {
-    const privatePaths = [...context.privatePaths, ...options.privatePaths];
-    return sandboxes.start(request, { ...context, privatePaths });
-  }, options.sandboxIdleMs);
+  const withOwnPaths = (context: ClientContext): ClientContext => (
+    { ...context, privatePaths: [...context.privatePaths, ...options.privatePaths] }
+  );
+  const sessions = new ToolSessions(
+    ({ request, context }) => sandboxes.start(request, withOwnPaths(context)),
+    options.sandboxIdleMs,
+  );
+  const checkGrant: typeof sandboxes.checkGrant = (request, context, grant) =>
+    sandboxes.checkGrant(request, withOwnPaths(context), grant);
   try {
     const listener = await listen({ transport: "unix", path: socket }).catch((error) => {
       throw error instanceof AddressError ? new UserError(error.message) : error;
@@ -70,7 +76,7 @@ export async function serveTools(options: ServiceOptions): Promise<void> {
       },
     });
     const tree = toolTree(
-      { sessions, facts: sandboxes.facts, why: sandboxes.why },
+      { sessions, facts: sandboxes.facts, why: sandboxes.why, checkGrant },
       idle,
       options.retires ? [retire] : [],
     );

@@ -18,6 +18,7 @@ import {
 } from "../../lib/protocol/operations.ts";
 import type { HostFacts, HostReport } from "../../lib/protocol/reports.ts";
 import { policyPath } from "../../lib/sandbox/grants/named_paths.ts";
+import { workspaceAround } from "../../lib/sandbox/grants/workspace_root.ts";
 import { probeHost } from "../../lib/sandbox/host_facts.ts";
 import type { Sandboxes } from "../../lib/sandbox/sandboxes.ts";
 import { prune } from "../execs/prune.ts";
@@ -29,6 +30,7 @@ export interface Services {
   readonly sessions: ToolSessions;
   facts(): Promise<HostReport>;
   readonly why: Sandboxes["why"];
+  readonly checkGrant: Sandboxes["checkGrant"];
 }
 
 interface Call extends Services {
@@ -59,9 +61,10 @@ type Handler<Name extends OperationName> = (
 const HANDLERS: { readonly [Name in OperationName]: Handler<Name> } = {
   facts: (_, { facts }) => facts(),
   checkFolder: ({ path }) => checkFolder(path),
+  findWorkspace: ({ dir }) => workspaceAround(dir),
   async describe({ sandbox }, { session }) {
     const { report } = await session.slot.acquire(sandbox);
-    const above = instructionsAbove(report.workspace);
+    const above = instructionsAbove(report.dir);
     const more = above.length > 0 && { instructionsAbove: above };
     return { host: hostFacts ??= probeHost(), sandbox: { ...report, ...more } };
   },
@@ -84,6 +87,10 @@ const HANDLERS: { readonly [Name in OperationName]: Handler<Name> } = {
   restore: (args, { session }) => session.workspace.restore(args),
   prune,
   allow: ({ pattern }, { session }) => session.slot.allow(pattern),
+  checkGrant: ({ sandbox: { request, context }, ...grant }, { checkGrant }) =>
+    checkGrant(request, context, grant),
+  refusals: ({ of, after }, { sessions, signal }) => sessions.refusals.next(of, after, signal),
+  release: ({ of, pattern }, { sessions }) => sessions.refusals.release(of, pattern),
   denials: ({ failure }, { session }) => session.slot.sandbox?.denials(failure) ?? [],
   why: ({ sandbox: { request, context }, question }, { why }) => why(request, context, question),
   freeze: ({ sandbox }, { session }) => session.workspace.freeze(sandbox),

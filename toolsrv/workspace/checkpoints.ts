@@ -7,6 +7,7 @@ import { turnWarnings } from "./diff/warnings.ts";
 import { importFormat1 } from "./format1.ts";
 import { closeTurns, withActivity } from "./order/activity.ts";
 import { changesIn } from "./order/changes.ts";
+import { coverNewRoots } from "./order/new_roots.ts";
 import { Participant } from "./order/participant.ts";
 import {
   type CheckpointLine,
@@ -29,6 +30,7 @@ export class Checkpoints {
   readonly #pointer: string;
   #imported?: Promise<void>;
   #participant?: Participant;
+  #widened?: Promise<void>;
   #prepared?: Promise<void>;
 
   /** `records` is the folder of the session's exec records. */
@@ -44,13 +46,18 @@ export class Checkpoints {
     if (this.#participant?.sandbox !== sandbox) await this.importOld();
     if (this.#participant?.sandbox !== sandbox) {
       const inTurn = this.#participant?.inTurn ?? false;
-      this.#participant = Object.assign(new Participant(sandbox, this.#storeFor(sandbox), owner), {
-        inTurn,
-      });
+      const participant = new Participant(sandbox, this.#storeFor(sandbox), owner);
+      this.#participant = Object.assign(participant, { inTurn });
+      this.#widened = undefined;
     }
+    const participant = this.#participant;
+    await (this.#widened ??= coverNewRoots(participant, owner.key).catch((error) => {
+      this.#widened = undefined;
+      throw error;
+    }));
     // A subagent runs within its parent's turn.
-    if (owner.key !== this.key) this.#participant.inTurn = true;
-    return Object.assign(this.#participant, { owner });
+    if (owner.key !== this.key) participant.inTurn = true;
+    return Object.assign(participant, { owner });
   }
 
   get participant(): Participant | undefined {

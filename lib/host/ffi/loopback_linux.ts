@@ -1,4 +1,4 @@
-/** Non-blocking TCP on the loopback, for a guest, which has no event loop. */
+/** Non-blocking sockets on the loopback, for a guest, which has no event loop. */
 import { bindLibc, checked, errno, libc, POLLOUT } from "./libc.ts";
 import { O_CLOEXEC, O_NONBLOCK } from "./libc_linux.ts";
 
@@ -9,21 +9,23 @@ const sockets = bindLibc({
   listen: { parameters: ["i32", "i32"], result: "i32" },
   accept4: { parameters: ["i32", "buffer", "buffer", "i32"], result: "i32" },
   connect: { parameters: ["i32", "buffer", "u32"], result: "i32" },
+  recvfrom: { parameters: ["i32", "buffer", "usize", "i32", "buffer", "buffer"], result: "i32" },
+  sendto: { parameters: ["i32", "buffer", "usize", "i32", "buffer", "u32"], result: "i32" },
   shutdown: { parameters: ["i32", "i32"], result: "i32" },
 });
 
 export const FAMILIES = { ipv4: 2, ipv6: 10 };
-const SOCK_STREAM = 1;
+const [SOCK_STREAM, SOCK_DGRAM] = [1, 2];
 const FLAGS = O_CLOEXEC | O_NONBLOCK;
 const TCP = { LEVEL: 6, NODELAY: 1 };
 const SHUT_WR = 1;
 const BACKLOG = 1024;
 const [EISCONN, EALREADY, EINPROGRESS] = [106, 114, 115];
 
-function address(family: number, port: number): Uint8Array<ArrayBuffer> {
+function address(family: number, port: number, ipv4 = "127.0.0.1"): Uint8Array<ArrayBuffer> {
   const bytes = new Uint8Array(family === FAMILIES.ipv4 ? 16 : 28);
   bytes.set([family, 0, port >> 8, port & 0xff]);
-  if (family === FAMILIES.ipv4) bytes.set([127, 0, 0, 1], 4);
+  if (family === FAMILIES.ipv4) bytes.set(ipv4.split(".").map(Number), 4);
   else bytes[23] = 1;
   return bytes;
 }
@@ -35,10 +37,10 @@ export function tcpSocket(family: number): number {
   return fd;
 }
 
-export function listenOnLoopback(family: number, port: number): number {
+export function listenOnLoopback(family: number, port: number, ipv4?: string): number {
   const fd = checked(tcpSocket(family), "making a socket");
   try {
-    const at = address(family, port);
+    const at = address(family, port, ipv4);
     checked(sockets().bind(fd, at, at.length), `listening on port ${port} in the sandbox`);
     checked(sockets().listen(fd, BACKLOG), `listening on port ${port} in the sandbox`);
     return fd;
@@ -72,4 +74,29 @@ export function dialLoopback(family: number, port: number, timeoutMs = 20): numb
 
 export function endWriting(fd: number): void {
   sockets().shutdown(fd, SHUT_WR);
+}
+
+export interface Datagram {
+  readonly data: Uint8Array;
+  /** The other end's socket address, as the kernel has it. */
+  readonly peer: Uint8Array;
+}
+
+const MAX_DATAGRAM_BYTES = 512;
+
+export function datagramSocket(port: number): number {
+  const fd = checked(sockets().socket(FAMILIES.ipv4, SOCK_DGRAM | FLAGS, 0), "making a socket");
+  const at = address(FAMILIES.ipv4, port);
+  checked(sockets().bind(fd, at, at.length), `listening on port ${port} in the sandbox`);
+  return fd;
+}
+
+export function receiveDatagram(fd: number): Datagram | undefined {
+  const [data, peer] = [new Uint8Array(MAX_DATAGRAM_BYTES), new Uint8Array(16)];
+  const length = sockets().recvfrom(fd, data, BigInt(data.length), 0, peer, Uint32Array.of(16));
+  return length < 0 ? undefined : { data: data.subarray(0, length), peer };
+}
+
+export function sendDatagram(fd: number, { data, peer }: Datagram): void {
+  sockets().sendto(fd, data, BigInt(data.length), 0, peer, peer.length);
 }

@@ -8,6 +8,8 @@ export interface FileStat {
   readonly size: number;
   readonly device: number;
   readonly inode: number;
+  /** How many names the file has. */
+  readonly links: number;
   /** Times are milliseconds since 1970. `bornAt` is 0 where the file system has no birth time. */
   readonly bornAt: number;
   readonly modifiedAt: number;
@@ -26,6 +28,7 @@ export function portableStat(path: string, follow: boolean): StatResult {
       size: info.size,
       device: info.dev,
       inode: info.ino ?? 0,
+      links: info.nlink ?? 1,
       bornAt: info.birthtime?.getTime() ?? 0,
       modifiedAt: info.mtime?.getTime() ?? 0,
       changedAt: info.ctime?.getTime() ?? Infinity,

@@ -18,6 +18,7 @@ const TYPES: Record<number, FileStat["type"]> = { 0o10: "file", 0o04: "folder", 
 /** Offsets in struct statx, in words of 32 bits. */
 const WORD = {
   MASK: 0,
+  LINKS: 4,
   MODE: 7,
   INODE: 8,
   SIZE: 10,
@@ -50,6 +51,7 @@ export function statx(path: string, follow: boolean): StatResult | undefined {
     size: wide(WORD.SIZE),
     device: words[WORD.DEVICE]! * 2 ** 32 + words[WORD.DEVICE + 1]!,
     inode: words[WORD.INODE + 1]! * 2 ** 32 + words[WORD.INODE]!,
+    links: words[WORD.LINKS]!,
     bornAt: words[WORD.MASK]! & WANTED.BIRTH ? time(WORD.BORN) : 0,
     modifiedAt: time(WORD.MODIFIED),
     changedAt: time(WORD.CHANGED),

@@ -21,7 +21,7 @@ export const terminalSchema = terminalSizeSchema.extend({
 
 export const processSchema = z.strictObject({
   argv,
-  /** Defaults to the workspace. */
+  /** Defaults to where commands start. */
   cwd: text.optional(),
   /** Added to the sandbox's environment. */
   env,

@@ -32,6 +32,12 @@ export interface Launch {
   readonly guardsByMount: boolean;
   /** Makes real paths read-only while the sandbox runs. Resolves with whether that worked. */
   protect?(paths: readonly string[]): Promise<boolean>;
+  /** Shows a real path of the host's, read-only, while the sandbox runs. False if it cannot. */
+  show?(path: string): Promise<boolean>;
+  /** Gives the private network's loopback one more IPv4 address. */
+  addAddress?(address: string): Promise<boolean>;
+  /** Describes a mount that the sandbox has lost, if any. */
+  lostMount?(): string | undefined;
   readonly guest: GuestStream;
   /** Replaces the spec's `env`, for a sandbox whose system files are not the host's. */
   readonly env?: Readonly<Record<string, string>>;

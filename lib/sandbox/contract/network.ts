@@ -3,9 +3,20 @@ import type { Denial, SandboxReport } from "../../protocol/reports.ts";
 
 /** The loopback ports of a sandbox with a private network, relayed by its guest. */
 export interface GuestPorts {
-  listen(port: number, serve: (client: Socket) => void): Promise<void>;
+  /** `address` is an IPv4 address of the sandbox's loopback, and by default localhost. */
+  listen(port: number, serve: (client: Socket) => void, address?: string): Promise<void>;
+  /** Has `resolve` answer the tools' lookups. Rejects where the guest may not use port 53. */
+  serveNames(resolve: (name: string) => Promise<string | undefined>): Promise<void>;
   /** If the connection is refused, the socket reads EOF at once. */
   dial(port: number): Socket;
+}
+
+/** Whoever may let a refused connection through after all. */
+export interface Asker {
+  /** False while nobody would answer. */
+  isListening(): boolean;
+  /** Resolves once the question about the allowlist entry `pattern` is over, however it ended. */
+  ask(pattern: string, reason: string): Promise<void>;
 }
 
 /** A sandbox's only network access: its proxy and forwarded ports. See toolsrv/egress. */
@@ -15,8 +26,16 @@ export interface SandboxNetwork {
   readonly env: Record<string, string>;
   /** Serves the proxy to a sandbox that shares the host's loopback. Returns the proxy's port. */
   serveOnHost(): number;
-  /** Serves the proxy and ports to a sandbox with a private network, through its guest. */
-  serveInside(guest: GuestPorts): Promise<void>;
+  /**
+   * Serves the proxy and ports to a sandbox with a private network, through its guest. Resolves
+   * with whether programs that know of no proxy are served too.
+   */
+  serveInside(
+    guest: GuestPorts,
+    addAddress?: (address: string) => Promise<boolean>,
+  ): Promise<boolean>;
+  /** From now on, a refused connection waits while `asker` asks. */
+  askThrough(asker: Asker): void;
   /** Adds to the allowlist at once. Throws `SandboxRefused` where there is no proxy. */
   allow(pattern: string): Promise<void>;
   /** Connects to a server that a tool runs on a published port. */

@@ -1,6 +1,8 @@
 import type { Socket } from "../../base/sockets.ts";
 import type { Denial, SandboxReport } from "../../protocol/reports.ts";
 import type { Spawner } from "../../protocol/streams/process.ts";
+import type { ClientContext } from "../../policy/policy.ts";
+import type { Asker } from "./network.ts";
 import type { SandboxSpec } from "../grants/spec.ts";
 import type { GuestFiles } from "../guest/files.ts";
 
@@ -33,6 +35,12 @@ export interface Sandbox extends Spawner {
   mend(): Promise<void>;
   /** Adds to the allowlist at once. Throws `SandboxRefused` where there is no proxy. */
   allow(pattern: string): Promise<void>;
+  /** Adds a `read` path without a restart. Resolves with false if that needs one. */
+  grantRead(path: string): Promise<boolean>;
+  /** From now on, a refused connection waits while `asker` asks. */
+  askThrough(asker: Asker): void;
+  /** Replaces the values of the variables that are passed, for the processes that start later. */
+  lend(context: ClientContext): void;
   /** Connects to a port that the policy publishes. */
   dial(port: number): Promise<Socket>;
   /** What was refused since the last call. `failure` is the end of a failed tool's output. */

@@ -46,7 +46,7 @@ export function explainConnection(sandbox: Confinement, named: string): Explanat
     const reason = isolated
       ? "the sandbox has a loopback of its own, where only its tools listen"
       : "the host's loopback is closed";
-    return deny(reason, `add ports: {reach: [${port}]} to the policy`);
+    return deny(reason, `pass --allow localhost:${port}`);
   }
   const entry = allowlistOf(policy).find((text) => {
     const pattern = parseHostPattern(text);

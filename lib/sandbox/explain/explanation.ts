@@ -7,7 +7,16 @@ export type FileAction = "read" | "write";
 export interface Confinement {
   readonly spec: Pick<
     SandboxSpec,
-    "policy" | "workspace" | "home" | "rules" | "limits" | "links" | "deliveries"
+    | "policy"
+    | "dir"
+    | "home"
+    | "userHome"
+    | "innerHome"
+    | "caches"
+    | "rules"
+    | "limits"
+    | "links"
+    | "deliveries"
   >;
   readonly label: string;
   readonly controls: Verdicts;

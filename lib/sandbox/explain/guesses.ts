@@ -1,10 +1,11 @@
 /** Guesses denials from a failed tool's output, since the kernel keeps no record of them. */
-import { dirname } from "node:path";
+import { dirname, relative } from "node:path";
+import { reachablePorts } from "../../policy/network.ts";
 import { exists } from "../../host/files/probes.ts";
 import { DENIES, describeChange } from "../../protocol/report_text.ts";
 import type { Denial, Explanation } from "../../protocol/reports.ts";
 import type { Confinement, FileAction } from "./explanation.ts";
-import { locate, mayExist } from "./locate.ts";
+import { locate, mayExist, meantInHome } from "./locate.ts";
 import { explainPath } from "./paths.ts";
 
 const MAX_GUESSES = 3;
@@ -30,16 +31,21 @@ const NO_SOCKET = new RegExp(
   "i",
 );
 
+/** Where programs keep their own state. A file that is missing there is rarely the user's. */
+const TOOL_STATE = /^(\.(cache|local|npm|cargo|m2|gradle|yarn)|go)\//;
+const REFUSED = /connection refused|couldn't connect|failed to connect|\bECONNREFUSED\b/i;
+const LOOPBACK_PORT = /(?:localhost|127\.0\.0\.1|::1\]?)["')]*(?::|,? port )(\d{2,5})\b/;
+
 const judge = (sandbox: Confinement, action: FileAction, path: string): Explanation =>
   explainPath(sandbox, action, locate(sandbox, path), { exists, forUser: false });
 
 function describeDenied(denied: Explanation, mayBeWrite = false): string {
   const { action, target, reason, change } = denied;
   const doing = mayBeWrite ? "access to" : action === "read" ? "reading" : "writing";
-  const hint = !change?.startsWith("add ")
+  const hint = !change?.startsWith("pass ")
     ? ""
     : mayBeWrite
-    ? " (or write:, to change it)"
+    ? " (or --write, to change it)"
     : action === "write"
     ? " (for a new file, name its folder)"
     : "";
@@ -55,7 +61,11 @@ export function explainFile(
   action: FileAction,
   path: string,
 ): string | undefined {
-  const answer = judge(sandbox, action, path);
+  const answer = judge(
+    sandbox,
+    action,
+    action === "read" ? meantInHome(sandbox, locate(sandbox, path)) : path,
+  );
   if (answer.allowed || (action === "read" && !mayExist(sandbox, answer.target))) return undefined;
   return describeDenied(answer);
 }
@@ -81,6 +91,12 @@ function guessAtPath(sandbox: Confinement, line: string, path: string): string |
     return write.allowed ? undefined : describeDenied(write);
   }
   // ENOENT is common, and a relative path's base is unknown, so guess only for absolute paths.
+  const meant = meantInHome(sandbox, path);
+  if (TOOL_STATE.test(relative(sandbox.spec.userHome, meant))) return undefined;
+  if (meant !== path) {
+    const own = judge(sandbox, writes ? "write" : "read", meant);
+    return own.allowed ? undefined : describeDenied(own, !writes);
+  }
   if (!sandbox.isolated || !path.startsWith("/") || !hidden || answer.allowed) return undefined;
   const needed = writes ? dirname(answer.target) : answer.target;
   return mayExist(sandbox, needed) ? describeDenied(answer, !writes) : undefined;
@@ -98,16 +114,29 @@ export function guessFileDenials(sandbox: Confinement, output: string): Denial[]
   return Array.from(guesses, (guess) => ({ message: `a guess: ${guess}` }));
 }
 
+function guessAtLoopback({ spec, isolated }: Confinement, output: string): Denial[] {
+  const lines = output.split("\n").slice(-MAX_LINES).filter((line) => REFUSED.test(line));
+  const port = Number(lines.map((line) => LOOPBACK_PORT.exec(line)?.[1]).find(Boolean));
+  const isOwn = [...reachablePorts(spec.policy), ...spec.policy.ports?.publish ?? []].includes(
+    port,
+  );
+  return !isolated || !port || isOwn ? [] : [{
+    message: `a guess: the sandbox has a loopback of its own, which hides the host's servers. If ` +
+      `port ${port} is one of those, --allow localhost:${port} reaches it`,
+  }];
+}
+
 /** These guesses have no `allow` entry, which would not help a tool that bypasses the proxy. */
 export function guessNetworkDenials(
-  { spec, isolated, label }: Confinement,
+  sandbox: Confinement,
   output: string,
   hasProxy: boolean,
 ): Denial[] {
+  const { spec, isolated, label } = sandbox;
   if (spec.policy.network === "open") return [];
   const refusedSocket = !isolated &&
     (NO_SOCKET.test(output) || (!hasProxy && /failed to connect to/i.test(output)));
-  if (!NO_ROUTE.test(output) && !refusedSocket) return [];
+  if (!NO_ROUTE.test(output) && !refusedSocket) return guessAtLoopback(sandbox, output);
   const message = hasProxy
     ? "a tool tried the network directly, and the only way out is the proxy in $HTTPS_PROXY. " +
       "Point the tool at it and pass --allow HOST, or set network: open in the policy"

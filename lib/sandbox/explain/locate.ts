@@ -9,7 +9,13 @@ import type { Confinement } from "./explanation.ts";
 export function locate({ spec, isolated }: Confinement, path: string): string {
   const sees = (link: string): boolean =>
     !isolated || spec.links.includes(link) || accessTo(spec.rules, link) !== "none";
-  return followLinks(path.startsWith("/") ? path : `${spec.workspace}/${path}`, sees).real;
+  const whole = path.startsWith("~/") ? spec.innerHome + path.slice(1) : path;
+  return followLinks(whole.startsWith("/") ? whole : `${spec.dir}/${whole}`, sees).real;
+}
+
+/** For a path in a private home that has a path of its own, the user's file that was meant. */
+export function meantInHome({ spec }: Confinement, path: string): string {
+  return isWithin(path, spec.home) ? spec.userHome + path.slice(spec.home.length) : path;
 }
 
 /** False only if `path` is known absent. Always true in hidden folders, so as to reveal nothing. */

@@ -1,5 +1,6 @@
 /** Explains whether a sandbox's rules, as its tier enforces them, allow a file access. Pure. */
 import { join } from "node:path";
+import { shellQuote } from "../../base/shell_quote.ts";
 import { isWithin } from "../../host/files/paths.ts";
 import type { Explanation } from "../../protocol/reports.ts";
 import { limitsInWritable, type Origin, type PathRule, ruleFor } from "../grants/rules.ts";
@@ -23,6 +24,8 @@ const GRANTED_AS: Partial<Record<Origin, string>> = {
   system: "a system path",
   toolchain: "part of a toolchain",
   git: "the workspace's repository",
+  setting: "named by the user's git settings",
+  cache: "a package cache",
   sandbox: "part of the sandbox",
 };
 
@@ -43,7 +46,7 @@ function describeLimit(limit: PathRule): string {
   const reasons: Partial<Record<Origin, string>> = {
     git: "is protected, since it decides what git later runs on the host",
     program: "is protected, since Ollie later runs it outside the sandbox",
-    home: "is the user's home directory, which is closed",
+    home: "is the user's home directory, which is hidden: tools have a private one",
     "root-only": "is for root alone",
     interop: "belongs to WSL's link with Windows",
     ollie: "holds Ollie's own files",
@@ -60,6 +63,14 @@ function judgeDelivery({ spec }: Confinement, action: FileAction, path: string):
   if (action === "read" || delivery.writable) return { allowed: true, reason };
   const change = isDrive ? "give the drive the mode rw" : "take it out of the policy's files";
   return { allowed: false, reason, change };
+}
+
+function judgeCache({ spec }: Confinement, path: string): Finding | void {
+  const cache = spec.caches.find(({ target }) => isWithin(path, target));
+  if (!cache) return;
+  const reason =
+    `${cache.target} shows the user's package cache, and what tools change there stays private`;
+  return { allowed: true, reason };
 }
 
 function judgeKernelPath(action: FileAction, path: string): Finding | void {
@@ -100,7 +111,8 @@ function scratchAround({ spec, isolated }: Confinement, path: string): string | 
 
 function judge(sandbox: Confinement, action: FileAction, path: string, facts: PathFacts): Finding {
   const { rules, limits } = sandbox.spec;
-  const settled = judgeDelivery(sandbox, action, path) ?? judgeKernelPath(action, path);
+  const settled = judgeDelivery(sandbox, action, path) ?? judgeCache(sandbox, path) ??
+    judgeKernelPath(action, path);
   if (settled) return settled;
   const rule = ruleFor(rules, path);
   if (rule && permits(rule, action)) {
@@ -122,7 +134,7 @@ function judge(sandbox: Confinement, action: FileAction, path: string, facts: Pa
   }
   // A granted path must exist. Suggesting its parent instead could grant the whole home directory.
   const first = facts.forUser && !facts.exists(path) ? ", and create it first" : "";
-  const line = `add ${action}: [${JSON.stringify(path)}] to the policy${first}`;
+  const line = `pass --${action} ${shellQuote(path)}${first}`;
   // If a grant inside the home directory covers the path, the home's limit is not the cause.
   const limit = barring.findLast(({ origin }) => origin !== "home" || !rule || rule.restricts);
   if (!limit) {

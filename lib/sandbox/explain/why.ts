@@ -30,6 +30,6 @@ export function answer(spec: SandboxSpec, tier: Tier, { action, target }: Questi
   refuseShortfalls(label, controls, spec.policy);
   const sandbox = { spec, label, controls, isolated };
   if (action === "connect") return explainConnection(sandbox, target);
-  const path = locate(sandbox, policyPath(target, spec.workspace));
+  const path = locate(sandbox, policyPath(target, spec.dir));
   return explainPath(sandbox, action, path, { exists, forUser: true });
 }

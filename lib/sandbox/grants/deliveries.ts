@@ -64,7 +64,7 @@ export function checkDeliveries(
   // In a target, ~ is the private home. A final link is not followed, since the mount covers it.
   const target = (key: string, named: string): string => {
     const path = resolve(policyPath(named, context.workspace, context.home));
-    const isToolMade = context.writable.some((tree) => isWithin(path, tree));
+    const isToolMade = [context.home, ...context.writable].some((tree) => isWithin(path, tree));
     const settled = isToolMade
       ? path
       : join(canonicalPath(join(path, "..")), path.split("/").at(-1)!);

@@ -55,6 +55,12 @@ export function checkGrant(
   return real;
 }
 
+/** The real folder where commands start. One that a link now leads outside gives way to the workspace. */
+export function checkDir(dir: string | undefined, workspace: string): string {
+  const real = dir === undefined ? workspace : canonicalPath(policyPath(dir, homedir()));
+  return isWithin(real, workspace) ? real : workspace;
+}
+
 export function checkWorkspace(cwd: string): string {
   const workspace = followLinks(policyPath(cwd, homedir())).real;
   const info = attempt(() => Deno.statSync(workspace));

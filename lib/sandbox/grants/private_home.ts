@@ -22,3 +22,6 @@ export async function privateHome(workspace: string, data: string): Promise<stri
   const own = await homeNamedAfter(workspace, data);
   return exists(own) ? own : await homeNamedAfter(mainCheckout(workspace), data);
 }
+
+/** Holds what is kept for a private home beyond its tools' reach, such as its caches' layers. */
+export const layersOf = (home: string): string => join(home, "../../layers", basename(home));

@@ -12,55 +12,47 @@ import {
   dataFolder,
   isWithin,
 } from "../../host/files/paths.ts";
-import { exists } from "../../host/files/probes.ts";
+import { exists, isFolder } from "../../host/files/probes.ts";
 import { stat } from "../../host/files/stat.ts";
 import { treeMounts } from "../../host/files/tree_mounts.ts";
 import { codePaths, guestCodePaths } from "../../host/self.ts";
 import { SandboxRefused } from "../../policy/controls.ts";
 import type { ClientContext, SandboxRequest } from "../../policy/policy.ts";
 import {
+  CACHE_VARIABLES,
   CERTIFICATE_VARIABLES,
   IDENTITY_VARIABLES,
+  passedNames,
+  pickVariables as pick,
   PROXY_VARIABLES,
+  SETTING_VARIABLES,
 } from "../../policy/variables.ts";
 import type { HostFacts } from "../../protocol/reports.ts";
+import { anchoredPolicy } from "./anchored_policy.ts";
+import { userGitSettings } from "./git_settings.ts";
+import { absentNotes, UNSIGNED_NOTE, workspaceNotes } from "./notes.ts";
+import { holdsOverlays, sharedCaches, userSetUp } from "./user_set_up.ts";
+import { substrateOf } from "../../policy/labels.ts";
 import { checkDeliveries } from "./deliveries.ts";
-import { checkoutAround, grantedCheckouts, linkedRepository, outsideWorktrees } from "./git.ts";
+import { grantedCheckouts, linkedRepository, outsideWorktrees } from "./git.ts";
 import { gitControlPaths } from "./git_control.ts";
-import { checkGrant, checkWorkspace, plantedLink, policyPath } from "./named_paths.ts";
+import {
+  checkDir,
+  checkGrant,
+  checkWorkspace,
+  grantedTrees,
+  plantedLink,
+  policyPath,
+} from "./named_paths.ts";
 import { privateHome } from "./private_home.ts";
 import { isBuildOutput, programsIn } from "./programs.ts";
-import { type Access, accessTo, mergeRules, type Origin, type PathRule } from "./rules.ts";
+import { type Access, mergeRules, type Origin, type PathRule } from "./rules.ts";
 import type { SandboxSpec } from "./spec.ts";
 import { SETTINGS_FOLDERS, SYSTEM_PATHS, unreadableByOthers } from "./system.ts";
 import { toolchainsOn } from "./toolchains.ts";
 import { driveCaveats, isOnDrive, NO_WSL, wslLayout } from "./wsl.ts";
 
 const FALLBACK_PATH = "/usr/local/bin:/usr/bin:/bin";
-
-function pick(names: readonly string[], context: ClientContext): Record<string, string> {
-  return Object.fromEntries(names.flatMap((name) => {
-    const value = context.env[name] ?? Deno.env.get(name);
-    return value === undefined ? [] : [[name, value]];
-  }));
-}
-
-/** Warnings for a workspace that gives tools more, or less, access than the user would expect. */
-function workspaceNotes(workspace: string, userHome: string, merged: PathRule[]): string[] {
-  if (isWithin(userHome, workspace)) {
-    return [
-      "the workspace takes in your home directory, so tools can read your keys and change your " +
-      "shell's start-up files; start in a project's folder to keep them out",
-    ];
-  }
-  const checkout = checkoutAround(workspace);
-  // A dotfiles repository in the home directory is above every project, and is part of none.
-  if (!checkout || isWithin(userHome, checkout)) return [];
-  return checkout === workspace || accessTo(merged, join(checkout, ".git")) !== "none" ? [] : [
-    `git will not find the repository ${checkout}, which lies above the workspace; start there, ` +
-    `or add write: [${JSON.stringify(checkout)}] to the policy`,
-  ];
-}
 
 /** Refuses a path in olliesrv's mount by name, before any stat. `mergeRules` catches links. */
 function refuseInMount(path: string, mounts: readonly string[]): void {
@@ -82,16 +74,26 @@ export interface HostSettings {
   readonly artifacts?: string;
 }
 
+/** `labelled` gives the tier that is to run, which decides where the private home and caches lie. */
 export async function resolveSpec(
-  { cwd, policy, remote }: SandboxRequest,
+  request: SandboxRequest,
   context: ClientContext,
   deps: HostSettings,
+  labelled: Promise<string> | string,
 ): Promise<SandboxSpec> {
+  const { cwd, remote } = request;
   const mounts = treeMounts().map(({ path }) => path);
   refuseInMount(policyPath(cwd, homedir()), mounts);
   const workspace = checkWorkspace(cwd);
+  const dir = checkDir(request.dir, workspace);
+  const policy = anchoredPolicy(request, workspace, dir);
   const userHome = canonicalPath(homedir());
   const data = canonicalPath(dataFolder());
+  const askingGit = userGitSettings(workspace, [
+    workspace,
+    data,
+    ...grantedTrees(policy, workspace),
+  ]);
   const home = await privateHome(workspace, data);
   const stateFolder = join(data, "sandboxes", crypto.getRandomValues(new Uint8Array(5)).toHex());
   const stated = (key: "read" | "write" | "protect" | "hide"): string[] =>
@@ -99,6 +101,8 @@ export async function resolveSpec(
 
   const login = remote && await (await import("../../host/processes/login_path.ts")).loginPath();
   const [guestCode, code] = [await guestCodePaths(), await codePaths()];
+  const [git, label] = [await askingGit, await labelled];
+  const inContainer = substrateOf(label) === "oci";
 
   // Nothing is awaited from here on, so that the cached link targets stay current.
   const follow = followingOnce();
@@ -134,13 +138,17 @@ export async function resolveSpec(
     .filter((folder) => !isOnDrive(wsl, folder)).join(":");
   const onPath = trusted(PATH.split(":"))
     .filter((folder) => !writable.some((tree) => isWithin(real(folder), tree)));
-  const toolchains = toolchainsOn(onPath.map(real), userHome, exists);
+  const own = pick([...SETTING_VARIABLES, ...CACHE_VARIABLES, "JAVA_HOME"], context);
+  const java = trusted(own.JAVA_HOME ? [join(own.JAVA_HOME, "bin")] : []);
+  const toolchains = toolchainsOn([...onPath, ...java].map(real), userHome, exists);
+  const gitFiles = belowHome(trusted(git.paths));
   const certificates = pick(CERTIFICATE_VARIABLES, context);
   const system = trusted(SYSTEM_PATHS);
   const tools = belowHome(trusted([...toolchains.paths, ...Object.values(certificates)]));
   const grants = [
     ...rules(system, "read", "system"),
     ...rules(tools, "read", "toolchain"),
+    ...rules(gitFiles, "read", "setting"),
     ...rules([workspace], "write", "workspace"),
     ...rules(linked ? [linked] : [], "write", "git"),
     // Git takes a worktree whose `.git` file it cannot see for deleted, and prunes its record.
@@ -153,7 +161,7 @@ export async function resolveSpec(
 
   const grantsHome = grants.some((g) => g.origin !== "system" && isWithin(userHome, g.path));
   const rootOnly = Deno.uid() === 0 ? SETTINGS_FOLDERS.map(real).flatMap(unreadableByOthers) : [];
-  const own = [
+  const ollies = [
     configFolder(),
     dataFolder(),
     cacheFolder(),
@@ -172,29 +180,57 @@ export async function resolveSpec(
     ...rules(stated("protect"), "read", "policy"),
     ...rules(stated("hide"), "none", "policy"),
     ...rules(code, "read", "ollie"),
-    ...rules(own, "none", "ollie"),
+    ...rules(ollies, "none", "ollie"),
     ...mounts.map((path): PathRule => ({ path, access: "none", origin: "ollie" })),
   ];
+  const isClosed = limits.some(({ origin }) => origin === "home") && userHome !== "/";
+  const placesHome = isClosed && (inContainer || label === "linux/namespaces");
+  const innerHome = placesHome ? userHome : home;
+  const overlays = placesHome && holdsOverlays(data);
+  const caches = inContainer && !overlays ? [] : sharedCaches({
+    ...{ userHome, workspace, overlays, env: own, rules: [...grants, ...limits] },
+    settled: (path) => plantedLink(path, writable, follow) ? undefined : real(path),
+  });
+  if (!overlays) grants.push(...rules(caches.map(({ source }) => source), "read", "cache"));
   const merged = mergeRules(grants, limits);
-  const around = { workspace, home, stateFolder, writable, grants, limits };
+  const around = { workspace, home: innerHome, stateFolder, writable, grants, limits };
   const delivered = checkDeliveries(policy, deps.driveRoots, around);
 
   const inGrant = (path: string): boolean =>
     grants.some((grant) => isWithin(path, grant.path) || isWithin(real(path), grant.path));
   const fixed = [
     ...[...stated("protect"), ...stated("hide"), ...rootOnly, ...keptPrograms],
-    ...[...own, ...code].filter(inGrant),
+    ...[...ollies, ...code].filter(inGrant),
     ...delivered.deliveries.map(({ target }) => target).filter((path) => isWithin(path, workspace)),
   ];
 
+  const granted = [named, ...stated("read"), ...stated("write")];
+  const links = linksOf([
+    ...system,
+    ...onPath,
+    ...java,
+    ...tools,
+    ...gitFiles,
+    homedir(),
+    ...granted,
+  ]);
+  const layout = { workspace, dir, userHome, innerHome, rules: merged, links };
+  const shownFiles = [...git.paths, ...stated("read")]
+    .filter((path) => !isFolder(path) && !writable.some((tree) => isWithin(real(path), tree)));
+
   return {
+    ...layout,
+    ...userSetUp(layout, {
+      ...{ env: own, git, caches, overlays, inContainer },
+      named: granted.map((path) => resolve(path).replace(homedir(), () => userHome)),
+    }),
     policy,
-    workspace,
-    rules: merged,
     limits,
-    links: linksOf([...system, ...onPath, ...tools, named, ...stated("read"), ...stated("write")]),
+    caches: overlays ? caches : [],
+    ignoreFile: git.ignoreFile,
     pinned: linksOf([...fixed, ...gitPaths]),
     guarded: () => fixed,
+    shownFiles,
     gitGuarded,
     programs,
     ...delivered,
@@ -208,23 +244,18 @@ export async function resolveSpec(
       ...pick(IDENTITY_VARIABLES, context),
       ...certificates,
       ...toolchains.env,
+      ...java.length > 0 && { JAVA_HOME: own.JAVA_HOME! },
       PATH,
-      HOME: home,
+      // A container lacks the links that lead to the user's home.
+      HOME: placesHome && !inContainer ? homedir() : innerHome,
     },
-    passed: pick(policy.env?.pass ?? [], context),
+    passed: pick(passedNames(policy), context),
     proxyVariables: pick(PROXY_VARIABLES, context),
     notes: [
       ...login?.fault ? [`tools get the plain PATH of ssh, because ${login.fault}`] : [],
-      ...workspaceNotes(workspace, userHome, merged),
+      ...workspaceNotes(layout),
+      ...git.signs && exists(join(workspace, ".git")) ? [UNSIGNED_NOTE] : [],
     ],
-    mountNotes: [
-      ...stated("protect").filter((path) => !exists(path)).map((path) =>
-        `protect: ${path} does not exist, so a tool can create it; that is reported, and it is ` +
-        "protected from the next command on"
-      ),
-      // Usually a typo, which would leave the intended file readable.
-      ...stated("hide").filter((path) => !exists(path))
-        .map((path) => `hide: ${path} does not exist; it will be hidden if it appears`),
-    ],
+    mountNotes: absentNotes(request.policy, layout),
   };
 }

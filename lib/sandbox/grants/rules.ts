@@ -9,6 +9,10 @@ export type Origin =
   | "system"
   | "toolchain"
   | "git"
+  /** A file that the user's own git settings name. */
+  | "setting"
+  /** A package cache of the user's, on a tier that cannot lay a private layer over it. */
+  | "cache"
   /** The user's real home directory. */
   | "home"
   /** A system file that only root may read. */

@@ -1,6 +1,7 @@
 import { isWithin } from "../../host/files/paths.ts";
 import type { Verdicts } from "../../policy/controls.ts";
 import type { Policy } from "../../policy/policy.ts";
+import type { PackageCache } from "./caches.ts";
 import type { PathRule } from "./rules.ts";
 
 /** A drive or a managed file: the host's `source`, which tools find at `target`. */
@@ -10,10 +11,22 @@ export interface Delivery {
   readonly writable: boolean;
 }
 
+/** A file or a link that the guest puts in the private home at each start. */
+export type Seed =
+  | {
+    readonly path: string;
+    readonly text: string;
+    /** If set, a file that is there is replaced only if it is empty, or starts with this. */
+    readonly mark?: string;
+  }
+  | { readonly path: string; readonly link: string };
+
 /** A request resolved on the tool host. Paths are absolute, with links resolved unless noted. */
 export interface SandboxSpec {
   readonly policy: Policy;
   readonly workspace: string;
+  /** Where commands and relative paths start: the workspace, or a folder in it. */
+  readonly dir: string;
   /** The defaults and the policy together, outermost first. */
   readonly rules: readonly PathRule[];
   /** Every limit, including those that `rules` dropped as redundant. Explanations name these. */
@@ -24,6 +37,8 @@ export interface SandboxSpec {
   readonly pinned: readonly string[];
   /** The protected and hidden paths other than git's, unresolved and present or not. */
   guarded(): string[];
+  /** Single files that are readable. The grant stays with the old file when an editor saves anew. */
+  readonly shownFiles: readonly string[];
   /** Git's protected paths, unresolved and present or not. Recomputed at each call. */
   gitGuarded(): string[];
   /** Ollie's program files in writable trees, unresolved and present or not. */
@@ -38,6 +53,16 @@ export interface SandboxSpec {
   readonly remote: boolean;
   /** The private home. A repository's worktrees share one, which outlives their sandboxes. */
   readonly home: string;
+  readonly userHome: string;
+  /** Where tools find the private home: at `userHome` where a mount can put it there. */
+  readonly innerHome: string;
+  /** The caches to mount, each under a private layer that takes what tools add. */
+  readonly caches: readonly PackageCache[];
+  readonly seeds: readonly Seed[];
+  /** The variables that carry the user's settings. Unlike `env`, they hold in a container too. */
+  readonly settings: Readonly<Record<string, string>>;
+  /** The file of what the user's git ignores everywhere, present or not. */
+  readonly ignoreFile: string;
   /** This sandbox's own folder, outside every grant. Its name is the sandbox's `Ref`. */
   readonly stateFolder: string;
   /** The tools' variables. A substrate adds its own, which `policy.env.set` overrides. */

@@ -25,10 +25,17 @@ export function createOwnFolders(rules: readonly PathRule[]): void {
 /** Detects guarded paths that appear or are replaced. A mount covers only the original file. */
 export class PathWatch {
   #known: Map<string, string>;
+  readonly #added: string[] = [];
 
   /** Construct it before the mounts are made, so that a change in between is detected. */
-  constructor(private readonly paths: () => string[]) {
+  constructor(private readonly paths: () => readonly string[]) {
     this.#known = this.#look();
+  }
+
+  /** Watches one more path. Call it before that is mounted. */
+  add(path: string): void {
+    this.#added.push(path);
+    this.#known = new Map([...this.#look([path]), ...this.#known]);
   }
 
   /** Describes the first path that has appeared or been replaced, if any. */
@@ -47,7 +54,7 @@ export class PathWatch {
     return paths.filter((path) => now.has(path) && now.get(path) !== before.get(path));
   }
 
-  #look(paths: readonly string[] = this.paths()): Map<string, string> {
+  #look(paths: readonly string[] = [...this.paths(), ...this.#added]): Map<string, string> {
     const seen = new Map<string, string>();
     for (const guarded of paths) {
       // Check the ancestors too: a folder can be replaced while the file moves into it unchanged.

@@ -18,7 +18,13 @@ export const answerSchema = z.discriminatedUnion("op", [
     inputTaken: z.optional(count),
   }),
   z.object({ op: z.literal("end"), id }),
-  z.object({ op: z.literal("accepted"), id: id.check(z.lt(0)), port: count }),
+  z.object({
+    op: z.literal("accepted"),
+    id: id.check(z.lt(0)),
+    port: count,
+    address: z.optional(text),
+  }),
+  z.object({ op: z.literal("lookup"), id, name: text }),
   /** The helper could not confine itself, so no guest was started. */
   z.object({ op: z.literal("refused"), message: text }),
 ]);
@@ -72,6 +78,8 @@ export const VALUE_SCHEMAS = {
   hasJobs: z.boolean(),
   canary: z.boolean(),
   listen: z.undefined(),
+  serveNames: z.undefined(),
+  separate: count,
   killTree: z.undefined(),
   terminate: z.undefined(),
 };

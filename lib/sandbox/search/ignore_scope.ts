@@ -44,6 +44,12 @@ export interface IgnoreScope {
   readonly includes?: "tracked" | "all";
 }
 
+/** What the user's git ignores in every repository. toolsrv names the file. */
+function userRules(): IgnoreFile {
+  const path = attempt(() => Deno.realPathSync(Deno.env.get("OLLIE_IGNORE_FILE") ?? ""));
+  return parseIgnoreFile(path ? contentOf(path) : NO_BYTES, "");
+}
+
 const TOP: IgnoreScope = { folder: "", files: [], isTracked: () => false };
 
 const pathIn = ({ folder }: IgnoreScope, name: string): string =>
@@ -73,7 +79,11 @@ export function withOwnRules(
   if (holds(".git")) {
     const gitFolder = namedBy(path, ".git") ?? `${path}/.git`;
     const exclude = contentOf(`${namedBy(gitFolder, "commondir") ?? gitFolder}/info/exclude`);
-    scope = { folder: "", files: [parseIgnoreFile(exclude, "")], isTracked: trackedIn(gitFolder) };
+    scope = {
+      folder: "",
+      files: [userRules(), parseIgnoreFile(exclude, "")],
+      isTracked: trackedIn(gitFolder),
+    };
   }
   if (scope.includes || !holds(".gitignore")) return scope;
   const own = parseIgnoreFile(contentOf(`${path}/.gitignore`), scope.folder);

@@ -4,6 +4,7 @@ import { messageOf } from "../../../lib/base/errors.ts";
 import { instructionFileIn } from "../../../lib/host/files/instruction_files.ts";
 import { configFolder } from "../../../lib/host/files/paths.ts";
 import { decodeUserText, readUserFile } from "../../../lib/host/files/user_file.ts";
+import { shellQuote } from "../../../lib/base/shell_quote.ts";
 import { SandboxRefused } from "../../../lib/policy/controls.ts";
 import type { SandboxReport } from "../../../lib/protocol/reports.ts";
 import type { SandboxClient } from "../../../lib/toolclient/sandbox_client.ts";
@@ -44,7 +45,7 @@ function configInstructions(problems: string[]): Instructions[] {
 function whyUnread(path: string): string {
   return isAbsolute(path)
     ? "it is above the workspace, where the sandbox cannot read it; " +
-      `to bring it in, add to the policy: read: [${JSON.stringify(path)}]`
+      `to bring it in, pass --read ${shellQuote(path)}`
     : UNREADABLE;
 }
 
@@ -84,7 +85,12 @@ export async function briefing(
 ): Promise<Briefing> {
   const problems: string[] = [];
   const above = report.instructionsAbove ?? [];
-  const found = await workspaceFiles(sandbox, above, signal).catch((error) => {
+  const found = await workspaceFiles(
+    sandbox,
+    above,
+    report.dir === report.workspace ? "" : report.workspace,
+    signal,
+  ).catch((error) => {
     if (signal.aborted || error instanceof SandboxRefused) throw error;
     problems.push(`the project's instructions and skills are left out: ${messageOf(error)}`);
     return [];

@@ -16,12 +16,17 @@ show() {
   printf %s "$0$?$0"
 }
 there() { [ -e "$1" ] || [ -L "$1" ]; }
+root=$1; shift
 for file in "$@"; do show instructions "$file" ${INSTRUCTION_BYTES + 4}; done
 for file in AGENTS.md CLAUDE.md; do
   if there "$file"; then show instructions "$file" ${INSTRUCTION_BYTES + 4}; break; fi
 done
 count=0
-for file in ${WORKSPACE_SKILLS.map((folder) => `${folder}/*/${SKILL_FILE}`).join(" ")}; do
+for file in ${
+  WORKSPACE_SKILLS.map((folder) =>
+    `${folder}/*/${SKILL_FILE} "\${root:-/dev/null}"/${folder}/*/${SKILL_FILE}`
+  ).join(" ")
+}; do
   there "$file" || continue
   show skill "$file" ${FRONT_MATTER_BYTES}
   count=$((count + 1))
@@ -35,10 +40,14 @@ export interface WorkspaceFile {
   readonly bytes?: Uint8Array;
 }
 
-/** Reads the files `above`, then the workspace's instructions and skills, in one sandboxed sh. */
+/**
+ * Reads the files `above`, then the instructions and skills where commands start, in one sandboxed sh.
+ * `root` is the workspace if that is another folder, whose skills count too.
+ */
 export async function workspaceFiles(
   sandbox: SandboxClient,
   above: readonly string[],
+  root: string,
   signal: AbortSignal,
 ): Promise<WorkspaceFile[]> {
   const chunks: Uint8Array[] = [];
@@ -46,7 +55,7 @@ export async function workspaceFiles(
   const outcome = Promise.withResolvers<number>();
   outcome.promise.catch(() => {});
   const boundary = crypto.randomUUID();
-  const argv = ["/bin/sh", "-c", SCRIPT, boundary, ...above];
+  const argv = ["/bin/sh", "-c", SCRIPT, boundary, root, ...above];
   const shell = await sandbox.spawn({ argv }, (data, stream) => {
     if (stream !== "stdout") return;
     size += data.length;

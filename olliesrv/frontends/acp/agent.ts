@@ -39,7 +39,7 @@ export async function serveEditor(flags: SessionFlags & ClientFlags): Promise<vo
   const threads = new Map<string, Thread>();
 
   function targetFor(project: string) {
-    if (isAbsolute(project)) return targetOf({ ...flags, cwd: flags.cwd ?? project });
+    if (isAbsolute(project)) return targetOf(flags, project);
     throw new UsageError(`cwd ${JSON.stringify(project)} is relative; send an absolute path`);
   }
 

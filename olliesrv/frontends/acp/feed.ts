@@ -2,7 +2,8 @@ import type { Client } from "../../../lib/9p/client/client.ts";
 import type { RemoteFile } from "../../../lib/9p/client/remote_file.ts";
 import { ignore, UserError } from "../../../lib/base/errors.ts";
 import { eventsBefore, eventsFrom } from "../../client/events.ts";
-import type { SessionEvent } from "../../session/journal/events.ts";
+import { openQuestions } from "../../client/asks.ts";
+import type { Question, SessionEvent } from "../../session/journal/events.ts";
 import type { TurnResult } from "../../session/journal/records.ts";
 
 export type Show = (event: SessionEvent, isOwn: boolean) => Promise<void>;
@@ -60,6 +61,13 @@ export class Feed {
     if (stop.aborted) cancel();
     stop.addEventListener("abort", cancel);
     return await Promise.race([end.promise, this.#following]);
+  }
+
+  /** While this is followed, the session's questions wait for an answer. */
+  async questions(): Promise<AsyncIterable<Question[]>> {
+    const asks = this.client.file(["s", this.name, "asks"]);
+    await asks.ready;
+    return openQuestions(asks);
   }
 
   control(verb: string): Promise<void> {

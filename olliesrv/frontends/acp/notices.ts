@@ -15,7 +15,7 @@ export function unusedNotices({ mcpServers, additionalDirectories }: NewSessionR
     notices.push(
       `the editor's other folders are not added to the sandbox: ${
         additionalDirectories.join(", ")
-      }. Grant them with --drive or --policy`,
+      }. Grant them with --read or --write`,
     );
   }
   return notices;
@@ -23,7 +23,14 @@ export function unusedNotices({ mcpServers, additionalDirectories }: NewSessionR
 
 /** Warns when a loaded session's sandbox, which may be weaker, differs from what the flags ask. */
 export function loadNotices(kept: SandboxRequest, wanted: SandboxRequest | string): string[] {
-  if (isDeepStrictEqual(kept, JSON.parse(JSON.stringify(wanted)))) return [];
+  const asMade = ({ cwd, dir = cwd, answered: _, ...rest }: SandboxRequest): unknown => ({
+    ...rest,
+    dir,
+  });
+  if (
+    typeof wanted !== "string" &&
+    isDeepStrictEqual(asMade(kept), asMade(JSON.parse(JSON.stringify(wanted))))
+  ) return [];
   const place = kept.remote ? `${kept.remote.host}:${kept.cwd}` : kept.cwd;
   return [
     `this session keeps its own workspace, ${place}, and its own policy. ` +

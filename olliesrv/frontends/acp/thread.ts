@@ -1,7 +1,6 @@
 import type {
   AgentContext,
   ContentBlock,
-  RequestPermissionRequest,
   SessionUpdate,
   StopReason,
 } from "@agentclientprotocol/sdk";
@@ -14,6 +13,7 @@ import { prepareSession } from "../../client/prepare_session.ts";
 import type { SessionEvent } from "../../session/journal/events.ts";
 import type { TurnResult } from "../../session/journal/records.ts";
 import { Feed } from "./feed.ts";
+import { askEditor } from "./permissions.ts";
 import { promptText } from "./prompt_text.ts";
 import { notice, Updates } from "./updates.ts";
 
@@ -39,7 +39,6 @@ export class Thread {
   #queuedNotices: string[] = [];
   #running: { stop: AbortController; done: Promise<unknown> } | undefined;
   readonly #live = Promise.withResolvers<void>();
-  readonly #deniedHosts = new Set<string>();
 
   private constructor(private readonly options: ThreadOptions) {}
 
@@ -95,13 +94,23 @@ export class Thread {
   }
 
   async #attach(): Promise<void> {
-    const { name, flags } = this.options;
+    const { name, flags, editor } = this.options;
     const client = await connect(flags);
     try {
       await prepareSession(client, name, {});
       this.request = JSON.parse(await client.readText(["s", name, "request"]));
-      this.#updates = new Updates(this.request.cwd);
+      this.#updates = new Updates(this.request.dir ?? this.request.cwd);
       this.#feed = await Feed.open(client, name, this.#show.bind(this), this.#live.promise);
+      const feed = this.#feed;
+      const deps = {
+        sessionId: name,
+        editor,
+        send: this.send.bind(this),
+        control: feed.control.bind(feed),
+      };
+      const questions = await feed.questions();
+      // A lost connection is reported by the feed.
+      this.#live.promise.then(() => askEditor(deps, questions)).catch(ignore);
     } catch (error) {
       await client[Symbol.asyncDispose]();
       throw error;
@@ -113,14 +122,12 @@ export class Thread {
   }
 
   #show(event: SessionEvent, isOwn: boolean): Promise<void> {
-    if (event.type === "denial" && event.allow && isOwn) this.#deniedHosts.add(event.allow);
-    if (event.type === "allow") this.#deniedHosts.delete(event.host);
     return this.#sendAll(this.#updates.of(event, isOwn));
   }
 
   async #run(blocks: readonly ContentBlock[], stop: AbortSignal): Promise<StopReason> {
     const { project } = this.options;
-    const isSameProject = this.request.remote || this.request.cwd === project;
+    const isSameProject = this.request.remote || (this.request.dir ?? this.request.cwd) === project;
     const text = promptText(blocks, isSameProject ? project : undefined);
     this.#live.resolve();
     // Attach again, which also lends the keys that a restarted service has lost.
@@ -129,14 +136,12 @@ export class Thread {
       await this.#attach();
     }
     await this.#sendAll(this.#queuedNotices.splice(0).flatMap(notice));
-    this.#deniedHosts.clear();
     const result = await this.#feed.run(text, stop);
     if (!result) {
       await this.#sendAll(notice(`done: ${text}`));
       return "end_turn";
     }
     if (result.outcome === "stopped") return "cancelled";
-    for (const host of [...this.#deniedHosts]) if (!stop.aborted) await this.#askAllow(host, stop);
     return stop.aborted ? "cancelled" : await this.#stopReason(result);
   }
 
@@ -146,32 +151,5 @@ export class Thread {
     if (!reason) throw new UserError(error);
     await this.#sendAll(notice(error));
     return reason;
-  }
-
-  /** Asks the user whether to allow `host`. Any outcome but an explicit yes leaves it denied. */
-  async #askAllow(host: string, stop: AbortSignal): Promise<void> {
-    const stopped = new Promise<void>((resolve) => stop.addEventListener("abort", () => resolve()));
-    const toolCallId = crypto.randomUUID();
-    const toolCall = { toolCallId, title: `Let tools reach ${host}`, kind: "fetch" as const };
-    await this.send({ sessionUpdate: "tool_call", ...toolCall, status: "pending" });
-    const question: RequestPermissionRequest = {
-      sessionId: this.options.name,
-      toolCall,
-      options: [
-        { optionId: "deny", name: "Keep it denied", kind: "reject_once" },
-        { optionId: "allow", name: "Allow for this session", kind: "allow_always" },
-      ],
-    };
-    const asked = this.options.editor.request("session/request_permission", question)
-      .then(({ outcome }) => outcome.outcome === "selected" && outcome.optionId === "allow");
-    const isAllowed = await Promise.race([asked.catch(() => false), stopped]);
-    let status: "completed" | "failed" = "failed";
-    try {
-      if (!isAllowed) return;
-      await this.#feed.control(`allow ${host}`);
-      status = "completed";
-    } finally {
-      await this.send({ sessionUpdate: "tool_call_update", toolCallId, status });
-    }
   }
 }

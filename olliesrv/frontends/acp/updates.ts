@@ -4,6 +4,7 @@ import * as z from "zod";
 import { attempt } from "../../../lib/base/errors.ts";
 import { clip } from "../../../lib/base/terminal_text.ts";
 import {
+  describeGrant,
   describeRetry,
   describeUndo,
   type EventOf,
@@ -83,6 +84,8 @@ export class Updates {
         return notice(event.text);
       case "allow":
         return notice(`tools may now reach ${event.host}`);
+      case "grant":
+        return notice(describeGrant(event));
       case "compacted":
         return notice("compacted the conversation");
       case "undone":

@@ -1,7 +1,9 @@
 import { ignore, messageOf, UserError } from "../../../lib/base/errors.ts";
 import { ENDING_SIGNALS, SIGNAL_EXITS } from "../../../lib/cli/exit_codes.ts";
 import { plainMessage } from "../../client/errors.ts";
-import type { SessionEvent } from "../../session/journal/events.ts";
+import { toText } from "../../../lib/base/bytes.ts";
+import { Asking } from "./asking.ts";
+import type { Question, SessionEvent } from "../../session/journal/events.ts";
 import { isCommand } from "../../session/prompt_kinds.ts";
 import { Activity } from "./activity.ts";
 import { diffLine } from "./diffs.ts";
@@ -33,6 +35,10 @@ export class Chat {
     control: (letter, alone) => this.#control(letter, alone),
     changed: () => this.screen.refresh(),
   });
+  readonly asking = new Asking({
+    answer: (id, word) => this.#inBackground(this.session.submit(`/answer ${id} ${word}`)),
+    type: (text) => this.editor.insert(text),
+  });
   readonly status: Status;
   readonly #left = Promise.withResolvers<number>();
   #sending: Promise<void> = Promise.resolve();
@@ -50,6 +56,7 @@ export class Chat {
   /** Runs until the user quits, and returns the exit code. */
   async run(prompt: string): Promise<number> {
     const { past, coming } = await this.session.follow();
+    const questions = await this.session.questions();
     for (const signal of ENDING_SIGNALS) {
       Deno.addSignalListener(signal, () => this.#left.resolve(SIGNAL_EXITS[signal]));
     }
@@ -65,6 +72,8 @@ export class Chat {
       this.#replay(past);
       this.#updateStatus();
       this.#inBackground(this.status.updateSandbox());
+      // A lost connection is reported by the events.
+      this.#showQuestions(questions).catch(ignore);
       if (prompt.trim()) this.send(prompt);
       return await Promise.race([this.#left.promise, this.#readKeys(), this.#follow(coming)]);
     } finally {
@@ -116,7 +125,9 @@ export class Chat {
     else if (letter === "d" && this.editor.text === "") this.#leave();
     else if (letter === "l") this.screen.clear();
     else if (letter === "o") {
-      if (host && alone) this.#inBackground(this.session.submit(`/allow ${host}`));
+      const [question] = this.asking.open;
+      if (question && alone) this.asking.answer(question, "yes");
+      else if (host && alone) this.#inBackground(this.session.submit(`/allow ${host}`));
     } else if (letter === "z") {
       this.screen.close();
       Deno.kill(0, "SIGTSTP");
@@ -162,10 +173,19 @@ export class Chat {
     return 0;
   }
 
+  async #showQuestions(lists: AsyncIterable<Question[]>): Promise<void> {
+    for await (const open of lists) {
+      if (this.asking.open.length === 0 && open.length > 0) this.screen.ring();
+      this.asking.open = open;
+      this.screen.refresh();
+    }
+  }
+
   async #readKeys(): Promise<number> {
     const buffer = new Uint8Array(1 << 16);
     for (let count; (count = await Deno.stdin.read(buffer).catch(() => null));) {
-      this.editor.feed(buffer.slice(0, count));
+      const input = buffer.slice(0, count);
+      if (!this.asking.takes(toText(input), this.editor.text === "")) this.editor.feed(input);
     }
     return 0;
   }

@@ -1,4 +1,5 @@
 import type { Activity } from "./activity.ts";
+import type { Asking } from "./asking.ts";
 import type { Editor } from "./editor.ts";
 import { breakRows, fit, oneLine, wrap } from "./layout.ts";
 import type { Footer } from "./screen.ts";
@@ -8,6 +9,7 @@ import { callTitle, type Transcript } from "./transcript.ts";
 
 export interface FooterParts {
   readonly activity: Activity;
+  readonly asking: Asking;
   readonly editor: Editor;
   readonly status: Status;
   readonly transcript: Transcript;
@@ -17,7 +19,10 @@ const INPUT_ROWS = 10;
 const SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
 export const SPIN_MS = 120;
 
-function activityRows({ activity, transcript }: FooterParts, columns: number): string[] {
+function activityRows(
+  { activity, asking, editor, transcript }: FooterParts,
+  columns: number,
+): string[] {
   const rows: string[] = [];
   if (activity.running) {
     const [call] = transcript.calls.values();
@@ -27,10 +32,11 @@ function activityRows({ activity, transcript }: FooterParts, columns: number): s
     rows.push(`${SPINNER[Math.floor(ms / SPIN_MS) % SPINNER.length]} ${doing}${tail}`);
   }
   for (const text of activity.queued.values()) rows.push(`queued: ${oneLine(text)}`);
-  const [host] = activity.deniedHosts;
+  const question = asking.rows(columns, editor.text === "");
+  const [host] = question.length > 0 ? [] : activity.deniedHosts;
   // Wrapped, never truncated: the end of a host name shows who owns it.
   const offer = host ? wrap(`Ctrl-O allows ${oneLine(host)} for this session`, columns) : [];
-  return [...rows.map((row) => dim(fit(row, columns))), ...offer.map(yellow)];
+  return [...rows.map((row) => dim(fit(row, columns))), ...question, ...offer.map(yellow)];
 }
 
 /** Fits the reply's unfinished line, the activity, the input and the status to the screen. */

@@ -9,7 +9,8 @@ const KEYS: readonly Entry[] = [
   ["Ctrl-J", "start a new line; so does Alt-Enter"],
   ["Up, Down", "earlier input"],
   ["Ctrl-C", "stop the turn, or else empty the input"],
-  ["Ctrl-O", "allow the refused host that is on offer"],
+  ["y, a, n", "answer a question: yes, always in this workspace, or no"],
+  ["Ctrl-O", "yes, also while you type; or allow a host that was refused"],
   ["Ctrl-D, /quit", "leave; the session and its turn go on"],
   ["!COMMAND", "run it in the sandbox"],
   ["/diff [--stat]", "what the last turn changed, or a line for each file"],
@@ -18,7 +19,7 @@ const KEYS: readonly Entry[] = [
 ];
 
 const table = (entries: readonly Entry[], columns: number): string[] =>
-  entries.flatMap(([name, meaning]) => wrap(meaning, columns, `  ${cyan(name.padEnd(18))}`));
+  entries.flatMap(([name, meaning]) => wrap(meaning, columns, `  ${cyan(`${name} `.padEnd(18))}`));
 
 export const helpRows = (columns: number): string[] => table(KEYS, columns);
 

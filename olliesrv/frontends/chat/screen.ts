@@ -53,6 +53,10 @@ export class Screen {
     this.refresh();
   }
 
+  ring(): void {
+    send("\x07");
+  }
+
   clear(): void {
     this.#drawn = undefined;
     send("\x1b[H\x1b[2J");

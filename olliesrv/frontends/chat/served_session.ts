@@ -1,7 +1,8 @@
 import type { Client } from "../../../lib/9p/client/client.ts";
 import type { RemoteFile } from "../../../lib/9p/client/remote_file.ts";
 import { eventsBefore, eventsFrom } from "../../client/events.ts";
-import type { SessionEvent } from "../../session/journal/events.ts";
+import { openQuestions } from "../../client/asks.ts";
+import type { Question, SessionEvent } from "../../session/journal/events.ts";
 
 /** Reads and writes a session's files, even after another client renames the session. */
 export class ServedSession {
@@ -27,6 +28,13 @@ export class ServedSession {
     const length = Number((await this.#events.stat()).length);
     const past = await eventsBefore(this.#events, length);
     return { past, coming: eventsFrom(this.#events, length) };
+  }
+
+  /** While this is followed, the session's questions wait for an answer. */
+  async questions(): Promise<AsyncIterable<Question[]>> {
+    const asks = this.client.file(["s", this.name, "asks"]);
+    await asks.ready;
+    return openQuestions(asks);
   }
 
   async #path(file: string): Promise<string[]> {

@@ -1,5 +1,6 @@
 import { attempt } from "../../../lib/base/errors.ts";
 import {
+  describeGrant,
   describeRetry,
   describeUndo,
   type EventOf,
@@ -14,7 +15,7 @@ import { bold, cyan, dim, green, red, yellow } from "./style.ts";
 const OUTPUT_LINES = 6;
 const DIFF_LINES = 40;
 const PROMPT_LINES = 12;
-const SUBJECTS = ["command", "pattern", "path", "name", "prompt"];
+const SUBJECTS = ["command", "pattern", "path", "target", "name", "prompt"];
 
 export const duration = (ms: number): string =>
   ms < 1000
@@ -86,7 +87,8 @@ export class Transcript {
       case "denial":
         return noticeRows(event.text, columns, yellow);
       case "allow":
-        return noticeRows(`allowed ${event.host}`, columns);
+      case "grant":
+        return noticeRows(describeGrant(event), columns);
       case "retry":
         return [...this.endStream(), ...noticeRows(describeRetry(event), columns, yellow)];
       case "notice":

@@ -140,10 +140,10 @@ export default defineCommand({
       });
       if (!flags.json) printReply(result.reply ?? "", runsCommand);
       if (isNew && result.unstarted && !progress.shared) await abandonSession(client, session);
-      else if (progress.wantedHosts.size > 0 || (isNew && (flags.keep || !runsCommand))) {
-        const hosts = [...progress.wantedHosts];
-        const lead = hosts.length > 0 ? "to allow that and continue" : "to continue";
-        warn(`:: ${lead}: ${resumeCommand("ask", session, flags, hosts)} PROMPT`);
+      else if (progress.wanted.size > 0 || (isNew && (flags.keep || !runsCommand))) {
+        const grants = [...progress.wanted.values()];
+        const lead = grants.length > 0 ? "to allow that and continue" : "to continue";
+        warn(`:: ${lead}: ${resumeCommand("ask", session, flags, grants)} PROMPT`);
       }
       return exitCodeOf(result, stop);
     } catch (error) {

@@ -14,8 +14,8 @@ export class Progress {
   /** The model's latest text. Printed only if a call follows, since it may be the final reply. */
   #text = "";
   #summary = "";
-  /** The allowlist entries that would have let refused connections through. */
-  readonly wantedHosts = new Set<string>();
+  /** The flags that would have granted what was refused, each with its value. */
+  readonly wanted = new Map<string, readonly [flag: string, value: string]>();
 
   /** True if another client queued a prompt during this turn. */
   shared = false;
@@ -30,13 +30,20 @@ export class Progress {
         return news.map((line) => `:: ${line}`);
       }
       case "denial":
-        if (event.allow !== undefined) this.wantedHosts.add(event.allow);
+        for (const flag of ["allow", "read", "write"] as const) {
+          if (event[flag] !== undefined) {
+            this.wanted.set(`${flag} ${event[flag]}`, [flag, event[flag]]);
+          }
+        }
         return [`:: ${event.text}`];
       case "prompt":
         this.shared = true;
         return [];
       case "allow":
-        this.wantedHosts.delete(event.host);
+        this.wanted.delete(`allow ${event.host}`);
+        return [];
+      case "grant":
+        this.wanted.delete(`${event.access} ${event.path}`);
         return [];
       case "assistant":
         this.#text = event.text.trim();

@@ -24,7 +24,9 @@ async function continued(client: Client, flags: SessionFlags): Promise<SessionFl
   const { cwd, host, ...others } = flags;
   const here = canonicalPath(resolve(cwd ?? "."));
   const isHere = (one: ListedSession) =>
-    host === undefined ? canonicalPath(one.cwd) === here : cwd === undefined || one.cwd === cwd;
+    host === undefined
+      ? [one.cwd, one.dir ?? one.cwd].some((path) => canonicalPath(path) === here)
+      : cwd === undefined || one.cwd === cwd;
   const latest = (await listedSessions(client))
     .findLast((one) => one.host === host && isHere(one) && one.parent === undefined);
   if (latest) return { ...others, session: latest.name };

@@ -1,5 +1,11 @@
 import { clip, inert } from "../../../lib/base/terminal_text.ts";
-import { describeCall, describeRetry, describeUndo, type SessionEvent } from "./events.ts";
+import {
+  describeCall,
+  describeGrant,
+  describeRetry,
+  describeUndo,
+  type SessionEvent,
+} from "./events.ts";
 import { GrowingText } from "./growing_text.ts";
 
 const RESULT_LINES = 20;
@@ -50,7 +56,8 @@ export class ChatText {
         return event.notes?.forEach((note) => this.#entry(":: ", note));
       }
       case "allow":
-        return this.#entry(":: ", `allowed ${event.host}`);
+      case "grant":
+        return this.#entry(":: ", describeGrant(event));
       case "retry":
         return this.#entry(":: ", describeRetry(event));
       case "note":

@@ -1,5 +1,6 @@
 import { clip } from "../../../lib/base/terminal_text.ts";
 import type { Usage } from "../../providers/shared/model.ts";
+import type { Grant } from "../../../lib/policy/policy.ts";
 import type { History } from "./history.ts";
 import type { JournalRecord, RecordOf } from "./records.ts";
 
@@ -9,6 +10,7 @@ const UNCHANGED = [
   "withdrawn",
   "sandbox",
   "allow",
+  "grant",
   "denial",
   "text",
   "reasoning",
@@ -65,6 +67,24 @@ export function eventOf(
     default:
       return undefined;
   }
+}
+
+/** A line of a session's `asks` file. */
+export interface Question extends Grant {
+  readonly id: string;
+  readonly reason: string;
+  /** The name of the subagent that asks, if one does. */
+  readonly subagent?: string;
+}
+
+export const describeWish = ({ kind, target }: Grant): string =>
+  `${kind === "host" ? "reach" : kind} ${target}`;
+
+export function describeGrant(event: EventOf<"allow" | "grant">): string {
+  const text = event.type === "allow"
+    ? `allowed ${event.host}`
+    : `granted ${event.access} ${event.path}`;
+  return event.kept ? `${text}, by grants.yaml` : text;
 }
 
 /** A call on one line, for people. */

@@ -1,5 +1,6 @@
 import { withAllowed } from "../../../lib/policy/network.ts";
-import type { SandboxRequest } from "../../../lib/policy/policy.ts";
+import { withPath } from "../../../lib/policy/combine.ts";
+import { isUnsettled, type Policy, type SandboxRequest } from "../../../lib/policy/policy.ts";
 import { CHARACTERS_PER_TOKEN } from "../../agent/compaction.ts";
 import type { ToolDeclaration } from "../../providers/shared/model.ts";
 import { ChatText } from "./chat_text.ts";
@@ -127,13 +128,21 @@ export class History {
         if (record.settings.agent !== this.settings.agent) this.system = this.tools = undefined;
         this.settings = record.settings;
         break;
-      case "cwd":
-        this.request = { ...this.request, cwd: record.cwd };
-        this.spans.clear();
-        this.past.length = 0;
+      case "cwd": {
+        const { dir: _, ...request } = this.request;
+        // A workspace that is only now settled has had no checkpoint, and a turn may be open.
+        if (!isUnsettled(this.request) || this.openTurn === undefined) {
+          this.spans.clear();
+          this.past.length = 0;
+        }
+        this.request = { ...request, cwd: record.cwd, ...record.dir && { dir: record.dir } };
+        break;
+      }
+      case "grant":
+        this.#widen(withPath(this.request.policy, record), record.path);
         break;
       case "allow":
-        this.request = { ...this.request, policy: withAllowed(this.request.policy, [record.host]) };
+        this.#widen(withAllowed(this.request.policy, [record.host]), record.kept && record.host);
         break;
       case "sandbox":
         this.hadSandbox = true;
@@ -235,6 +244,13 @@ export class History {
         this.lastTurn = { ...record, tookMs: record.at - (this.#startedAt ?? record.at) };
         this.lastError = record.error;
         this.reply = record.reply ?? this.reply;
+    }
+  }
+
+  #widen(policy: Policy, answered: string | undefined): void {
+    this.request = { ...this.request, policy };
+    if (answered) {
+      this.request = { ...this.request, answered: [...this.request.answered ?? [], answered] };
     }
   }
 

@@ -18,6 +18,8 @@ const at = z.number();
 /** For a subagent, the permanent id of the session that started it. */
 const parent = text.optional();
 
+const kept = z.literal(true).optional();
+
 const settings = z.object({
   backend: text.optional(),
   model: text.optional(),
@@ -74,21 +76,24 @@ const RECORDS = [
   record("summary", {
     name: text,
     cwd: text,
+    dir: text.optional(),
     settings,
     remote: z.object({ host: text, toolsrv: text.optional() }).optional(),
     parent,
   }),
   record("rename", { name: text }),
   record("settings", { settings }),
-  record("cwd", { cwd: text }),
+  record("cwd", { cwd: text, dir: text.optional() }),
   record("plan", { text }),
   record("prompt", { turn, text, at }),
   record("withdrawn", { turn }),
   record("start", { turn, at }),
   // `notes` holds only the notes not yet shown to the user, or all of them under CC0.
   record("sandbox", { summary: text, shortfalls: z.array(text), notes: z.array(text).optional() }),
-  record("allow", { host: text }),
-  record("denial", { text, allow: text.optional() }),
+  // `kept` marks a grant that came from the workspace's entry in grants.yaml.
+  record("allow", { host: text, kept }),
+  record("grant", { access: z.enum(["read", "write"]), path: text, kept }),
+  record("denial", { text, allow: text.optional(), read: text.optional(), write: text.optional() }),
   record("environment", { text }),
   record("briefing", { text }),
   record("system", { text }),
@@ -170,8 +175,15 @@ export type TurnResult = Omit<RecordOf<"end">, "type" | "turn" | "at">;
 export function summaryOf(
   session: Pick<RecordOf<"session">, "name" | "request" | "settings" | "parent">,
 ): Summary {
-  const { name, request: { cwd, remote }, settings, parent } = session;
-  return { name, cwd, settings, ...remote && { remote }, ...parent && { parent } };
+  const { name, request: { cwd, dir, remote }, settings, parent } = session;
+  return {
+    name,
+    cwd,
+    ...dir && { dir },
+    settings,
+    ...remote && { remote },
+    ...parent && { parent },
+  };
 }
 
 export interface EndedTurn extends TurnResult {

@@ -55,7 +55,7 @@ function setUpAgent({ writer, stop, closing }: TurnContext, report: SandboxRepor
 
 /** Compacts between turns. */
 export async function compactNow(context: TurnContext): Promise<void> {
-  const { report } = await context.sandbox.describe(context.stop);
+  const { report } = await context.describe(context.stop);
   await new Compactor(context, await meteredModel(context), setUpAgent(context, report)).compact();
 }
 
@@ -69,8 +69,8 @@ export class AgentTurn {
     const { context, outer } = this;
     const { writer, sandbox, family, stop } = context;
     const { history } = writer;
-    let { request } = history;
     const { report, environment } = await outer.describe();
+    let { request } = history;
     const setup = this.#setup = setUpAgent(context, report);
     const { agent } = setup;
     const [model, brief] = await Promise.all([

@@ -11,7 +11,7 @@ export type State = "idle" | "thinking" | "compacting" | "limitretry" | `calling
 export interface Family {
   /** True while this session runs a task for its parent, whose turn answers for the changes. */
   readonly isDelegated: boolean;
-  /** The `task` tool, or nothing if the session is at the maximum depth. */
+  /** `request_access`, and `task` unless the session is at the maximum depth. */
   tools(): Tool[];
   /** Throws when this session, or an ancestor, has reached its cost cap. */
   checkBudget(): void;
@@ -25,6 +25,8 @@ export interface TurnContext {
   readonly id: string;
   readonly writer: JournalWriter;
   readonly sandbox: SandboxClient;
+  /** As the sandbox's own, but settles the workspace first. */
+  readonly describe: SandboxClient["describe"];
   readonly access: ModelAccess;
   readonly family: Family;
   /** The servers of this `mcpServers` table, which outlast the turn. */

@@ -4,6 +4,7 @@ import {
   CERTIFICATE_VARIABLES,
   HEEDED_VARIABLES,
   ownValues,
+  passedNames,
   PROXY_VARIABLES,
   SSH_VARIABLES,
 } from "../../../lib/policy/variables.ts";
@@ -75,12 +76,12 @@ export class ModelAccess {
   }
 
   sandboxVariables(policy: Policy): Variables {
-    return this.lentOf([...HEEDED_VARIABLES, ...policy.env?.pass ?? []]) ?? {};
+    return this.lentOf([...HEEDED_VARIABLES, ...passedNames(policy)]) ?? {};
   }
 
   /** The values of `env.pass` that may leave this machine, and the names of those that may not. */
   remoteVariables(policy: Policy): { env: Variables; withheld: string[] } {
-    const names = policy.env?.pass ?? [];
+    const names = passedNames(policy);
     const values = Object.entries({ ...ownValues(names), ...this.lentOf(names) });
     const withheld = values.filter(([name, value]) =>
       LOCAL_VARIABLES.includes(name) || KEY_VARIABLES.includes(name) || this.redact(value) !== value

@@ -135,8 +135,8 @@ export class Turn {
 
   /** Starts the sandbox and journals its report, so a refusal comes before tokens are spent. */
   async #reportSandbox(): Promise<SandboxDescription> {
+    const { host, report } = await this.#context.describe(this.#context.stop);
     const { request, reportedNotes } = this.#writer.history;
-    const { host, report } = await this.#context.sandbox.describe(this.#context.stop);
     this.#reachedHost = true;
     const shortfalls = describeShortfalls(report);
     const summary = summarizeSandbox(report);
@@ -191,8 +191,8 @@ export class Turn {
         change,
       });
       for (const text of notices) this.#writer.append({ type: "notice", text });
-      for (const { message, allow } of denials) {
-        this.#writer.append({ type: "denial", text: message, allow });
+      for (const { message, ...remedy } of denials) {
+        this.#writer.append({ type: "denial", text: message, ...remedy });
       }
       if (!keepsRecord) this.#unacknowledged.push(event.id);
     } else this.#writer.append(event);

@@ -188,7 +188,7 @@ export default {
         [false, false, acknowledged],
       );
       const request = { cwd: t.workspace, policy: {} };
-      const spec = await resolveSpec(request, { env: {}, privatePaths: [] }, deps);
+      const spec = await resolveSpec(request, { env: {}, privatePaths: [] }, deps, t.label);
       const starting = substrate.createSandbox(spec, t.label);
       t.defer(async () => substrate.killSandbox((await starting).ref));
       if (acknowledged) assert.equal((await starting).report.controls.network.level, "degraded");

@@ -38,8 +38,8 @@ function rulesAt(store: Store, { roots }: CheckpointLine): (root: Root) => Ignor
     return Promise.resolve(contentOf(store, reader?.entry(relative(target, path))));
   };
   const rules = new Map<string, IgnoreRules>();
-  return ({ target }) =>
-    rules.get(target) ?? rules.set(target, new IgnoreRules(target, read)).get(target)!;
+  return (root) =>
+    rules.get(root.target) ?? rules.set(root.target, new IgnoreRules(root, read)).get(root.target)!;
 }
 
 /** A change of kind is a deletion and a creation. */

@@ -16,6 +16,9 @@ const MAX_PATH_BYTES = 3700;
 /** Git checks out nothing below a `.git`, and these folders would be most of a small tree's. */
 const LOOSE_OBJECTS = /\/\.git\/(.*\/)?objects\/[\da-f]{2}(\/|$)/s;
 
+/** pnpm, bun and uv fill these with hard links into the user's own cache. */
+const PACKAGES = /\/(node_modules|site-packages)(\/|$)/;
+
 let ownFolders: string[] | undefined;
 
 /** True where no walk would find a repository that a tool made, such as in a private home. */
@@ -59,6 +62,8 @@ const unlisted = (path: string): Folder => ({
 export class RepositoryWalk {
   readonly #root: Folder;
   #steps = 0;
+  /** Files of packages that were seen with another name, which may lie outside the tree. */
+  readonly linkedFiles = new Set<string>();
 
   constructor(tree: string) {
     this.#root = unlisted(tree);
@@ -110,11 +115,16 @@ export class RepositoryWalk {
     // In lower case, since some file systems ignore case.
     const names = new Set<string>();
     let hasUnreadableName = false;
+    const holdsPackages = PACKAGES.test(folder.path);
     for (const { name, isDirectory } of Deno.readDirSync(folder.path)) {
       if (++this.#steps % STEPS_PER_TURN === 0) await setImmediate();
       names.add(name.toLowerCase());
-      if (!isDirectory) continue;
+      if (!isDirectory && !holdsPackages) continue;
       const path = `${folder.path === "/" ? "" : folder.path}/${name}`;
+      if (!isDirectory) {
+        if ((lstat(path)?.links ?? 1) > 1) this.linkedFiles.add(path);
+        continue;
+      }
       if (name === "" || name.includes("\ufffd")) hasUnreadableName = true;
       if (name === "" || isUnguarded(path) || mounts.includes(path)) continue;
       children.push(known.get(path) ?? unlisted(path));

@@ -10,6 +10,7 @@ import { checkoutAround } from "../../../lib/sandbox/grants/git.ts";
 import { grantedTrees } from "../../../lib/sandbox/grants/named_paths.ts";
 import { limitsInWritable, writableTrees } from "../../../lib/sandbox/grants/rules.ts";
 import { userTrees } from "../../../lib/sandbox/grants/spec.ts";
+import { separatePackages } from "./linked_packages.ts";
 import type { Notice } from "./markers.ts";
 import { TreeGuard, type TreeUser } from "./tree_guard.ts";
 
@@ -93,6 +94,8 @@ export class SandboxGuard {
       for (const { guard, user } of this.#trees) {
         try {
           if (!user.marker) await guard.enter(user);
+          const message = await separatePackages(this.sandbox, guard.linkedFiles);
+          if (message) this.#notify({ message, putBack: [] });
           holds.push(guard.folder.holdForCommand());
         } catch (error) {
           release();

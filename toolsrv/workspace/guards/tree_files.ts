@@ -14,7 +14,7 @@ import { attempt } from "../../../lib/base/errors.ts";
 import { exists } from "../../../lib/host/files/probes.ts";
 import { stampOf } from "../../../lib/host/files/stamps.ts";
 import { lstat } from "../../../lib/host/files/stat.ts";
-import { openExactly } from "../../../lib/sandbox/linux_kernel/helper/open_path.ts";
+import { openExactly } from "../../../lib/sandbox/linux_kernel/plan/open_path.ts";
 import { ABSENT, type Entry, entryWith, textOf } from "./entries.ts";
 
 const MAX_FILE_BYTES = 64 * 1024 * 1024;

@@ -54,6 +54,10 @@ export class TreeGuard {
     this.#walk = new RepositoryWalk(tree);
   }
 
+  get linkedFiles(): Set<string> {
+    return this.#walk.linkedFiles;
+  }
+
   /** Checks the tree if a toolsrv was killed while tools ran in it. */
   async recover(user: TreeUser): Promise<void> {
     if (!markersIn(this.folder.running).some(({ isAbandoned }) => isAbandoned)) return;

@@ -114,7 +114,7 @@ export class Participant {
     };
     await this.#separateFromOthers();
     return await this.exclusively(async () => {
-      const expected = resolve(this.sandbox.spec.workspace, path);
+      const expected = resolve(this.sandbox.spec.dir, path);
       await note(expected);
       const written = await this.sandbox.files.write(path, data, options);
       if (written.path !== expected) await note(written.path).catch(ignore);

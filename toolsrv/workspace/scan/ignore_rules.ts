@@ -1,8 +1,10 @@
 import { join, resolve } from "node:path";
-import { NO_BYTES, toText } from "../../../lib/base/bytes.ts";
+import { NO_BYTES, toBytes, toText } from "../../../lib/base/bytes.ts";
 import { type IgnoreFile, isIgnored, parseIgnoreFile } from "../../../lib/host/git/ignore.ts";
 import { type GitIndex, parseIndex } from "../../../lib/host/git/index_file.ts";
 import { parentOf } from "../store/tree.ts";
+import { smallText } from "../../../lib/host/files/probes.ts";
+import type { Root } from "../store/root.ts";
 
 const MAX_RULES_BYTES = 128 * 1024;
 
@@ -25,7 +27,13 @@ export class IgnoreRules {
   readonly #scopes = new Map<string, Promise<Scope>>();
   readonly #folders = new Map<string, boolean>();
 
-  constructor(private readonly root: string, private readonly read: ReadFile) {}
+  readonly #root: string;
+  readonly #userRules: IgnoreFile;
+
+  constructor({ target, ignoreFile = "" }: Root, private readonly read: ReadFile) {
+    this.#root = target;
+    this.#userRules = parseIgnoreFile(toBytes(smallText(ignoreFile)), "");
+  }
 
   /** True if git ignores `path`, and tracks nothing at or below it. */
   async isIgnored(path: string, isFolder: boolean): Promise<boolean> {
@@ -59,7 +67,7 @@ export class IgnoreRules {
   }
 
   async #load(folder: string): Promise<Scope> {
-    const at = join(this.root, folder);
+    const at = join(this.#root, folder);
     const outer = await this.#repositoryAt(folder) ??
       (folder ? await this.#scope(parentOf(folder)) : { top: "", files: [] });
     const own = await this.#rulesIn(`${at}/.gitignore`, below(outer.top, folder));
@@ -67,7 +75,7 @@ export class IgnoreRules {
   }
 
   async #repositoryAt(top: string): Promise<Scope | undefined> {
-    const at = join(this.root, top);
+    const at = join(this.#root, top);
     const text = async (path: string): Promise<string> => toText(await this.read(path) ?? NO_BYTES);
     const git = resolve(at, /^gitdir: (.+)/.exec(await text(`${at}/.git`))?.[1] ?? ".git");
     if (!await this.read(`${git}/HEAD`)) return undefined;
@@ -77,7 +85,7 @@ export class IgnoreRules {
     let tracked: Promise<ReadonlySet<string>> | undefined;
     return {
       top,
-      files: await this.#rulesIn(exclude, ""),
+      files: [this.#userRules, ...await this.#rulesIn(exclude, "")],
       tracked: () =>
         tracked ??= index("index").then(async ({ paths, sharedFile }) =>
           sharedFile ? paths.union((await index(sharedFile)).paths) : paths

@@ -89,7 +89,7 @@ export class Scanner {
     const cache = this.#cache.stats;
     const [tree, rules] = [
       files.tree(root.target),
-      new IgnoreRules(root.target, guestReader(files)),
+      new IgnoreRules(root, guestReader(files)),
     ];
     const progress = this.progress = { found: 0, read: 0 };
     try {

@@ -41,7 +41,7 @@ async function turnsOf(workspace: Workspace, log: SessionLog): Promise<Candidate
 
 export async function usedBytes(): Promise<number> {
   let bytes = 0;
-  for (const name of ["workspaces", "homes", "records"]) {
+  for (const name of ["workspaces", "homes", "layers", "records"]) {
     bytes += await diskUsage(join(dataFolder(), name));
   }
   return bytes;

@@ -1,7 +1,8 @@
 /** Keeps track of which workspace each private home serves, and of when it was last used. */
 import { basename, dirname, join } from "node:path";
 import { writeAllSync } from "../../../lib/base/bytes.ts";
-import { attempt } from "../../../lib/base/errors.ts";
+import { layersOf } from "../../../lib/sandbox/grants/private_home.ts";
+import { attempt, ignore } from "../../../lib/base/errors.ts";
 import { dataFolder } from "../../../lib/host/files/paths.ts";
 import { entriesOf, smallText } from "../../../lib/host/files/probes.ts";
 import { removeTree } from "../../../lib/host/files/remove_tree.ts";
@@ -52,12 +53,13 @@ export function listHomes(): Home[] {
 export async function removeHome({ path }: Home, dryRun: boolean): Promise<number> {
   using note = attempt(() => Deno.openSync(noteOf(path)));
   if (note && !note.tryLockSync(true)) return 0;
-  const bytes = await diskUsage(path);
+  const bytes = await diskUsage(path) + await diskUsage(layersOf(path));
   if (dryRun) return bytes;
   // Renamed first, so that a sandbox that starts now gets a new home and not half of this one.
   const doomed = join(dataFolder(), "home_notes", `removed-${crypto.randomUUID()}`);
-  await Deno.mkdir(dirname(doomed), { recursive: true, mode: 0o700 });
-  await Deno.rename(path, doomed);
+  await Deno.mkdir(doomed, { recursive: true, mode: 0o700 });
+  await Deno.rename(layersOf(path), join(doomed, "layers")).catch(ignore);
+  await Deno.rename(path, join(doomed, "home"));
   await removeTree(noteOf(path));
   await removeTree(doomed);
   return bytes;

@@ -19,6 +19,8 @@ export const rootSchema = z.object({
   only: z.string().optional(),
   /** The folder is itself a git directory, as a linked worktree's repository is. */
   isGit: z.literal(true).optional(),
+  /** The host's file of what the user's git ignores everywhere. */
+  ignoreFile: z.string().optional(),
 });
 export type Root = Parsed<typeof rootSchema>;
 
@@ -34,7 +36,7 @@ export function rootsOf({ spec, report }: Sandbox, storeName: string): Root[] {
       return { view, source: dirname(source), target: dirname(target), only: basename(target) };
     }
     const isGit = ruleFor(spec.rules, source)?.origin === "git" || basename(source) === ".git";
-    return { view, source, target, ...isGit && { isGit } };
+    return { view, source, target, ignoreFile: spec.ignoreFile, ...isGit && { isGit } };
   });
 }
 

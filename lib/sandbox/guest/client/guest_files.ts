@@ -31,6 +31,7 @@ export function guestFiles(link: GuestLink): GuestFiles {
   const writes = new Mutex();
   return {
     read,
+    separate: async (paths) => (await link.request({ op: "separate", paths })).value,
     tree: (root) => guestTree(link, root),
     write: (path, data, options) => writes.run(() => write(path, data, options)),
   };

@@ -7,7 +7,12 @@ import { FileError, SandboxLost } from "../../../protocol/errors.ts";
 import type { OutputSink } from "../../../protocol/streams/process.ts";
 import { RemoteProcess } from "../../../protocol/streams/remote_process.ts";
 import type { GuestAnswer, ValueOf } from "../answers.ts";
-import { type GuestQuery, type GuestStreamRequest, MAX_ACCEPTED } from "../messages.ts";
+import {
+  type GuestQuery,
+  type GuestStreamRequest,
+  MAX_ACCEPTED,
+  MAX_LOOKUPS,
+} from "../messages.ts";
 import { GuestSocket } from "./guest_socket.ts";
 import { largeChunks } from "./large_chunks.ts";
 
@@ -28,8 +33,10 @@ export class GuestLink {
   readonly #writer: WritableStreamDefaultWriter<Uint8Array>;
   readonly #pending = new Map<number, Pending>();
   readonly #streams = new Map<number, RemoteProcess>();
-  readonly #listeners = new Map<number, (socket: GuestSocket) => void>();
+  readonly #listeners = new Map<string, (socket: GuestSocket) => void>();
   readonly #buffers = new BufferPool();
+  #resolve: ((name: string) => Promise<string | undefined>) | undefined;
+  #lookups = 0;
   #accepted = 0;
   #lastId = 0;
   /** While the guest is frozen, requests do not time out. */
@@ -104,9 +111,18 @@ export class GuestLink {
     return new GuestSocket((sink) => this.open({ op: "dial", port }, sink));
   }
 
-  async listen(port: number, serve: (socket: GuestSocket) => void): Promise<void> {
-    this.#listeners.set(port, serve);
-    await this.request({ op: "listen", port });
+  async listen(
+    port: number,
+    serve: (socket: GuestSocket) => void,
+    address?: string,
+  ): Promise<void> {
+    this.#listeners.set(`${address}:${port}`, serve);
+    await this.request({ op: "listen", port, address });
+  }
+
+  async serveNames(resolve: (name: string) => Promise<string | undefined>): Promise<void> {
+    this.#resolve = resolve;
+    await this.request({ op: "serveNames" });
   }
 
   /** Fails every pending request and open stream. Call it once the sandbox's processes are gone. */
@@ -131,8 +147,17 @@ export class GuestLink {
     return stream;
   }
 
-  #accept(id: number, port: number): void {
-    const serve = this.#listeners.get(port);
+  #lookUp(id: number, name: string): void {
+    // The guest may see an answer, and ask again, before the write of that answer has settled.
+    if (!this.#resolve || ++this.#lookups > 2 * MAX_LOOKUPS) {
+      throw new Error("it asked for too many names");
+    }
+    this.#resolve(name).catch(() => undefined)
+      .then((address) => this.send({ op: "resolved", id, address })).then(() => this.#lookups--);
+  }
+
+  #accept(id: number, port: number, address: string | undefined): void {
+    const serve = this.#listeners.get(`${address}:${port}`);
     if (!serve || this.#streams.has(id) || ++this.#accepted > MAX_ACCEPTED) {
       throw new Error("it relayed a connection that it may not");
     }
@@ -164,7 +189,8 @@ export class GuestLink {
       if (!pending) throw new Error("it answered a request that nobody made");
       return pending.settle(answer, body);
     }
-    if (answer.op === "accepted") return this.#accept(answer.id, answer.port);
+    if (answer.op === "accepted") return this.#accept(answer.id, answer.port, answer.address);
+    if (answer.op === "lookup") return this.#lookUp(answer.id, answer.name);
     const stream = this.#streams.get(answer.id);
     if (!stream) throw new Error("it spoke for a stream that is not open");
     stream.receive(answer, body);

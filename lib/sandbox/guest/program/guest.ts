@@ -1,4 +1,4 @@
-import { attempt, messageOf } from "../../../base/errors.ts";
+import { messageOf } from "../../../base/errors.ts";
 import { ENOENT, SystemError } from "../../../host/ffi/libc.ts";
 import { FileError } from "../../../protocol/errors.ts";
 import type { GuestQuery, GuestRequest, GuestSettings } from "../messages.ts";
@@ -9,6 +9,9 @@ import { Lister } from "./lister.ts";
 import type { Poller } from "./poller.ts";
 import { canConnect, Sockets } from "./sockets.ts";
 import { CommandNotFound, findOnPath, startTool } from "./start_tool.ts";
+import { separateFiles } from "./hard_links.ts";
+import { Resolver } from "./resolver.ts";
+import { plantSeeds } from "./seeds.ts";
 import { Stream } from "./stream.ts";
 import { changeFile, fetchFiles } from "./tree_files.ts";
 
@@ -22,7 +25,8 @@ export class Guest {
   readonly #sockets: Sockets;
   readonly #streams = new Map<number, Stream>();
   readonly #lister = new Lister();
-  #settings: GuestSettings = { workspace: "/", env: {}, seedFiles: {}, mustRead: [] };
+  #resolver: Resolver | undefined;
+  #settings: GuestSettings = { workspace: "/", dir: "/", env: {}, seeds: [], mustRead: [] };
 
   constructor(private readonly poller: Poller) {
     this.children = new Children(poller);
@@ -37,6 +41,8 @@ export class Guest {
         return this.#spawn(request);
       case "dial":
         return this.#sockets.dial(request.id, request.port);
+      case "resolved":
+        return this.#resolver?.answer(request.id, request.address);
       case "resize":
         return stream?.device.resize?.(request.size);
       case "close":
@@ -89,8 +95,13 @@ export class Guest {
       case "canary":
         return { value: canConnect(request.port) };
       case "listen":
-        this.#sockets.listen(request.port);
+        this.#sockets.listen(request.port, request.address);
         return {};
+      case "serveNames":
+        this.#resolver ??= new Resolver(this.poller);
+        return {};
+      case "separate":
+        return { value: separateFiles(request.paths) };
       case "killTree":
         this.children.killTree(request.stream);
         return {};
@@ -102,9 +113,9 @@ export class Guest {
 
   /** Makes `path` absolute without normalising it, so that `link/..` resolves as in a shell. */
   #at(path: string): string {
-    const { workspace, env } = this.#settings;
+    const { dir, env } = this.#settings;
     if (path.startsWith("~/")) return env.HOME + path.slice(1);
-    return path.startsWith("/") ? path : `${workspace}/${path}`;
+    return path.startsWith("/") ? path : `${dir}/${path}`;
   }
 
   #start(settings: GuestSettings): { shell: string } {
@@ -119,10 +130,7 @@ export class Guest {
         );
       }
     }
-    for (const [path, text] of Object.entries(settings.seedFiles)) {
-      const present = attempt(() => new TextDecoder().decode(readSlice(path, 0, 65536).data));
-      if (present !== text) attempt(() => writeWhole(path, encoder.encode(text)));
-    }
+    plantSeeds(settings.seeds);
     const path = `/bin:/usr/bin:${settings.env.PATH}`;
     const shell = findOnPath("bash", `${settings.env.PATH}:${path}`) ?? findOnPath("sh", path) ??
       "sh";

@@ -27,9 +27,15 @@ function relay(fd: number, stream: Stream): void {
   stream.relayInput(fd);
 }
 
+interface Place {
+  readonly port: number;
+  /** Absent for localhost. */
+  readonly address?: string;
+}
+
 export class Sockets {
-  /** The port of each listening descriptor. */
-  readonly #listeners = new Map<number, number>();
+  /** Where each listening descriptor listens. */
+  readonly #listeners = new Map<number, Place>();
   #open = 0;
   #lastId = 0;
 
@@ -38,10 +44,12 @@ export class Sockets {
     private readonly newStream: (id: number, onEnd?: () => void) => Stream,
   ) {}
 
-  listen(port: number): void {
-    this.#listeners.set(listenOnLoopback(FAMILIES.ipv4, port), port);
+  listen(port: number, address?: string): void {
+    this.#listeners.set(listenOnLoopback(FAMILIES.ipv4, port, address), { port, address });
     // Some clients resolve localhost only to ::1. This fails if the kernel lacks IPv6.
-    attempt(() => this.#listeners.set(listenOnLoopback(FAMILIES.ipv6, port), port));
+    if (!address) {
+      attempt(() => this.#listeners.set(listenOnLoopback(FAMILIES.ipv6, port), { port }));
+    }
     this.#watch();
   }
 
@@ -54,17 +62,17 @@ export class Sockets {
 
   /** At the limit, new connections wait in the kernel's backlog. */
   #watch(): void {
-    for (const [fd, port] of this.#listeners) {
+    for (const [fd, place] of this.#listeners) {
       const hasRoom = this.#open < MAX_ACCEPTED;
-      this.poller.whenReadable(fd, hasRoom ? () => this.#accept(fd, port) : undefined);
+      this.poller.whenReadable(fd, hasRoom ? () => this.#accept(fd, place) : undefined);
     }
   }
 
-  #accept(listener: number, port: number): void {
+  #accept(listener: number, place: Place): void {
     const fd = accept(listener);
     if (fd === undefined) return;
     const id = --this.#lastId;
-    send({ op: "accepted", id, port });
+    send({ op: "accepted", id, ...place });
     this.#count(+1);
     relay(fd, this.newStream(id, () => this.#count(-1)));
   }

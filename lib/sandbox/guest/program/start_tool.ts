@@ -1,3 +1,4 @@
+import { attempt } from "../../../base/errors.ts";
 import { libc } from "../../../host/ffi/libc.ts";
 import { isExecutable } from "../../../host/files/probes.ts";
 import { currentOs } from "../../../host/processes/os.ts";
@@ -23,6 +24,7 @@ export function startTool(
 ): number {
   // Change directory by path each time, since the user may have replaced the folder.
   Deno.chdir(settings.workspace);
+  if (settings.dir !== settings.workspace) attempt(() => Deno.chdir(settings.dir));
   if (spec.cwd !== undefined) Deno.chdir(spec.cwd);
   const env: Record<string, string> = { ...settings.env, PWD: Deno.cwd(), ...spec.env };
   const name = spec.argv[0] ?? "";

@@ -1,14 +1,14 @@
 /** Verifies a container's mounts. Engines mount by path, which another sandbox may have changed. */
 import { ownMountinfo, parseMountinfo } from "../../../host/files/mount_table.ts";
 import type { ContainerCheck, PlannedMount } from "../plan/helper_plan.ts";
-import { openExactly } from "./open_path.ts";
+import { openExactly } from "../plan/open_path.ts";
 
 /** File times come from a coarser clock than `Date.now`. */
 const CLOCK_SLACK_MS = 20;
 
 function isPlanned(mount: PlannedMount, { sharesKernel, plannedMs }: ContainerCheck): boolean {
   using opened = openExactly(mount.target);
-  if (!opened) return false;
+  if (!opened || mount.isOverlay) return opened !== undefined;
   const { dev, ino, mode, ctime } = Deno.statSync(opened.handle);
   if (sharesKernel) return dev === mount.dev && ino === mount.ino;
   // A VM has its own inode numbers, so compare ctime, which no tool can set on a file outside.

@@ -2,7 +2,7 @@ import { checked, libc } from "../../../host/ffi/libc.ts";
 import { LANDLOCK_CREATE_RULESET, syscall } from "../../../host/ffi/libc_linux.ts";
 import type { LandlockGrant, LandlockRuleset } from "../plan/helper_plan.ts";
 import { FILE_ONLY } from "../plan/landlock_abi.ts";
-import { openExactly } from "./open_path.ts";
+import { openExactly } from "../plan/open_path.ts";
 
 const ADD_RULE = 445;
 const RESTRICT_SELF = 446;

@@ -1,7 +1,7 @@
 /**
  * The helper confines its own thread by the plan on stdin, then execs the guest. The exec is
  * essential: Landlock and seccomp bind one thread, Deno has many, and exec ends the others.
- * Given a `MendPlan` instead, it adds mounts to a running sandbox, and exits.
+ * Given a `MendPlan` instead, it changes a running sandbox, and exits.
  */
 import { messageOf } from "../../../base/errors.ts";
 import { cEnvironment, checked, cString, cStringArray, SIGKILL } from "../../../host/ffi/libc.ts";
@@ -68,7 +68,7 @@ function confineAndExec(
 
 try {
   const plan = receive().header as HelperPlan | MendPlan;
-  if ("readOnly" in plan) Deno.exit(mend(plan) ? 0 : 1);
+  if ("pid" in plan) Deno.exit(mend(plan) ? 0 : 1);
   confineAndExec(plan);
 } catch (error) {
   if (!(error instanceof LinkClosed)) send({ op: "refused", message: messageOf(error) });

@@ -4,7 +4,8 @@ import { bindLibc, checked, cString, libc } from "../../../host/ffi/libc.ts";
 import { O_CLOEXEC, syscall } from "../../../host/ffi/libc_linux.ts";
 import type { MountStep, RootPlan } from "../plan/helper_plan.ts";
 import { syscallNumber } from "../plan/syscall_numbers.ts";
-import { openExactly, type OpenPath } from "./open_path.ts";
+import { withOverlayOptions } from "./overlay.ts";
+import { openExactly, type OpenPath } from "../plan/open_path.ts";
 
 const mounting = bindLibc({
   mount: { parameters: ["buffer", "buffer", "buffer", "u64", "buffer"], result: "i32" },
@@ -26,8 +27,8 @@ function opened(path: string): OpenPath {
   return found;
 }
 
-function restrict(fd: number, attributes: number, flags: number, what: string): void {
-  const change = new BigUint64Array([BigInt(attributes), 0n, 0n, 0n]);
+function restrict(fd: number, attributes: number, flags: number, what: string, lifted = 0): void {
+  const change = new BigUint64Array([BigInt(attributes), BigInt(lifted), 0n, 0n]);
   const call = syscallNumber("mount_setattr");
   checked(syscall(call, fd, EMPTY, AT_EMPTY_PATH | flags, change, 32), `restricting ${what}`);
 }
@@ -45,15 +46,21 @@ function copyOf(path: string, attributes: number): number {
   return copyOfOpen(source.fd, attributes, path);
 }
 
-function moveOnto(tree: number, target: number, what: string): void {
+export function moveOnto(tree: number, target: number, what: string): void {
   const call = syscallNumber("move_mount");
   checked(syscall(call, tree, EMPTY, target, EMPTY, BOTH_PATHS_EMPTY), `mounting ${what}`);
   libc().close(tree);
 }
 
-/** Mounts the open file or folder over itself, read-only. */
-export function coverReadOnly(fd: number, what: string): void {
-  moveOnto(copyOfOpen(fd, READ_ONLY | NO_DEV, what), fd, what);
+/** A detached, read-only copy of the open file or folder. */
+export const readOnlyCopy = (fd: number, what: string): number =>
+  copyOfOpen(fd, READ_ONLY | NO_DEV, what);
+
+/** A detached copy of the open folder, which can be written though its mount is read-only. */
+export function writableCopy(fd: number, what: string): number {
+  const tree = copyOfOpen(fd, 0, what);
+  restrict(tree, 0, 0, what, READ_ONLY);
+  return tree;
 }
 
 function mountNew(type: string, path: string, flags: number, options: string): void {
@@ -129,6 +136,13 @@ export function enterNewRoot({ stage, scratchBytes, steps }: RootPlan): void {
         Deno.mkdirSync(`${scratch}/${index}`);
         Deno.chmodSync(`${scratch}/${index}`, 0o1777);
         return attach(copyOf(`${scratch}/${index}`, 0), path, step);
+      case "overlay":
+        try {
+          return withOverlayOptions(step, (options) => mountNew("overlay", path, NO_DEV, options));
+        } catch {
+          // There is no cache to show, or this kernel cannot. Tools then fetch what they need.
+          return attach(copyOf(step.upper, NO_DEV), path, step);
+        }
       case "tmpfs":
         return mountSkeleton(path);
       case "proc":

@@ -17,7 +17,19 @@ export interface LandlockRuleset {
   readonly ports: readonly { readonly port: number; readonly rights: number }[];
 }
 
+/** Shows `source`, which may be absent, under a layer that takes every change. */
+export interface Overlay {
+  readonly kind: "overlay";
+  readonly target: string;
+  readonly source: string;
+  /** Layers to put between the two, where they exist. */
+  readonly earlier: readonly string[];
+  readonly upper: string;
+  readonly work: string;
+}
+
 export type Mount =
+  | Overlay
   | {
     readonly kind: "bind";
     readonly target: string;
@@ -54,6 +66,8 @@ export interface PlannedMount extends Pick<Deno.FileInfo, "dev" | "ino" | "mode"
   readonly target: string;
   readonly writable: boolean;
   readonly changedMs: number;
+  /** An overlay numbers its files anew. Its source lies beyond the reach of tools. */
+  readonly isOverlay: boolean;
 }
 
 export interface ContainerCheck {
@@ -76,8 +90,13 @@ export interface HelperPlan {
   readonly guest: SelfCommand;
 }
 
-/** Asks for read-only mounts in the namespaces of process `pid`. The paths hold no link. */
+/** Asks for changes in the namespaces of process `pid`. The paths hold no link. */
 export interface MendPlan {
   readonly pid: number;
-  readonly readOnly: readonly string[];
+  /** Paths inside, to make read-only. */
+  readonly readOnly?: readonly string[];
+  /** A path of the host's, to mount read-only under the same name. */
+  readonly show?: { readonly path: string; readonly isFolder: boolean };
+  /** An IPv4 address to add to the loopback. */
+  readonly address?: string;
 }

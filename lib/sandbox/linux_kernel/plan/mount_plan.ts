@@ -5,7 +5,7 @@ import { SandboxRefused } from "../../../policy/controls.ts";
 import { accessTo } from "../../grants/rules.ts";
 import type { SandboxSpec } from "../../grants/spec.ts";
 import { DEVICES, KERNEL_FACTS } from "../../grants/system.ts";
-import type { Mount, MountStep } from "./helper_plan.ts";
+import type { Mount, MountStep, Overlay } from "./helper_plan.ts";
 
 /** The queries about the host's files that planning needs. */
 export interface HostView {
@@ -14,7 +14,12 @@ export interface HostView {
   linkText(path: string): string;
 }
 
-export type MountSpec = Pick<SandboxSpec, "rules" | "links" | "pinned" | "deliveries" | "home">;
+export interface MountSpec
+  extends Pick<SandboxSpec, "rules" | "links" | "pinned" | "deliveries" | "home" | "innerHome"> {
+  readonly overlays: readonly Overlay[];
+  /** By the path of a system file, the host's file to show there. */
+  readonly standIns: Readonly<Record<string, string>>;
+}
 
 const DEVICE_LINKS = {
   "/dev/fd": "/proc/self/fd",
@@ -37,6 +42,9 @@ const enclosing = (mounts: readonly Mount[], path: string): Mount =>
 
 const isOurs = ({ kind }: Mount): boolean => kind === "tmpfs" || kind === "scratch";
 
+const isHome = (mount: Mount, { home }: MountSpec): boolean =>
+  mount.kind === "bind" && mount.source === home;
+
 function fixedMounts({ rules }: MountSpec, host: HostView, temp: string): Mount[] {
   const present = (paths: string[]): string[] => paths.filter((path) => host.kind(path));
   const ungranted = (path: string): boolean => accessTo(rules, path) === "none";
@@ -53,8 +61,15 @@ function fixedMounts({ rules }: MountSpec, host: HostView, temp: string): Mount[
   ];
 }
 
-function withRules(fixed: Mount[], { rules }: MountSpec, host: HostView): Mount[] {
-  const mounts = [...fixed];
+function withRules(
+  fixed: Mount[],
+  { rules: all, home, innerHome }: MountSpec,
+  host: HostView,
+): Mount[] {
+  const isMoved = innerHome !== home;
+  const rules = isMoved ? all.filter(({ path }) => path !== home && path !== innerHome) : all;
+  const moved: Mount = { kind: "bind", source: home, target: innerHome, writable: true };
+  const mounts = isMoved ? [...fixed, moved] : [...fixed];
   for (const { path, access, restricts } of rules) {
     if (!restricts && (isWithin(path, "/proc") || isWithin(path, "/dev/pts") || path === "/dev")) {
       throw new SandboxRefused(`${path} cannot be granted: a sandbox has its own. Drop it.`);
@@ -88,24 +103,33 @@ function withDelivery(before: Mount[], delivery: Mount, spec: MountSpec, host: H
   const around = enclosing(before, target);
   let mounts = before;
   if (around.kind === "bind" && around.source === around.target && !around.writable) {
+    const fits = delivery.kind === "overlay" && host.kind(target) === "folder";
     let folder = dirname(target);
     while (!host.kind(folder)) folder = dirname(folder);
     if (host.kind(folder) !== "folder") throw refusal(`${folder} is not a folder. Choose another.`);
-    mounts = openedUp(mounts, folder, host);
-  } else if (around.kind === "bind" && around.source === around.target) {
-    if (around.target !== spec.home && !host.kind(target)) {
-      throw refusal("it would leave a placeholder among your files. Create it first, or move it.");
-    }
-  } else if (!isOurs(around)) throw refusal(`it lies in ${around.target}. Choose another path.`);
+    if (!fits) mounts = openedUp(mounts, folder, host);
+  } else if (isOurs(around) || isHome(around, spec)) {
+    // A mount point can be made here.
+  } else if (around.kind !== "bind" || around.source !== around.target) {
+    throw refusal(`it lies in ${around.target}. Choose another path.`);
+  } else if (!host.kind(target)) {
+    throw refusal("it would leave a placeholder among your files. Create it first, or move it.");
+  }
   return [...mounts.filter((mount) => !isWithin(mount.target, target)), delivery];
 }
 
-/** Scratch is writable, so the parent folders of a mount in it are put on a read-only tmpfs. */
-function withSkeletons(mounts: Mount[]): Mount[] {
+/**
+ * Scratch and the private home are writable, so the parent folders of a mount in them are put on a
+ * read-only tmpfs. A write beside the workspace then fails, and does not just seem to work.
+ * Programs must be able to write their own folders in the home, so those get none.
+ */
+function withSkeletons(mounts: Mount[], spec: MountSpec): Mount[] {
   const tops = mounts.flatMap(({ target }) => {
     const around = enclosing(mounts, target);
-    const [top, deeper] = target.slice(around.target.length + 1).split("/");
-    return around.kind === "scratch" && deeper ? [join(around.target, top!)] : [];
+    const [top = "", deeper] = target.slice(around.target.length + 1).split("/");
+    const isNeeded = around.kind === "scratch" ||
+      (isHome(around, spec) && spec.innerHome !== spec.home && !/^(\.|go$)/.test(top));
+    return isNeeded && deeper ? [join(around.target, top)] : [];
   });
   return [...mounts, ...Array.from(new Set(tops), (target): Mount => ({ kind: "tmpfs", target }))];
 }
@@ -125,24 +149,34 @@ export function planMounts(spec: MountSpec, host: HostView): { steps: MountStep[
     spec.rules.some(({ path }) => path === "/tmp");
   const temp = sharesTmp ? "/dev/tmp" : "/tmp";
   let mounts = withRules(fixedMounts(spec, host, temp), spec, host);
+  for (const overlay of spec.overlays) mounts = withDelivery(mounts, overlay, spec, host);
+  for (const [target, source] of Object.entries(spec.standIns)) {
+    mounts = [...mounts.filter((mount) => mount.target !== target), {
+      kind: "bind",
+      source,
+      target,
+      writable: false,
+    }];
+  }
+  for (const delivery of spec.deliveries) {
+    mounts = withDelivery(mounts, { kind: "bind", ...delivery }, spec, host);
+  }
+  mounts = withSkeletons(mounts, spec);
   for (const target of spec.links) {
     const taken = mounts.some((mount) => isWithin(mount.target, target));
     if (taken || !isOurs(enclosing(mounts, target))) continue;
     mounts.push({ kind: "link", target, to: host.linkText(target) });
   }
-  for (const delivery of spec.deliveries) {
-    mounts = withDelivery(mounts, { kind: "bind", ...delivery }, spec, host);
-  }
-  mounts = withSkeletons(mounts).sort((a, b) => a.target.length - b.target.length);
+  mounts = withSkeletons(mounts, spec).sort((a, b) => a.target.length - b.target.length);
 
   const steps = mounts.flatMap((mount): MountStep[] => {
     const around = enclosing(mounts, mount.target);
-    const step = { ...mount, create: isOurs(around) || around.target === spec.home };
+    const step = { ...mount, create: isOurs(around) || isHome(around, spec) };
     const pins = mount.kind === "bind" && mount.writable ? pinsIn(mount, mounts, spec.pinned) : [];
     if (pins.length === 0) return [step];
     // A mount point cannot be renamed or removed, even when another mount hides it. So the tree is
     // mounted again over its pins, which keeps renames between its folders working.
-    const create = mount.target === spec.home;
+    const create = isHome(mount, spec);
     return [step, ...pins.map((target): MountStep => ({ kind: "pin", target, create })), step];
   });
   return { steps, temp };

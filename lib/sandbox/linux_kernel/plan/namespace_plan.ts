@@ -5,7 +5,7 @@ import { accessTo, type PathRule } from "../../grants/rules.ts";
 import type { SandboxSpec } from "../../grants/spec.ts";
 import type { LandlockGrant, MountStep } from "./helper_plan.ts";
 import { fileRightsAt, RIGHTS, scopesAt, SINCE } from "./landlock_abi.ts";
-import { type HostView, planMounts } from "./mount_plan.ts";
+import { type HostView, type MountSpec, planMounts } from "./mount_plan.ts";
 import type { TierPlan, TierVerdicts } from "./tier_plan.ts";
 
 export const NAMESPACES_LABEL = "linux/namespaces";
@@ -22,12 +22,17 @@ export const NAMESPACE_VERDICTS: TierVerdicts = {
   disk: ENFORCED,
 };
 
+/** With the home folder, these are where agents, buses and daemons create sockets at any time. */
+export const SOCKET_FOLDERS = ["/run/user", "/tmp"];
+
 export interface NamespaceHost extends HostView {
   readonly abi: number;
   readonly userHome: string;
   readonly defaultScratchBytes: number;
   /** The paths of the Unix sockets that are bound on the host now. */
   boundSockets(): string[];
+  readonly overlays: MountSpec["overlays"];
+  readonly standIns: MountSpec["standIns"];
 }
 
 /** Why a Unix socket made inside could reach one outside, if it could. */
@@ -35,8 +40,7 @@ function socketExposure({ rules, policy }: SandboxSpec, host: NamespaceHost): st
   if (policy.network === "open" && host.abi < SINCE.scopes) {
     return "an open network shares the host's abstract sockets, and this kernel cannot scope them";
   }
-  // The folders where agents, buses and daemons create sockets at any time.
-  const shared = ["/run/user", "/tmp", host.userHome].find((p) => accessTo(rules, p) !== "none");
+  const shared = [...SOCKET_FOLDERS, host.userHome].find((p) => accessTo(rules, p) !== "none");
   if (shared === undefined || host.abi >= SINCE.unix) return undefined;
   return `${shared} is granted, and this kernel cannot keep tools from the sockets in it`;
 }
@@ -59,7 +63,8 @@ function withSocketsHidden(rules: readonly PathRule[], host: NamespaceHost): Pat
 function landlockGrantsOver(steps: readonly MountStep[]): LandlockGrant[] {
   return steps.flatMap((step): LandlockGrant[] => {
     const path = step.target;
-    const writable = step.kind === "scratch" || (step.kind === "bind" && step.writable);
+    const writable = step.kind === "scratch" || step.kind === "overlay" ||
+      (step.kind === "bind" && step.writable);
     const isDevice = step.kind === "devpts" || (step.kind === "bind" && isWithin(path, "/dev"));
     const rights = (writable ? RIGHTS.write : 0) | (isDevice ? RIGHTS.device : 0);
     return rights === 0 ? [] : [{ path, rights }];
@@ -71,7 +76,12 @@ export function planNamespaces(spec: SandboxSpec, host: NamespaceHost): TierPlan
   const exposure = socketExposure(spec, host);
   const accepted = policy.accept?.includes("sockets") ?? false;
   const rules = exposure ? spec.rules : withSocketsHidden(spec.rules, host);
-  const { steps, temp } = planMounts({ ...spec, rules }, host);
+  const { steps, temp } = planMounts({
+    ...spec,
+    rules,
+    overlays: host.overlays,
+    standIns: host.standIns,
+  }, host);
   const privateNetwork = policy.network !== "open";
   return {
     verdicts: exposure && accepted

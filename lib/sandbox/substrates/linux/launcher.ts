@@ -1,4 +1,4 @@
-import { join } from "node:path";
+import { join, relative } from "node:path";
 import { entriesOf } from "../../../host/files/probes.ts";
 import { type SelfCommand, selfCommand } from "../../../host/self.ts";
 import { needsProxy } from "../../../policy/network.ts";
@@ -10,7 +10,7 @@ import { NO_SUPPORT } from "../../contract/class_support.ts";
 import type { SandboxDeps } from "../../contract/deps.ts";
 import type { Launch, Launcher } from "../../contract/launcher.ts";
 import type { SandboxNetwork } from "../../contract/network.ts";
-import { writableTrees } from "../../grants/rules.ts";
+import { accessTo, writableTrees } from "../../grants/rules.ts";
 import type { SandboxSpec } from "../../grants/spec.ts";
 import { decideLimits, verdictsOf } from "../../linux_kernel/limits/decide.ts";
 import {
@@ -33,6 +33,9 @@ import {
   planLandlock,
 } from "./landlock_plan.ts";
 import { SandboxLimits } from "./sandbox_limits.ts";
+import { HomeLease } from "../../linux_kernel/plan/home_lease.ts";
+import { hostStandIns } from "../../linux_kernel/plan/stand_ins.ts";
+import { liveChanges } from "./mend.ts";
 import { childSignal, unsharePrefix, whyNoNamespaces } from "./unshare.ts";
 
 function whyNoLandlock({ landlockAbi, landlockDisabled }: HostFacts): string | undefined {
@@ -125,17 +128,22 @@ export class LinuxLauncher implements Launcher {
 
   async launch(spec: SandboxSpec, label: string, network: SandboxNetwork): Promise<Launch> {
     const inNamespaces = label === NAMESPACES_LABEL;
+    await using onFailure = new AsyncDisposableStack();
+    const lease = onFailure.use(new HomeLease(spec.home));
+    for (const seed of spec.seeds) {
+      if ("link" in seed) lease.note(relative(spec.innerHome, seed.path));
+    }
     const tier = inNamespaces
-      ? prepareNamespaces(spec, this.#abi)
+      ? prepareNamespaces(spec, this.#abi, lease, shownStandIns(spec))
       : prepareLandlock(spec, this.#abi, network);
     const cgroups = await (this.#cgroups ??= probeCgroups());
-    const limits = new SandboxLimits(cgroups, spec, inNamespaces);
-    try {
-      return await this.#start(spec, label, tier, limits);
-    } catch (error) {
-      await limits.release();
-      throw error;
-    }
+    const limits = onFailure.adopt(
+      new SandboxLimits(cgroups, spec, inNamespaces),
+      (each) => each.release(),
+    );
+    const launch = await this.#start(spec, label, tier, limits, lease);
+    onFailure.move();
+    return launch;
   }
 
   async #start(
@@ -143,6 +151,7 @@ export class LinuxLauncher implements Launcher {
     label: string,
     tier: TierPlan,
     limits: SandboxLimits,
+    lease: HomeLease,
   ): Promise<Launch> {
     const inNamespaces = label === NAMESPACES_LABEL;
     const controls = { ...tier.verdicts, ...verdictsOf(limits.limits) };
@@ -177,9 +186,7 @@ export class LinuxLauncher implements Launcher {
       temp: tier.temp,
       privateNetwork: tier.privateNetwork,
       guardsByMount: inNamespaces,
-      protect: inNamespaces
-        ? async (readOnly) => (await import("./mend.ts")).mendMounts({ pid: process.pid, readOnly })
-        : undefined,
+      ...inNamespaces && liveChanges(process.pid, spec, lease),
       guest: childGuest(process, { plan, explainEnd: childSignal }),
       freezer,
       toolPrefix,
@@ -191,7 +198,7 @@ export class LinuxLauncher implements Launcher {
           hits.scratch = plan.root && { path, bytes: plan.root.scratchBytes };
         }),
       limitsHit: (failure) => hits.take(failure),
-      destroy: () => started.kill(() => limits.release()),
+      destroy: () => started.kill(() => limits.release()).finally(() => lease[Symbol.dispose]()),
     };
   }
 
@@ -199,6 +206,12 @@ export class LinuxLauncher implements Launcher {
     const early = this.#waiting.values().find((helper) => helper.matches(command));
     return early && this.#waiting.delete(early) ? early : new HelperProcess(command);
   }
+}
+
+/** A system file that the policy hides stays hidden. */
+function shownStandIns({ policy, rules }: SandboxSpec): Record<string, string> {
+  const all = Object.entries(hostStandIns(policy.network !== "open"));
+  return Object.fromEntries(all.filter(([path]) => accessTo(rules, path) === "read"));
 }
 
 function prepareLandlock(spec: SandboxSpec, abi: number, network: SandboxNetwork): TierPlan {

@@ -3,6 +3,13 @@ import { encodeFrame } from "../../../base/frames.ts";
 import { settlesWithin } from "../../../base/waiting.ts";
 import { spawnPiped } from "../../../host/processes/piped_child.ts";
 import { selfCommand } from "../../../host/self.ts";
+import { isWithin } from "../../../host/files/paths.ts";
+import { isFolder } from "../../../host/files/probes.ts";
+import type { Launch } from "../../contract/launcher.ts";
+import type { SandboxSpec } from "../../grants/spec.ts";
+import type { HomeLease } from "../../linux_kernel/plan/home_lease.ts";
+import { SOCKET_FOLDERS } from "../../linux_kernel/plan/namespace_plan.ts";
+import { boundSockets } from "../../linux_kernel/plan/prepare_namespaces.ts";
 import type { MendPlan } from "../../linux_kernel/plan/helper_plan.ts";
 
 const TIMEOUT_MS = 5000;
@@ -16,6 +23,29 @@ async function runHelper(plan: MendPlan): Promise<boolean> {
 }
 
 /** Resolves with whether `plan` was carried out. The helper's fork can fail, so it gets two tries. */
-export async function mendMounts(plan: MendPlan): Promise<boolean> {
+async function mend(plan: MendPlan): Promise<boolean> {
   return await runHelper(plan) || await runHelper(plan);
+}
+
+/** What can be changed in the namespaces of process `pid` while its tools run. */
+export function liveChanges(
+  pid: number,
+  { innerHome }: SandboxSpec,
+  lease: HomeLease,
+): Pick<Launch, "protect" | "show" | "addAddress" | "lostMount"> {
+  return {
+    protect: (readOnly) => mend({ pid, readOnly }),
+    addAddress: (address) => mend({ pid, address }),
+    lostMount: () => lease.loss(),
+    async show(path) {
+      // Sockets are kept from tools by the plan of a start.
+      const sockets = [...SOCKET_FOLDERS, ...boundSockets()];
+      if (sockets.some((each) => isWithin(each, path))) return false;
+      if (["/proc", "/dev", "/sys"].some((own) => isWithin(path, own))) return false;
+      if (isWithin(path, innerHome)) {
+        lease.makeMountPoint(path.slice(innerHome.length), isFolder(path));
+      }
+      return await mend({ pid, show: { path, isFolder: isFolder(path) } });
+    },
+  };
 }

@@ -33,6 +33,9 @@ export function unconfined(spec: SandboxSpec): SandboxSpec {
     ],
     limits: [],
     env: { ...spec.env, HOME: homedir() },
+    settings: {},
+    seeds: [],
+    shownFiles: [],
     notes: [],
   };
 }

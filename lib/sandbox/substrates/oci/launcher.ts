@@ -27,6 +27,8 @@ import { fitScratch, prepareNamespaces } from "../../linux_kernel/plan/prepare_n
 import { seccompRefusals } from "../../linux_kernel/plan/seccomp.ts";
 import { Container, monitorEnded, removeContainer } from "./container.ts";
 import { type Engine, findEngine, SYSTEM_PATH } from "./engine.ts";
+import { HomeLease } from "../../linux_kernel/plan/home_lease.ts";
+import { nameFiles } from "../../linux_kernel/plan/stand_ins.ts";
 import {
   askFacts,
   type ContainerImage,
@@ -36,7 +38,14 @@ import {
 } from "./engine_facts.ts";
 import { clearLeftovers, idFileIn, recordRuntime } from "./leftovers.ts";
 import { containerLimits, diskVerdict, isTrimmed, startingLimits } from "./limits.ts";
-import { divideScratch, identify, looseLinks, stageBinds, withoutHostSystem } from "./mounts.ts";
+import {
+  divideScratch,
+  identify,
+  isMountable,
+  looseLinks,
+  stageBinds,
+  withoutHostSystem,
+} from "./mounts.ts";
 import { containerOffer } from "./offer.ts";
 import { runArguments } from "./run_arguments.ts";
 import { type Runtime, RUNTIMES } from "./runtimes.ts";
@@ -79,11 +88,11 @@ function ownUlimits(): Record<string, number> {
 }
 
 function toolEnvironment(
-  { env, home }: SandboxSpec,
+  { env }: SandboxSpec,
   image: ContainerImage,
 ): Record<string, string> {
   const identity = Object.entries(env).filter(([name]) => IDENTITY_VARIABLES.includes(name));
-  return { PATH: SYSTEM_PATH, ...image.env, ...Object.fromEntries(identity), HOME: home };
+  return { PATH: SYSTEM_PATH, ...image.env, ...Object.fromEntries(identity), HOME: env.HOME! };
 }
 
 /** Runs the helper and the guest in a container, under the runtime that the label names. */
@@ -132,7 +141,14 @@ export class OciLauncher implements Launcher {
     await clearLeftovers(stateFolder);
   }
 
-  async launch(asked: SandboxSpec, label: string): Promise<Launch> {
+  async launch(spec: SandboxSpec, label: string): Promise<Launch> {
+    using onFailure = new DisposableStack();
+    const launch = await this.#start(spec, label, onFailure.use(new HomeLease(spec.home)));
+    onFailure.move();
+    return launch;
+  }
+
+  async #start(asked: SandboxSpec, label: string, lease: HomeLease): Promise<Launch> {
     const runtime = RUNTIMES.find((each) => each.label === label);
     if (!runtime) throw new SandboxRefused(`${label} is not a container runtime`);
     const [engine, facts] = await this.#engine();
@@ -142,7 +158,8 @@ export class OciLauncher implements Launcher {
       selfCommand("guest"),
       guestCodePaths(),
     ]);
-    const spec = withoutHostSystem(asked, guestCode);
+    const caches = facts.kind === "podman" ? asked.caches.filter(isMountable) : [];
+    const spec = withoutHostSystem({ ...asked, caches }, guestCode);
     const drives = spec.deliveries.filter(({ writable }) => writable).map(({ source }) => source);
     const writable = [...writableTrees(spec.rules), ...drives];
     if (!isBeyondReach(engine.path, writable)) {
@@ -157,6 +174,8 @@ export class OciLauncher implements Launcher {
     const tier = prepareNamespaces(
       spec,
       sharesKernel ? this.deps.host.landlockAbi ?? 0 : SINCE.unix,
+      lease,
+      spec.policy.network === "open" ? {} : nameFiles(),
     );
     const limits = limitsFor(spec.policy.limits, facts, runtime, writable);
     const controls = {
@@ -168,7 +187,7 @@ export class OciLauncher implements Launcher {
     refuseShortfalls(label, controls, spec.policy);
 
     const { steps, stage, scratchBytes } = fitScratch(tier.root!, spec);
-    const binds = stageBinds(steps, stage, spec.home);
+    const binds = stageBinds(steps, stage);
     const plan: HelperPlan = {
       limits: { join: [] },
       container: {
@@ -230,6 +249,7 @@ export class OciLauncher implements Launcher {
           ? `the image ${image.name} cannot run Ollie's guest, which needs glibc 2.27 or later; ` +
             "use an image that has it, such as Debian's, and not Alpine's"
           : undefined,
+      lostMount: () => lease.loss(),
       limitsHit: (failure) => container.hits.take(failure),
       async destroy() {
         container.hits.collect();
@@ -241,6 +261,7 @@ export class OciLauncher implements Launcher {
         liveGuests.delete(process.pid);
         await monitorEnded(monitorFile);
         await clearLeftovers(spec.stateFolder);
+        lease[Symbol.dispose]();
       },
     };
   }

@@ -1,7 +1,8 @@
 /** Turns the plan of `linux/namespaces` into mounts that an engine can make. */
 import { dirname, join, relative } from "node:path";
 import { followLinks } from "../../../host/files/links.ts";
-import { isWithin } from "../../../host/files/paths.ts";
+import type { PackageCache } from "../../grants/caches.ts";
+import { dataFolder, isWithin } from "../../../host/files/paths.ts";
 import { exists } from "../../../host/files/probes.ts";
 import { degraded, SandboxRefused, type Verdicts } from "../../../policy/controls.ts";
 import { policyPath } from "../../grants/named_paths.ts";
@@ -61,18 +62,18 @@ function isMadeByEngine(step: MountStep): boolean {
   return step.target === "/dev" || isWithin(step.target, "/proc") || step.kind === "devpts";
 }
 
-/** Creates a mount point. The engine would follow a link that a tool left in the private home. */
+/** Podman takes an overlay only in a syntax that has no quoting. */
+export const isMountable = ({ source, target }: PackageCache): boolean =>
+  ![source, target, dataFolder()].some((path) => /[:,\\\p{Cc}]/u.test(path));
+
 function makeMountPoint(path: string, folder: boolean): void {
-  const [link] = followLinks(path).links;
-  if (link) throw new SandboxRefused(`${path} cannot be placed: ${link} is a link. Remove it.`);
   Deno.mkdirSync(folder ? path : dirname(path), { recursive: true });
   if (!folder && !exists(path)) Deno.writeTextFileSync(path, "", { createNew: true });
 }
 
 /** Lists the bind mounts. Creates in `stage` the empty files and folders that some bind from. */
-export function stageBinds(steps: readonly MountStep[], stage: string, home: string): Bind[] {
+export function stageBinds(steps: readonly MountStep[], stage: string): Bind[] {
   const binds = new Map<string, Bind>();
-  const ours = (path: string): boolean => isWithin(path, stage) || isWithin(path, home);
   const onHost = (target: string): string | undefined => {
     const [around] = [...binds.values()].filter((bind) => isWithin(target, bind.target))
       .sort((a, b) => b.target.length - a.target.length);
@@ -90,24 +91,38 @@ export function stageBinds(steps: readonly MountStep[], stage: string, home: str
     }
     let bind: Bind = { source: staged, target, writable: false };
     if (step.kind === "bind") bind = { source: step.source, target, writable: step.writable };
-    else if (step.kind === "pin") {
-      if (step.create) makeMountPoint(place!, true);
+    else if (step.kind === "overlay") {
+      const { source, upper, work } = step;
+      bind = exists(source)
+        ? { source, target, writable: true, layer: { upper, work } }
+        : { source: upper, target, writable: true };
+    } else if (step.kind === "pin") {
       if (Deno.lstatSync(place!).isSymlink) return;
       bind = { source: place!, target, writable: true };
     } else if (step.kind === "tmpfs") Deno.mkdirSync(staged);
     else if (isFolder(target)) Deno.mkdirSync(staged, { mode: 0 });
     else Deno.writeTextFileSync(staged, "", { mode: 0 });
-    if (place && step.create && ours(place)) makeMountPoint(place, isFolder(bind.source));
+    if (place && step.create && isWithin(place, stage)) {
+      makeMountPoint(place, isFolder(bind.source));
+    }
     binds.set(target, bind);
   });
   return [...binds.values()];
 }
 
 /** The identity of a bind's source, which the helper checks at the target inside the container. */
-export function identify({ source, target, writable }: Bind): PlannedMount {
+export function identify({ source, target, writable, layer }: Bind): PlannedMount {
   const { dev, ino, mode, ctime } = Deno.lstatSync(source);
   if (Deno.realPathSync(source) !== source) throw new Error(`${source} changed during set-up`);
-  return { target, writable, dev, ino, mode, changedMs: ctime?.getTime() ?? 0 };
+  return {
+    target,
+    writable,
+    isOverlay: layer !== undefined,
+    dev,
+    ino,
+    mode,
+    changedMs: ctime?.getTime() ?? 0,
+  };
 }
 
 /** Divides the disk limit among the temp folders, since each is a separate tmpfs in a container. */

@@ -12,6 +12,8 @@ export interface Bind {
   readonly source: string;
   readonly target: string;
   readonly writable: boolean;
+  /** Makes it an overlay, whose changes go to these folders. Only Podman has those. */
+  readonly layer?: { readonly upper: string; readonly work: string };
 }
 
 export interface ContainerPlan {
@@ -47,7 +49,8 @@ function field(key: string, path: string): string {
   return `"${key}=${path.replaceAll('"', '""')}"`;
 }
 
-function bindOption({ source, target, writable }: Bind): string {
+function bindOption({ source, target, writable, layer }: Bind): string {
+  if (layer) return `--volume=${source}:${target}:O,upperdir=${layer.upper},workdir=${layer.work}`;
   const fields = ["type=bind", field("source", source), field("target", target)];
   return `--mount=${[...fields, ...writable ? [] : ["readonly"]].join()}`;
 }

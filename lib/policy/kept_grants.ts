@@ -1,0 +1,74 @@
+/** The grants that the user answered with `always`, in a file that they may edit. */
+import { dirname, join } from "node:path";
+import { isSeq, parseDocument } from "yaml";
+import * as z from "zod";
+import { attempt, messageOf, UserError } from "../base/errors.ts";
+import { describeFaults } from "../base/schemas.ts";
+import { canonicalPath, configFolder } from "../host/files/paths.ts";
+import { readUserFile } from "../host/files/user_file.ts";
+import type { Grant, SandboxRequest } from "./policy.ts";
+import { hostPattern, list, path as pathSchema } from "./schema.ts";
+
+const HEADER = "# What each workspace's new sessions are granted. Delete a line to take it back.\n";
+const KEYS = { host: "allow", read: "read", write: "write" } as const;
+
+// A key whose last line was deleted holds null.
+const entrySchema = z.strictObject({
+  allow: list(hostPattern).nullish(),
+  read: list(pathSchema).nullish(),
+  write: list(pathSchema).nullish(),
+}, "expected allow, read or write, each with a list");
+const fileSchema = z.record(
+  z.string().regex(/^(\/|\S+:)/),
+  entrySchema.nullable(),
+  "expected a workspace's absolute path, or HOST:PATH, and then its grants",
+).nullable();
+
+export const keptGrantsFile = (): string => join(configFolder(), "grants.yaml");
+
+const withoutSlash = (path: string): string => path.replace(/(?<=.)\/+$/, "");
+const keyOf = ({ cwd, remote }: SandboxRequest): string =>
+  withoutSlash(remote ? `${remote.host}:${cwd}` : cwd);
+
+function load(): { document: ReturnType<typeof parseDocument>; kept: z.output<typeof fileSchema> } {
+  const file = keptGrantsFile();
+  const document = parseDocument(readUserFile(file) ?? HEADER, { schema: "core" });
+  const [broken] = document.errors;
+  if (broken) {
+    throw new UserError(`${file}: ${broken.message.split("\n")[0]} mend or delete that line`);
+  }
+  const parsed = fileSchema.safeParse(attempt(() => document.toJS()));
+  if (!parsed.success) throw new UserError(`${file}: ${describeFaults(parsed.error)}`);
+  return { document, kept: parsed.data };
+}
+
+export function keptGrants(request: SandboxRequest): Grant[] {
+  const entries = Object.entries(load().kept ?? {}).filter(([key]) =>
+    withoutSlash(key) === keyOf(request)
+  );
+  return entries.flatMap(([, entry]) =>
+    (["host", "read", "write"] as const)
+      .flatMap((kind) => (entry?.[KEYS[kind]] ?? []).map((target) => ({ kind, target })))
+  );
+}
+
+/** Keeps the user's own lines and comments. */
+export function keepGrant(request: SandboxRequest, { kind, target }: Grant): void {
+  if (keptGrants(request).some((each) => each.kind === kind && each.target === target)) return;
+  const { document, kept } = load();
+  const key = keyOf(request);
+  if (!kept) document.contents = document.createNode({}) as typeof document.contents;
+  if (!kept?.[key]) document.set(key, document.createNode({}));
+  const listed = document.getIn([key, KEYS[kind]]);
+  if (isSeq(listed)) listed.add(target);
+  else document.setIn([key, KEYS[kind]], document.createNode([target]));
+  // The file may be a link into the user's dotfiles.
+  const file = canonicalPath(keptGrantsFile());
+  try {
+    Deno.mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
+    Deno.writeTextFileSync(`${file}.draft`, document.toString({ lineWidth: 0 }), { mode: 0o600 });
+    Deno.renameSync(`${file}.draft`, file);
+  } catch (error) {
+    throw new UserError(`cannot write ${file}: ${messageOf(error)}`);
+  }
+}

@@ -1,0 +1,56 @@
+/** What the user is told about a sandbox's paths when it starts. */
+import { join } from "node:path";
+import { shellQuote } from "../../base/shell_quote.ts";
+import { isWithin } from "../../host/files/paths.ts";
+import { exists } from "../../host/files/probes.ts";
+import type { Policy } from "../../policy/policy.ts";
+import { checkoutAround } from "./git.ts";
+import { policyPath } from "./named_paths.ts";
+import { accessTo } from "./rules.ts";
+import type { SandboxSpec } from "./spec.ts";
+
+type Places = Pick<SandboxSpec, "workspace" | "dir" | "userHome" | "rules">;
+
+/** For a workspace that gives tools more, or less, access than the user would expect. */
+export function workspaceNotes({ workspace, dir, userHome, rules }: Places): string[] {
+  if (isWithin(userHome, workspace)) {
+    return [
+      "the workspace takes in your home directory, so tools can read your keys and change your " +
+      "shell's start-up files; start in a project's folder to keep them out",
+    ];
+  }
+  if (dir !== workspace) {
+    return [
+      `the workspace is ${workspace}, and commands start in ${dir}; --cwd . keeps to that folder`,
+    ];
+  }
+  const checkout = checkoutAround(workspace);
+  // A dotfiles repository in the home directory is above every project, and is part of none.
+  if (!checkout || isWithin(userHome, checkout)) return [];
+  return checkout === workspace || accessTo(rules, join(checkout, ".git")) !== "none" ? [] : [
+    `git will not find the repository ${checkout}, which lies above the workspace; start there, ` +
+    `or pass --write ${shellQuote(checkout)}`,
+  ];
+}
+
+export const UNSIGNED_NOTE =
+  "your git signs commits, but no key enters the sandbox, so those made " +
+  "there are unsigned; git rebase --exec 'git commit --amend --no-edit' BASE signs them";
+
+/** For the paths that `policy` protects or hides, and that are absent. */
+export function absentNotes(
+  { protect = [], hide = [] }: Policy,
+  { workspace, dir }: Places,
+): string[] {
+  const absent = (paths: readonly string[]): string[] =>
+    paths.filter((path) => ![workspace, dir].some((base) => exists(policyPath(path, base))))
+      .map((path) => policyPath(path, dir));
+  return [
+    ...absent(protect).map((path) =>
+      `protect: ${path} does not exist, so a tool can create it; that is reported, and it is ` +
+      "protected from the next command on"
+    ),
+    // Usually a typo, which would leave the intended file readable.
+    ...absent(hide).map((path) => `hide: ${path} does not exist; it will be hidden if it appears`),
+  ];
+}

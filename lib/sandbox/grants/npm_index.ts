@@ -1,0 +1,62 @@
+/**
+ * npm finds a cached package by the address and hash in the lock file. A lock file without
+ * addresses also needs each package's entry in the cache's index, so those are copied, without the
+ * headers of the request that fetched them.
+ */
+import { createHash } from "node:crypto";
+import { dirname, join } from "node:path";
+import { attempt } from "../../base/errors.ts";
+import { smallText } from "../../host/files/probes.ts";
+import { lstat } from "../../host/files/stat.ts";
+import type { PackageCache } from "./caches.ts";
+
+const MAX_LOCK_BYTES = 32 * 1024 * 1024;
+const DEFAULT_REGISTRY = "https://registry.npmjs.org";
+
+const digest = (algorithm: string, text: string): string =>
+  createHash(algorithm).update(text).digest("hex");
+
+function unaddressedNames(lockFile: string): Set<string> {
+  const info = lstat(lockFile);
+  const isReadable = info?.type === "file" && info.size <= MAX_LOCK_BYTES;
+  const text = isReadable && attempt(() => Deno.readTextFileSync(lockFile)) || "";
+  if (/"resolved": *"http/.test(text)) return new Set();
+  return new Set(
+    Array.from(text.matchAll(/"(?:[^"]*\/)?node_modules\/([^"]+)": \{/g), (m) => m[1]!),
+  );
+}
+
+/** An entry is a line of its SHA-1, a tab and its JSON. */
+function withoutLogin(line: string): string[] {
+  const entry = attempt(() => JSON.parse(line.slice(line.indexOf("\t") + 1)));
+  if (!entry?.metadata?.reqHeaders) return [];
+  const { reqHeaders: { accept }, resHeaders = {} } = entry.metadata;
+  const { "set-cookie": _cookie, location: _location, vary: _vary, ...harmless } = resHeaders;
+  const json = JSON.stringify({
+    ...entry,
+    metadata: { ...entry.metadata, reqHeaders: { accept }, resHeaders: harmless },
+  });
+  return [`\n${digest("sha1", json)}\t${json}`];
+}
+
+/** The index files to write inside, by path. `npmrc` holds the settings that npm gets there. */
+export function npmIndexFor(
+  workspace: string,
+  { source, target }: PackageCache,
+  npmrc: string,
+): Record<string, string> {
+  const registryOf = (prefix: string): string | undefined =>
+    npmrc.split("\n").map((line) => line.split(/\s*=\s*/))
+      .findLast(([key]) => key === `${prefix}registry`)?.[1]?.replace(/\/+$/, "");
+  const files = [...unaddressedNames(join(workspace, "package-lock.json"))].flatMap((name) => {
+    const registry = registryOf(`${name.split("/")[0]}:`) ?? registryOf("") ?? DEFAULT_REGISTRY;
+    const hash = digest(
+      "sha256",
+      `make-fetch-happen:request-cache:${registry}/${name.replace("/", "%2f")}`,
+    );
+    const file = join("index-v5", hash.slice(0, 2), hash.slice(2, 4), hash.slice(4));
+    const text = smallText(join(dirname(source), file)).split("\n").flatMap(withoutLogin).join("");
+    return text ? [[join(dirname(target), file), text]] : [];
+  });
+  return Object.fromEntries(files);
+}

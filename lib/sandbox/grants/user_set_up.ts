@@ -1,0 +1,94 @@
+/** Decides which of the user's caches and settings a sandbox gets, and where its tools find them. */
+import { join } from "node:path";
+import { isWithin } from "../../host/files/paths.ts";
+import { ownMountinfo, parseMountinfo } from "../../host/files/mount_table.ts";
+import { exists, isFolder } from "../../host/files/probes.ts";
+import { type PackageCache, packageCaches } from "./caches.ts";
+import type { GitSettings } from "./git_settings.ts";
+import { accessTo, type PathRule } from "./rules.ts";
+import type { SandboxSpec, Seed } from "./spec.ts";
+import { READ_ONLY_CACHES, toolSettings } from "./tool_settings.ts";
+
+/** The file systems that can hold the writable layer of an overlay. */
+const UPPER_TYPES = ["ext4", "xfs", "btrfs", "f2fs", "zfs", "tmpfs"];
+
+export function holdsOverlays(folder: string): boolean {
+  const [mount] = parseMountinfo(ownMountinfo()).filter(({ point }) => isWithin(folder, point))
+    .reverse().sort((a, b) => b.point.length - a.point.length);
+  return UPPER_TYPES.includes(mount?.type ?? "");
+}
+
+export interface CacheContext {
+  readonly userHome: string;
+  readonly workspace: string;
+  readonly env: Readonly<Record<string, string>>;
+  readonly overlays: boolean;
+  /** The operator's grants and every limit, which a cache must not get round. */
+  readonly rules: readonly PathRule[];
+  /** The real path, or undefined if a tool could have redirected it. */
+  settled(path: string): string | undefined;
+}
+
+export function sharedCaches(context: CacheContext): PackageCache[] {
+  const { userHome, workspace, env, overlays, rules } = context;
+  const barred = rules.filter(({ access, origin }) => access !== "read" && origin !== "home");
+  const isFree = (place: string): boolean =>
+    !isWithin(userHome, place) &&
+    !barred.some(({ path }) => isWithin(path, place) || isWithin(place, path));
+  return packageCaches(userHome, workspace, env).flatMap((cache) => {
+    const source = context.settled(cache.source);
+    if (!source || !isFree(source) || !isFree(cache.target)) return [];
+    if (!overlays) {
+      return READ_ONLY_CACHES.includes(cache.name) && isFolder(source)
+        ? [{ ...cache, source }]
+        : [];
+    }
+    // pnpm must use the store's path also when the user has no store yet.
+    const isNeeded = cache.name === "pnpm" && exists(join(workspace, "package.json"));
+    return isFolder(source) || isNeeded ? [{ ...cache, source }] : [];
+  });
+}
+
+type Layout = Pick<SandboxSpec, "workspace" | "userHome" | "innerHome" | "rules" | "links">;
+
+/** Links that let `~` lead to what is granted below the user's own home. */
+function linksIntoHome(
+  { userHome, innerHome, rules, links }: Layout,
+  named: readonly string[],
+): Seed[] {
+  if (innerHome === userHome) {
+    return links.filter((path) => isWithin(path, userHome) && accessTo(rules, path) === "none")
+      .map((path) => ({ path, link: Deno.readLinkSync(path) }));
+  }
+  const inHome = named.filter((path) => path !== userHome && isWithin(path, userHome));
+  return inHome.filter((path) => !inHome.some((other) => other !== path && isWithin(path, other)))
+    .map((link) => ({ path: innerHome + link.slice(userHome.length), link }));
+}
+
+export interface SetUpParts {
+  readonly env: Readonly<Record<string, string>>;
+  readonly git: GitSettings;
+  readonly caches: readonly PackageCache[];
+  readonly overlays: boolean;
+  readonly inContainer: boolean;
+  /** The workspace and the granted paths, as the user names them. */
+  readonly named: readonly string[];
+}
+
+/** The variables and the files in the private home that carry the user's set-up. */
+export function userSetUp(
+  layout: Layout,
+  parts: SetUpParts,
+): Pick<SandboxSpec, "settings" | "seeds"> {
+  const { workspace, userHome, innerHome, rules } = layout;
+  const { env, seeds } = toolSettings({ ...parts, workspace, userHome, home: innerHome });
+  const links = linksIntoHome(layout, parts.named);
+  // Git's XDG path leaves ~/.gitconfig free for tools to write.
+  const files = [...seeds, { path: join(innerHome, ".config/git/config"), text: parts.git.config }];
+  // A file that is granted is the user's own, and must never be written over.
+  const isPrivate = ({ path }: Seed): boolean =>
+    innerHome === userHome
+      ? accessTo(rules, path) === "none" && !links.some((link) => isWithin(path, link.path))
+      : !links.some((link) => isWithin(path, link.path));
+  return { settings: env, seeds: [...links, ...files.filter(isPrivate)] };
+}

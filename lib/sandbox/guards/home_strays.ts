@@ -1,0 +1,41 @@
+import { join } from "node:path";
+import { entriesOf } from "../../host/files/probes.ts";
+import { lstat } from "../../host/files/stat.ts";
+
+/** Programs keep their state in dotfiles, and in these. */
+const STATE_FOLDERS = ["go", "Library", "snap"];
+
+/** Notices work that a tool saved in the private home, where the user would not look for it. */
+export class HomeStrays {
+  #known: Set<string>;
+
+  constructor(private readonly home: string) {
+    this.#known = this.#look();
+  }
+
+  notices(): string[] {
+    const before = this.#known;
+    const names = [...(this.#known = this.#look()).difference(before)].slice(0, 8);
+    return names.length === 0 ? [] : [
+      `a tool made ${names.map((name) => `~/${name}`).join(", ")} in the sandbox's private home, ` +
+      `and not in yours; look in ${this.home}`,
+    ];
+  }
+
+  /** Mount points and links hold no data. */
+  #holdsData(path: string, depth = 0): boolean {
+    const info = lstat(path);
+    if (info?.type !== "folder") return info?.type === "file" && info.size > 0;
+    return depth > 8 ||
+      entriesOf(path).some(({ name }) => this.#holdsData(join(path, name), depth + 1));
+  }
+
+  #look(): Set<string> {
+    return new Set(
+      entriesOf(this.home).map(({ name }) => name).filter((name) =>
+        !name.startsWith(".") && !STATE_FOLDERS.includes(name) &&
+        this.#holdsData(join(this.home, name))
+      ),
+    );
+  }
+}
