@@ -98,7 +98,13 @@ export const OPERATIONS = {
   prepare: operation({ key: name, sandbox }, z.null()),
   checkpoint: operation(
     { key: name, sandbox, edge: z.enum(["before", "after", "late"]).optional() },
-    z.object({ id: checkpoint, notices: z.array(z.string()), warnings: z.array(z.string()) }),
+    z.object({
+      id: checkpoint,
+      notices: z.array(z.string()),
+      warnings: z.array(z.string()),
+      /** Jobs are running, so `id` also begins a span, which the next `after` ends. */
+      hasJobs: z.boolean(),
+    }),
   ),
   checkpointProgress: operation(
     { key: name },

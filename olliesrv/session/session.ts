@@ -14,6 +14,7 @@ import { SessionFamily } from "./subagents.ts";
 import type { ToolHosts } from "./tool_hosts.ts";
 import type { State, TurnContext } from "./turn/context.ts";
 import { ModelAccess } from "./turn/model_access.ts";
+import { noteJobChanges } from "./turn/job_changes.ts";
 import { Turn } from "./turn/turn.ts";
 
 /** What all of a service's sessions share. */
@@ -151,12 +152,24 @@ export class Session {
     else if (this.history.queue.has(turn)) await this.append({ type: "withdrawn", turn });
   }
 
+  /** Brings `diff`, `changes` and `undo` up to date with what jobs have done since the last turn. */
+  async noteJobChanges(): Promise<void> {
+    if (this.history.jobsSince === undefined || this.history.hasWork || this.busy) return;
+    await this.betweenTurns("look at its jobs' changes", noteJobChanges).catch((error) =>
+      this.log(error)
+    );
+  }
+
   /** Ends the sandbox and its jobs: now, or once no turn needs it. */
   async endJobs(): Promise<void> {
     if (this.history.hasWork) return void (this.#endJobsWhenIdle = true);
     if (!await this.tools.stop() && this.history.hadSandbox) {
       throw new UserError("the host does not answer; its jobs end when the link is back");
     }
+    if (this.history.jobsSince === undefined) return;
+    // From here on every change is the user's own. The look starts a sandbox, which is not needed.
+    await this.noteJobChanges();
+    if (!this.busy) await this.tools.stop();
   }
 
   async moveTo(cwd: string): Promise<void> {

@@ -1,5 +1,5 @@
 import type { FileNode } from "../../lib/9p/node.ts";
-import { growingFile, textFile } from "../../lib/9p/server/files.ts";
+import { type Generate, growingFile, textFile } from "../../lib/9p/server/files.ts";
 import { messageOf, UserError } from "../../lib/base/errors.ts";
 import { describeEnvironment, systemPrompt } from "../agent/system_prompt.ts";
 import type { Session } from "../session/session.ts";
@@ -54,6 +54,8 @@ async function describeContextSize(session: Session, signal: AbortSignal): Promi
 /** The read-only files that report on a session. */
 export function reportFiles(session: Session): FileNode[] {
   const describe = (signal: AbortSignal) => session.tools.describe(signal);
+  const afterJobs = (read: Generate): Generate => (signal) =>
+    session.noteJobChanges().then(() => read(signal));
   return [
     textFile({ name: "wait", read: (signal) => waitUntilIdle(session, signal) }),
     textFile({ name: "statewait", read: (signal) => waitForState(session, signal) }),
@@ -84,15 +86,15 @@ export function reportFiles(session: Session): FileNode[] {
     }),
     textFile({
       name: "diff",
-      read: (signal) => lastDiff(session.history, session.tools.sandbox, false, signal),
+      read: afterJobs((signal) => lastDiff(session.history, session.tools.sandbox, false, signal)),
     }),
     textFile({
       name: "diffstat",
-      read: (signal) => lastDiff(session.history, session.tools.sandbox, true, signal),
+      read: afterJobs((signal) => lastDiff(session.history, session.tools.sandbox, true, signal)),
     }),
     textFile({
       name: "changes",
-      read: (signal) => allChanges(session.history, session.tools.sandbox, signal),
+      read: afterJobs((signal) => allChanges(session.history, session.tools.sandbox, signal)),
     }),
     textFile({ name: "usage", read: () => session.history.meter.describeUsage() }),
     textFile({ name: "cost", read: () => session.history.meter.describeCost() }),

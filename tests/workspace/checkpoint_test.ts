@@ -87,6 +87,28 @@ b é"'; echo p > __proto__; echo h > h1; ln h1 h2; mkdir -m 700 private`);
     });
   }
 
+  await t.step("build and dist are covered beside a package.json", async () => {
+    const { user, turn } = await start(
+      `printf 'build\\ndist\\n' > .gitignore; echo {} > package.json
+      mkdir build dist; echo 1 > build/notes; echo 1 > dist/by-hand`,
+    );
+    await (await turn("echo 2 > build/notes; rm dist/by-hand")).undo();
+    assert.equal(await user("cat build/notes dist/by-hand"), "1\n1\n");
+  });
+
+  await t.step("a turn's own chmod does not stand in the way", async () => {
+    const { user, turn } = await start("mkdir d gone; echo 1 > d/k; echo 1 > s; echo 1 > gone/f");
+    const picture = await user(FILES);
+    const { undo } = await turn(`rm -r gone; mkdir -p go/m; echo x > go/m/f; chmod -R a-w go
+      echo 2 >> d/k; echo 2 > d/new; echo 2 >> s; chmod 000 d s`);
+    await user("echo mine > gone");
+    await assert.rejects(undo(), /changed again/);
+    assert.equal(await user("stat -c %a d s go"), "0\n0\n555\n");
+    await user("rm gone");
+    assert.equal((await undo()).left, undefined);
+    assert.equal(await user(FILES), picture);
+  });
+
   await t.step("large files and granted folders are covered", async () => {
     const { root, user, turn } = await start(
       "head -c 9500000 /dev/urandom > big; mkdir ../lib; echo 1 > ../lib/f; echo 1 > ../alone; cp big ../db",

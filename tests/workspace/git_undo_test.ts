@@ -54,6 +54,27 @@ testWith(programs("git"), "undo gives back git's state", async (t) => {
     );
   });
 
+  await t.step("refs go back one by one once the user's git has packed them anew", async () => {
+    const { user, turn } = await start("git branch old; git gc -q");
+    const { undo } = await turn("git branch -qD old; git branch agent; git tag -a -m v v9");
+    await user("git checkout -qb mine; commit; git checkout -q main; git gc -q");
+    const mine = await user("git rev-parse mine");
+    await undo();
+    assert.equal(
+      await user("git for-each-ref --format='%(refname:short)'; git fsck --no-dangling"),
+      "main\nmine\nold\n",
+    );
+    assert.equal(await user("git rev-parse mine"), mine);
+  });
+
+  await t.step("a turn's gc does not make the user's later commit its own", async () => {
+    const { user, turn } = await start("");
+    const { undo } = await turn("git gc -q; echo 2 > file");
+    const mine = await user("commit; git rev-parse HEAD");
+    await undo(true);
+    assert.equal(await user("git rev-parse HEAD; cat file; git fsck --no-dangling"), `${mine}1\n`);
+  });
+
   await t.step("a commit of the user's on top refuses the undo", async () => {
     const { user, turn } = await start("");
     const { undo } = await turn("echo 2 > file; git commit -qam agent");

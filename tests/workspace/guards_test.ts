@@ -89,6 +89,12 @@ testWith(programs("git"), "the guards of git's hooks and config", async (t) => {
     assert.equal(await user(`cat ${told.split(" it is in ")[1]}/*pre-commit`), "other\n");
   });
 
+  await t.step("a config that is put back keeps its new harmless settings", async () => {
+    const { tool, user } = await start("repo n");
+    await tool("git -C n remote add origin /nowhere; git -C n config core.pager evil");
+    assert.equal(await user("git -C n remote; git -C n config core.pager || true"), "origin\n");
+  });
+
   await t.step("a checkout changes tracked hooks, which are named", async () => {
     const { tool, read } = await start(`mkdir hooks; echo 1 > hooks/pre-push; git add .; commit
       git checkout -q -b other; echo 2 > hooks/pre-push; git commit -qam a; git checkout -q main

@@ -104,6 +104,37 @@ Deno.test("a session's views of its work, and its neighbours", async (t) => {
     assert.match(await session.read("diffstat"), /^M a \+1\nA b \+1\n/);
   });
 
+  await t.step("clear leaves the turns' files undoable", async () => {
+    await session.turn("!rm a");
+    await session.write("ctl", "clear");
+    await session.write("ctl", "undo");
+    assert.deepEqual([world.read("a"), await session.read("context")], ["1\n2\n", ""]);
+  });
+
+  for (const word of ["undo force", "undo"]) {
+    await t.step(`what a job does after its turn is shown, and then: ${word}`, async () => {
+      const jobs = await served.session(word.replace(" ", "-"));
+      world.write("victim", "kept\n");
+      const job = `${gate("go")}; rm victim`;
+      await jobs.turn(`!echo 1 > own; (${job}) > /dev/null 2>&1 &`);
+      world.write("go", "");
+      await eventually("the job has acted", () => world.read("victim") === undefined);
+      assert.match(await jobs.read("diff"), /b\/own.*^# changed after the turn.*^-kept$/ms);
+      await assert.rejects(jobs.write("ctl", "undo"), /nothing was undone yet.*victim/);
+      const answer = await served.client.request(`s/${word.replace(" ", "-")}/ctl`, `${word}\n`);
+      assert.equal(world.read("own"), undefined);
+      assert.equal(world.read("victim"), word === "undo" ? undefined : "kept\n");
+      assert.equal(/in part.*victim/.test(answer), word === "undo");
+    });
+  }
+
+  await t.step("once its jobs have been ended, the user's edits are no turn's", async () => {
+    await world.olliesrv(["ask", "--name", "ended", "!echo 1 > own; sleep 600 > /dev/null 2>&1 &"]);
+    world.write("mine", "later\n");
+    await served.at("ended").write("ctl", "undo");
+    assert.deepEqual([world.read("own"), world.read("mine")], [undefined, "later\n"]);
+  });
+
   await t.step("a refused undo names the other session", async () => {
     const other = await served.session("other");
     await other.write("prompt", `!: > started; ${gate("done")}`);

@@ -127,15 +127,13 @@ export class Checkpoints {
       const id = isSame
         ? previous.checkpoint
         : hashOf(`${previous?.checkpoint} ${trees({ roots: taken })}`);
-      await log.append({
-        checkpoint: id,
-        workspace: spec.workspace,
-        roots: taken,
-        ...opens && { opens: true },
-        at: Date.now(),
-      });
+      const line = { checkpoint: id, workspace: spec.workspace, roots: taken, at: Date.now() };
+      await log.append({ ...line, ...opens && { opens: true } });
       participant.inTurn = opens !== undefined;
-      if (!opens) await withActivity((activity) => closeTurns(activity, this.key));
+      // While jobs run on, the session's steps are still logged, as those of a further span.
+      const hasJobs = edge === "after" && open.length > 0 && await participant.sandbox.hasJobs();
+      if (hasJobs) await log.append({ ...line, opens: true });
+      else if (!opens) await withActivity((activity) => closeTurns(activity, this.key));
       // An MCP server or a terminal may be there already.
       await participant.markIfBusy();
       const span = !isSame && !opens && previous?.opens &&
@@ -147,7 +145,7 @@ export class Checkpoints {
           span.first,
         )
         : [];
-      return { id, notices: describeOmitted("undo does not cover", omitted), warnings };
+      return { id, notices: describeOmitted("undo does not cover", omitted), warnings, hasJobs };
     });
   }
 

@@ -31,8 +31,8 @@ export interface Wanted {
 
 export interface TreeChange {
   readonly path: string;
-  /** `absent` does not remove a folder unless it is empty. */
-  readonly to: "absent" | "file" | "link" | "folder";
+  /** `absent` does not remove a folder unless it is empty. `mode` changes only that. */
+  readonly to: "absent" | "file" | "link" | "folder" | "mode";
   readonly mode: number;
   /** The stamp of the file or link that may be replaced. */
   readonly replaces?: string;

@@ -19,10 +19,12 @@ import {
 
 const UNDOABLE_TURNS = 50;
 
+export type Span = readonly [before: string, after: string];
+
 /** A turn that `undo` can take back. */
 export interface PastTurn {
   readonly turn: number;
-  readonly mark: Mark;
+  mark: Mark;
   readonly described: Pick<History, "environment" | "briefing">;
   /** Set if the turn ran a tool that may have changed a file. */
   acted?: true;
@@ -32,6 +34,10 @@ export interface PastTurn {
   late?: true;
   /** Set once `undo` has warned the user about `late`. Not journaled. */
   warned?: true;
+  /** The pairs of checkpoints after the turn, between which its jobs ran. */
+  jobSpans?: Span[];
+  /** As `warned`, for `jobSpans`. */
+  warnedOfJobs?: true;
 }
 
 /** A session's state, derived from its journal. `apply` handles both live records and replay. */
@@ -64,7 +70,9 @@ export class History {
   /** The turns that can be undone, oldest first, including the open turn. */
   readonly past: PastTurn[] = [];
   /** The checkpoints of every turn in this workspace that changed a file and was not undone. */
-  readonly spans = new Map<number, readonly [before: string, after: string]>();
+  readonly spans = new Map<number, Span[]>();
+  /** The checkpoint since which background jobs have been running. */
+  jobsSince: string | undefined;
   /** The open turn's prompt, with any steering appended. Undefined during a `!cmd`. */
   task: string | undefined;
   /** Steering messages from the user that wait for the next tool boundary. */
@@ -134,6 +142,7 @@ export class History {
         if (!isUnsettled(this.request) || this.openTurn === undefined) {
           this.spans.clear();
           this.past.length = 0;
+          this.jobsSince = undefined;
         }
         this.request = { ...request, cwd: record.cwd, ...record.dir && { dir: record.dir } };
         break;
@@ -174,14 +183,24 @@ export class History {
         const open = this.past.at(-1);
         if (open) Object.assign(open, { acted: true, [record.edge]: record.id, late: record.late });
         if (open?.before && open.after && open.before !== open.after) {
-          this.spans.set(open.turn, [open.before, open.after]);
+          this.spans.set(open.turn, [[open.before, open.after]]);
         }
+        break;
+      }
+      case "jobs": {
+        this.jobsSince = record.since;
+        const last = this.past.findLast(({ after }) => after);
+        if (!last || !record.span || record.span[0] === record.span[1]) break;
+        (last.jobSpans ??= []).push(record.span);
+        this.spans.set(last.turn, [...this.spans.get(last.turn) ?? [], record.span]);
         break;
       }
       case "retracted":
         this.#rewind(this.past.at(-1));
         break;
       case "undone":
+        // What the undo restored must not pass for the work of a job.
+        if (this.past.at(-1)?.acted) this.jobsSince = undefined;
         this.#rewind(this.past.pop());
         this.spans.delete(record.turn);
         // Undelivered steering would otherwise be sent at the start of the next turn.
@@ -232,7 +251,9 @@ export class History {
         break;
       case "clear":
         this.#counted = this.system = this.tools = undefined;
-        this.past.length = this.steering.length = 0;
+        this.steering.length = 0;
+        // The turns' files can still be undone, which brings back none of the conversation.
+        for (const turn of this.past) turn.mark = this.conversation.mark();
         break;
       case "error":
         this.lastError = record.text;

@@ -145,6 +145,8 @@ const RECORDS = [
     // Taken after the turn was interrupted, not at its end.
     late: z.literal(true).optional(),
   }),
+  // `span` is a pair of checkpoints between turns, while jobs ran. They still run after `since`.
+  record("jobs", { span: z.tuple([text, text]).optional(), since: text.optional() }),
   // `left` says what the undo could not take back.
   record("undone", { turn, files: z.int(), left: z.array(text).optional() }),
   record("clear", {}),

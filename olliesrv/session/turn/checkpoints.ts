@@ -5,8 +5,9 @@ import { SandboxRefused } from "../../../lib/policy/controls.ts";
 import type { SandboxClient } from "../../../lib/toolclient/sandbox_client.ts";
 import { NoCheckpoint } from "../../agent/tool_calls.ts";
 import { describeUndo } from "../journal/events.ts";
-import type { History, PastTurn } from "../journal/history.ts";
+import type { History, PastTurn, Span } from "../journal/history.ts";
 import { LineThrottle } from "../journal/line_throttle.ts";
+import { JOB_CHANGES, jobChangesLeft, jobDiff, noteJobChanges } from "./job_changes.ts";
 import type { TurnContext } from "./context.ts";
 
 /** How long a stopped turn waits for its checkpoint, in case the link is dead or tools frozen. */
@@ -46,7 +47,11 @@ export class TurnCheckpoints {
   /** Call before anything that may change a file. A read-only turn thus takes no checkpoint. */
   async open(): Promise<void> {
     if (this.context.family.isDelegated) return;
-    await (this.#opened ??= this.#take("before", this.context.stop));
+    const { context } = this;
+    // If that fails, so does the turn's own checkpoint, which says why.
+    await (this.#opened ??= noteJobChanges(context).catch(ignore).then(() =>
+      this.#take("before", context.stop)
+    ));
   }
 
   async close(): Promise<void> {
@@ -70,11 +75,13 @@ export class TurnCheckpoints {
         throw error instanceof SandboxRefused ? error : new NoCheckpoint(error);
       }
       const text = `no checkpoint was taken, so this turn counts as cut short: ${messageOf(error)}`;
-      return { id: undefined, notices: [text], warnings: [] };
+      return { id: undefined, notices: [text], warnings: [], hasJobs: false };
     }).finally(() => done.abort());
     // A turn that is stopped this early runs no tool, so it needs no checkpoint.
     if (edge === "before" && signal.aborted) return false;
     writer.append({ type: "checkpoint", edge, id: taken.id });
+    const since = taken.hasJobs ? taken.id : undefined;
+    if (since !== writer.history.jobsSince) writer.append({ type: "jobs", since });
     for (const text of taken.notices) {
       if (!writer.history.reportedProblems.has(text)) writer.append({ type: "problem", text });
     }
@@ -84,7 +91,7 @@ export class TurnCheckpoints {
 }
 
 /** The turn's two checkpoint ids, or undefined if it changed no file. Throws if one is missing. */
-function spanOf({ turn, acted, before, after }: PastTurn): [string, string] | undefined {
+function spanOf({ turn, acted, before, after }: PastTurn): Span | undefined {
   if (!acted) return undefined;
   if (before && after) return before === after ? undefined : [before, after];
   throw new UserError(`turn ${turn} has no checkpoint, so what it changed is not known`);
@@ -113,7 +120,7 @@ export async function allChanges(
   sandbox: SandboxClient,
   signal: AbortSignal,
 ): Promise<string> {
-  return spans.size > 0 ? await sandbox.diff([...spans.values()], false, signal) : "";
+  return spans.size > 0 ? await sandbox.diff([...spans.values()].flat(), false, signal) : "";
 }
 
 /** The last ended turn's diff, or with `summary` a line for each file. */
@@ -131,9 +138,10 @@ export async function lastDiff(
     );
   }
   const span = spanOf(last);
-  if (!span) return "";
-  return (last.late ? `# ${cutShort(last.turn)}\n` : "") +
-    await sandbox.diff([span], summary, signal);
+  const own = span ? await sandbox.diff([span], summary, signal) : "";
+  const later = await jobDiff(last, sandbox, summary, signal);
+  return (span && last.late ? `# ${cutShort(last.turn)}\n` : "") + own +
+    (later && `# ${JOB_CHANGES}\n${later}`);
 }
 
 /**
@@ -154,10 +162,18 @@ export async function undo(context: TurnContext, force: boolean): Promise<string
     const cause = cutShort(last.turn);
     throw new UserError(`nothing was undone yet: ${cause}. Read diff, and undo again to go ahead`);
   }
-  const { files, kept, left } = span ? await sandbox.restore(...span, force) : { files: 0 };
-  const undone = { turn: last.turn, files, left };
+  if (last.acted) await noteJobChanges(context);
+  const left = force ? [] : await jobChangesLeft(last, sandbox);
+  const results = [];
+  for (const each of [...force && last.jobSpans?.toReversed() || [], ...span ? [span] : []]) {
+    results.push(await sandbox.restore(...each, force));
+  }
+  left.push(...results.flatMap((result) => result.left ?? []));
+  const files = results.reduce((sum, result) => sum + result.files, 0);
+  const undone = { turn: last.turn, files, left: left.length > 0 ? left : undefined };
   writer.append({ type: "undone", ...undone });
-  if (kept === undefined) return describeUndo(undone);
+  const kept = results.flatMap((result) => result.kept ?? []).join(" and ");
+  if (!kept) return describeUndo(undone);
   const { remote } = writer.history.request;
   const text = `what undo removed or overwrote is in ${kept}${remote ? ` on ${remote.host}` : ""}` +
     ", under the same paths; to get a file back, move it from there into the workspace";

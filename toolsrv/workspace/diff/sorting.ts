@@ -3,7 +3,7 @@ import { basename, dirname, relative } from "node:path";
 import { yieldIfDue } from "../../../lib/base/waiting.ts";
 import { isWithin } from "../../../lib/host/files/paths.ts";
 import type { Change } from "../order/changes.ts";
-import { type GitFile, gitFileOf, GitRefs, isObjectId, refMoves } from "../order/git_state.ts";
+import { type GitFile, gitFileOf, isObjectId, refMoves, refsAround } from "../order/git_state.ts";
 import type { CheckpointLine } from "../order/session_log.ts";
 import { IgnoreRules, type ReadFile } from "../scan/ignore_rules.ts";
 import { isNamedRebuildable, isRebuildableMarker } from "../scan/rebuildable.ts";
@@ -49,18 +49,6 @@ function filePairs(path: string, before?: Covered, after?: Covered): FilePair[] 
     ...before && !isFolderEntry(before) ? [{ path, before }] : [],
     ...after && !isFolderEntry(after) ? [{ path, after }] : [],
   ];
-}
-
-/** The refs on either side of `changes`, which all lie in `root`. */
-export function refsAround(
-  store: Store,
-  changes: readonly Change[],
-  base: TreeReader,
-): [GitRefs, GitRefs] {
-  const byPath = new Map(changes.map((change) => [change.path, change]));
-  const side = (edge: "before" | "after"): GitRefs =>
-    new GitRefs(store, (path) => byPath.has(path) ? byPath.get(path)![edge] : base.entry(path));
-  return [side("before"), side("after")];
 }
 
 function gitNotes(

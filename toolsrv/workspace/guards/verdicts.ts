@@ -74,7 +74,18 @@ function config(change: Change): Entry {
   const [was, is] = [old, settings].map((all) =>
     all.filter((setting) => !isHarmless(setting, gitFolder, tree)).map((s) => JSON.stringify(s))
   ) as [string[], string[]];
-  if (isIntact && canRestore(before)) return was.join() === is.join() ? now : before;
+  if (isIntact && canRestore(before)) {
+    if (was.join() === is.join()) return now;
+    const known = new Set(old.map((setting) => JSON.stringify(setting)));
+    const added = settings.filter((each) =>
+      isHarmless(each, gitFolder, tree) && !known.has(JSON.stringify(each))
+    );
+    return added.length === 0 || before.kind !== "file" ? before : entryWith(
+      "file",
+      before.mode,
+      toBytes(`${textOf(before).trimEnd()}\n${formatConfig(added)}`),
+    );
+  }
   const kept = settings.filter((setting) =>
     isHarmless(setting, gitFolder, tree) || was.includes(JSON.stringify(setting))
   );

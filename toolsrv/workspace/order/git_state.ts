@@ -3,7 +3,7 @@ import { toText } from "../../../lib/base/bytes.ts";
 import { contentOf } from "../store/contents.ts";
 import { inGitFolder, type Root } from "../store/root.ts";
 import type { Store } from "../store/store.ts";
-import type { TreeEntry } from "../store/tree.ts";
+import type { TreeEntry, TreeReader } from "../store/tree.ts";
 
 /** A file that holds one worktree's or one submodule's state. */
 export interface GitFile {
@@ -82,3 +82,15 @@ export function refMoves(files: readonly GitFile[], before: GitRefs, after: GitR
 }
 
 export const isObjectId = (text: string | undefined): boolean => OBJECT_ID.test(text ?? "");
+
+/** The refs on either side of `changes`, which all lie in `root`. */
+export function refsAround(
+  store: Store,
+  changes: readonly { path: string; before?: TreeEntry; after?: TreeEntry }[],
+  base: TreeReader,
+): [GitRefs, GitRefs] {
+  const byPath = new Map(changes.map((change) => [change.path, change]));
+  const side = (edge: "before" | "after"): GitRefs =>
+    new GitRefs(store, (path) => byPath.has(path) ? byPath.get(path)![edge] : base.entry(path));
+  return [side("before"), side("after")];
+}

@@ -7,9 +7,8 @@ const CACHES =
 /** Names that people also use for their own data, each with the files that show it to be output. */
 const OUTPUT: Readonly<Record<string, RegExp>> = {
   target: /^(Cargo\.toml|pom\.xml|build\.sbt|project\.clj)$/,
-  build:
-    /^(build\.gradle(\.kts)?|CMakeLists\.txt|meson\.build|package\.json|pubspec\.yaml|setup\.py)$/,
-  dist: /^(package\.json|pyproject\.toml|setup\.py)$/,
+  // Beside a package.json or a setup.py, `build` and `dist` often hold work done by hand.
+  build: /^(build\.gradle(\.kts)?|meson\.build|pubspec\.yaml)$/,
   vendor: /^(composer\.json|go\.mod)$/,
   Pods: /^Podfile$/,
   _build: /^(mix\.exs|dune-project|rebar\.config)$/,

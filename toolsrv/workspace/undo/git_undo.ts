@@ -22,7 +22,6 @@ export class GitUndo {
   readonly #now: GitRefs;
   readonly #opened: GitRefs;
   readonly #closed: GitRefs;
-  readonly #earlier = new Map<string, GitRefs>();
   readonly #guardedNew: ReadonlySet<string | undefined>;
   readonly #elsewhere = new Map<string, Set<string>>();
 
@@ -47,7 +46,7 @@ export class GitUndo {
   }
 
   /** The objects that restored refs may need, and that a later `git gc` has removed. */
-  async prunedObjects(restorations: readonly Restoration[]): Promise<Restoration[]> {
+  async prunedObjects(restorations: readonly Pick<Restoration, "path">[]): Promise<Restoration[]> {
     const { store, root, changes, now } = this.state;
     const restored = new Set(restorations.map(({ path }) => path));
     const sources = new Map<string, readonly [folder: string, tree: string]>();
@@ -86,19 +85,12 @@ export class GitUndo {
     return SCRATCH.test(name) ? "scratch" : undefined;
   }
 
-  /** The refs that have changed again in a way that no comparison of single files would show. */
+  /** The HEADs that have changed again in a way that no comparison of single files would show. */
   conflicts(): string[] {
     return this.state.changes.flatMap((change) => {
       const file = gitFileOf(change.root, change.path);
       if (!file || this.ruleFor(change)) return [];
-      if (file.name.startsWith("refs/") && change.after?.kind === "file") {
-        // Once the loose ref is taken back, the packed one counts again.
-        const packedIn = (refs: GitRefs): string | undefined =>
-          refs.packed(file.common).get(file.name);
-        const packs = this.state.changes.find(({ path }) => path === `${file.common}packed-refs`);
-        const final = packedIn(packs ? this.#refsIn(packs.tree) : this.#now);
-        return change.before || final === packedIn(this.#refsIn(change.tree)) ? [] : [change.path];
-      }
+
       if (file.name !== "index" && file.name !== "HEAD") return [];
       // Either would no longer match the commit that is checked out.
       const head = this.#now.headCommit(file);
@@ -157,14 +149,6 @@ export class GitUndo {
       texts.set(path, (texts.get(path) ?? final.text(path) ?? "") + lines.join(""));
     }
     return texts;
-  }
-
-  #refsIn(tree: string): GitRefs {
-    if (!this.#earlier.has(tree)) {
-      const reader = new TreeReader(this.state.store, tree);
-      this.#earlier.set(tree, new GitRefs(this.state.store, (path) => reader.entry(path)));
-    }
-    return this.#earlier.get(tree)!;
   }
 
   /** The state of a worktree that tools cannot reach, or its branch, changes only by the user. */

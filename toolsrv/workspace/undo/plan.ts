@@ -13,6 +13,7 @@ import {
   type TreeEntry,
   type TreeReader,
 } from "../store/tree.ts";
+import { planRefs } from "./ref_undo.ts";
 import { GitUndo } from "./git_undo.ts";
 
 /** Makes one path as it was. `now` is what a snapshot has just found there. */
@@ -50,6 +51,8 @@ export interface RootState {
   readonly root: Root;
   readonly changes: readonly Change[];
   readonly probes: ReadonlyMap<string, FetchedStatus>;
+  /** For a path that is not among the probes. */
+  stampOf(path: string): Promise<string>;
   readonly now: TreeReader;
   /** The trees at the turn's two checkpoints. */
   readonly opened: TreeReader;
@@ -84,6 +87,10 @@ export async function planRoot(state: RootState): Promise<RootUndo> {
     protectedPaths: [],
   };
   const git = new GitUndo(state);
+  const refs = await planRefs(state, git);
+  plan.restorations.push(...refs.restorations);
+  obstacles.changedAgain.push(...refs.changedAgain);
+  obstacles.shared.push(...refs.shared);
   const changing = new Set(changes.map(({ path }) => path));
   const leftOutByOrigin = new Map(
     changes.flatMap(({ path, before }) =>
@@ -101,7 +108,7 @@ export async function planRoot(state: RootState): Promise<RootUndo> {
     const refusal = inPlace || onHost ? undefined : probe.refusal;
     const is = (entry?: TreeEntry): boolean => isSameEntry(store, root, path, now, entry);
     const rule = git.ruleFor(change);
-    if (is(before) || rule === "leave") continue;
+    if (is(before) || rule === "leave" || refs.handled.has(change)) continue;
     if (before?.kind === "omitted" || now?.kind === "omitted") {
       plan.left.push({ ...change, after: now });
       continue;
@@ -134,7 +141,7 @@ export async function planRoot(state: RootState): Promise<RootUndo> {
     }
   }
   if (!force) obstacles.changedAgain.push(...git.conflicts());
-  plan.restorations.push(...await git.prunedObjects(plan.restorations));
+  plan.restorations.push(...await git.prunedObjects([...plan.restorations, ...refs.handled]));
   return { ...plan, reflogs: git.reflogs(plan.restorations) };
 }
 

@@ -149,6 +149,10 @@ export function changeFile(root: string, change: TreeChange, data: Uint8Array): 
   }
   const status = statusOf(path);
   const { kind } = status;
+  if (to === "mode") {
+    if (kind !== "file" && kind !== "folder") throw changed();
+    return Deno.chmodSync(path, mode);
+  }
   if (change.inPlace && kind === "file" && piece?.offset === status.size && piece.offset > 0) {
     return inPlace(path, change, data);
   }
