@@ -17,7 +17,10 @@ const entrySchema = z.strictObject({
   allow: list(hostPattern).nullish(),
   read: list(pathSchema).nullish(),
   write: list(pathSchema).nullish(),
-}, "expected allow, read or write, each with a list");
+}, {
+  error: ({ code }) =>
+    code === "invalid_type" ? "expected allow, read or write, each with a list" : undefined,
+});
 const fileSchema = z.record(
   z.string().regex(/^(\/|\S+:)/),
   entrySchema.nullable(),

@@ -6,7 +6,7 @@ import { NO_SUPPORT } from "./contract/class_support.ts";
 import type { SandboxDeps } from "./contract/deps.ts";
 import type { Substrate } from "./contract/substrate.ts";
 import { layersOf } from "./grants/private_home.ts";
-import { resolveSpec } from "./grants/resolve.ts";
+import { resolveSpec } from "./resolve/resolve.ts";
 
 /** Starts a real sandbox on an empty workspace, and returns its verdict for `network`. */
 async function probeNetwork(

@@ -25,7 +25,8 @@ import { explainFile, guessFileDenials, guessNetworkDenials } from "./explain/gu
 import type { ClientContext } from "../policy/policy.ts";
 import { guessNestedSandbox } from "./explain/nested_sandboxes.ts";
 import { withRead } from "./grants/added_read.ts";
-import { HomeStrays } from "./guards/home_strays.ts";
+import { FileError } from "../protocol/errors.ts";
+import { HomeStrays, meansUsersHome } from "./guards/home_strays.ts";
 import { ToolEnvironment } from "./tool_environment.ts";
 import { programNotes } from "./grants/programs.ts";
 import { accessTo, writableTrees } from "./grants/rules.ts";
@@ -119,7 +120,16 @@ export class GuestSandbox implements Sandbox {
     this.#controls = withCaveats(launch.controls, prepared.spec.caveats);
     this.#link = new GuestLink(launch.guest);
     this.#environment = new ToolEnvironment(prepared.spec, launch, prepared.network);
-    this.files = guestFiles(this.#link);
+    const files = guestFiles(this.#link);
+    this.files = {
+      ...files,
+      write: (path, ...rest) =>
+        launch.label !== NONE && meansUsersHome(this.spec, path)
+          ? Promise.reject(
+            new FileError("EACCES", "Not written"),
+          )
+          : files.write(path, ...rest),
+    };
     this.#processes = new ToolProcesses(this.#link, launch, this.#killed.resolve);
     this.ended = this.#tearDownAtEnd();
   }

@@ -14,7 +14,7 @@ import { mergeSupport, NO_SUPPORT } from "./contract/class_support.ts";
 import type { SandboxDeps } from "./contract/deps.ts";
 import type { Sandbox } from "./contract/sandbox.ts";
 import type { Substrate } from "./contract/substrate.ts";
-import { resolveSpec } from "./grants/resolve.ts";
+import { resolveSpec } from "./resolve/resolve.ts";
 import type { SandboxSpec } from "./grants/spec.ts";
 import { sweepStatuses } from "./main_status.ts";
 import { REGISTRY } from "./registry.ts";

@@ -10,8 +10,7 @@ export const PATH_ALIASES = ["file_path", "filePath", "file", "filename"];
 export const lineText = z.string().min(1)
   .refine((text) => !text.includes("\0"), "must not hold a NUL character");
 
-export const pathText = lineText
-  .refine((path) => !/^~(\/|$)/.test(path), "~ is not expanded; give a full or a relative path");
+export const pathText = lineText;
 
 /** Keys that are safe to ignore. Other unknown keys are errors: they may alter a call's meaning. */
 const IGNORED_KEYS = new Set(["description", "explanation", "reason", "justification"]);
@@ -28,7 +27,7 @@ function fixObject(given: Record<string, unknown>, schema: Schema, aliases: Alia
     const meant = Object.keys(properties).find((name) => aliases[name]?.includes(key));
     const name = meant && !(meant in given) && !fixed.has(meant) ? meant : key;
     const blank = value === "" && !schema.required?.includes(name);
-    if (value === null || blank || IGNORED_KEYS.has(key)) continue;
+    if (value === null || blank || (IGNORED_KEYS.has(key) && !(key in properties))) continue;
     fixed.set(name, normalizeArgs(value, properties[name], aliases));
   }
   // Wrap stray fields in a one-item list, as when a model passes {old, new} without `edits`.

@@ -88,7 +88,7 @@ Deno.test("agents, instructions, skills and tool scripts", async (t) => {
     const app = join(world.workspace, "app");
     const { text, problems } = await brief(open(app));
     assert.doesNotMatch(text, /from root/);
-    const read = JSON.parse(/add to the policy: read: (.*)/.exec(problems[0])[1]);
+    const read = [/pass --read (.*)/.exec(problems[0])[1]];
     const granted = await brief(open(app, { read }));
     assert.match(granted.text, /from config[^]*from root[^]*from app/);
     assert.deepEqual(granted.problems, []);

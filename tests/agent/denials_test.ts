@@ -78,10 +78,10 @@ testWith(NEEDS, "denials, and what allows them", async (t) => {
       return fresh.map(({ text }) => text).join("\n");
     };
     const present = await guessed(`cat ${world.write(`${world.home}/here`, "x")}`);
-    assert.match(present, /^a guess: .*home directory.*add read: /);
+    assert.match(present, /^a guess: .*home directory.*pass --read /);
     assert.equal(await guessed(`cat ${world.home}/gone`), present.replaceAll("/here", "/gone"));
     assert.match(await guessed("git config a.b c"), /^a guess: .*\.git\/config.*--global/);
-    assert.match(await guessed(`touch ${world.root}/x`), /^a guess: .*add write: /);
+    assert.match(await guessed(`touch ${world.root}/x`), /^a guess: .*pass --write /);
     assert.match(await guessed("echo getaddrinfo EAI_AGAIN x; false"), /^a guess: .*proxy/);
     world.write("data", "x");
     assert.equal(await guessed("cat missing /no/such /tmp/none /etc/none; ./data; nocmd"), "");

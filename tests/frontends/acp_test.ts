@@ -21,7 +21,7 @@ async function startEditor(world, env, flags = []) {
   const [output, copy] = child.stdout.tee();
   const stdout = new Response(copy).text();
   const stdin = child.stdin.getWriter();
-  const editor = { updates: [], offers: [], answer: "deny" };
+  const editor = { updates: [], offers: [], answer: "no" };
   const { agent } = acp.client({ name: "test" })
     .onNotification("session/update", ({ params }) => void editor.updates.push(params.update))
     .onRequest("session/request_permission", ({ params }) => {
@@ -114,19 +114,29 @@ testWith(programs("curl"), "an editor drives a session", async (t) => {
     await assert.rejects(editor.open({ cwd: "here" }), /absolute path/);
   });
 
-  await t.step("a denied host is allowed only by a yes", async () => {
+  await t.step("a host and a file are granted only by a yes, and the turn goes on", async () => {
     const other = await editor.open();
     assert.equal(other, "ed-2");
     await editor.prompt(other, `/allow ${new URL(model.url).host}`);
     await using site = scriptedModel();
     const fetch = `!curl -sS --noproxy '' ${site.url}/models`;
     await editor.prompt(other, fetch);
-    editor.answer = "allow";
-    await editor.prompt(other, fetch);
-    assert.deepEqual([editor.offers.length, site.listings.length], [2, 0]);
-    await editor.prompt(other, fetch);
-    assert.deepEqual([editor.offers.length, site.listings.length], [2, 1]);
-    assert.match(editor.of("tool_call_update")[0].content[0].content.text, /scripted/);
+    assert.deepEqual([editor.offers.length, site.listings.length], [1, 0]);
+    editor.answer = "yes";
+    const notes = world.write(`${world.home}/notes.md`, "outside\n");
+    model.push(
+      call("bash", { command: fetch.slice(1) }),
+      call("request_access", { kind: "read", target: "~/notes.md", reason: "**to see**" }),
+      call("read", { path: notes }),
+      "Done.",
+    );
+    assert.equal(await editor.prompt(other, "go"), "end_turn");
+    assert.deepEqual(editor.offers.slice(1), [
+      `Let tools reach ${new URL(site.url).host}`,
+      `Let tools read ${notes}`,
+    ]);
+    assert.equal(site.listings.length, 1);
+    assert.match(model.requests.at(-1).body.messages.at(-1).content, /outside/);
   });
 
   await t.step("another editor loads it, and outlives the service", async () => {

@@ -3,7 +3,7 @@ import { shellQuote } from "../../lib/base/shell_quote.ts";
 import { programs, testWith } from "../support/need.ts";
 import { descendantsOf } from "../support/processes.ts";
 import { chunk } from "../support/scripted_model.ts";
-import { bash, servedWorld } from "../support/served.ts";
+import { bash, call, servedWorld } from "../support/served.ts";
 import { openTmux } from "../support/tmux.ts";
 import { eventually } from "../support/world.ts";
 
@@ -66,18 +66,39 @@ testWith(NEEDS, "chat, in a terminal", async (t) => {
     await idleAfter(":: stopped");
   });
 
-  await t.step("only the key itself allows a refused host", async () => {
-    const host = `127.0.0.1:${site.addr.port}`;
-    await tmux.enter(`!curl -fsS --noproxy '' http://${host}/`);
-    await tmux.shows(/\n\nCtrl-O allows 127/);
+  await t.step("two keys grant a host and a file, and typing answers nothing", async () => {
+    const notes = world.write(`${world.home}/notes.md`, "outside\n");
+    model.push(
+      bash(`curl -fsS --noproxy '' http://127.0.0.1:${site.addr.port}/`),
+      call("request_access", { kind: "read", target: "~/notes.md", reason: "to \x1b[2Jsee" }),
+      call("read", { path: notes }),
+      "Both worked.",
+    );
+    await tmux.enter("fetch and read");
+    await tmux.shows(/\nLet tools reach 127\S+\?\ny yes · a always/);
     await paste("y\x0f");
     await tmux.press("-l", "a\x0fy");
     await tmux.shows(/> y\\x0fay/);
+    await tmux.press("C-u");
+    await tmux.press("a", ";", "send-keys", "n", ";", "send-keys", "d");
+    await tmux.shows(/Ctrl-O yes.*\n> and/);
     assert.doesNotMatch(await session.events(), /"type":"allow"/);
+    await tmux.press("C-u");
+    await tmux.shows(/\ny yes/);
+    await tmux.press("y");
+    await tmux.shows(/served[^]*to \\x1b\[2Jsee”\nLet tools read\s+\S+home\/notes.md\?/);
+    await tmux.press("y");
+    await idleAfter("Both worked.");
+    assert.match(lastSaid(), /outside/);
+  });
+
+  await t.step("Ctrl-O allows a host that was declined", async () => {
+    await tmux.enter("!curl -fsS http://127.0.0.2:9/");
+    await tmux.shows(/Let tools reach 127.0.0.2:9/);
+    await tmux.press("n");
+    await tmux.shows(/\n\nCtrl-O allows 127/);
     await tmux.press("C-o");
-    await tmux.shows(/:: allowed 127/);
-    await tmux.press("C-u", "Up", "Enter");
-    await idleAfter("\n  served");
+    await tmux.shows(/:: allowed 127.0.0.2:9/);
   });
 
   await t.step("a paste steers, and the turn outlives the chat", async () => {

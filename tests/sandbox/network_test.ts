@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { dirname, join } from "node:path";
+import { bothSides } from "../support/both_sides.ts";
 import { programs, testWith } from "../support/need.ts";
 import {
   SITE_ADDRESS,
@@ -84,7 +85,7 @@ const nodeHeedsProxy = !NEEDS &&
 
 testWith(
   !nodeHeedsProxy && "needs Node 22.21, 24.5 or later, on PATH or named by OLLIE_TEST_NODE",
-  "Node's fetch takes the proxy",
+  "Node's fetch gets through, and Node prints no warning",
   async () => {
     await using world = await createWorld();
     await using site = await startSite({ tls: true });
@@ -92,10 +93,17 @@ testWith(
     const script =
       `fetch("https://${host}/hello").then(r => r.text()).then(t => console.log(t.trim()))`;
     const env = { ...trusting(world, site), PATH: `${dirname(NODE)}:${world.env.PATH}` };
-    assertHellos(
-      await world.toolsrv(["run", "--allow", host, "--", "node", "-e", script], { env }),
-      1,
-    );
+    for (const label of ["linux/namespaces", "linux/landlock"]) {
+      const { same } = bothSides(world, [
+        "--substrate",
+        label,
+        "--accept",
+        "network",
+        "--allow",
+        host,
+      ]);
+      assert.equal(await same(`node -e '${script}' 2>&1`, { env }), "hello\n");
+    }
   },
 );
 

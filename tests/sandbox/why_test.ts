@@ -27,8 +27,8 @@ for (const tier of ["linux/namespaces", "linux/landlock"]) {
         ["write", "locked", !holds, /protect list/],
         ["write", "later", true, holds ? /once it exists/ : /cannot hold/],
         ["write", ".git/config", !holds, /git later runs/],
-        ["read", "link", false, /home directory.*add read: \[".*diary"\]/s],
-        ["write", shared, false, /read-only.*add write:/s],
+        ["read", "link", false, /home directory.*pass --read .*diary/s],
+        ["write", shared, false, /read-only.*pass --write /s],
         ["read", own, false, /Ollie's own.*No policy can/s],
       ];
       const answers = await Promise.all(cases.map(([action, path]) => why(action, path)));
@@ -47,8 +47,16 @@ for (const tier of ["linux/namespaces", "linux/landlock"]) {
 
     await t.step("the change that it names is enough", async () => {
       const { change } = JSON.parse((await why("--json", "write", `${world.home}/diary`)).stdout);
-      world.write(policy, /^add (.*) to the policy$/.exec(change)[1]);
-      const ran = await world.toolsrv(["run", ...flags, "--", "bash", "-c", "echo y > link"]);
+      const added = /^pass (\S+) (.*)$/.exec(change).slice(1);
+      const ran = await world.toolsrv([
+        "run",
+        ...flags,
+        ...added,
+        "--",
+        "bash",
+        "-c",
+        "echo y > link",
+      ]);
       assert.equal(world.read(diary), "y\n", ran.stderr);
     });
 

@@ -19,7 +19,7 @@ testWith(NEEDS, "a workspace that is not the root of a repository", async (t) =>
   const plant = "echo x > ../.git/hooks/pre-commit; git add file";
 
   await t.step("is told how to reach the repository above it", async () => {
-    assert.match((await run(sub, "{}", "true")).stderr, /git will not find .* add write:/);
+    assert.match((await run(sub, "{}", "true")).stderr, /git will not find .* pass --write /);
   });
 
   await t.step("keeps the hooks of a granted repository", async () => {

@@ -1,4 +1,5 @@
 /** A site with a repository and two registries, and a company's proxy, all on the loopback. */
+import { hash } from "node:crypto";
 import { createServer, request } from "node:http";
 import { connect } from "node:net";
 import { join } from "node:path";
@@ -39,14 +40,23 @@ export async function startSite({ tls }) {
   const server = Deno.serve(options, ({ url }) => {
     const { pathname, origin } = new URL(url);
     if (pathname === "/tiny") {
-      const only = { name: "tiny", version: "1.0.0", dist: { tarball: `${origin}/tiny.tgz` } };
+      const integrity = `sha512-${
+        hash("sha512", Deno.readFileSync(join(folder, "tiny.tgz")), "base64")
+      }`;
+      const only = {
+        name: "tiny",
+        version: "1.0.0",
+        dist: { tarball: `${origin}/tiny/-/tiny-1.0.0.tgz`, integrity },
+      };
       return Response.json({ "dist-tags": { latest: "1.0.0" }, versions: { "1.0.0": only } });
     }
     if (pathname === "/simple/tiny/") {
       const headers = { "content-type": "text/html" };
       return new Response(`<!DOCTYPE html><a href="/${WHEEL}">${WHEEL}</a>`, { headers });
     }
-    const file = attempt(() => Deno.readFileSync(join(folder, pathname)));
+    const file = attempt(() =>
+      Deno.readFileSync(join(folder, pathname.replace("/-/tiny-1.0.0", "")))
+    );
     return new Response(file, { status: file ? 200 : 404 });
   });
   const { port } = server.addr;

@@ -75,7 +75,9 @@ const PLANTS = {
   ],
   "a pointer into the private home": [
     "",
-    "repo ~/r$$; monitor ~/r$$/.git/config; mkdir p; echo gitdir: ~/r$$/.git > p/.git",
+    `repo ~/r$$; monitor ~/r$$/.git/config; mkdir p
+    own=$(awk -v home=~ '$5 == home { print $4; exit }' /proc/self/mountinfo)
+    echo gitdir: \${own:-~}/r$$/.git > p/.git`,
     "git -C p status",
   ],
   "a granted folder's repository": [

@@ -169,8 +169,9 @@ testWith(programs("git"), "the guards of git's hooks and config", async (t) => {
 
   await t.step("a repository's worktrees share a home, unless one has its own", async () => {
     const { ok, session, user, root } = await start("git worktree add -q ../a; mkdir ../b");
-    const homeOf = (name) => session({ cwd: `${root}/${name}` }).ok("echo ~");
-    const [main, own] = [await ok("echo ~"), await homeOf("b")];
+    const MARK = "[ -e ~/.mark ] || pwd > ~/.mark; cat ~/.mark";
+    const homeOf = (name) => session({ cwd: `${root}/${name}` }).ok(MARK);
+    const [main, own] = [await ok(MARK), await homeOf("b")];
     await user("git worktree add -q ../b");
     assert.notEqual(own, main);
     assert.deepEqual([await homeOf("a"), await homeOf("b")], [main, own]);

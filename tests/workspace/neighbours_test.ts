@@ -105,7 +105,7 @@ function randomCommand(random) {
   return choices[random(choices.length)];
 }
 
-const SEEDS = Deno.env.get("OLLIE_TEST_SEEDS")?.split(",").map(Number) ?? [1, 12, 16, 44];
+const SEEDS = Deno.env.get("OLLIE_TEST_SEEDS")?.split(",").map(Number) ?? [1, 12, 16, 31, 44];
 
 testWith(
   programs("git"),

@@ -1,5 +1,5 @@
 import type { ConfinementClass } from "../../policy/controls.ts";
-import type { HostSettings } from "../grants/resolve.ts";
+import type { HostSettings } from "../resolve/resolve.ts";
 import type { SandboxSpec } from "../grants/spec.ts";
 import type { SandboxNetwork } from "./network.ts";
 

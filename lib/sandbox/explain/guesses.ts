@@ -34,7 +34,7 @@ const NO_SOCKET = new RegExp(
 /** Where programs keep their own state. A file that is missing there is rarely the user's. */
 const TOOL_STATE = /^(\.(cache|local|npm|cargo|m2|gradle|yarn)|go)\//;
 const REFUSED = /connection refused|couldn't connect|failed to connect|\bECONNREFUSED\b/i;
-const LOOPBACK_PORT = /(?:localhost|127\.0\.0\.1|::1\]?)["')]*(?::|,? port )(\d{2,5})\b/;
+const LOOPBACK_PORT = /(?:localhost|127\.0\.0\.1|::1\]?)["')]*(?:[:/]|,? port )(\d{2,5})\b/;
 
 const judge = (sandbox: Confinement, action: FileAction, path: string): Explanation =>
   explainPath(sandbox, action, locate(sandbox, path), { exists, forUser: false });
@@ -64,7 +64,7 @@ export function explainFile(
   const answer = judge(
     sandbox,
     action,
-    action === "read" ? meantInHome(sandbox, locate(sandbox, path)) : path,
+    meantInHome(sandbox, locate(sandbox, path)),
   );
   if (answer.allowed || (action === "read" && !mayExist(sandbox, answer.target))) return undefined;
   return describeDenied(answer);

@@ -1,28 +1,34 @@
 /**
  * npm finds a cached package by the address and hash in the lock file. A lock file without
- * addresses also needs each package's entry in the cache's index, so those are copied, without the
+ * addresses also needs each package's entries in the cache's index, so those are copied, without the
  * headers of the request that fetched them.
  */
 import { createHash } from "node:crypto";
-import { dirname, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { attempt } from "../../base/errors.ts";
 import { smallText } from "../../host/files/probes.ts";
 import { lstat } from "../../host/files/stat.ts";
 import type { PackageCache } from "./caches.ts";
 
 const MAX_LOCK_BYTES = 32 * 1024 * 1024;
+/** The files travel in the guest's first request, which is bounded. */
+const MAX_INDEX_BYTES = 3_000_000;
 const DEFAULT_REGISTRY = "https://registry.npmjs.org";
 
 const digest = (algorithm: string, text: string): string =>
   createHash(algorithm).update(text).digest("hex");
 
-function unaddressedNames(lockFile: string): Set<string> {
+function unaddressed(lockFile: string): { name: string; version: string }[] {
   const info = lstat(lockFile);
   const isReadable = info?.type === "file" && info.size <= MAX_LOCK_BYTES;
   const text = isReadable && attempt(() => Deno.readTextFileSync(lockFile)) || "";
-  if (/"resolved": *"http/.test(text)) return new Set();
-  return new Set(
-    Array.from(text.matchAll(/"(?:[^"]*\/)?node_modules\/([^"]+)": \{/g), (m) => m[1]!),
+  if (/"resolved": *"http/.test(text)) return [];
+  const entries = text.matchAll(
+    /"(?:[^"]*\/)?node_modules\/([^"]+)": \{\s*(?:"name": "(.+)",\s*)?"version": "(.+)"/g,
+  );
+  return Array.from(
+    entries,
+    ([, folder, name = folder, version]) => ({ name: name!, version: version! }),
   );
 }
 
@@ -48,15 +54,19 @@ export function npmIndexFor(
   const registryOf = (prefix: string): string | undefined =>
     npmrc.split("\n").map((line) => line.split(/\s*=\s*/))
       .findLast(([key]) => key === `${prefix}registry`)?.[1]?.replace(/\/+$/, "");
-  const files = [...unaddressedNames(join(workspace, "package-lock.json"))].flatMap((name) => {
+  const urls = unaddressed(join(workspace, "package-lock.json")).flatMap(({ name, version }) => {
     const registry = registryOf(`${name.split("/")[0]}:`) ?? registryOf("") ?? DEFAULT_REGISTRY;
-    const hash = digest(
-      "sha256",
-      `make-fetch-happen:request-cache:${registry}/${name.replace("/", "%2f")}`,
-    );
+    return [
+      `${registry}/${name.replace("/", "%2f")}`,
+      `${registry}/${name}/-/${basename(name)}-${version}.tgz`,
+    ];
+  });
+  let room = MAX_INDEX_BYTES;
+  const files = [...new Set(urls)].flatMap((url) => {
+    const hash = digest("sha256", `make-fetch-happen:request-cache:${url}`);
     const file = join("index-v5", hash.slice(0, 2), hash.slice(2, 4), hash.slice(4));
     const text = smallText(join(dirname(source), file)).split("\n").flatMap(withoutLogin).join("");
-    return text ? [[join(dirname(target), file), text]] : [];
+    return text && (room -= text.length + 200) > 0 ? [[join(dirname(target), file), text]] : [];
   });
   return Object.fromEntries(files);
 }

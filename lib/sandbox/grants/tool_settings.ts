@@ -115,7 +115,7 @@ export function toolSettings(facts: ToolFacts): { env: Record<string, string>; s
 }
 
 /** For a command without a terminal, where nobody could close an editor. */
-export const NO_EDITOR: Readonly<Record<string, string>> = { GIT_EDITOR: "true", EDITOR: "true" };
+export const NO_EDITOR: Readonly<Record<string, string>> = { GIT_EDITOR: ":", EDITOR: "true" };
 
 const QUIET_PROXY_WARNING = `const { emit } = process;
 process.emit = function (event, warning) {

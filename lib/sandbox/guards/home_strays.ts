@@ -1,9 +1,26 @@
-import { join } from "node:path";
-import { entriesOf } from "../../host/files/probes.ts";
+import { join, resolve } from "node:path";
+import { canonicalPath, isWithin } from "../../host/files/paths.ts";
+import { accessTo } from "../grants/rules.ts";
+import type { SandboxSpec } from "../grants/spec.ts";
+import { entriesOf, exists } from "../../host/files/probes.ts";
 import { lstat } from "../../host/files/stat.ts";
 
 /** Programs keep their state in dotfiles, and in these. */
 const STATE_FOLDERS = ["go", "Library", "snap"];
+
+/** True for a new file that is named by the user's own home, and would land in the private one. */
+export function meansUsersHome(
+  { home, innerHome, dir, rules, caches }: SandboxSpec,
+  named: string,
+): boolean {
+  const byTilde = named.startsWith("~/");
+  const path = resolve(dir, byTilde ? innerHome + named.slice(1) : named);
+  if (!(byTilde || innerHome !== home) || !isWithin(path, innerHome)) return false;
+  const own = home + path.slice(innerHome.length);
+  const isGranted = innerHome !== home && accessTo(rules, canonicalPath(path)) !== "none" ||
+    caches.some(({ target }) => isWithin(path, target));
+  return !isGranted && !exists(own) && canonicalPath(own) === own;
+}
 
 /** Notices work that a tool saved in the private home, where the user would not look for it. */
 export class HomeStrays {

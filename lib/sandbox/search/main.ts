@@ -21,7 +21,11 @@ function search(workspace: string, { tool, pattern, path }: SearchRequest): void
   Deno.chdir(workspace);
   const report = new Report();
   try {
-    ({ grep, glob })[tool](pattern, path, report);
+    ({ grep, glob })[tool](
+      pattern,
+      path.replace(/^~(?=\/|$)/, () => Deno.env.get("HOME")!),
+      report,
+    );
     report.finish();
   } catch (error) {
     if (!(error instanceof UserError)) throw error;

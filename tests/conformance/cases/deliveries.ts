@@ -75,7 +75,7 @@ export default {
     const files = { "~/linked/file": "managed" };
     await skipUnlessOffered(t, "managedFiles", { files });
     await (await t.start()).ok(`ln -s ${t.outside} ~/linked`);
-    await t.refusal({ files });
+    assert.equal(await (await t.start({ files })).ok("cat ~/linked/file"), "managed");
     assert.equal(await t.hostOk("ls -A ../outside"), "");
   },
 };

@@ -4,7 +4,7 @@ import { createHash, randomBytes } from "node:crypto";
 import { join } from "node:path";
 import { writeAll } from "../../../lib/base/sockets.ts";
 import { dataFolder } from "../../../lib/host/files/paths.ts";
-import { resolveSpec } from "../../../lib/sandbox/grants/resolve.ts";
+import { resolveSpec } from "../../../lib/sandbox/resolve/resolve.ts";
 import { LauncherSubstrate } from "../../../lib/sandbox/launcher_substrate.ts";
 import { readDeps } from "../../../lib/sandbox/read_deps.ts";
 import { LinuxLauncher } from "../../../lib/sandbox/substrates/linux/launcher.ts";

@@ -3,8 +3,7 @@
  * their own files and `packed-refs`, so that restoring those files would also touch other refs.
  */
 import { toBytes } from "../../../lib/base/bytes.ts";
-import type { Change } from "../order/changes.ts";
-import { isSameEntry } from "../order/changes.ts";
+import { type Change, isSameEntry } from "../order/changes.ts";
 import { gitFileOf, GitRefs, refMoves, refsAround } from "../order/git_state.ts";
 import { isCovered, isFolderEntry, TreeReader } from "../store/tree.ts";
 import type { GitUndo } from "./git_undo.ts";
@@ -23,7 +22,7 @@ function withoutRefs(packed: string, names: ReadonlySet<string>): string {
 }
 
 export async function planRefs(state: RootState, git: GitUndo): Promise<RefUndo> {
-  const { store, root, now, opened, closed, force } = state;
+  const { store, root, now, opened, force } = state;
   const plan: RefUndo = { handled: new Set(), restorations: [], changedAgain: [], shared: [] };
   const present = new GitRefs(store, (path) => now.entry(path));
   const texts = new Map<string, string | undefined>();
@@ -38,26 +37,31 @@ export async function planRefs(state: RootState, git: GitUndo): Promise<RefUndo>
     const packedPath = `${common}packed-refs`;
     const packing = changes.find(({ path }) => path === packedPath);
     const isAsLeft = (
-      { path, before, after }: Pick<Change, "path" | "before" | "after">,
+      { path, before, after }: Change,
     ): boolean =>
       [before, after].some((entry) => isSameEntry(store, root, path, now.entry(path), entry));
-    const last = closed.entry(packedPath);
-    if (
-      packing ? changes.every(isAsLeft) : isAsLeft({ path: packedPath, before: last, after: last })
-    ) continue;
+    const wasAsNow = ({ tree }: Change): boolean =>
+      isSameEntry(
+        store,
+        root,
+        packedPath,
+        now.entry(packedPath),
+        new TreeReader(store, tree).entry(packedPath),
+      );
+    if (changes.every(packing ? isAsLeft : wasAsNow)) continue;
 
     for (const change of changes) plan.handled.add(change);
-    const [before, after] = refsAround(store, changes, new TreeReader(store, changes[0]!.tree));
-    const removed = new Set<string>();
-    for (
-      const { ref, from, to } of refMoves(
-        changes.map(({ path }) => gitFileOf(root, path)!),
+    const moves = changes.flatMap((change) => {
+      const [before, after] = refsAround(store, changes, new TreeReader(store, change.tree));
+      return refMoves([gitFileOf(root, change.path)!], before, after).map((move) => ({
+        ...move,
+        change,
         before,
-        after,
-      )
-    ) {
+      }));
+    });
+    const removed = new Set<string>();
+    for (const { ref, from, to, change, before } of moves) {
       const path = common + ref.name;
-      const change = changes.find((each) => each.path === path) ?? packing!;
       const rule = git.ruleFor({ ...change, path });
       const [value, isShared] = [present.value(ref), change.others.length > 0];
       if (

@@ -2,12 +2,13 @@
  * One sandbox's use of a private home, which other sandboxes may be using too. It makes the mount
  * points that lie in the home, and gives the sandbox cache layers that no other writes.
  */
-import { join } from "node:path";
+import { join, relative } from "node:path";
 import { attempt } from "../../../base/errors.ts";
 import { entriesOf, smallText } from "../../../host/files/probes.ts";
 import { identityOf } from "../../../host/files/stamps.ts";
 import { lstat } from "../../../host/files/stat.ts";
 import { layersOf } from "../../grants/private_home.ts";
+import type { SandboxSpec } from "../../grants/spec.ts";
 import { openExactly } from "./open_path.ts";
 
 /** Tools of another sandbox may be changing the home, so a path is used through its open folder. */
@@ -29,10 +30,12 @@ export class HomeLease implements Disposable {
   readonly otherLayers: readonly string[];
   /** Lists what was put in the home for some sandbox, and is to go when none is left. */
   readonly #record: string;
+  readonly #home: string;
   readonly #lock: Deno.FsFile;
   readonly #mountPoints = new Map<string, string>();
 
-  constructor(private readonly home: string) {
+  constructor({ home, innerHome, seeds }: SandboxSpec) {
+    this.#home = home;
     const folder = layersOf(home);
     this.#record = join(folder, "placeholders");
     using turn = lockOf(folder);
@@ -51,10 +54,11 @@ export class HomeLease implements Disposable {
     );
     this.#lock = lockOf(this.layers);
     this.#lock.lockSync(true);
+    for (const seed of seeds) if ("link" in seed) this.#note(relative(innerHome, seed.path));
   }
 
   /** Has the link or mount point at `path`, which starts at the home, removed in time. */
-  note(path: string): void {
+  #note(path: string): void {
     attempt(() =>
       Deno.writeTextFileSync(this.#record, `${JSON.stringify(path)}\n`, { append: true })
     );
@@ -65,12 +69,12 @@ export class HomeLease implements Disposable {
     const names = path.split("/").filter(Boolean);
     names.forEach((name, index) => {
       const inner = names.slice(0, index + 1).join("/");
-      const whole = join(this.home, inner);
+      const whole = join(this.#home, inner);
       if (this.#mountPoints.has(whole)) return;
       const type = isFolder || index < names.length - 1 ? "folder" : "file";
       const present = lstat(whole)?.type;
       if (present !== type) {
-        this.note(inner);
+        this.#note(inner);
         inFolderOf(whole, (at) => {
           if (present === "link") Deno.removeSync(at);
           else if (present) Deno.renameSync(at, `${at}.displaced-${Date.now()}`);
@@ -95,7 +99,7 @@ export class HomeLease implements Disposable {
     for (const [path, identity] of this.#mountPoints) {
       const info = lstat(path);
       if (!info || identityOf(info) !== identity) {
-        return `another sandbox removed ~${path.slice(this.home.length)} from the private home`;
+        return `another sandbox removed ~${path.slice(this.#home.length)} from the private home`;
       }
     }
   }
@@ -109,7 +113,7 @@ export class HomeLease implements Disposable {
       .flatMap((line) => attempt((): string => JSON.parse(line)) ?? []);
     for (const path of [...new Set(paths)].sort().reverse()) {
       attempt(() =>
-        inFolderOf(join(this.home, path), (at) => {
+        inFolderOf(join(this.#home, path), (at) => {
           // A folder that is not empty refuses to go.
           const { isFile, size } = Deno.lstatSync(at);
           if (!isFile || size === 0) Deno.removeSync(at);

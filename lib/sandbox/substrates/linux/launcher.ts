@@ -1,4 +1,4 @@
-import { join, relative } from "node:path";
+import { join } from "node:path";
 import { entriesOf } from "../../../host/files/probes.ts";
 import { type SelfCommand, selfCommand } from "../../../host/self.ts";
 import { needsProxy } from "../../../policy/network.ts";
@@ -129,10 +129,8 @@ export class LinuxLauncher implements Launcher {
   async launch(spec: SandboxSpec, label: string, network: SandboxNetwork): Promise<Launch> {
     const inNamespaces = label === NAMESPACES_LABEL;
     await using onFailure = new AsyncDisposableStack();
-    const lease = onFailure.use(new HomeLease(spec.home));
-    for (const seed of spec.seeds) {
-      if ("link" in seed) lease.note(relative(spec.innerHome, seed.path));
-    }
+    const lease = onFailure.use(new HomeLease(spec));
+
     const tier = inNamespaces
       ? prepareNamespaces(spec, this.#abi, lease, shownStandIns(spec))
       : prepareLandlock(spec, this.#abi, network);

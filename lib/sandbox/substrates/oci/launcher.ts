@@ -143,7 +143,7 @@ export class OciLauncher implements Launcher {
 
   async launch(spec: SandboxSpec, label: string): Promise<Launch> {
     using onFailure = new DisposableStack();
-    const launch = await this.#start(spec, label, onFailure.use(new HomeLease(spec.home)));
+    const launch = await this.#start(spec, label, onFailure.use(new HomeLease(spec)));
     onFailure.move();
     return launch;
   }

@@ -34,8 +34,8 @@ import { absentNotes, UNSIGNED_NOTE, workspaceNotes } from "./notes.ts";
 import { holdsOverlays, sharedCaches, userSetUp } from "./user_set_up.ts";
 import { substrateOf } from "../../policy/labels.ts";
 import { checkDeliveries } from "./deliveries.ts";
-import { grantedCheckouts, linkedRepository, outsideWorktrees } from "./git.ts";
-import { gitControlPaths } from "./git_control.ts";
+import { grantedCheckouts, linkedRepository, outsideWorktrees } from "../grants/git.ts";
+import { gitControlPaths } from "../grants/git_control.ts";
 import {
   checkDir,
   checkGrant,
@@ -43,12 +43,12 @@ import {
   grantedTrees,
   plantedLink,
   policyPath,
-} from "./named_paths.ts";
-import { privateHome } from "./private_home.ts";
-import { isBuildOutput, programsIn } from "./programs.ts";
-import { type Access, mergeRules, type Origin, type PathRule } from "./rules.ts";
-import type { SandboxSpec } from "./spec.ts";
-import { SETTINGS_FOLDERS, SYSTEM_PATHS, unreadableByOthers } from "./system.ts";
+} from "../grants/named_paths.ts";
+import { privateHome } from "../grants/private_home.ts";
+import { isBuildOutput, programsIn } from "../grants/programs.ts";
+import { type Access, mergeRules, type Origin, type PathRule } from "../grants/rules.ts";
+import type { SandboxSpec } from "../grants/spec.ts";
+import { SETTINGS_FOLDERS, SYSTEM_PATHS, unreadableByOthers } from "../grants/system.ts";
 import { toolchainsOn } from "./toolchains.ts";
 import { driveCaveats, isOnDrive, NO_WSL, wslLayout } from "./wsl.ts";
 

@@ -3,11 +3,11 @@ import { join } from "node:path";
 import { isWithin } from "../../host/files/paths.ts";
 import { ownMountinfo, parseMountinfo } from "../../host/files/mount_table.ts";
 import { exists, isFolder } from "../../host/files/probes.ts";
-import { type PackageCache, packageCaches } from "./caches.ts";
+import { type PackageCache, packageCaches } from "../grants/caches.ts";
 import type { GitSettings } from "./git_settings.ts";
-import { accessTo, type PathRule } from "./rules.ts";
-import type { SandboxSpec, Seed } from "./spec.ts";
-import { READ_ONLY_CACHES, toolSettings } from "./tool_settings.ts";
+import { accessTo, type PathRule } from "../grants/rules.ts";
+import type { SandboxSpec, Seed } from "../grants/spec.ts";
+import { READ_ONLY_CACHES, toolSettings } from "../grants/tool_settings.ts";
 
 /** The file systems that can hold the writable layer of an overlay. */
 const UPPER_TYPES = ["ext4", "xfs", "btrfs", "f2fs", "zfs", "tmpfs"];

@@ -3,9 +3,9 @@ import { join, resolve } from "node:path";
 import { canonicalPath, isWithin } from "../../host/files/paths.ts";
 import { SandboxRefused } from "../../policy/controls.ts";
 import type { Drive } from "../../policy/policy.ts";
-import { checkGrant, policyPath } from "./named_paths.ts";
-import type { PathRule } from "./rules.ts";
-import type { Delivery } from "./spec.ts";
+import { checkGrant, policyPath } from "../grants/named_paths.ts";
+import type { PathRule } from "../grants/rules.ts";
+import type { Delivery } from "../grants/spec.ts";
 
 export interface DeliveryContext {
   readonly workspace: string;

@@ -4,9 +4,9 @@ import { isAbsolute, join } from "node:path";
 import { toText } from "../../base/bytes.ts";
 import { exists } from "../../host/files/probes.ts";
 import { findHostProgram } from "../../host/processes/programs.ts";
-import { mayHoldCredential } from "./credentials.ts";
-import { formatConfig, type Setting } from "./git_config.ts";
-import { configPath } from "./git_named.ts";
+import { mayHoldCredential } from "../grants/credentials.ts";
+import { formatConfig, type Setting } from "../grants/git_config.ts";
+import { configPath } from "../grants/git_named.ts";
 
 const TIMEOUT_MS = 2000;
 

@@ -1,7 +1,7 @@
 import { isAbsolute } from "node:path";
 import { exists } from "../../host/files/probes.ts";
 import type { Policy, SandboxRequest } from "../../policy/policy.ts";
-import { policyPath } from "./named_paths.ts";
+import { policyPath } from "../grants/named_paths.ts";
 
 const isRelative = (path: string): boolean => !isAbsolute(path) && !/^~(\/|$)/.test(path);
 

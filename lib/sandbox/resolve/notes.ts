@@ -4,10 +4,10 @@ import { shellQuote } from "../../base/shell_quote.ts";
 import { isWithin } from "../../host/files/paths.ts";
 import { exists } from "../../host/files/probes.ts";
 import type { Policy } from "../../policy/policy.ts";
-import { checkoutAround } from "./git.ts";
-import { policyPath } from "./named_paths.ts";
-import { accessTo } from "./rules.ts";
-import type { SandboxSpec } from "./spec.ts";
+import { checkoutAround } from "../grants/git.ts";
+import { policyPath } from "../grants/named_paths.ts";
+import { accessTo } from "../grants/rules.ts";
+import type { SandboxSpec } from "../grants/spec.ts";
 
 type Places = Pick<SandboxSpec, "workspace" | "dir" | "userHome" | "rules">;
 
