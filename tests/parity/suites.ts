@@ -16,7 +16,8 @@ export const SUITES = {
   go: {
     programs: ["go"],
     prepare: "true",
-    run: "go test -json -count=1 os os/exec net/http/httptest",
+    // Or the runtime holds cgroup files open, where it finds them, and TestExtraFiles skips.
+    run: "GODEBUG=containermaxprocs=0 go test -json -count=1 os os/exec net/http/httptest",
     results: (output) =>
       output.split("\n").filter((line) => line.startsWith("{")).map((line) => JSON.parse(line))
         .filter(({ Action, Test }) => Test && ["pass", "fail", "skip"].includes(Action))
@@ -46,7 +47,7 @@ export const SUITES = {
     prepare:
       `cargo new -q --vcs none fetch; cd fetch; cargo add -q tempfile@=3.20.0; cargo vendor -q > /dev/null
       cd ..; cp -R fetch/vendor/tempfile/. .; rm -rf fetch; cargo fetch -q`,
-    run: "rm -rf target; cargo test --offline --no-fail-fast --tests 2> /dev/null",
+    run: "rm -rf target; cargo test --offline --no-fail-fast --tests",
     results: matches(/^test (?<name>\S+) \.\.\. (?<outcome>\w+)/gm),
   },
   maven: {
@@ -67,4 +68,7 @@ export const SUITES = {
 };
 
 /** The tests that need what a sandbox withholds on purpose. docs/reference/parity.md lists them. */
-export const WITHHELD = [];
+export const WITHHELD = [
+  [/^os\/exec TestFindExecutableVsNoexec$/, "a mount"],
+  [/^os TestNonPollable$/, "/dev/net/tun"],
+];

@@ -21,7 +21,8 @@ export const needsPodman = (runtime) => [
 // Debian 12's gVisor fails the statx of coreutils, so ls is BusyBox's.
 // Only root can write the image's temp folders, and a sandbox's must be writable all the same.
 const BUILD = `set -e
-  mkdir -p full/{usr/bin,etc,tmp,var/lib,var/tmp} bare/etc; echo bare > bare/etc/issue
+  mkdir -p full/{usr/bin,usr/lib,etc,tmp,var/lib,var/tmp} bare/etc; echo bare > bare/etc/issue
+  ln -s usr/lib full/lib
   cp -L "$@" full/usr/bin
   for library in $(ldd "$@" "$DENO" 2>/dev/null | grep -oP '(?<=\\s)/\\S+' | sort -u); do
     cp -L --parents "$library" full
