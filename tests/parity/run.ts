@@ -49,8 +49,11 @@ function containerPolicy() {
   );
 }
 
+/** A sandbox passes on no descriptor but the first three, and neither must the control. */
+const CLOSE_STRAYS = 'for ((fd = 3; fd < 255; fd++)); do eval "exec $fd>&-"; done; ';
+
 async function resultsOf(suite, cwd, prefix = []) {
-  const [program, ...args] = [...prefix, "bash", "-c", suite.run];
+  const [program, ...args] = [...prefix, "bash", "-c", CLOSE_STRAYS + suite.run];
   const { stdout, stderr } = await new Deno.Command(program, {
     args,
     cwd,
