@@ -1,4 +1,5 @@
 /** The grants that the user answered with `always`, in a file that they may edit. */
+import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import { isSeq, parseDocument } from "yaml";
 import * as z from "zod";
@@ -22,9 +23,9 @@ const entrySchema = z.strictObject({
     code === "invalid_type" ? "expected allow, read or write, each with a list" : undefined,
 });
 const fileSchema = z.record(
-  z.string().regex(/^(\/|\S+:)/),
-  entrySchema.nullable(),
-  "expected a workspace's absolute path, or HOST:PATH, and then its grants",
+  z.string(),
+  z.unknown(),
+  "expected a workspace's path, and then its grants",
 ).nullable();
 
 export const keptGrantsFile = (): string => join(configFolder(), "grants.yaml");
@@ -42,17 +43,24 @@ function load(): { document: ReturnType<typeof parseDocument>; kept: z.output<ty
   }
   const parsed = fileSchema.safeParse(attempt(() => document.toJS()));
   if (!parsed.success) throw new UserError(`${file}: ${describeFaults(parsed.error)}`);
+  // Taken for a workspace's name, it would grant nothing, in silence.
+  const stray = Object.keys(parsed.data ?? {}).find((key) => !/^(~?\/|\S+:)/.test(key));
+  if (stray !== undefined) {
+    throw new UserError(`${file}: ${stray} is no workspace's absolute path; indent it below one`);
+  }
   return { document, kept: parsed.data };
 }
 
 export function keptGrants(request: SandboxRequest): Grant[] {
   const entries = Object.entries(load().kept ?? {}).filter(([key]) =>
-    withoutSlash(key) === keyOf(request)
+    withoutSlash(key.replace(/^~(?=\/)/, () => homedir())) === keyOf(request)
   );
-  return entries.flatMap(([, entry]) =>
-    (["host", "read", "write"] as const)
-      .flatMap((kind) => (entry?.[KEYS[kind]] ?? []).map((target) => ({ kind, target })))
-  );
+  return entries.flatMap(([key, written]) => {
+    const { data, error } = entrySchema.nullable().safeParse(written);
+    if (error) throw new UserError(`${keptGrantsFile()}: under ${key}: ${describeFaults(error)}`);
+    return (["host", "read", "write"] as const)
+      .flatMap((kind) => (data?.[KEYS[kind]] ?? []).map((target) => ({ kind, target })));
+  });
 }
 
 /** Keeps the user's own lines and comments. */

@@ -71,6 +71,9 @@ export class GuestSandbox implements Sandbox {
   #controls: Verdicts;
   #shell = "sh";
   #ending = false;
+  #hasFailed = false;
+  /** Set after a turn with a failed command, which the user may mend by filling a cache. */
+  #mayFindMore = false;
 
   static async start(
     launcher: Launcher,
@@ -201,7 +204,9 @@ export class GuestSandbox implements Sandbox {
   }
 
   audit(): Promise<string[]> {
-    const { audit, strays } = this.prepared;
+    const { audit, strays, spec } = this.prepared;
+    this.#mayFindMore ||= this.#hasFailed && spec.caches.length > 0;
+    this.#hasFailed = false;
     return Promise.resolve([...audit.notices(), ...strays.notices()]);
   }
 
@@ -237,8 +242,11 @@ export class GuestSandbox implements Sandbox {
     this.prepared.network.askThrough(asker);
   }
 
-  lend(context: ClientContext): void {
+  async catchUp(context: ClientContext): Promise<void> {
     this.#environment.lend(context);
+    if (!this.#mayFindMore) return;
+    this.#mayFindMore = false;
+    await this.launch.refreshCaches?.();
   }
 
   dial(port: number): Promise<Socket> {
@@ -249,6 +257,7 @@ export class GuestSandbox implements Sandbox {
     const limits = (this.launch.limitsHit?.(failure) ?? []).map((message) => ({ message }));
     const { network } = this.prepared;
     const refused = network.takeDenials();
+    this.#hasFailed ||= failure !== "" || refused.length > 0;
     const hasProxy = "HTTPS_PROXY" in network.env;
     return [
       ...refused,

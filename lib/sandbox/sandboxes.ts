@@ -55,9 +55,9 @@ function withUsableHosts(
   if (!needsAccept || hosts.length === 0 || !hosts.every((host) => answered.includes(host))) {
     return spec;
   }
-  const note = `${
+  const note = `${label} allows hosts only with --accept network, so these stay refused: ${
     hosts.join(", ")
-  } stays refused, since ${label} allows hosts only with --accept network`;
+  }`;
   return { ...spec, policy, notes: [...spec.notes, note] };
 }
 

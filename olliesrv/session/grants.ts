@@ -22,7 +22,7 @@ export async function checkPathGrant(
   await session.tools.settle(signal);
   const check = await session.tools.sandbox.checkGrant({ access, path: named }, signal);
   // A link may lead to a name that a policy cannot hold.
-  await checkPath(access, check.path);
+  await checkPath(access, check.target);
   return check;
 }
 

@@ -76,8 +76,7 @@ export class Questions {
     for (const open of this.#open.values()) open.isRead = true;
   }
 
-  /** `shown` is the target as the user is to see it, with its links resolved. */
-  async ask(grant: Grant, shown: string, reason: string, signal?: AbortSignal): Promise<Outcome> {
+  async ask(grant: Grant, reason: string, signal?: AbortSignal): Promise<Outcome> {
     const chain = this.#chain;
     const top = chain.at(-1)!.questions;
     const earlier = top.#settled.get(keyOf(grant));
@@ -86,8 +85,7 @@ export class Questions {
     const from = chain.length > 1 ? { subagent: this.session.summary.name } : {};
     const question = {
       id,
-      kind: grant.kind,
-      target: shown,
+      ...grant,
       reason: this.session.access.redact(reason),
       ...from,
     };
@@ -181,7 +179,7 @@ export class Questions {
         const { sandbox } = session.tools;
         for (const { id, pattern, reason } of await sandbox.refusals(after, signal)) {
           after = id;
-          this.ask({ kind: "host", target: pattern }, pattern, reason)
+          this.ask({ kind: "host", target: pattern }, reason)
             .then(() => sandbox.release(pattern)).catch(ignore);
         }
       } catch {

@@ -29,7 +29,6 @@ const schema = z.strictObject({
 
 interface Wanted {
   readonly grant: Grant;
-  readonly shown: string;
   readonly isGranted: boolean;
   /** Why one key may not grant it. */
   readonly obstacle?: string;
@@ -53,7 +52,7 @@ async function wantedHost(session: Session, named: string, signal: AbortSignal):
   const isGranted = network === "open" ||
     patterns.some((pattern) => matches(pattern, { host, port }));
   const obstacle = holdsCredentials(host) ? "a cloud serves credentials there" : undefined;
-  return { grant: { kind: "host", target }, shown: target, isGranted, obstacle };
+  return { grant: { kind: "host", target }, isGranted, obstacle };
 }
 
 async function request(
@@ -63,13 +62,14 @@ async function request(
 ): Promise<ToolResult> {
   const wantedPath = async (access: "read" | "write"): Promise<Wanted> => {
     const check = await checkPathGrant(session, access, target, signal);
-    return { ...check, grant: { kind, target: check.path }, shown: check.target };
+    // The real path is granted, so that no later change of a link makes it another.
+    return { ...check, grant: { kind, target: check.target } };
   };
-  const { grant, shown, isGranted, obstacle } = kind === "host"
+  const { grant, isGranted, obstacle } = kind === "host"
     ? await wantedHost(session, target, signal)
     : await wantedPath(kind);
-  if (isGranted) return success("That is granted already.");
-  const wish = describeWish({ kind, target: shown });
+  if (isGranted) return success(`Tools may ${describeWish(grant)} already.`);
+  const wish = describeWish(grant);
   const flag = `--${kind === "host" ? "allow" : kind} ${shellQuote(grant.target)}`;
   if (obstacle) {
     const message = `the model asked to ${wish}, which is not offered, since ${obstacle}. ` +
@@ -80,8 +80,8 @@ async function request(
     return { ...failure(text), denials: [{ message }] };
   }
   const plain = clip(reason.replace(/\s+/g, " "), MAX_REASON_CHARACTERS);
-  const outcome = await session.questions.ask(grant, shown, plain, signal);
-  if (outcome === "granted") return success("The user granted it. Try again.");
+  const outcome = await session.questions.ask(grant, plain, signal);
+  if (outcome === "granted") return success(`The user lets tools ${wish}. Try again.`);
   if (outcome === "declined") {
     return failure("The user declined. Go on without it, or say what is missing.");
   }

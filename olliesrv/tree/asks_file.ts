@@ -1,26 +1,35 @@
-import type { FileNode } from "../../lib/9p/node.ts";
-import { customFile, textFile } from "../../lib/9p/server/files.ts";
+import type { FileNode, OpenFile } from "../../lib/9p/node.ts";
+import { customFile } from "../../lib/9p/server/files.ts";
+import { NO_BYTES, toBytes } from "../../lib/base/bytes.ts";
 import type { Session } from "../session/session.ts";
 import { asLines } from "./report_files.ts";
 
-/** A read from the start waits until the open questions differ from those that it last gave. */
-export function asksFile(session: Session): FileNode {
+function openAsks(session: Session): OpenFile {
   const { questions } = session;
-  const current = (): string => asLines(questions.open.map((question) => JSON.stringify(question)));
-  return customFile({
-    name: "asks",
-    async open(opening) {
-      let given = "";
-      const file = await textFile({
-        name: "asks",
-        async read(signal) {
-          await session.changes.until(() => session.closed || current() !== given, signal);
-          questions.markRead();
-          return given = current();
-        },
-      }).open(opening);
-      const listening = questions.listen();
-      return { ...file, release: () => listening[Symbol.dispose]() };
+  const listening = questions.listen();
+  const lines = (): string[] => questions.open.map((question) => JSON.stringify(question));
+  let given: string[] = [];
+  let part = { start: 0, bytes: NO_BYTES, hasEnded: false };
+  return {
+    async read(offset, count, signal) {
+      // From the start, a read waits for another list. Past its end, it waits for more to follow.
+      if (offset === 0 || part.hasEnded) {
+        const news = (): string[] =>
+          lines().filter((line) => offset === 0 || !given.includes(line));
+        const isDue = (): boolean =>
+          offset === 0 ? lines().join() !== given.join() : news().length > 0;
+        await session.changes.until(() => session.closed || isDue(), signal);
+        part = { start: offset, bytes: toBytes(asLines(news())), hasEnded: false };
+        given = lines();
+        questions.markRead();
+      }
+      const data = part.bytes.subarray(offset - part.start, offset - part.start + count);
+      part.hasEnded = data.length === 0;
+      return data;
     },
-  }, 0o444);
+    release: () => listening[Symbol.dispose](),
+  };
 }
+
+export const asksFile = (session: Session): FileNode =>
+  customFile({ name: "asks", open: () => openAsks(session) }, 0o444);

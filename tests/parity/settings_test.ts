@@ -7,7 +7,7 @@ import { createWorld, IS_ROOT } from "../support/world.ts";
 
 const GIT_CONFIG = `[user]\nname = A\nemail = a@example.org\nsigningkey = KEY-ID
 [init]\ndefaultBranch = trunk\n[core]\neditor = vim\n[alias]\nst = status -s
-up = !curl -H 'Authorization: LEAK1' x\n[credential]\nhelper = LEAK2\n[github]\ntoken = LEAK3
+up = !curl -H 'Authorization: LEAK1' x\nin = !curl -u me:LEAK6 x\n[credential]\nhelper = LEAK2\n[github]\ntoken = LEAK3
 [http]\nextraHeader = LEAK4\n[url "https://me:LEAK5@example.org/"]\ninsteadOf = https://example.org/
 [url "git@example.org:"]\ninsteadOf = https://example.org/\n[includeIf "gitdir:**/work/"]\npath = ~/work.inc\n`;
 
@@ -52,6 +52,7 @@ for (const label of ["linux/namespaces", "linux/landlock", "oci/runc"]) {
         );
         inHome("notes/spec.md", "spec\n");
         await user("ln -s dotfiles/npmrc ~/.npmrc");
+        await tool("true");
         await same("cat ~/.npmrc ~/notes/spec.md", {
           flags: ["--read", "~/.npmrc", "--read", "~/notes"],
         });
@@ -59,6 +60,21 @@ for (const label of ["linux/namespaces", "linux/landlock", "oci/runc"]) {
         assert.match(stdout, /^#.*\n@corp:registry=https:..npm.example.org\n$/);
         assert.match(stderr, /the sandbox denies .*hidden.*--read \S+\/notes\/spec.md/);
         assert.match(world.read(`${world.home}/.npmrc`), /LEAK/);
+      },
+    );
+
+    await t.step(
+      "a tool's global setting lasts until the user's change, which includes by remote",
+      async () => {
+        await tool("git config --global user.name Tool");
+        assert.equal(await tool("git config user.name"), "Tool\n");
+        inHome(
+          ".gitconfig",
+          `${GIT_CONFIG}[includeIf "hasconfig:remote.*.url:/corp/**"]\npath = ~/corp.inc\n`,
+        );
+        inHome("corp.inc", "[user]\nname = Corp\n");
+        await user("git remote add origin /corp/app");
+        assert.equal(await same("git config user.name"), "Corp\n");
       },
     );
 
@@ -165,6 +181,17 @@ testWith(programs("git", "pgrep"), "a session in a subfolder", async (t) => {
     const loop = "!while pgrep -f some-build; do sleep 1; done; echo ended";
     assert.equal((await ask(["--timeout", "20", loop])).stdout, "ended\n");
   });
+
+  await t.step(
+    "what the user adds to a cache reaches a live sandbox that has missed it",
+    async () => {
+      world.write(`${world.home}/.m2/repository/old`, "");
+      const look = "!cat ~/.m2/repository/new/file";
+      assert.equal((await ask(["--keep", "--name", "missed", look])).code, 1);
+      world.write(`${world.home}/.m2/repository/new/file`, "fetched\n");
+      assert.equal((await ask(["--session", "missed", look])).stdout, "fetched\n");
+    },
+  );
 
   await t.step("a new value reaches a live sandbox", async () => {
     const policy = world.write(`${world.home}/policy.yaml`, "env: { pass: [TOKEN] }\n");

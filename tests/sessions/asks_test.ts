@@ -80,16 +80,17 @@ testWith(NEEDS, "grants in mid-conversation", async (t) => {
 
   await t.step("a read shows the real path, ends no job, and outlasts a restart", async () => {
     const [session, mark] = [await served.session("read"), uniqueSleep()];
-    await world.runCommand(["ln", "-s", spec, "link"]);
+    await world.runCommand(["ln", "-s", spec, `${world.home}/link`]);
     await session.turn(`!sleep ${mark} > /dev/null 2>&1 &`);
     model.push(
-      request("read", "link", "see\n\x1b[2Jit"),
+      request("read", "~/link", "see\n\x1b[2Jit"),
       call("read", { path: "~/notes/spec.md" }),
       "done",
     );
     const [{ kind, target, reason }] = await attended(served, "read", "go", "yes");
     assert.deepEqual([kind, target, reason], ["read", spec, "see \x1b[2Jit"]);
     assert.match(lastResult(), /the spec/);
+    assert.deepEqual(JSON.parse(await session.read("request")).policy.read, [spec]);
     assert.equal(processesWith(`sleep\0${mark}`).length, 1);
     await session.turn(`!echo x > ${spec}`);
     assert.equal(world.read(spec), "the spec\n");
@@ -140,10 +141,27 @@ testWith(NEEDS, "grants in mid-conversation", async (t) => {
     const session = await served.session("secrets");
     for (const path of [".ssh/config", "other/.env", ".bashrc", ".tool/state"]) inHome(path);
     await world.runCommand(["ln", "-s", `${world.home}/.ssh/config`, "harmless"]);
-    const refused = [["read", "~"], ["read", "/"], ["read", "harmless"], ["read", "~/other"], [
-      "write",
-      "~/.tool",
-    ], ["write", ".git/hooks"]];
+    for (const name of ["netrc", "vimrc", "logins"]) inHome(`dotfiles/${name}`);
+    await world.runCommand([
+      "sh",
+      "-c",
+      "cd; ln -s dotfiles/logins .pgpass; ln -s dotfiles/vimrc .vimrc; git init -q third",
+    ]);
+    const refused = [
+      ["read", "~/dotfiles/netrc"],
+      ["read", "~/dotfiles/logins"],
+      ["write", "~/dotfiles/vimrc"],
+      ["write", "~/third/.git/hooks"],
+      ["read", "~"],
+      ["read", "/"],
+      ["read", "harmless"],
+      ["read", "~/other"],
+      [
+        "write",
+        "~/.tool",
+      ],
+      ["write", ".git/hooks"],
+    ];
     await world.runCommand(["git", "init", "-q"]);
     for (const [kind, target] of refused) {
       model.push(request(kind, target), "done");
@@ -154,6 +172,8 @@ testWith(NEEDS, "grants in mid-conversation", async (t) => {
       await session.read("chat"),
       /not offered, since it takes in \S+other\/.env.*send \/grant read/,
     );
+    await session.turn("!ls -A ~");
+    assert.doesNotMatch(await session.read("reply"), /ssh|other|dotfiles/);
     await session.write("ctl", "grant read ~/other\n");
     await session.turn("!cat ~/other/.env");
     assert.equal(await session.read("reply"), "text\n");
@@ -199,6 +219,21 @@ testWith(NEEDS, "grants in mid-conversation", async (t) => {
     assert.equal(await session.read("reply"), "hello\n");
   });
 
+  await t.step("a reader that follows asks gets each question once", async () => {
+    const session = await served.session("follows");
+    using asks = served.client.file(["s", "follows", "asks"]);
+    await asks.ready;
+    await session.write("prompt", `!${get}; curl -s http://${SITE_ADDRESS}:9`);
+    let offset = 0;
+    for (const target of [host, `${SITE_ADDRESS}:9`]) {
+      const data = await asks.read(offset);
+      assert.equal((await asks.read(offset += data.length)).length, 0);
+      const question = JSON.parse(new TextDecoder().decode(data));
+      assert.equal(question.target, target);
+      await session.write("ctl", `answer ${question.id} no\n`);
+    }
+  });
+
   await t.step("always is kept for the workspace, in a file that the user edits", async () => {
     const file = world.write(
       `${world.config}/grants.yaml`,
@@ -210,7 +245,7 @@ testWith(NEEDS, "grants in mid-conversation", async (t) => {
     assert.match(world.read(file), /# mine.*a\.test/s);
     const later = (...flags) => world.olliesrv(["ask", ...flags, `!cat ${spec}; ${get}`]);
     assert.equal((await later()).stdout, "the spec\nhello\n");
-    assert.match((await later("--substrate", "linux/landlock")).stderr, /stays refused/);
+    assert.match((await later("--substrate", "linux/landlock")).stderr, /stay refused/);
     assert.doesNotMatch((await later("--cwd", `${world.home}/lib`)).stdout, /^(the spec|hello)/m);
     world.write(file, world.read(file).replace(/.*spec.md\n/, ""));
     assert.doesNotMatch((await later()).stdout, /the spec/);

@@ -125,7 +125,8 @@ export class SandboxSlot {
       if (current.thawed) return current;
       const cause = current.sandbox.stale() ?? await this.#bringUpToDate(current, wanted);
       if (cause === undefined) return current;
-      this.notices.push(`the sandbox was rebuilt because ${cause}; ${LOSSES}`);
+      const notice = `the sandbox was rebuilt because ${cause}; ${LOSSES}`;
+      if (!this.notices.includes(notice)) this.notices.push(notice);
     }
     await this.#stop();
     return this.#current = this.#watch(await this.start(wanted), wanted.request);
@@ -143,7 +144,7 @@ export class SandboxSlot {
       if (!await sandbox.grantRead(path)) return `${path} was granted`;
     }
     for (const pattern of added.hosts) await sandbox.allow(pattern);
-    sandbox.lend(context);
+    await sandbox.catchUp(context);
     current.request = request;
   }
 

@@ -36,6 +36,8 @@ export interface Launch {
   show?(path: string): Promise<boolean>;
   /** Gives the private network's loopback one more IPv4 address. */
   addAddress?(address: string): Promise<boolean>;
+  /** Lets tools see what the user has added to a package cache since they last looked there. */
+  refreshCaches?(): Promise<boolean>;
   /** Describes a mount that the sandbox has lost, if any. */
   lostMount?(): string | undefined;
   readonly guest: GuestStream;

@@ -39,8 +39,8 @@ export interface Sandbox extends Spawner {
   grantRead(path: string): Promise<boolean>;
   /** From now on, a refused connection waits while `asker` asks. */
   askThrough(asker: Asker): void;
-  /** Replaces the values of the variables that are passed, for the processes that start later. */
-  lend(context: ClientContext): void;
+  /** Call before each tool call. Takes in new values of passed variables, and of package caches. */
+  catchUp(context: ClientContext): Promise<void>;
   /** Connects to a port that the policy publishes. */
   dial(port: number): Promise<Socket>;
   /** What was refused since the last call. `failure` is the end of a failed tool's output. */

@@ -4,6 +4,7 @@ const SIGNS = [
   // A login in a URL, and a URL's query, where signed links keep their token.
   /:\/\/[^\s/]*@/,
   /:\/\/\S*\?\S*=/,
+  /\s(-u\s*|--user[\s=])\S+:\S/,
   // A long run of letters and digits, as registries put in a URL's path.
   /(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{16,}/i,
   /authorization|bearer|passw(or)?d|token|secret|_auth|api.?key/i,
@@ -27,8 +28,8 @@ export const CREDENTIAL_PLACES: readonly string[] = [
 ];
 
 const CREDENTIAL_NAMES = new RegExp(
-  "^(\\.env(?!.*\\.(example|sample|template|dist)$)(\\..*|rc)?|[._]netrc|\\.npmrc|\\.pypirc|" +
-    "\\.pgpass|\\.my\\.cnf|\\.git-credentials|\\.s3cfg|\\..*[_.]history|id_(rsa|dsa|ecdsa|ed25519).*|" +
+  "^(\\.env(?!.*\\.(example|sample|template|dist)$)(\\..*|rc)?|[._]?netrc|\\.?npmrc|\\.?pypirc|" +
+    "\\.?pgpass|\\.my\\.cnf|\\.?git-credentials|\\.s3cfg|\\..*[_.]history|id_(rsa|dsa|ecdsa|ed25519).*|" +
     "\\.?(credentials|secrets?|auth|token)(\\.(json|toml|ya?ml|txt|ini))?|kubeconfig|shadow|" +
     ".*\\.(env|pem|key|p12|pfx|jks|keystore|kdbx|ovpn|tfstate|tfvars))$",
   "i",

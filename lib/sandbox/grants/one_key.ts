@@ -34,16 +34,30 @@ async function credentialsIn(tree: string): Promise<string | undefined> {
   }
 }
 
+/** Each of the user's dotfiles that is a link, with the real path that it stands for. */
+function linkedDotfiles(userHome: string): [link: string, real: string][] {
+  const links = (folder: string): string[] =>
+    entriesOf(folder).filter(({ isSymlink }) => isSymlink).map(({ name }) => join(folder, name));
+  return [
+    ...links(userHome).filter((path) => basename(path).startsWith(".")),
+    ...links(join(userHome, ".config")),
+  ]
+    .map((link) => [link, canonicalPath(link)]);
+}
+
 function whyNotWritten(
   { userHome, rules, caches, env }: SandboxSpec,
   path: string,
 ): string | undefined {
   const programs = [
     ...rules.filter(({ origin }) => ["system", "toolchain", "setting", "cache"].includes(origin)),
+    ...linkedDotfiles(userHome).map(([, real]) => ({ path: real })),
+    // A login shell puts it on PATH once it exists.
+    { path: join(userHome, "bin") },
     ...caches.map(({ source }) => ({ path: source })),
     ...env.PATH!.split(":").map((folder) => ({ path: canonicalPath(folder) })),
   ];
-  const isUsedOutside = path.startsWith(`${userHome}/.`) ||
+  const isUsedOutside = path.startsWith(`${userHome}/.`) || /\.git(\/|$)/.test(path) ||
     programs.some((each) => overlap(each.path, path));
   return isUsedOutside ? "programs outside the sandbox obey what it holds" : undefined;
 }
@@ -72,6 +86,11 @@ export async function whyNotOffered(
   }
   const place = CREDENTIAL_PLACES.map((name) => join(userHome, name))
     .find((each) => isWithin(named, each) || overlap(canonicalPath(each), path));
+  const [link] =
+    linkedDotfiles(userHome).find(([link, real]) =>
+      isCredentialName(basename(link)) && overlap(real, path)
+    ) ?? [];
+  if (link) return `${link} leads there, and may hold credentials`;
   if (place) return `${place} may hold credentials`;
   if (stat(path)?.type === "file" && [path, named].some(holdsCredentials)) {
     return "it may hold credentials";

@@ -16,8 +16,8 @@ export type Seed =
   | {
     readonly path: string;
     readonly text: string;
-    /** If set, a file that is there is replaced only if it is empty, or starts with this. */
-    readonly mark?: string;
+    /** Where the text is kept too. A tool's changes to the file then last until the text changes. */
+    readonly copy?: string;
   }
   | { readonly path: string; readonly link: string };
 

@@ -53,11 +53,14 @@ const COPIED: Readonly<Record<string, (text: string) => string>> = {
   },
 };
 
-/** A file that has lost this first line is a tool's own, and is left alone. */
-function copied(home: string, name: string, text: string): Seed {
+export function copied(home: string, name: string, text: string): Seed {
   const remark = "Written by Ollie, from the user's own settings";
   const mark = name.endsWith(".xml") ? `<!-- ${remark} -->` : `# ${remark}`;
-  return { path: join(home, name), text: `${mark}\n${text}\n`, mark };
+  return {
+    path: join(home, name),
+    text: `${mark}\n${text}\n`,
+    copy: join(home, ".local/state/ollie-settings", name),
+  };
 }
 
 /** Without an overlay, a cache serves only the programs that take a second, read-only one. */

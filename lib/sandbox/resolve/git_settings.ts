@@ -44,22 +44,28 @@ export interface GitSettings {
 const xdgFile = (name: string): string =>
   join(Deno.env.get("XDG_CONFIG_HOME") || join(homedir(), ".config"), "git", name);
 
-/** Asks git itself, in the workspace, so that each `includeIf` is decided as for the user. */
-async function listed(git: string, file: string, cwd: string): Promise<Setting[]> {
+/** Asks git itself, so that each `includeIf` is decided as for the user. Undefined if git fails. */
+async function globalSettings(git: string, cwd: string): Promise<Setting[] | undefined> {
   const asked = await new Deno.Command(git, {
-    args: ["config", "--file", file, "--includes", "--list", "-z"],
+    args: ["config", "--list", "--show-scope", "-z"],
     cwd,
     stdin: "null",
     signal: AbortSignal.timeout(TIMEOUT_MS),
   }).output().catch(() => undefined);
-  const entries = asked ? toText(asked.stdout).matchAll(/([^\n\0]+)(?:\n([^\0]*))?\0/g) : [];
-  return Array.from(entries, ([, key, value]) => ({ key: key!, value }));
+  if (!asked?.success) return undefined;
+  const entries = toText(asked.stdout).matchAll(/(\w+)\0([^\n\0]+)(?:\n([^\0]*))?\0/g);
+  return [...entries].filter(([, scope]) => scope === "global").map(([, , key, value]) => ({
+    key: key!,
+    value,
+  }));
 }
 
 function holdsInside({ key, value = "" }: Setting): boolean {
   if (!SECTIONS.has(key.split(".")[0]!) || SIGNING.test(key) || NEEDS_HOST.test(key)) return false;
   // A rewrite to ssh would turn a fetch that needs no key into one that does.
   if (key.startsWith("url.") && !/^url\.(https?|git|file):\/\//.test(key)) return false;
+  // An alias that starts no shell runs only git, which takes a login only in a URL or a setting.
+  if (key.startsWith("alias.") && !/^!|:\/\/|-c /.test(value)) return true;
   return NAMES_PATH.test(key) || NEVER_SECRET.test(key) || !mayHoldCredential(`${key} ${value}`);
 }
 
@@ -73,13 +79,9 @@ export async function userGitSettings(
   workspace: string,
   writable: readonly string[],
 ): Promise<GitSettings> {
-  const named = Deno.env.get("GIT_CONFIG_GLOBAL");
-  const files = (named ? [named] : [xdgFile("config"), join(homedir(), ".gitconfig")])
-    .filter(exists);
-  const git = files.length > 0 && findHostProgram("git", writable);
-  const own = git
-    ? (await Promise.all(files.map((file) => listed(git, file, workspace)))).flat()
-    : [];
+  const git = findHostProgram("git", writable);
+  // A repository whose config is broken must not cost the user's own settings.
+  const own = git && (await globalSettings(git, workspace) ?? await globalSettings(git, "/")) || [];
   const defaults = [
     { key: IGNORE_FILE, value: xdgFile("ignore") },
     { key: "core.attributesfile", value: xdgFile("attributes") },

@@ -7,7 +7,7 @@ import { type PackageCache, packageCaches } from "../grants/caches.ts";
 import type { GitSettings } from "./git_settings.ts";
 import { accessTo, type PathRule } from "../grants/rules.ts";
 import type { SandboxSpec, Seed } from "../grants/spec.ts";
-import { READ_ONLY_CACHES, toolSettings } from "../grants/tool_settings.ts";
+import { copied, READ_ONLY_CACHES, toolSettings } from "../grants/tool_settings.ts";
 
 /** The file systems that can hold the writable layer of an overlay. */
 const UPPER_TYPES = ["ext4", "xfs", "btrfs", "f2fs", "zfs", "tmpfs"];
@@ -83,12 +83,10 @@ export function userSetUp(
   const { workspace, userHome, innerHome, rules } = layout;
   const { env, seeds } = toolSettings({ ...parts, workspace, userHome, home: innerHome });
   const links = linksIntoHome(layout, parts.named);
-  // Git's XDG path leaves ~/.gitconfig free for tools to write.
-  const files = [...seeds, { path: join(innerHome, ".config/git/config"), text: parts.git.config }];
+  const files = [...seeds, copied(innerHome, ".config/git/config", parts.git.config)];
   // A file that is granted is the user's own, and must never be written over.
   const isPrivate = ({ path }: Seed): boolean =>
-    innerHome === userHome
-      ? accessTo(rules, path) === "none" && !links.some((link) => isWithin(path, link.path))
-      : !links.some((link) => isWithin(path, link.path));
+    (innerHome !== userHome || accessTo(rules, path) === "none") &&
+    !links.some((link) => isWithin(path, link.path));
   return { settings: env, seeds: [...links, ...files.filter(isPrivate)] };
 }

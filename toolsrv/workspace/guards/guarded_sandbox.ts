@@ -68,7 +68,7 @@ export class GuardedSandbox implements Sandbox {
   allow = (pattern: string): Promise<void> => this.inner.allow(pattern);
   grantRead = (path: string): Promise<boolean> => this.inner.grantRead(path);
   askThrough: Sandbox["askThrough"] = (asker) => this.inner.askThrough(asker);
-  lend: Sandbox["lend"] = (context) => this.inner.lend(context);
+  catchUp: Sandbox["catchUp"] = (context) => this.inner.catchUp(context);
   dial = (port: number): Promise<Socket> => this.inner.dial(port);
   explainFile: Sandbox["explainFile"] = (action, path) => this.inner.explainFile(action, path);
   freeze = (): Promise<void> => this.inner.freeze();

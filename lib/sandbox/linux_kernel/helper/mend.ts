@@ -17,6 +17,8 @@ const AT_FDCWD = -100;
 const RESOLVE_NO_SYMLINKS = 4n;
 const O_CREAT = 0o100;
 const CLONE_NEWNS = 0x20000;
+const FSPICK_EMPTY_PATH = 8;
+const FSCONFIG_CMD_RECONFIGURE = 7;
 const PR_SET_PDEATHSIG = 1;
 const MADV_DOFORK = 11;
 
@@ -53,6 +55,12 @@ function cover(path: string): boolean {
   return true;
 }
 
+/** A file system drops the names that it has cached whenever it is reconfigured. */
+function reconfigure(path: string): void {
+  const picked = syscall(syscallNumber("fspick"), open(path), cString(""), FSPICK_EMPTY_PATH);
+  syscall(syscallNumber("fsconfig"), picked, FSCONFIG_CMD_RECONFIGURE);
+}
+
 /** The sandbox's root is read-only, so what is missing is made through a writable copy of it. */
 function makeMountPoint(path: string, isFolder: boolean): void {
   const names = path.split("/").slice(1);
@@ -69,7 +77,7 @@ function makeMountPoint(path: string, isFolder: boolean): void {
 }
 
 /** Returns whether all of the plan was carried out. */
-export function mend({ pid, readOnly = [], show, address }: MendPlan): boolean {
+export function mend({ pid, readOnly = [], refresh = [], show, address }: MendPlan): boolean {
   const [user, mounts, network] = ["user", "mnt", "net"].map((name) =>
     checked(linuxLibc().open(cString(`/proc/${pid}/ns/${name}`), O_CLOEXEC, 0), "finding a sandbox")
   ) as [number, number, number];
@@ -101,6 +109,7 @@ export function mend({ pid, readOnly = [], show, address }: MendPlan): boolean {
         makeMountPoint(show.path, show.isFolder);
         moveOnto(tree!, open(show.path), show.path);
       }
+      refresh.forEach(reconfigure);
       _exit(readOnly.map(cover).every(Boolean) ? 0 : 1);
     } finally {
       _exit(1);

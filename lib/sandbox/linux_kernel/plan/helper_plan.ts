@@ -97,6 +97,8 @@ export interface MendPlan {
   readonly readOnly?: readonly string[];
   /** A path of the host's, to mount read-only under the same name. */
   readonly show?: { readonly path: string; readonly isFolder: boolean };
+  /** Overlays that are to forget which files their lower layers lacked. */
+  readonly refresh?: readonly string[];
   /** An IPv4 address to add to the loopback. */
   readonly address?: string;
 }

@@ -11,6 +11,9 @@ import { layersOf } from "../../grants/private_home.ts";
 import type { SandboxSpec } from "../../grants/spec.ts";
 import { openExactly } from "./open_path.ts";
 
+/** Lists the links and mount points that were made in the home. A slot's lists those that it needs. */
+const LIST = "placeholders";
+
 /** Tools of another sandbox may be changing the home, so a path is used through its open folder. */
 function inFolderOf(path: string, act: (name: string) => void): void {
   const cut = path.lastIndexOf("/");
@@ -18,100 +21,121 @@ function inFolderOf(path: string, act: (name: string) => void): void {
   if (folder) act(folder.handle + path.slice(cut));
 }
 
-function lockOf(folder: string): Deno.FsFile {
+function openFolder(folder: string): Deno.FsFile {
   Deno.mkdirSync(folder, { recursive: true, mode: 0o700 });
   return Deno.openSync(folder);
 }
 
+function isFree(slot: string): boolean {
+  using lock = openFolder(slot);
+  return lock.tryLockSync(true);
+}
+
+const listIn = (folder: string): string[] =>
+  smallText(join(folder, LIST)).split("\n").flatMap((line) =>
+    attempt((): string => JSON.parse(line)) ?? []
+  );
+
+function writeList(folder: string, paths: readonly string[], append: boolean): void {
+  const text = paths.map((path) => `${JSON.stringify(path)}\n`).join("");
+  attempt(() => Deno.writeTextFileSync(join(folder, LIST), text, { append }));
+}
+
 export class HomeLease implements Disposable {
-  /** This sandbox's folder of layers. It outlasts the sandbox, and a later one takes it over. */
+  /** This sandbox's slot, which holds its layers. It outlasts the sandbox, and a later one takes it. */
   readonly layers: string;
-  /** The layers that other sandboxes have, or had. */
+  /** The slots that other sandboxes have, or had. */
   readonly otherLayers: readonly string[];
-  /** Lists what was put in the home for some sandbox, and is to go when none is left. */
-  readonly #record: string;
   readonly #home: string;
+  readonly #folder: string;
   readonly #lock: Deno.FsFile;
   readonly #mountPoints = new Map<string, string>();
 
   constructor({ home, innerHome, seeds }: SandboxSpec) {
     this.#home = home;
-    const folder = layersOf(home);
-    this.#record = join(folder, "placeholders");
-    using turn = lockOf(folder);
-    turn.lockSync(true);
-    const slots = entriesOf(folder).filter(({ isDirectory }) => isDirectory)
-      .map(({ name }) => Number(name)).sort((a, b) => a - b);
-    const free = slots.filter((slot) => {
-      using lock = lockOf(join(folder, String(slot)));
-      return lock.tryLockSync(true);
-    });
-    if (free.length === slots.length) this.#removePlaceholders();
-    const own = free[0] ?? (slots.at(-1) ?? -1) + 1;
-    this.layers = join(folder, String(own));
-    this.otherLayers = slots.filter((slot) => slot !== own).map((slot) =>
-      join(folder, String(slot))
-    );
-    this.#lock = lockOf(this.layers);
+    this.#folder = layersOf(home);
+    using _turn = this.#takeTurn();
+    this.#removeUnneeded();
+    const slots = this.#slots();
+    this.layers = slots.find(isFree) ?? join(this.#folder, String(slots.length));
+    this.otherLayers = slots.filter((slot) => slot !== this.layers);
+    this.#lock = openFolder(this.layers);
     this.#lock.lockSync(true);
-    for (const seed of seeds) if ("link" in seed) this.#note(relative(innerHome, seed.path));
-  }
-
-  /** Has the link or mount point at `path`, which starts at the home, removed in time. */
-  #note(path: string): void {
-    attempt(() =>
-      Deno.writeTextFileSync(this.#record, `${JSON.stringify(path)}\n`, { append: true })
+    const links = seeds.filter((seed) => "link" in seed).map(({ path }) =>
+      relative(innerHome, path)
     );
+    writeList(this.layers, links, false);
+    writeList(this.#folder, links, true);
   }
 
-  /** Makes a mount point and its folders. Whatever is in the way is renamed. */
+  /** Makes a mount point and its folders, at a path from the home. Whatever is in the way is renamed. */
   makeMountPoint(path: string, isFolder: boolean): void {
+    using _turn = this.#takeTurn();
     const names = path.split("/").filter(Boolean);
-    names.forEach((name, index) => {
-      const inner = names.slice(0, index + 1).join("/");
-      const whole = join(this.#home, inner);
-      if (this.#mountPoints.has(whole)) return;
-      const type = isFolder || index < names.length - 1 ? "folder" : "file";
-      const present = lstat(whole)?.type;
-      if (present !== type) {
-        this.#note(inner);
-        inFolderOf(whole, (at) => {
-          if (present === "link") Deno.removeSync(at);
-          else if (present) Deno.renameSync(at, `${at}.displaced-${Date.now()}`);
-          // A sandbox without this grant must not take the placeholder for an empty file. Programs
-          // may fail on a config that they cannot read, and an empty one does no harm.
-          const mode = name.startsWith(".") || inner.startsWith(".") ? 0o600 : 0;
-          // Another sandbox may be making the same.
-          attempt(() =>
-            type === "folder"
-              ? Deno.mkdirSync(at)
-              : Deno.writeTextFileSync(at, "", { createNew: true, mode })
-          );
-        });
-      }
-      const made = lstat(whole);
-      if (made) this.#mountPoints.set(whole, identityOf(made));
-    });
+    for (let count = 1; count <= names.length; count++) {
+      const inner = names.slice(0, count).join("/");
+      if (this.#mountPoints.has(inner)) continue;
+      writeList(this.layers, [inner], true);
+      this.#ensure(inner, isFolder || count < names.length ? "folder" : "file");
+      this.#mountPoints.set(inner, this.#identityOf(inner));
+    }
   }
 
   /** Describes a mount point that another sandbox's tool has removed, which takes its mount along. */
   loss(): string | undefined {
-    for (const [path, identity] of this.#mountPoints) {
-      const info = lstat(path);
-      if (!info || identityOf(info) !== identity) {
-        return `another sandbox removed ~${path.slice(this.#home.length)} from the private home`;
-      }
-    }
+    const [path] =
+      this.#mountPoints.entries().find(([path, identity]) => this.#identityOf(path) !== identity) ??
+        [];
+    return path && `another sandbox removed ~/${path} from the private home`;
   }
 
+  /** Call once the sandbox's mounts are gone. */
   [Symbol.dispose](): void {
     this.#lock.close();
+    if (!lstat(this.#folder)) return;
+    attempt(() => {
+      using _turn = this.#takeTurn();
+      this.#removeUnneeded();
+    });
   }
 
-  #removePlaceholders(): void {
-    const paths = smallText(this.#record).split("\n")
-      .flatMap((line) => attempt((): string => JSON.parse(line)) ?? []);
-    for (const path of [...new Set(paths)].sort().reverse()) {
+  /** Others wait for a millisecond or so. */
+  #takeTurn(): Deno.FsFile {
+    const turn = openFolder(this.#folder);
+    turn.lockSync(true);
+    return turn;
+  }
+
+  #slots(): string[] {
+    const count = entriesOf(this.#folder).filter(({ isDirectory }) => isDirectory).length;
+    return Array.from({ length: count }, (_, slot) => join(this.#folder, String(slot)));
+  }
+
+  #identityOf(inner: string): string {
+    const info = lstat(join(this.#home, inner));
+    return info ? identityOf(info) : "";
+  }
+
+  #ensure(inner: string, type: "file" | "folder"): void {
+    const present = lstat(join(this.#home, inner))?.type;
+    if (present === type) return;
+    writeList(this.#folder, [inner], true);
+    inFolderOf(join(this.#home, inner), (at) => {
+      if (present === "link") Deno.removeSync(at);
+      else if (present) Deno.renameSync(at, `${at}.displaced-${Date.now()}`);
+      // A sandbox without this grant must not take the placeholder for an empty file. But programs
+      // may fail on a config that they cannot read, and an empty one does no harm.
+      const mode = inner.startsWith(".") ? 0o600 : 0;
+      if (type === "folder") Deno.mkdirSync(at);
+      else Deno.writeTextFileSync(at, "", { createNew: true, mode });
+    });
+  }
+
+  #removeUnneeded(): void {
+    const made = new Set(listIn(this.#folder));
+    if (made.size === 0) return;
+    const needed = new Set(this.#slots().filter((slot) => !isFree(slot)).flatMap(listIn));
+    for (const path of [...made.difference(needed)].sort().reverse()) {
       attempt(() =>
         inFolderOf(join(this.#home, path), (at) => {
           // A folder that is not empty refuses to go.
@@ -120,6 +144,6 @@ export class HomeLease implements Disposable {
         })
       );
     }
-    attempt(() => Deno.removeSync(this.#record));
+    writeList(this.#folder, [...made.intersection(needed)], false);
   }
 }

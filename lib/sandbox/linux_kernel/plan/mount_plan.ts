@@ -172,7 +172,9 @@ export function planMounts(spec: MountSpec, host: HostView): { steps: MountStep[
   const steps = mounts.flatMap((mount): MountStep[] => {
     const around = enclosing(mounts, mount.target);
     const step = { ...mount, create: isOurs(around) || isHome(around, spec) };
-    const pins = mount.kind === "bind" && mount.writable ? pinsIn(mount, mounts, spec.pinned) : [];
+    const pins = mount.kind === "bind" && mount.writable
+      ? pinsIn(mount, mounts, isHome(mount, spec) ? [] : spec.pinned)
+      : [];
     if (pins.length === 0) return [step];
     // A mount point cannot be renamed or removed, even when another mount hides it. So the tree is
     // mounted again over its pins, which keeps renames between its folders working.

@@ -30,12 +30,13 @@ async function mend(plan: MendPlan): Promise<boolean> {
 /** What can be changed in the namespaces of process `pid` while its tools run. */
 export function liveChanges(
   pid: number,
-  { innerHome }: SandboxSpec,
+  { innerHome, caches }: SandboxSpec,
   lease: HomeLease,
-): Pick<Launch, "protect" | "show" | "addAddress" | "lostMount"> {
+): Pick<Launch, "protect" | "show" | "addAddress" | "lostMount" | "refreshCaches"> {
   return {
     protect: (readOnly) => mend({ pid, readOnly }),
     addAddress: (address) => mend({ pid, address }),
+    refreshCaches: () => mend({ pid, refresh: caches.map(({ target }) => target) }),
     lostMount: () => lease.loss(),
     async show(path) {
       // Sockets are kept from tools by the plan of a start.
