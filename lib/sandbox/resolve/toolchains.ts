@@ -4,6 +4,9 @@ import { isWithin } from "../../host/files/paths.ts";
 /** What an installed prefix needs besides its `bin`. Not `etc`, where npm keeps tokens. */
 const PREFIX_PARTS = ["lib", "lib64", "libexec", "include", "share", "pyvenv.cfg"];
 
+/** What any conda environment needs as well: OpenSSL's settings, and its compilers' own trees. */
+const CONDA_PARTS = ["conda-meta", "ssl", "go", `${Deno.build.arch}-conda-linux-gnu`];
+
 interface Manager {
   /** Matches the parent of the manager's folder on PATH. */
   readonly root: RegExp;
@@ -31,7 +34,6 @@ const MANAGERS: readonly Manager[] = [
   { root: /\/\.?(linuxbrew|homebrew)$/, parts: ["Cellar", "opt", "etc/ca-certificates"] },
   { root: /\/go[\d.]*$/, parts: ["VERSION", "go.env", "api", "pkg/tool", "pkg/include"] },
   { root: /\/(\.sdkman\/candidates|\.jdks)\/.*$/, parts: ["conf", "jmods", "boot", "release"] },
-  { root: /\/(ana|mini)(conda|forge)\d?$/, parts: ["ssl", "conda-meta"] },
   {
     root: /\/\.local$/,
     parts: ["lib", "pipx/venvs", "share/pipx/venvs", "share/uv/tools", "share/uv/python"],
@@ -62,6 +64,7 @@ export function toolchainsOn(
       ...basename(root) === ".local" ? [] : PREFIX_PARTS,
       ...manager?.parts ?? [],
       ...exists(join(root, "pkg/tool")) ? ["src"] : [],
+      ...exists(join(root, "conda-meta")) ? CONDA_PARTS : [],
     ];
     found.paths.push(...parts.map((part) => join(root, part)));
     const [name, part] = manager?.variable ?? [];
