@@ -5,7 +5,12 @@ import { CHECKOUT, temporaryFolder } from "./support/shared.ts";
 
 const OTHER_HOSTS = ["darwin", "freebsd"].filter((os) => os !== Deno.build.os)
   .map((os) => `tests/hosts/${os}_test.ts`);
-const LEFT_OUT = ["tests/live", "tests/bench", "dist", ...OTHER_HOSTS];
+/** Folders with a task of their own, which run here only when a path in them is given. */
+const SLOW = ["tests/containers", "tests/vm"]
+  .filter((folder) =>
+    !Deno.args.map(located).some((path) => path.startsWith(join(CHECKOUT, folder)))
+  );
+const LEFT_OUT = ["tests/live", "tests/bench", "dist", ...SLOW, ...OTHER_HOSTS];
 /** Files that run at once. One for each core would leave cores idle while tests wait. */
 const JOBS = navigator.hardwareConcurrency + 1;
 

@@ -1,6 +1,6 @@
 import { IMAGE, needsPodman, startPodman } from "../support/podman.ts";
 import { IS_ROOT, USERS } from "../support/world.ts";
-import { conformance } from "./suite.ts";
+import { conformance } from "../conformance/suite.ts";
 
 const label = "oci/runc";
 const target = { label, policy: { image: IMAGE } };

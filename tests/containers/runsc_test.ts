@@ -1,6 +1,6 @@
 import { IMAGE, needsPodman, startPodman } from "../support/podman.ts";
 import { USERS } from "../support/world.ts";
-import { conformance } from "./suite.ts";
+import { conformance } from "../conformance/suite.ts";
 
 const label = "oci/runsc";
 conformance(label, { label, policy: { image: IMAGE } }, {
