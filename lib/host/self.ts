@@ -11,6 +11,7 @@ export const SOURCE_ENTRIES = {
   olliesrv: "olliesrv/main.ts",
   toolsrv: "toolsrv/main.ts",
   helper: "lib/sandbox/linux_kernel/helper/main.ts",
+  broker: "lib/sandbox/linux_kernel/broker/main.ts",
   guest: "lib/sandbox/guest/program/main.ts",
   search: "lib/sandbox/search/main.ts",
 } as const;
@@ -18,7 +19,7 @@ export const SOURCE_ENTRIES = {
 export type EntryPoint = keyof typeof SOURCE_ENTRIES;
 
 /** The entry points that run in a sandbox. Each is bundled alone, and loads no package. */
-export const SANDBOX_ENTRIES = ["helper", "guest", "search"] as const;
+export const SANDBOX_ENTRIES = ["helper", "broker", "guest", "search"] as const;
 type SandboxEntry = typeof SANDBOX_ENTRIES[number];
 
 export interface SelfCommand {

@@ -1,10 +1,12 @@
 import type { ConfinementClass } from "./controls.ts";
 
 export const NONE = "none";
+export const BROKER_LABEL = "linux/broker";
 
 const LABEL_CLASSES = new Map<string, ConfinementClass>([
   [NONE, "CC0"],
   ["linux/namespaces", "CC1"],
+  [BROKER_LABEL, "CC1"],
   ["linux/landlock", "CC1"],
   ["oci/runc", "CC1"],
   ["oci/crun", "CC1"],

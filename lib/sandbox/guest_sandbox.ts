@@ -39,6 +39,7 @@ import { GuestLink } from "./guest/client/guest_link.ts";
 import type { GuestFiles } from "./guest/files.ts";
 import { claimStateFolder } from "./state_folder.ts";
 import { ToolProcesses } from "./tool_processes.ts";
+import { loopbackPort } from "../policy/network.ts";
 
 const LEAKING = degraded(
   "a direct connection from inside reached a listener on the host",
@@ -219,13 +220,16 @@ export class GuestSandbox implements Sandbox {
   }
 
   async mend(): Promise<void> {
-    if (!this.launch.protect || this.#ending) return;
+    if (this.#ending) return;
+    this.launch.refreshGuards?.();
+    if (!this.launch.protect) return;
     const paths = this.prepared.gitMounts.takeUncovered();
     if (paths.length > 0) await this.launch.protect(paths);
   }
 
-  allow(pattern: string): Promise<void> {
-    return this.prepared.network.allow(pattern);
+  async allow(pattern: string): Promise<void> {
+    await this.prepared.network.allow(pattern);
+    this.launch.reach?.(loopbackPort(pattern));
   }
 
   async grantRead(path: string): Promise<boolean> {
@@ -309,10 +313,12 @@ export class GuestSandbox implements Sandbox {
   async #startGuest(deps: SandboxDeps): Promise<void> {
     const { spec, audit } = this.prepared;
     const { workspace, dir, rules } = spec;
-    if (this.launch.guardsByMount && this.#controls.protect.level === "enforced") {
-      audit.covered = rules.filter((rule) => rule.restricts && exists(rule.path)).map((r) =>
-        r.path
-      );
+    const { guardsByMount, refreshGuards } = this.launch;
+    if ((guardsByMount || refreshGuards) && this.#controls.protect.level === "enforced") {
+      audit.covered = rules.filter(({ restricts, path }) =>
+        restricts && (refreshGuards || exists(path))
+      )
+        .map(({ path }) => path);
     }
     if (spec.record) this.#processes.record(this.ref);
     await this.#joinNetwork(deps);

@@ -38,6 +38,7 @@ export class ToolEnvironment {
       ...spec.settings,
       ...launch.env ?? spec.env,
       TMPDIR: launch.temp,
+      ...launch.addedEnv,
       ...this.#node?.env,
       ...network.env,
       ...spec.policy.env?.set,

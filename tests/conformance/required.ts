@@ -16,7 +16,10 @@ const [UNSUPPORTED, DEGRADED, ENFORCED] = LEVELS;
 /** Every limitation that a label may declare, by the words that `doctor` shows for it. */
 export const LIMITATIONS = {
   noSharedMemory: /POSIX shared memory .* fail/,
-  noSystemVIpc: /System V IPC fails/,
+  noSystemVIpc: /System V IPC .*fail/,
+  closedTmp: /\/tmp .*closed/,
+  needsProxyVariables: /only programs that honour HTTPS_PROXY/,
+  sharesPorts: /take the host's loopback ports/,
   proxyCanBeBypassed: /need --accept network/,
   noPrivateLoopback: /no private loopback/,
   noDeliveries: /drives and managed files are refused/,
@@ -52,6 +55,13 @@ const WITH_MOUNTS = {
   structuralEgress: true,
   networkPolicy: true,
 };
+
+const limitsWithoutNamespaces = (cgroups, root) => ({
+  memory: cgroups.memory && cgroups.countsSwap ? ENFORCED : DEGRADED,
+  tasks: cgroups.tasks ? ENFORCED : root ? UNSUPPORTED : DEGRADED,
+  cpu: cgroups.cpu ? ENFORCED : UNSUPPORTED,
+  disk: UNSUPPORTED,
+});
 
 const container = ({ root, subordinateIds }) => ({
   offers: WITH_MOUNTS,
@@ -96,6 +106,26 @@ const TABLE = {
     limitations: {},
   }),
 
+  "linux/broker": ({ cgroups, root, abi }) => ({
+    class: "CC1",
+    controls: {
+      ...ISOLATION,
+      hide: DEGRADED,
+      processes: abi >= 6 ? ENFORCED : DEGRADED,
+      ...limitsWithoutNamespaces(cgroups, root),
+    },
+    offers: RECORDING,
+    freeze: cgroups.freeze,
+    limitations: {
+      closedTmp: true,
+      needsProxyVariables: true,
+      sharesPorts: true,
+      noSystemVIpc: true,
+      noDeliveries: true,
+      seesHostProcesses: true,
+    },
+  }),
+
   "linux/landlock": ({ cgroups, root, abi }) => ({
     class: "CC1",
     controls: {
@@ -107,15 +137,13 @@ const TABLE = {
       network: ENFORCED,
       sockets: ENFORCED,
       processes: abi >= 6 ? ENFORCED : UNSUPPORTED,
-      memory: cgroups.memory && cgroups.countsSwap ? ENFORCED : DEGRADED,
-      tasks: cgroups.tasks ? ENFORCED : root ? UNSUPPORTED : DEGRADED,
-      cpu: cgroups.cpu ? ENFORCED : UNSUPPORTED,
-      disk: UNSUPPORTED,
+      ...limitsWithoutNamespaces(cgroups, root),
     },
     withProxy: { network: DEGRADED },
     offers: RECORDING,
     freeze: cgroups.freeze,
     limitations: {
+      closedTmp: true,
       noSharedMemory: true,
       noSystemVIpc: true,
       proxyCanBeBypassed: true,

@@ -76,7 +76,7 @@ for (const label of ["linux/namespaces", "oci/runc"]) {
       const get = rawGet("localhost", port);
       assert.match(
         (await inside(get)).stderr,
-        RegExp(`loopback of its own.*--allow localhost:${port}`),
+        RegExp(`hides the host's servers.*--allow localhost:${port}`),
       );
       assert.equal(await tool(get, { flags: ["--allow", `localhost:${port}`] }), "hello\n");
     });

@@ -48,6 +48,7 @@ export function prctl(option: number, ...args: Argument[]): number {
 }
 
 const SIGCHLD = 17;
+export const SIGCONT = 18;
 
 export function childSignalSet(): Uint32Array<ArrayBuffer> {
   const set = new Uint32Array(32);

@@ -12,8 +12,8 @@ async function startOfText(stream: ReadableStream<Uint8Array>): Promise<string> 
 }
 
 interface ChildGuestOptions {
-  /** The first frame, for a helper that confines itself and then becomes the guest. */
-  readonly plan?: object;
+  /** The first frame or frames, for what confines itself before the guest starts. */
+  readonly plan?: object | readonly object[];
   /** Returns a clearer cause than the child's stderr, if it recognises that text. */
   explainEnd?(stderr: string): string | undefined;
 }
@@ -26,7 +26,7 @@ export function childGuest(
   if (plan) {
     const writer = child.stdin.getWriter();
     // A failed write means that the child is gone, which the link's reader reports.
-    writer.write(encodeFrame(plan)).catch(ignore);
+    for (const frame of [plan].flat()) writer.write(encodeFrame(frame)).catch(ignore);
     writer.releaseLock();
   }
   const stderr = startOfText(child.stderr).then((text) => explainEnd?.(text) ?? text, () => "");

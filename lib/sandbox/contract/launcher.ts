@@ -32,6 +32,10 @@ export interface Launch {
   readonly guardsByMount: boolean;
   /** Makes real paths read-only while the sandbox runs. Resolves with whether that worked. */
   protect?(paths: readonly string[]): Promise<boolean>;
+  /** Set where guards go by name and need no mount. Closes the guarded paths as they are now. */
+  refreshGuards?(): void;
+  /** Opens more ports of a loopback that the sandbox shares with the host. */
+  reach?(ports: readonly number[]): void;
   /** Shows a real path of the host's, read-only, while the sandbox runs. False if it cannot. */
   show?(path: string): Promise<boolean>;
   /** Gives the private network's loopback one more IPv4 address. */
@@ -43,6 +47,8 @@ export interface Launch {
   readonly guest: GuestStream;
   /** Replaces the spec's `env`, for a sandbox whose system files are not the host's. */
   readonly env?: Readonly<Record<string, string>>;
+  /** Variables that tools need on this tier, besides the spec's. */
+  readonly addedEnv?: Readonly<Record<string, string>>;
   /** Returns the cause and remedy of a failed start, if it recognises the error message. */
   explainStart?(message: string): string | undefined;
 

@@ -11,7 +11,7 @@ import {
 } from "../../policy/host_patterns.ts";
 import { allowlistOf, reachablePorts } from "../../policy/network.ts";
 import type { Explanation } from "../../protocol/reports.ts";
-import type { Confinement } from "./explanation.ts";
+import { type Confinement, hasOwnLoopback } from "./explanation.ts";
 
 const LOOPBACK = ["localhost", "127.0.0.1", "::1"];
 const SCHEME_PORTS: Record<string, number> = { "http:": 80, "ws:": 80, "ssh:": 22, "git:": 9418 };
@@ -24,7 +24,8 @@ function endpointOf(target: string): HostPort {
 }
 
 export function explainConnection(sandbox: Confinement, named: string): Explanation {
-  const { spec: { policy }, isolated, controls: { network } } = sandbox;
+  const { spec: { policy }, controls: { network } } = sandbox;
+  const ownLoopback = hasOwnLoopback(sandbox);
   const endpoint = endpointOf(named);
   const { host, port } = endpoint;
   const target = formatHostPort(endpoint);
@@ -34,17 +35,17 @@ export function explainConnection(sandbox: Confinement, named: string): Explanat
   const deny = (reason: string, change: string): Explanation => ({
     ...allow(network.level === "enforced" ? reason : `${reason}. But ${network.reason}`),
     allowed: false,
-    change: isolated || policy.accept?.includes("network")
+    change: ownLoopback || policy.accept?.includes("network")
       ? change
       : `${change}, with --accept network`,
   });
 
   if (policy.network === "open") return allow("the policy's network is open");
   if (LOOPBACK.includes(host)) {
-    const open = [...reachablePorts(policy), ...isolated ? [] : policy.ports?.publish ?? []];
+    const open = [...reachablePorts(policy), ...ownLoopback ? [] : policy.ports?.publish ?? []];
     if (open.includes(port)) return allow(`the policy opens port ${port} of the host's loopback`);
-    const reason = isolated
-      ? "the sandbox has a loopback of its own, where only its tools listen"
+    const reason = ownLoopback
+      ? "on the loopback, tools reach only their own servers"
       : "the host's loopback is closed";
     return deny(reason, `pass --allow localhost:${port}`);
   }

@@ -1,5 +1,6 @@
 import type { Verdicts } from "../../policy/controls.ts";
 import type { SandboxSpec } from "../grants/spec.ts";
+import { BROKER_LABEL } from "../../policy/labels.ts";
 
 export type FileAction = "read" | "write";
 
@@ -23,3 +24,7 @@ export interface Confinement {
   /** True with a private root and network, where what is not granted does not exist. */
   readonly isolated: boolean;
 }
+
+/** Whether tools may listen on any loopback port, and there is always a proxy. */
+export const hasOwnLoopback = ({ isolated, label }: Confinement): boolean =>
+  isolated || label === BROKER_LABEL;

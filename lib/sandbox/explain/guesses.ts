@@ -4,7 +4,7 @@ import { reachablePorts } from "../../policy/network.ts";
 import { exists } from "../../host/files/probes.ts";
 import { DENIES, describeChange } from "../../protocol/report_text.ts";
 import type { Denial, Explanation } from "../../protocol/reports.ts";
-import type { Confinement, FileAction } from "./explanation.ts";
+import { type Confinement, type FileAction, hasOwnLoopback } from "./explanation.ts";
 import { locate, mayExist, meantInHome } from "./locate.ts";
 import { explainPath } from "./paths.ts";
 
@@ -114,14 +114,15 @@ export function guessFileDenials(sandbox: Confinement, output: string): Denial[]
   return Array.from(guesses, (guess) => ({ message: `a guess: ${guess}` }));
 }
 
-function guessAtLoopback({ spec, isolated }: Confinement, output: string): Denial[] {
+function guessAtLoopback(sandbox: Confinement, output: string): Denial[] {
+  const { spec } = sandbox;
   const lines = output.split("\n").slice(-MAX_LINES).filter((line) => REFUSED.test(line));
   const port = Number(lines.map((line) => LOOPBACK_PORT.exec(line)?.[1]).find(Boolean));
   const isOwn = [...reachablePorts(spec.policy), ...spec.policy.ports?.publish ?? []].includes(
     port,
   );
-  return !isolated || !port || isOwn ? [] : [{
-    message: `a guess: the sandbox has a loopback of its own, which hides the host's servers. If ` +
+  return !hasOwnLoopback(sandbox) || !port || isOwn ? [] : [{
+    message: `a guess: on the loopback, the sandbox hides the host's servers. If ` +
       `port ${port} is one of those, --allow localhost:${port} reaches it`,
   }];
 }
@@ -132,9 +133,9 @@ export function guessNetworkDenials(
   output: string,
   hasProxy: boolean,
 ): Denial[] {
-  const { spec, isolated, label } = sandbox;
+  const { spec, label } = sandbox;
   if (spec.policy.network === "open") return [];
-  const refusedSocket = !isolated &&
+  const refusedSocket = !hasOwnLoopback(sandbox) &&
     (NO_SOCKET.test(output) || (!hasProxy && /failed to connect to/i.test(output)));
   if (!NO_ROUTE.test(output) && !refusedSocket) return guessAtLoopback(sandbox, output);
   const message = hasProxy

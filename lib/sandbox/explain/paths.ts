@@ -6,6 +6,7 @@ import type { Explanation } from "../../protocol/reports.ts";
 import { limitsInWritable, type Origin, type PathRule, ruleFor } from "../grants/rules.ts";
 import { DEVICES, KERNEL_FACTS } from "../grants/system.ts";
 import type { Confinement, FileAction } from "./explanation.ts";
+import { BROKER_LABEL } from "../../policy/labels.ts";
 
 type Finding = Omit<Explanation, "action" | "target">;
 
@@ -84,6 +85,7 @@ function judgeKernelPath(action: FileAction, path: string): Finding | void {
 /** Finds an unenforced limit in a writable tree: it needs a mount, on a path that exists. */
 function judgeUnenforced(
   { spec: { rules }, isolated, label, controls }: Confinement,
+  action: FileAction,
   path: string,
   facts: PathFacts,
 ): Finding | void {
@@ -91,8 +93,8 @@ function judgeUnenforced(
   if (!limit) return;
   const text = describeLimit(limit);
   if (!isolated) {
-    // Seatbelt matches paths by name, and needs no mount.
-    if (controls.protect.level === "enforced") return;
+    // Seatbelt and the broker match paths by name, and need no mount.
+    if (controls[action === "read" ? "hide" : "protect"].level === "enforced") return;
     return { allowed: true, reason: `${text}, but ${label} cannot hold that in a writable tree` };
   }
   const above = ruleFor(rules.filter((rule) => rule !== limit), path);
@@ -101,7 +103,8 @@ function judgeUnenforced(
 }
 
 /** The private temp folder that contains `path`, unless `path` is under a mount's parent in it. */
-function scratchAround({ spec, isolated }: Confinement, path: string): string | undefined {
+function scratchAround({ spec, isolated, label }: Confinement, path: string): string | undefined {
+  if (label === BROKER_LABEL && isWithin(path, "/dev/shm")) return "/dev/shm";
   const scratch = SCRATCH.find((each) => isWithin(path, each));
   if (!isolated || !scratch || ruleFor(spec.rules, path)) return undefined;
   const top = join(scratch, path.slice(scratch.length).split("/")[1] ?? "");
@@ -121,7 +124,7 @@ function judge(sandbox: Confinement, action: FileAction, path: string, facts: Pa
       : describeGrant(rule, sandbox.label);
     return { allowed: true, reason };
   }
-  const unenforced = judgeUnenforced(sandbox, path, facts);
+  const unenforced = judgeUnenforced(sandbox, action, path, facts);
   if (unenforced) return unenforced;
 
   const barring = limits.filter((limit) => isWithin(path, limit.path) && !permits(limit, action));

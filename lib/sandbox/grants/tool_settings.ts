@@ -9,6 +9,7 @@ import type { PackageCache } from "./caches.ts";
 import { mayHoldCredential } from "./credentials.ts";
 import { npmIndexFor } from "./npm_index.ts";
 import type { Seed } from "./spec.ts";
+import { LOOPBACK } from "../../host/loopback.ts";
 
 export interface ToolFacts {
   readonly userHome: string;
@@ -136,4 +137,19 @@ export function nodeThroughProxy(home: string): { env: Record<string, string>; s
     env: { NODE_USE_ENV_PROXY: "1", NODE_OPTIONS: `--require ${JSON.stringify(path)}` },
     seeds: [{ path, text: QUIET_PROXY_WARNING }],
   };
+}
+
+/** A JVM heeds neither TMPDIR, HOME nor HTTPS_PROXY. It reads this variable, and says so on stderr. */
+export function jvmSettings(
+  temp: string,
+  home: string,
+  proxyPort?: number,
+): Record<string, string> {
+  const proxies = (proxyPort ? ["http", "https"] : [])
+    .flatMap((scheme) => [`${scheme}.proxyHost=${LOOPBACK}`, `${scheme}.proxyPort=${proxyPort}`]);
+  const options = [`java.io.tmpdir=${temp}`, `user.home=${home}`, ...proxies]
+    .map((setting) =>
+      `-D${setting.replace(/[\s'"]/g, (char) => char === '"' ? `'"'` : `"${char}"`)}`
+    );
+  return { JAVA_TOOL_OPTIONS: options.join(" ") };
 }

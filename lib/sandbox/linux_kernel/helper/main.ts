@@ -5,7 +5,7 @@
  */
 import { messageOf } from "../../../base/errors.ts";
 import { cEnvironment, checked, cString, cStringArray, SIGKILL } from "../../../host/ffi/libc.ts";
-import { childSignalSet, linuxLibc, prctl, SIG_BLOCK } from "../../../host/ffi/libc_linux.ts";
+import { childSignalSet, linuxLibc, SIG_BLOCK, SIGCONT } from "../../../host/ffi/libc_linux.ts";
 import { linux } from "../../../host/processes/os_linux.ts";
 import { OOM_SCORE_VARIABLE, TERMINALS_VARIABLE } from "../../guest/messages.ts";
 import { LinkClosed, receive, send } from "../../guest/stdio.ts";
@@ -17,12 +17,16 @@ import { enterLimits, openOomScore } from "./limits.ts";
 import { mend } from "./mend.ts";
 import { enterNewRoot } from "./mounts.ts";
 import { raiseLoopback } from "./network.ts";
-import { applySeccomp, dropPrivileges } from "./privileges.ts";
+import {
+  applySeccomp,
+  applySeccompWithListener,
+  dropPrivileges,
+  setParentDeathSignal,
+} from "./privileges.ts";
 import { sealLink } from "./seal_link.ts";
 import { openTerminals } from "./terminals.ts";
+import { brokerChannel, receiveDescriptor, sendDescriptor } from "./broker_channel.ts";
 
-const PR_SET_PDEATHSIG = 1;
-const SIGCONT = 18;
 // Without a private /dev/pts the guest may not open PTYs, so the helper opens this many for it.
 const GUEST_TERMINALS = 4;
 
@@ -39,7 +43,8 @@ function confineAndExec(
   const c = linuxLibc();
   closeStrayDescriptorsOnExec();
   enterLimits(limits);
-  const oomScore = String(openOomScore());
+  const broker = brokerChannel();
+  const oomScore = String(broker === undefined ? openOomScore() : receiveDescriptor(broker));
   if (privateNetwork) raiseLoopback();
   if (root) enterNewRoot(root);
   if (container) checkMounts(container);
@@ -47,13 +52,14 @@ function confineAndExec(
   const isolated = root !== undefined || container !== undefined;
   const terminals = isolated ? [] : openTerminals(GUEST_TERMINALS);
   dropPrivileges();
-  // Process 1 dies with its parent. Any other guest must kill its tools, so wake it if stopped.
-  checked(prctl(PR_SET_PDEATHSIG, isolated ? SIGKILL : SIGCONT), "setting the parent-death signal");
+  // A guest with no broker or namespace to kill its tools must do so itself, so wake it if stopped.
+  setParentDeathSignal(isolated || broker !== undefined ? SIGKILL : SIGCONT);
   if (landlock) {
     const ptys = terminals.map(({ path }) => ({ path, rights: RIGHTS.device }));
     applyLandlock({ ...landlock, grants: [...landlock.grants, ...ptys] });
   }
-  applySeccomp(seccomp);
+  if (broker === undefined) applySeccomp(seccomp);
+  else sendDescriptor(broker, applySeccompWithListener(seccomp));
   // The guest reads SIGCHLD from a descriptor, so all of its threads must inherit it blocked.
   checked(c.sigprocmask(SIG_BLOCK, childSignalSet(), null), "blocking SIGCHLD");
   const masters = terminals.map(({ master }) => master).join();

@@ -4,6 +4,7 @@ import type { Instruction } from "../plan/bpf.ts";
 import { syscallNumber } from "../plan/syscall_numbers.ts";
 
 const PR = {
+  SET_PDEATHSIG: 1,
   SET_SECCOMP: 22,
   CAPBSET_READ: 23,
   CAPBSET_DROP: 24,
@@ -11,6 +12,8 @@ const PR = {
   SET_NO_NEW_PRIVS: 38,
 };
 const SECCOMP_MODE_FILTER = 2;
+const SET_MODE_FILTER = 1;
+const FILTER_FLAG = { NEW_LISTENER: 1 << 3, WAIT_KILLABLE_RECV: 1 << 5 };
 const CAP_SETPCAP = 8n;
 const CAPABILITY_VERSION_3 = 0x20080522;
 /** NOROOT and NO_SETUID_FIXUP, each with its lock, and KEEP_CAPS locked off. */
@@ -36,8 +39,8 @@ export function dropPrivileges(): void {
   checked(prctl(PR.SET_NO_NEW_PRIVS, 1), "setting no_new_privs");
 }
 
-export function applySeccomp(filter: readonly Instruction[]): void {
-  // A struct sock_fprog, followed by the instructions that it points to.
+/** Builds a struct sock_fprog, followed by the instructions that it points to. */
+function programOf(filter: readonly Instruction[]): ArrayBuffer {
   const program = new DataView(new ArrayBuffer(16 + filter.length * 8));
   program.setUint16(0, filter.length, true);
   program.setBigUint64(8, addressOf(program.buffer) + 16n, true);
@@ -48,5 +51,21 @@ export function applySeccomp(filter: readonly Instruction[]): void {
     program.setUint8(offset + 3, ifFalse);
     program.setUint32(offset + 4, operand, true);
   });
-  checked(prctl(PR.SET_SECCOMP, SECCOMP_MODE_FILTER, program.buffer), "applying seccomp");
+  return program.buffer;
+}
+
+export function applySeccomp(filter: readonly Instruction[]): void {
+  checked(prctl(PR.SET_SECCOMP, SECCOMP_MODE_FILTER, programOf(filter)), "applying seccomp");
+}
+
+/** Applies a filter that hands calls to a broker, and returns the descriptor that they arrive on. */
+export function applySeccompWithListener(filter: readonly Instruction[]): number {
+  // Without WAIT_KILLABLE_RECV, a signal restarts a call that the broker has already carried out.
+  const flags = FILTER_FLAG.NEW_LISTENER | FILTER_FLAG.WAIT_KILLABLE_RECV;
+  const listener = syscall(syscallNumber("seccomp"), SET_MODE_FILTER, flags, programOf(filter));
+  return checked(listener, "making a seccomp listener");
+}
+
+export function setParentDeathSignal(signal: number): void {
+  checked(prctl(PR.SET_PDEATHSIG, signal), "setting the parent-death signal");
 }

@@ -12,17 +12,39 @@ export interface Condition {
   readonly values: readonly number[];
 }
 
-/** The call fails with `errno` when every condition holds. */
+/** When every condition holds, the call fails with `errno`, or waits for the broker's answer. */
 export interface SyscallRule {
   readonly call: SyscallName;
-  readonly errno: number;
+  readonly errno: number | "broker";
   readonly when?: readonly Condition[];
 }
+
+export const oneOf = (argument: number, values: number[], mask?: number): Condition => (
+  { argument, is: "oneOf", values, mask }
+);
+export const noneOf = (argument: number, values: number[], mask?: number): Condition => (
+  { argument, is: "noneOf", values, mask }
+);
+export const anyBit = (argument: number, mask: number): Condition => noneOf(argument, [0], mask);
+export const refuse = (
+  call: SyscallName,
+  errno: SyscallRule["errno"],
+  ...when: Condition[]
+): SyscallRule => (
+  { call, errno, when }
+);
+export const refuseAll = (errno: SyscallRule["errno"], calls: SyscallName[]): SyscallRule[] =>
+  calls.map((call) => refuse(call, errno));
 
 export type Instruction = [code: number, ifTrue: number, ifFalse: number, operand: number];
 
 export const BPF = { LOAD: 0x20, AND: 0x54, JEQ: 0x15, JGE: 0x35, RETURN: 0x06 };
-export const ACTION = { ALLOW: 0x7fff0000, ERRNO: 0x00050000, KILL_PROCESS: 0x80000000 };
+export const ACTION = {
+  ALLOW: 0x7fff0000,
+  USER_NOTIF: 0x7fc00000,
+  ERRNO: 0x00050000,
+  KILL_PROCESS: 0x80000000,
+};
 
 /** Offsets in struct seccomp_data. */
 const DATA = { NUMBER: 0, ARCH: 4, ARGUMENTS: 16 };
@@ -49,11 +71,17 @@ function guarded(then: Instruction[], condition: Condition): Instruction[] {
   ];
 }
 
-export function assemble(refusals: readonly SyscallRule[], arch: Architecture): Instruction[] {
+/** The first rule that matches decides. Calls numbered `firstUnknown` and up get ENOSYS. */
+export function assemble(
+  refusals: readonly SyscallRule[],
+  arch: Architecture,
+  firstUnknown = X32_BIT,
+): Instruction[] {
   const blocks = refusals.flatMap(({ call, errno, when = [] }): Instruction[] => {
     const number = SYSCALLS[call][arch === "x86_64" ? 0 : 1];
     if (number === null) return [];
-    const body = when.reduceRight(guarded, [finish(ACTION.ERRNO | errno)]);
+    const action = errno === "broker" ? ACTION.USER_NOTIF : ACTION.ERRNO | errno;
+    const body = when.reduceRight(guarded, [finish(action)]);
     return [load(DATA.NUMBER), [BPF.JEQ, 0, body.length, number], ...body];
   });
   return [
@@ -62,7 +90,7 @@ export function assemble(refusals: readonly SyscallRule[], arch: Architecture): 
     [BPF.JEQ, 1, 0, AUDIT_ARCH[arch]],
     finish(ACTION.KILL_PROCESS),
     load(DATA.NUMBER),
-    [BPF.JGE, 0, 1, X32_BIT],
+    [BPF.JGE, 0, 1, firstUnknown],
     finish(ACTION.ERRNO | ENOSYS),
     ...blocks,
     finish(ACTION.ALLOW),

@@ -90,6 +90,32 @@ export interface HelperPlan {
   readonly guest: SelfCommand;
 }
 
+/** What tools may do at a path and below it, until a later tree says otherwise. */
+export interface Tree {
+  readonly path: string;
+  /** Landlock lets tools write a `direct` tree. Only the broker can write a `brokered` one. */
+  readonly kind: "direct" | "brokered" | "closed";
+}
+
+/** The rules that may change while a broker runs. The last line of its rules file holds. */
+export interface BrokerRules {
+  readonly trees: readonly Tree[];
+  /** The ports of the host's loopback that tools may connect to. */
+  readonly ports: readonly number[];
+}
+
+/** The first frame for a broker. The second is the `HelperPlan` of the helper that it starts. */
+export interface BrokerPlan {
+  readonly limits: LimitsPlan;
+  readonly landlock: LandlockRuleset;
+  readonly seccomp: readonly Instruction[];
+  readonly helper: SelfCommand;
+  readonly rulesFile: string;
+  readonly openNetwork: boolean;
+  /** The brokered folder that stands in for /dev/shm. */
+  readonly sharedMemory: string;
+}
+
 /** Asks for changes in the namespaces of process `pid`. The paths hold no link. */
 export interface MendPlan {
   readonly pid: number;

@@ -1,8 +1,15 @@
 /** The system calls that seccomp denies, to close what Landlock and namespaces leave open. */
 import { EACCES, EPERM } from "../../../host/ffi/libc.ts";
 import { ENOSYS } from "../../../host/ffi/libc_linux.ts";
-import type { Condition, SyscallRule } from "./bpf.ts";
-import type { SyscallName } from "./syscall_numbers.ts";
+import {
+  anyBit,
+  type Condition,
+  noneOf,
+  oneOf,
+  refuse,
+  refuseAll,
+  type SyscallRule,
+} from "./bpf.ts";
 
 export interface SeccompOptions {
   /** Which Internet sockets may be made. */
@@ -19,9 +26,10 @@ export interface SeccompOptions {
 const EAFNOSUPPORT = 97;
 const EOPNOTSUPP = 95;
 
-const AF = { UNIX: 1, INET: 2, INET6: 10, NETLINK: 16 };
-const SOCK = { STREAM: 1, SEQPACKET: 5, TYPE_MASK: 0xf };
-const IPPROTO_TCP = 6;
+export const AF = { UNIX: 1, INET: 2, INET6: 10, NETLINK: 16 };
+export const SOCK = { STREAM: 1, DGRAM: 2, SEQPACKET: 5, TYPE_MASK: 0xf };
+export const IPPROTO_TCP = 6;
+const TCP_FASTOPEN_CONNECT = 30;
 const NETLINK_ROUTE = 0;
 const MSG_FASTOPEN = 0x20000000;
 const TIOCSTI = 0x5412;
@@ -30,19 +38,6 @@ const CLONE_NEW_ANY = 0x7e020000;
 const CLONE_NEWTIME = 0x80;
 const O_TRUNC = 0o1000;
 const O_ACCMODE = 3;
-
-const oneOf = (argument: number, values: number[], mask?: number): Condition => (
-  { argument, is: "oneOf", values, mask }
-);
-const noneOf = (argument: number, values: number[], mask?: number): Condition => (
-  { argument, is: "noneOf", values, mask }
-);
-const anyBit = (argument: number, mask: number): Condition => noneOf(argument, [0], mask);
-const refuse = (call: SyscallName, errno: number, ...when: Condition[]): SyscallRule => (
-  { call, errno, when }
-);
-const refuseAll = (errno: number, calls: SyscallName[]): SyscallRule[] =>
-  calls.map((call) => refuse(call, errno));
 
 const ALWAYS: SyscallRule[] = [
   // seccomp cannot see clone3's flags, nor what io_uring does. ENOSYS makes callers fall back.
@@ -56,6 +51,14 @@ const ALWAYS: SyscallRule[] = [
   ...refuseAll(EPERM, ["add_key", "keyctl", "request_key"]),
   ...refuseAll(EPERM, ["bpf", "perf_event_open", "userfaultfd", "syslog"]),
   refuse("ioctl", EPERM, oneOf(1, [TIOCSTI, TIOCLINUX])),
+];
+
+/** Fast Open makes a TCP connection at a send, where no check of `connect` sees it. */
+export const FAST_OPEN: SyscallRule[] = [
+  refuse("sendto", EOPNOTSUPP, anyBit(3, MSG_FASTOPEN)),
+  refuse("sendmsg", EOPNOTSUPP, anyBit(2, MSG_FASTOPEN)),
+  refuse("sendmmsg", EOPNOTSUPP, anyBit(3, MSG_FASTOPEN)),
+  refuse("setsockopt", EOPNOTSUPP, oneOf(1, [IPPROTO_TCP]), oneOf(2, [TCP_FASTOPEN_CONNECT])),
 ];
 
 function socketRefusals({ internet, unixSockets }: SeccompOptions): SyscallRule[] {
@@ -74,9 +77,7 @@ function socketRefusals({ internet, unixSockets }: SeccompOptions): SyscallRule[
       // Landlock checks only plain TCP's connect, and not SCTP, MPTCP or Fast Open.
       refuse("socket", EACCES, inet, noneOf(1, [SOCK.STREAM], SOCK.TYPE_MASK)),
       refuse("socket", EACCES, inet, noneOf(2, [0, IPPROTO_TCP])),
-      refuse("sendto", EOPNOTSUPP, anyBit(3, MSG_FASTOPEN)),
-      refuse("sendmsg", EOPNOTSUPP, anyBit(2, MSG_FASTOPEN)),
-      refuse("sendmmsg", EOPNOTSUPP, anyBit(3, MSG_FASTOPEN)),
+      ...FAST_OPEN,
     ],
   ];
 }
@@ -85,7 +86,7 @@ const PRIO_PROCESS = 0;
 const IOPRIO_WHO_PROCESS = 1;
 
 /** Landlock's scopes stop signals, but not these ways to act on another process of the user's. */
-const ON_OTHER_PROCESSES: SyscallRule[] = [
+export const ON_OTHER_PROCESSES: SyscallRule[] = [
   refuse("prlimit64", EPERM, noneOf(0, [0]), noneOf(2, [0])),
   refuse("prlimit64", EPERM, noneOf(0, [0]), { ...noneOf(2, [0]), high: true }),
   refuse("setpriority", EPERM, noneOf(0, [PRIO_PROCESS])),
@@ -103,7 +104,7 @@ const ON_OTHER_PROCESSES: SyscallRule[] = [
 const truncatesUnseen = (argument: number): Condition =>
   oneOf(argument, [O_TRUNC, O_TRUNC | O_ACCMODE], O_TRUNC | O_ACCMODE);
 
-const TRUNCATION: SyscallRule[] = [
+export const TRUNCATION: SyscallRule[] = [
   refuse("truncate", EACCES),
   refuse("open", EACCES, truncatesUnseen(1)),
   refuse("openat", EACCES, truncatesUnseen(2)),

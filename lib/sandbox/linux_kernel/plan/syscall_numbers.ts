@@ -8,23 +8,51 @@ export const AUDIT_ARCH: Record<Architecture, number> = {
 /** Each call's number on x86-64, then on arm64, which lacks some older calls. */
 export const SYSCALLS = {
   add_key: [248, 217],
+  bind: [49, 200],
   bpf: [321, 280],
   capset: [126, 91],
+  chmod: [90, null],
+  chown: [92, null],
   chroot: [161, 51],
   clone: [56, 220],
   clone3: [435, 435],
+  connect: [42, 203],
+  creat: [85, null],
+  fchdir: [81, 50],
+  fchmod: [91, 52],
+  fchmodat: [268, 53],
+  fchmodat2: [452, 452],
+  fchown: [93, 55],
+  fchownat: [260, 54],
+  fcntl: [72, 25],
+  fremovexattr: [199, 16],
   fsconfig: [431, 431],
+  fsetxattr: [190, 7],
   fsmount: [432, 432],
   fsopen: [430, 430],
   fspick: [433, 433],
+  futimesat: [261, null],
+  getsockname: [51, 204],
+  getsockopt: [55, 209],
   io_uring_enter: [426, 426],
   io_uring_register: [427, 427],
   io_uring_setup: [425, 425],
   ioctl: [16, 29],
   ioprio_set: [251, 30],
   keyctl: [250, 219],
+  kill: [62, 129],
+  landlock_create_ruleset: [444, 444],
+  lchown: [94, null],
+  link: [86, null],
+  linkat: [265, 37],
   listen: [50, 201],
+  lremovexattr: [198, 15],
+  lsetxattr: [189, 6],
   migrate_pages: [256, 238],
+  mkdir: [83, null],
+  mkdirat: [258, 34],
+  mknod: [133, null],
+  mknodat: [259, 33],
   mount: [165, 40],
   mount_setattr: [442, 442],
   move_mount: [429, 429],
@@ -41,13 +69,29 @@ export const SYSCALLS = {
   openat: [257, 56],
   openat2: [437, 437],
   perf_event_open: [298, 241],
+  pidfd_getfd: [438, 438],
+  pidfd_open: [434, 434],
   pivot_root: [155, 41],
+  prctl: [157, 167],
+  pread64: [17, 67],
   prlimit64: [302, 261],
+  process_vm_readv: [310, 270],
+  process_vm_writev: [311, 271],
+  ptrace: [101, 117],
+  read: [0, 63],
+  readlinkat: [267, 78],
+  recvmsg: [47, 212],
+  removexattr: [197, 14],
+  rename: [82, null],
+  renameat: [264, 38],
+  renameat2: [316, 276],
   request_key: [249, 218],
+  rmdir: [84, null],
   sched_setaffinity: [203, 122],
   sched_setattr: [314, 274],
   sched_setparam: [142, 118],
   sched_setscheduler: [144, 119],
+  seccomp: [317, 277],
   semctl: [66, 191],
   semget: [64, 190],
   semop: [65, 193],
@@ -57,21 +101,45 @@ export const SYSCALLS = {
   sendto: [44, 206],
   setns: [308, 268],
   setpriority: [141, 140],
+  setsockopt: [54, 208],
+  setxattr: [188, 5],
   shmat: [30, 196],
   shmctl: [31, 195],
   shmget: [29, 194],
+  shutdown: [48, 210],
   socket: [41, 198],
   socketpair: [53, 199],
+  statx: [332, 291],
+  symlink: [88, null],
+  symlinkat: [266, 36],
   syslog: [103, 116],
   truncate: [76, 45],
+  umask: [95, 166],
   umount2: [166, 39],
+  unlink: [87, null],
+  unlinkat: [263, 35],
   unshare: [272, 97],
   userfaultfd: [323, 282],
+  utime: [132, null],
+  utimensat: [280, 88],
+  utimes: [235, null],
+  write: [1, 64],
 } as const satisfies Record<string, readonly [number, number | null]>;
 
 export type SyscallName = keyof typeof SYSCALLS;
 
+/** The calls that both architectures have. */
+export type PortableName = {
+  [Name in SyscallName]: typeof SYSCALLS[Name][1] extends null ? never : Name;
+}[SyscallName];
+
+const COLUMN = Deno.build.arch === "x86_64" ? 0 : 1;
+
 /** The number of `name` on this machine. */
-export function syscallNumber(name: Exclude<SyscallName, "open">): number {
-  return SYSCALLS[name][Deno.build.arch === "x86_64" ? 0 : 1];
+export const syscallNumber = (name: PortableName): number => SYSCALLS[name][COLUMN];
+
+/** Each call's name, by its number on this machine. */
+export function syscallNames(): Map<number | null, SyscallName> {
+  const names = Object.keys(SYSCALLS) as SyscallName[];
+  return new Map(names.map((name) => [SYSCALLS[name][COLUMN], name]));
 }

@@ -3,9 +3,13 @@ import { isWithin } from "../../../host/files/paths.ts";
 import type { PathRule } from "../../grants/rules.ts";
 import type { LandlockGrant } from "../../linux_kernel/plan/helper_plan.ts";
 import { RIGHTS } from "../../linux_kernel/plan/landlock_abi.ts";
+import { entriesOf } from "../../../host/files/probes.ts";
 
 /** Lists the names in a folder, except links, since a link's target has its own rule. */
 export type ListFolder = (folder: string) => string[];
+
+export const listFolder: ListFolder = (folder) =>
+  entriesOf(folder).filter((entry) => !entry.isSymlink).map(({ name }) => name);
 
 /** Grants read access to `folder` without its `holes`, by granting each of the other entries. */
 function around(folder: string, holes: readonly PathRule[], list: ListFolder): LandlockGrant[] {

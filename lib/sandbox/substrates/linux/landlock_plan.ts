@@ -21,10 +21,11 @@ import {
 } from "../../linux_kernel/plan/landlock_abi.ts";
 import type { TierPlan, TierVerdicts } from "../../linux_kernel/plan/tier_plan.ts";
 import { landlockGrants, type ListFolder } from "./landlock_grants.ts";
+import type { LandlockRuleset } from "../../linux_kernel/plan/helper_plan.ts";
 
 export const LANDLOCK_LABEL = "linux/landlock";
 
-const STRONGER_TIER =
+export const STRONGER_TIER =
   "use linux/namespaces. Where AppArmor forbids it, `toolsrv apparmor` prints a " +
   "profile (deploy/apparmor/) that grants it to this program alone";
 
@@ -97,14 +98,24 @@ export function landlockLimitations(abi: number): string[] {
   ];
 }
 
-function refuseExposedOllie(rules: readonly PathRule[]): void {
+/** Refuses what only mounts could do. */
+export function refuseUnfit(
+  { rules, deliveries }: Pick<SandboxSpec, "rules" | "deliveries">,
+  label: string,
+): void {
   const exposed = limitsInWritable(rules).find((rule) => rule.origin === "ollie");
-  if (!exposed) return;
-  const tree = writableTrees(rules).find((path) => isWithin(exposed.path, path));
-  throw new SandboxRefused(
-    `${tree} cannot be made writable: it holds Ollie's own ${exposed.path}, and ${LANDLOCK_LABEL} ` +
-      "cannot keep tools out of that. Use a project's folder, not one above it.",
-  );
+  if (exposed) {
+    const tree = writableTrees(rules).find((path) => isWithin(exposed.path, path));
+    throw new SandboxRefused(
+      `${tree} cannot be made writable: it holds Ollie's own ${exposed.path}, and ${label} ` +
+        "cannot keep tools out of that. Use a project's folder, not one above it.",
+    );
+  }
+  if (deliveries.length > 0) {
+    throw new SandboxRefused(
+      `${label} cannot deliver drives or managed files, which need mounts. Remedy: ${STRONGER_TIER}.`,
+    );
+  }
 }
 
 export interface LandlockHost {
@@ -115,21 +126,38 @@ export interface LandlockHost {
   readonly list: ListFolder;
 }
 
-export function planLandlock(
-  { policy, rules, deliveries }: Pick<SandboxSpec, "policy" | "rules" | "deliveries">,
-  { abi, temp, proxyPort, list }: LandlockHost,
-): TierPlan {
-  refuseExposedOllie(rules);
-  if (deliveries.length > 0) {
-    throw new SandboxRefused(
-      `${LANDLOCK_LABEL} cannot deliver drives or managed files, which need mounts. Remedy: ${STRONGER_TIER}.`,
-    );
-  }
+/** The rights to files that `rules` come to. It leaves the network alone. */
+export function landlockRuleset(
+  rules: readonly PathRule[],
+  { abi, temp, list }: LandlockHost,
+): LandlockRuleset {
   const optional = (rights: number) => (path: string) => ({
     path,
     rights,
     optional: true as const,
   });
+  return {
+    fileRights: fileRightsAt(abi),
+    networkRights: 0,
+    scopes: scopesAt(abi),
+    grants: [
+      ...landlockGrants(rules, list),
+      { path: temp, rights: RIGHTS.write },
+      // Landlock still denies other processes' memory, environment and descriptors.
+      { path: "/proc", rights: RIGHTS.read },
+      ...[...KERNEL_FACTS, "/sys/fs/cgroup"].map(optional(RIGHTS.read)),
+      ...DEVICES.map(optional(RIGHTS.device)),
+    ],
+    ports: [],
+  };
+}
+
+export function planLandlock(
+  spec: Pick<SandboxSpec, "policy" | "rules" | "deliveries">,
+  host: LandlockHost,
+): TierPlan {
+  const [{ policy, rules }, { abi, temp, proxyPort }] = [spec, host];
+  refuseUnfit(spec, LANDLOCK_LABEL);
   const filtersPorts = proxyPort !== undefined && abi >= SINCE.tcp;
   const ports = filtersPorts
     ? [proxyPort, ...reachablePorts(policy), ...policy.ports?.publish ?? []]
@@ -140,17 +168,8 @@ export function planLandlock(
     temp,
     privateNetwork: false,
     landlock: {
-      fileRights: fileRightsAt(abi),
+      ...landlockRuleset(rules, host),
       networkRights: filtersPorts ? NET.CONNECT_TCP : 0,
-      scopes: scopesAt(abi),
-      grants: [
-        ...landlockGrants(rules, list),
-        { path: temp, rights: RIGHTS.write },
-        // Landlock still denies other processes' memory, environment and descriptors.
-        { path: "/proc", rights: RIGHTS.read },
-        ...[...KERNEL_FACTS, "/sys/fs/cgroup"].map(optional(RIGHTS.read)),
-        ...DEVICES.map(optional(RIGHTS.device)),
-      ],
       ports: ports.map((port) => ({ port, rights: NET.CONNECT_TCP })),
     },
     seccomp: {

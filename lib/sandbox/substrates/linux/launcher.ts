@@ -1,6 +1,6 @@
 import { join } from "node:path";
-import { entriesOf } from "../../../host/files/probes.ts";
 import { type SelfCommand, selfCommand } from "../../../host/self.ts";
+import { BROKER_LABEL } from "../../../policy/labels.ts";
 import { needsProxy } from "../../../policy/network.ts";
 import type { Policy } from "../../../policy/policy.ts";
 import { refuseShortfalls } from "../../../policy/shortfalls.ts";
@@ -37,6 +37,11 @@ import { HomeLease } from "../../linux_kernel/plan/home_lease.ts";
 import { hostStandIns } from "../../linux_kernel/plan/stand_ins.ts";
 import { liveChanges } from "./mend.ts";
 import { childSignal, unsharePrefix, whyNoNamespaces } from "./unshare.ts";
+import type { SubstrateQuery } from "../../contract/substrate.ts";
+import { BROKER_LIMITATIONS, brokerVerdicts } from "./broker_plan.ts";
+import { whyNoBroker } from "./broker_probe.ts";
+import { BrokerState } from "./broker_state.ts";
+import { listFolder } from "./landlock_grants.ts";
 
 function whyNoLandlock({ landlockAbi, landlockDisabled }: HostFacts): string | undefined {
   if (landlockAbi) return undefined;
@@ -46,21 +51,25 @@ function whyNoLandlock({ landlockAbi, landlockDisabled }: HostFacts): string | u
       "profile that allows the landlock calls";
 }
 
-/** One substrate with two tiers. It resolves to the stronger one whose probe passes. */
+interface Prepared {
+  readonly tier: TierPlan;
+  readonly limits: SandboxLimits;
+  readonly lease: HomeLease;
+  readonly broker: BrokerState | undefined;
+}
+
+/** One substrate with three tiers. It resolves to the strongest one whose probe passes. */
 export class LinuxLauncher implements Launcher {
   readonly name = "linux";
   readonly #abi: number;
   /** Helpers that were started early, and have no plan yet. */
   readonly #waiting = new Set<HelperProcess>();
-  #offer: Promise<ClassSupport> | undefined;
+  #noNamespaces: Promise<string | undefined> | undefined;
+  #noBroker: Promise<string | undefined> | undefined;
   #cgroups: Promise<CgroupHost> | undefined;
 
   constructor(private readonly deps: SandboxDeps) {
     this.#abi = deps.host.landlockAbi ?? 0;
-  }
-
-  offer(): Promise<ClassSupport> {
-    return this.#offer ??= this.#probe();
   }
 
   /** Starts a helper while the sandbox is planned, since Deno's start takes about as long. */
@@ -75,7 +84,7 @@ export class LinuxLauncher implements Launcher {
   }
 
   async #startEarly(privateNetwork: boolean): Promise<HelperProcess | undefined> {
-    if (this.#offer && (await this.#offer).unavailable[NAMESPACES_LABEL]) return undefined;
+    if (this.#noNamespaces && await this.#noNamespaces) return undefined;
     // A scope is named after its sandbox, which is not known yet.
     if ((await (this.#cgroups ??= probeCgroups())).systemd) return undefined;
     const prefix = unsharePrefix(privateNetwork, []);
@@ -89,23 +98,30 @@ export class LinuxLauncher implements Launcher {
     if (!await sweepCrashedSandbox(stateFolder)) throw new Error("some of its processes are left");
   }
 
-  async #probe(): Promise<ClassSupport> {
-    const { host } = this.deps;
+  async offer(want?: SubstrateQuery): Promise<ClassSupport> {
     const [noNamespaces, cgroups] = await Promise.all([
-      whyNoNamespaces(),
+      this.#noNamespaces ??= whyNoNamespaces(),
       this.#cgroups ??= probeCgroups(),
     ]);
     const limits = (inNamespaces: boolean): ReturnType<typeof verdictsOf> =>
       verdictsOf(decideLimits({}, limitHost(cgroups, inNamespaces)));
+    // The broker's probe starts a process, which a request for another tier need not wait for.
+    const mayUseBroker = !want || (want.label ? want.label === BROKER_LABEL : !!noNamespaces);
     const obstacles = {
       [NAMESPACES_LABEL]: noNamespaces,
-      [LANDLOCK_LABEL]: whyNoLandlock(host),
+      ...mayUseBroker && { [BROKER_LABEL]: await (this.#noBroker ??= whyNoBroker(this.#abi)) },
+      [LANDLOCK_LABEL]: whyNoLandlock(this.deps.host),
     };
-    const [namespaces, landlock] = Object.values(obstacles).map((obstacle) => !obstacle);
-    const best = namespaces ? NAMESPACES_LABEL : landlock ? LANDLOCK_LABEL : undefined;
     const blocked = Object.entries(obstacles).filter((entry): entry is [string, string] =>
       !!entry[1]
     );
+    const usable = Object.entries(obstacles).flatMap(([label, obstacle]) =>
+      obstacle ? [] : [label]
+    );
+    const [namespaces, broker, landlock] = [NAMESPACES_LABEL, BROKER_LABEL, LANDLOCK_LABEL].map((
+      label,
+    ) => usable.includes(label));
+    const [best] = usable;
     return {
       ...NO_SUPPORT,
       ...best &&
@@ -119,9 +135,13 @@ export class LinuxLauncher implements Launcher {
       },
       controls: {
         ...namespaces && { [NAMESPACES_LABEL]: { ...NAMESPACE_VERDICTS, ...limits(true) } },
+        ...broker && { [BROKER_LABEL]: { ...brokerVerdicts(this.#abi), ...limits(false) } },
         ...landlock && { [LANDLOCK_LABEL]: { ...landlockVerdicts(this.#abi), ...limits(false) } },
       },
-      limitations: { ...landlock && { [LANDLOCK_LABEL]: landlockLimitations(this.#abi) } },
+      limitations: {
+        ...broker && { [BROKER_LABEL]: BROKER_LIMITATIONS },
+        ...landlock && { [LANDLOCK_LABEL]: landlockLimitations(this.#abi) },
+      },
       unavailable: Object.fromEntries(blocked),
     };
   }
@@ -131,15 +151,18 @@ export class LinuxLauncher implements Launcher {
     await using onFailure = new AsyncDisposableStack();
     const lease = onFailure.use(new HomeLease(spec));
 
+    const broker = label === BROKER_LABEL
+      ? onFailure.use(prepareBroker(spec, this.#abi, network))
+      : undefined;
     const tier = inNamespaces
       ? prepareNamespaces(spec, this.#abi, lease, shownStandIns(spec))
-      : prepareLandlock(spec, this.#abi, network);
+      : broker?.tier ?? prepareLandlock(spec, this.#abi, network);
     const cgroups = await (this.#cgroups ??= probeCgroups());
     const limits = onFailure.adopt(
       new SandboxLimits(cgroups, spec, inNamespaces),
       (each) => each.release(),
     );
-    const launch = await this.#start(spec, label, tier, limits, lease);
+    const launch = await this.#start(spec, label, { tier, limits, lease, broker });
     onFailure.move();
     return launch;
   }
@@ -147,9 +170,7 @@ export class LinuxLauncher implements Launcher {
   async #start(
     spec: SandboxSpec,
     label: string,
-    tier: TierPlan,
-    limits: SandboxLimits,
-    lease: HomeLease,
+    { tier, limits, lease, broker }: Prepared,
   ): Promise<Launch> {
     const inNamespaces = label === NAMESPACES_LABEL;
     const controls = { ...tier.verdicts, ...verdictsOf(limits.limits) };
@@ -169,10 +190,14 @@ export class LinuxLauncher implements Launcher {
       : [];
     const { toolPrefix, freezer, hits } = limits;
     const started = this.#helperFor(
-      withPrefix([...limits.launchPrefix, ...prefix], helper, limits.launchEnv),
+      withPrefix(
+        [...limits.launchPrefix, ...prefix],
+        broker ? await selfCommand("broker") : helper,
+        limits.launchEnv,
+      ),
     );
     const { process } = started;
-    const obstacle = (await this.offer()).unavailable[NAMESPACES_LABEL];
+    const obstacle = await this.#noNamespaces;
     return {
       class: "CC1",
       label,
@@ -185,18 +210,30 @@ export class LinuxLauncher implements Launcher {
       privateNetwork: tier.privateNetwork,
       guardsByMount: inNamespaces,
       ...inNamespaces && liveChanges(process.pid, spec, lease),
-      guest: childGuest(process, { plan, explainEnd: childSignal }),
+      ...broker && {
+        addedEnv: broker.env,
+        refreshGuards: () => broker.refreshGuards(),
+        reach: (ports) => broker.reach(ports),
+      },
+      guest: childGuest(process, {
+        plan: broker?.plans(plan, helper) ?? plan,
+        explainEnd: childSignal,
+      }),
       freezer,
       toolPrefix,
       guestStarted: () =>
         Promise.try(() => {
-          limits.tighten(process.pid);
+          limits.tighten(process.pid, label !== LANDLOCK_LABEL);
           // `unshare` shares the guest's mounts.
           const path = `/proc/${process.pid}/root${tier.temp}`;
           hits.scratch = plan.root && { path, bytes: plan.root.scratchBytes };
         }),
       limitsHit: (failure) => hits.take(failure),
-      destroy: () => started.kill(() => limits.release()).finally(() => lease[Symbol.dispose]()),
+      destroy: () =>
+        started.kill(() => limits.release()).finally(async () => {
+          lease[Symbol.dispose]();
+          await broker?.[Symbol.asyncDispose]();
+        }),
     };
   }
 
@@ -212,13 +249,22 @@ function shownStandIns({ policy, rules }: SandboxSpec): Record<string, string> {
   return Object.fromEntries(all.filter(([path]) => accessTo(rules, path) === "read"));
 }
 
+function prepareBroker(spec: SandboxSpec, abi: number, network: SandboxNetwork): BrokerState {
+  // The proxy runs even with an empty allowlist, so that a host can be allowed later.
+  return new BrokerState(
+    spec,
+    abi,
+    spec.policy.network === "open" ? undefined : network.serveOnHost(),
+  );
+}
+
 function prepareLandlock(spec: SandboxSpec, abi: number, network: SandboxNetwork): TierPlan {
   const temp = join(spec.stateFolder, "tmp");
   const plan = planLandlock(spec, {
     abi,
     temp,
     proxyPort: needsProxy(spec.policy) ? network.serveOnHost() : undefined,
-    list: (folder) => entriesOf(folder).filter((entry) => !entry.isSymlink).map(({ name }) => name),
+    list: listFolder,
   });
   Deno.mkdirSync(temp, { mode: 0o700 });
   return plan;

@@ -33,16 +33,16 @@ function tasksOfUser(exact: boolean): number {
 }
 
 export interface TaskScope {
-  /** The pid of the guest, or of the `unshare` that is its parent. */
+  /** The pid of the guest or, with `hasParent`, of the `unshare` or broker that is its parent. */
   readonly launched: number;
-  readonly inNamespaces: boolean;
+  readonly hasParent: boolean;
   readonly countsOwnTasks: boolean;
   readonly exact: boolean;
 }
 
 /** Lets the guest and its tools start `amount` more tasks than RLIMIT_NPROC counts already. */
 export function limitTasks(amount: number, scope: TaskScope): void {
-  const guest = scope.inNamespaces ? attempt(() => childrenOf(scope.launched)[0]) : scope.launched;
+  const guest = scope.hasParent ? attempt(() => childrenOf(scope.launched)[0]) : scope.launched;
   if (!guest) throw new Error("its guest was not found, so tasks cannot be limited");
   const used = scope.countsOwnTasks ? 1 + threads(status(guest)) : tasksOfUser(scope.exact);
   const limit = new BigUint64Array(2).fill(withinOwn(RLIMIT_NPROC, used + amount));

@@ -45,7 +45,7 @@ export class SandboxLimits {
   constructor(
     private readonly host: CgroupHost,
     private readonly spec: SandboxSpec,
-    private readonly inNamespaces: boolean,
+    inNamespaces: boolean,
   ) {
     this.#name = `ollie-${basename(spec.stateFolder)}`;
     const drives = spec.deliveries.filter(({ writable }) => writable).map(({ source }) => source);
@@ -86,7 +86,7 @@ export class SandboxLimits {
   }
 
   /** Sets each limit to the policy's amount plus what the started guest already uses. */
-  tighten(launched: number): void {
+  tighten(launched: number, hasParent: boolean): void {
     if (this.host.systemd) this.#adoptScope(launched);
     for (const resource of this.#byCgroup()) {
       const cgroup = this.#cgroups[resource]!;
@@ -95,7 +95,7 @@ export class SandboxLimits {
     if (this.limits.tasks.by !== "rlimit") return;
     limitTasks(this.limits.tasks.amount, {
       launched,
-      inNamespaces: this.inNamespaces,
+      hasParent,
       countsOwnTasks: this.#facts.countsOwnTasks,
       exact: this.spec.policy.limits?.tasks !== undefined,
     });

@@ -8,6 +8,8 @@ import { smallText } from "../../../host/files/probes.ts";
 import { linux } from "../../../host/processes/os_linux.ts";
 import { removeCgroups, SANDBOX_CGROUP } from "../../linux_kernel/limits/cgroup.ts";
 import { cgroupRecord, markOf } from "./crash_marks.ts";
+import { removeTree } from "../../../host/files/remove_tree.ts";
+import { tempFolderOf } from "./broker_state.ts";
 
 const TIMEOUT_MS = 5000;
 
@@ -39,5 +41,8 @@ export async function sweepCrashedSandbox(stateFolder: string): Promise<boolean>
     SANDBOX_CGROUP.test(basename(path)) && basename(path).includes(basename(stateFolder))
   );
   const removed = await removeCgroups(own);
-  return await killMarked(mark) && removed;
+  const killed = await killMarked(mark);
+  const temp = tempFolderOf(stateFolder);
+  if (killed && attempt(() => Deno.lstatSync(temp))?.uid === Deno.uid()) await removeTree(temp);
+  return killed && removed;
 }
