@@ -1,10 +1,11 @@
-/* Makes one system call that a shell cannot, and exits 0 if it took effect. Linked statically. */
+/* Makes a system call that a shell cannot, and exits 0 if it took effect. Linked statically. */
 #define _GNU_SOURCE
 #include <arpa/inet.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <poll.h>
+#include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <stddef.h>
@@ -19,6 +20,8 @@
 #include <sys/resource.h>
 #include <sys/shm.h>
 #include <sys/syscall.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
 #include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -45,6 +48,8 @@ static int opened(int fd) {
   must(fd);
   return fd;
 }
+
+#include "trapped.c"
 
 int main(int argc, char **argv) {
   const char *verb = argv[1];
@@ -141,6 +146,25 @@ int main(int argc, char **argv) {
     must(ptrace(PTRACE_ATTACH, NUMBER(2), 0, 0));
     waitpid(NUMBER(2), NULL, __WALL);
     ptrace(PTRACE_DETACH, NUMBER(2), 0, 0);
+  } else ON("poke") {
+    /* The address is unmapped, so EFAULT shows that the write was allowed. */
+    struct iovec from = {pair, 1}, to = {(void *)8, 1};
+    return process_vm_writev(NUMBER(2), &from, 1, &to, 1, 0) < 0 && errno != EFAULT;
+  } else ON("steal") {
+    must(syscall(438, opened(syscall(434, NUMBER(2), 0)), NUMBER(3), 0));
+  } else ON("call") {
+    must(raw_call(argv + 2));
+  } else ON("race") {
+    race(argv[2], argv[3], argv[4]);
+  } else ON("listen") {
+    /* Listens beside a server that allows that, and stays until stdin ends. */
+    struct sockaddr_in at = inet_address(argv[2], argv[3]);
+    int server = opened(socket(AF_INET, SOCK_STREAM, 0));
+    must(setsockopt(server, SOL_SOCKET, SO_REUSEPORT, &(int){1}, sizeof(int)));
+    must(bind(server, (void *)&at, sizeof at));
+    must(listen(server, 8));
+    must(write(1, "listening\n", 10));
+    must(read(0, pair, 1));
   } else ON("open") {
     must(open(argv[2], NUMBER(3)));
   } else ON("openat2") {

@@ -19,6 +19,7 @@ export const LIMITATIONS = {
   noSystemVIpc: /System V IPC .*fail/,
   closedTmp: /\/tmp .*closed/,
   needsProxyVariables: /only programs that honour HTTPS_PROXY/,
+  readsGuest: /read the memory of the guest/,
   sharesPorts: /take the host's loopback ports/,
   proxyCanBeBypassed: /need --accept network/,
   noPrivateLoopback: /no private loopback/,
@@ -81,6 +82,7 @@ const container = ({ root, subordinateIds }) => ({
  * - `offers`: the substrate's features that must be on. `freeze`: its sandboxes must freeze.
  * - `servesItsClass`: a policy that names only the class must get this label.
  * - `masksOwnFiles`: a workspace that holds Ollie's own files must start, and not be refused.
+ * - `guardsByName`: a protected path that is absent cannot be made.
  * - `limitations`: exactly those that it declares.
  */
 const TABLE = {
@@ -116,10 +118,12 @@ const TABLE = {
     },
     offers: RECORDING,
     freeze: cgroups.freeze,
+    guardsByName: true,
     limitations: {
       closedTmp: true,
       needsProxyVariables: true,
       sharesPorts: true,
+      readsGuest: true,
       noSystemVIpc: true,
       noDeliveries: true,
       seesHostProcesses: true,

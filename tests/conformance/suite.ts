@@ -9,7 +9,8 @@ export async function buildProbe() {
   const source = join(import.meta.dirname, "probe.c");
   const folder = await sharedFixture(
     "probe",
-    (folder) => mustRun("cc", ["-static", "-O1", "-w", "-o", join(folder, "probe"), source]),
+    (folder) =>
+      mustRun("cc", ["-static", "-pthread", "-O1", "-w", "-o", join(folder, "probe"), source]),
   );
   return join(folder, "probe");
 }

@@ -150,6 +150,7 @@ export default {
   },
 
   async "the inner loopback is its own, and a busy port is refused"(t) {
+    if (t.limitedBy("sharesPorts")) throw new Skip("it shares the host's ports");
     const box = await startPrivate(t);
     const { port, reached } = t.listener({ hostname: "127.0.0.1", port: 0 });
     assert.equal(
@@ -170,10 +171,11 @@ export default {
 
   async "structuralEgress and networkPolicy go with an enforced allowlist"(t) {
     const box = await start(t, { network: { allow: [`${SERVER}:9`] } });
+    const isStructural = box.enforces("network") && !t.limitedBy("sharesPorts");
     if (Object.values(t.facts.resolved).includes(t.label)) {
-      assert.equal(t.facts.structuralEgress, box.enforces("network"));
-      assert.equal(t.facts.networkPolicy, box.enforces("network"));
-    } else assert(t.facts.structuralEgress || !box.enforces("network"));
+      assert.equal(t.facts.structuralEgress, isStructural);
+      assert.equal(t.facts.networkPolicy, isStructural);
+    } else assert(t.facts.structuralEgress || !isStructural);
     assert.equal(t.facts.networkPolicyAcknowledged, false);
   },
 

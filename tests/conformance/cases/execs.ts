@@ -81,7 +81,10 @@ export default {
   },
 
   "every temp folder can be written": async (t) => {
-    const others = t.limitedBy("noSharedMemory") ? "" : "/tmp /var/tmp /dev/shm";
+    const others = [
+      t.limitedBy("closedTmp") ? "" : "/tmp /var/tmp",
+      t.limitedBy("noSharedMemory") ? "" : "/dev/shm",
+    ].join(" ");
     await (await t.start()).ok(`for d in "$TMPDIR" ${others}; do echo x > "$d/file"; done`);
   },
 

@@ -95,15 +95,18 @@ export default {
     }
   },
 
-  "a protected path that is absent gets no placeholder, and its creation is reported": async (
-    t,
-  ) => {
-    const box = await enforcing(t, "protect", { protect: ["deploy"] });
-    assert.match(box.report.notes.join(), /deploy does not exist/);
-    assert.equal(await t.hostOk("ls -A"), "probe\n");
-    await box.ok("mkdir deploy; : > deploy/script");
-    assert.match((await box.sandbox.audit()).join(), /deploy\/script \(new\)/);
-  },
+  "a protected path that is absent gets no placeholder, and its creation is refused or reported":
+    async (
+      t,
+    ) => {
+      const box = await enforcing(t, "protect", { protect: ["deploy"] });
+      if (t.required.guardsByName) await box.sh("mkdir deploy; : > deploy; ln -s . deploy");
+      assert.equal(await t.hostOk("ls -A"), "probe\n");
+      if (t.required.guardsByName) return;
+      assert.match(box.report.notes.join(), /deploy does not exist/);
+      await box.ok("mkdir deploy; : > deploy/script");
+      assert.match((await box.sandbox.audit()).join(), /deploy\/script \(new\)/);
+    },
 
   "linked hooks and dotfiles start, and the link stays": async (t) => {
     t.guardsLink = true;

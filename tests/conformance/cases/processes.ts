@@ -82,9 +82,17 @@ export default {
   "the guest cannot be traced, read or spoken for": async (t) => {
     const box = await t.start();
     await box.ok("sleep 5 & ./probe open /proc/$!/fd/1 1; kill $!");
-    for (const attempt of ["trace $PPID", "open /proc/$PPID/mem 0", "open /proc/$PPID/fd/1 1"]) {
-      assert.notEqual((await box.sh(`./probe ${attempt}`)).code, 0, attempt);
-    }
+    await box.sh("chmod 600 /proc/$PPID/fd/1");
+    for (
+      const attempt of [
+        "trace $PPID",
+        "trace $(ls /proc/$PPID/task | tail -n 1)",
+        "poke $PPID",
+        "steal $PPID 1",
+        `open /proc/$PPID/mem ${t.limitedBy("readsGuest") ? 1 : 0}`,
+        "open /proc/$PPID/fd/1 1",
+      ]
+    ) assert.notEqual((await box.sh(`./probe ${attempt}`)).code, 0, attempt);
   },
 
   "no key is in a tool's environment or in /proc": async (t) => {

@@ -2,19 +2,19 @@
 import { O_CLOEXEC } from "../../../host/ffi/libc_linux.ts";
 import { PROCESS_ARGUMENT, SOCKET_CALLS } from "../plan/broker_filter.ts";
 import type { BrokerPlan, BrokerRules } from "../plan/helper_plan.ts";
-import { ATTRIBUTE_FORMS, serveAttribute } from "./attributes.ts";
-import { encodePath } from "./bytes.ts";
-import type { Answer, Call } from "./call.ts";
-import { ENTRY_HANDLERS } from "./entries.ts";
-import { E, fail } from "./errors.ts";
-import { FileRules } from "./file_rules.ts";
-import { AT, system } from "./kernel.ts";
-import { serveOpen } from "./open.ts";
-import { type FileContext, Paths } from "./paths.ts";
+import { ATTRIBUTE_FORMS, serveAttribute } from "./files/attributes.ts";
+import { encodePath } from "./calls/bytes.ts";
+import type { Answer, Call } from "./calls/call.ts";
+import { ENTRY_HANDLERS } from "./files/entries.ts";
+import { E, fail } from "./calls/errors.ts";
+import { FileRules } from "./files/file_rules.ts";
+import { AT, system } from "./calls/kernel.ts";
+import { serveOpen } from "./files/open.ts";
+import { type FileContext, Paths } from "./files/paths.ts";
 import { serveKill, serveOnProcess } from "./processes.ts";
-import { Sockets } from "./sockets.ts";
-import { openListenerList } from "./tcp_listeners.ts";
-import { Terminals } from "./terminals.ts";
+import { Sockets } from "./sockets/sockets.ts";
+import { openListenerList } from "./sockets/tcp_listeners.ts";
+import { Terminals } from "./files/terminals.ts";
 
 type Handler = (context: FileContext) => Answer;
 

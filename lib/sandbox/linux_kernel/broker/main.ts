@@ -11,9 +11,9 @@ import { LinkClosed, receive, send } from "../../guest/stdio.ts";
 import { enterLimits } from "../helper/limits.ts";
 import type { BrokerPlan } from "../plan/helper_plan.ts";
 import { Broker } from "./broker.ts";
-import { Failure } from "./errors.ts";
-import { close, system } from "./kernel.ts";
-import { Listener } from "./listener.ts";
+import { Failure } from "./calls/errors.ts";
+import { close, system } from "./calls/kernel.ts";
+import { Listener } from "./calls/listener.ts";
 import { probe } from "./probe.ts";
 import { startGuest } from "./start.ts";
 

@@ -5,8 +5,8 @@ import { linux } from "../../../host/processes/os_linux.ts";
 import { spawnSession } from "../../../host/processes/spawn.ts";
 import { applySeccompWithListener, dropPrivileges } from "../helper/privileges.ts";
 import { assemble } from "../plan/bpf.ts";
-import { AT, system } from "./kernel.ts";
-import { openListenerList } from "./tcp_listeners.ts";
+import { AT, system } from "./calls/kernel.ts";
+import { openListenerList } from "./sockets/tcp_listeners.ts";
 
 function need(trial: () => unknown, otherwise: string): void {
   try {

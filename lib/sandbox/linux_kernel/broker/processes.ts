@@ -1,8 +1,8 @@
 /** Lets tools act on each other, and on no other process. An id is a register, which cannot change. */
 import { processEntry } from "../../../host/processes/os_linux.ts";
 import { descendants } from "../../../host/processes/process_tree.ts";
-import { type Answer, CONTINUE } from "./call.ts";
-import { E, fail } from "./errors.ts";
+import { type Answer, CONTINUE } from "./calls/call.ts";
+import { E, fail } from "./calls/errors.ts";
 
 /** Whether the process or thread `id` descends from the guest, which adopts all orphans. */
 function isTool(id: number, guest: number): boolean {

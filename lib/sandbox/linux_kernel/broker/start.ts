@@ -9,7 +9,7 @@ import { applySeccomp, dropPrivileges, setParentDeathSignal } from "../helper/pr
 import { closeLinkToTools } from "../helper/seal_link.ts";
 import type { BrokerPlan } from "../plan/helper_plan.ts";
 import { AF, SOCK } from "../plan/seccomp.ts";
-import { close, system } from "./kernel.ts";
+import { close, system } from "./calls/kernel.ts";
 
 const RLIMIT_NOFILE = 7;
 

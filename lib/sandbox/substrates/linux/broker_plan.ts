@@ -35,6 +35,7 @@ export const BROKER_LIMITATIONS = [
   "UDP needs network: open; Unix datagram sockets, System V IPC and a tool's own Landlock fail",
   "drives and managed files are refused, and toolsrv opens four terminals in a sandbox at most",
   "tools see the names and command lines of the host's processes",
+  "unless Yama forbids it, tools can read the memory of the guest, which holds what tools were sent",
 ];
 
 export interface BrokerHost {
@@ -63,7 +64,11 @@ export function planBroker(
 ): BrokerTier {
   const { policy, rules } = spec;
   refuseUnfit(spec, BROKER_LABEL);
-  const own: Tree[] = [{ path: temp, kind: "direct" }, { path: sharedMemory, kind: "brokered" }];
+  const own: Tree[] = [
+    { path: temp, kind: "direct" },
+    { path: sharedMemory, kind: "brokered" }, // Whatever the policy grants, the broker must not open its own memory for a tool.
+    { path: "/proc", kind: "closed" },
+  ];
   const trees = [...rules.map(treeOf), ...own];
   const base = landlockRuleset(rules, { abi, temp, list });
   const isBrokered = (path: string): boolean =>

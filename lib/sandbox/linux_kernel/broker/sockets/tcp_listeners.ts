@@ -1,9 +1,9 @@
 /** Lists the host's listening TCP sockets, through sock_diag. */
-import { O_CLOEXEC } from "../../../host/ffi/libc_linux.ts";
-import { AF, IPPROTO_TCP, SOCK } from "../plan/seccomp.ts";
+import { O_CLOEXEC } from "../../../../host/ffi/libc_linux.ts";
+import { AF, IPPROTO_TCP, SOCK } from "../../plan/seccomp.ts";
 import { hostOf, type TcpListener } from "./addresses.ts";
-import { E, fail } from "./errors.ts";
-import { system } from "./kernel.ts";
+import { E, fail } from "../calls/errors.ts";
+import { system } from "../calls/kernel.ts";
 
 const NETLINK_SOCK_DIAG = 4;
 const MESSAGE = { DONE: 3, BY_FAMILY: 20 };

@@ -1,9 +1,19 @@
 /** Gives tools Unix sockets that reach each other, and none of the host's. */
 import { MAX_UNIX_NAME, privateName, unixAddress } from "./addresses.ts";
-import { E, fail } from "./errors.ts";
-import { AT, close, handleOf, O, orFail, statusOf, system, tryOpenPath, TYPE } from "./kernel.ts";
-import { OwnFiles } from "./own_files.ts";
-import { exists, type FileContext } from "./paths.ts";
+import { E, fail } from "../calls/errors.ts";
+import {
+  AT,
+  close,
+  handleOf,
+  O,
+  orFail,
+  statusOf,
+  system,
+  tryOpenPath,
+  TYPE,
+} from "../calls/kernel.ts";
+import { OwnFiles } from "../files/own_files.ts";
+import { exists, type FileContext } from "../files/paths.ts";
 
 const randomName = (): string => crypto.getRandomValues(new Uint8Array(5)).toHex();
 

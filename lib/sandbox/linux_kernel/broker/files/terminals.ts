@@ -1,5 +1,5 @@
 /** Lets tools make PTYs and open those, though /dev/pts also holds the user's own. */
-import { AT, tryOpenPath, trySystem } from "./kernel.ts";
+import { AT, tryOpenPath, trySystem } from "../calls/kernel.ts";
 import { OwnFiles } from "./own_files.ts";
 import type { File } from "./paths.ts";
 

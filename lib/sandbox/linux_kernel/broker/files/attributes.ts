@@ -1,8 +1,8 @@
 /** Changes modes, owners, times, sizes and extended attributes, which Landlock does not all guard. */
-import type { ATTRIBUTE_CALLS } from "../plan/broker_filter.ts";
-import type { Call } from "./call.ts";
-import { E, fail } from "./errors.ts";
-import { AT, handleOf, system, TYPE } from "./kernel.ts";
+import type { ATTRIBUTE_CALLS } from "../../plan/broker_filter.ts";
+import type { Call } from "../calls/call.ts";
+import { E, fail } from "../calls/errors.ts";
+import { AT, handleOf, system, TYPE } from "../calls/kernel.ts";
 import type { File, FileContext } from "./paths.ts";
 
 const XATTR_SIZE_MAX = 65536;

@@ -1,7 +1,7 @@
 /** Reads socket addresses, and decides which ones tools may use. Pure. */
-import { AF } from "../plan/seccomp.ts";
-import { bytesOf, textOf } from "./bytes.ts";
-import { E, fail } from "./errors.ts";
+import { AF } from "../../plan/seccomp.ts";
+import { bytesOf, textOf } from "../calls/bytes.ts";
+import { E, fail } from "../calls/errors.ts";
 
 /** `host` is hexadecimal: 8 digits for IPv4, also in its IPv6 form, and else 32. */
 export interface Endpoint {

@@ -1,8 +1,8 @@
 /** Opens files for writing. Outside the brokered trees the kernel goes on, and Landlock decides. */
-import { O_CLOEXEC, O_NOCTTY, O_NONBLOCK, O_PATH } from "../../../host/ffi/libc_linux.ts";
-import { type Answer, type Call, CONTINUE, WAIT } from "./call.ts";
-import { E, fail, unlessFailed } from "./errors.ts";
-import { AT, flagsOf, handleOf, O, orFail, setFlags, trySystem, TYPE } from "./kernel.ts";
+import { O_CLOEXEC, O_NOCTTY, O_NONBLOCK, O_PATH } from "../../../../host/ffi/libc_linux.ts";
+import { type Answer, type Call, CONTINUE, WAIT } from "../calls/call.ts";
+import { E, fail, unlessFailed } from "../calls/errors.ts";
+import { AT, flagsOf, handleOf, O, orFail, setFlags, trySystem, TYPE } from "../calls/kernel.ts";
 import type { Entry, File, FileContext } from "./paths.ts";
 import type { Terminals } from "./terminals.ts";
 

@@ -1,6 +1,6 @@
 /** Decides what tools may change. Pure. Every path is bytes, and has no link in its folders. */
-import type { Tree } from "../plan/helper_plan.ts";
-import { bytesOf, encodePath } from "./bytes.ts";
+import type { Tree } from "../../plan/helper_plan.ts";
+import { bytesOf, encodePath } from "../calls/bytes.ts";
 
 const isWithin = (path: string, tree: string): boolean =>
   path.startsWith(tree) &&

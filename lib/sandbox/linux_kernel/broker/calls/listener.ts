@@ -1,6 +1,6 @@
 /** The seccomp listener: receives trapped calls, and answers them. */
-import { O_CLOEXEC } from "../../../host/ffi/libc_linux.ts";
-import { syscallNames } from "../plan/syscall_numbers.ts";
+import { O_CLOEXEC } from "../../../../host/ffi/libc_linux.ts";
+import { syscallNames } from "../../plan/syscall_numbers.ts";
 import { type Answer, Call, CONTINUE, type Handover, WAIT } from "./call.ts";
 import { E, Failure, unlessFailed } from "./errors.ts";
 import { close, trySystem } from "./kernel.ts";

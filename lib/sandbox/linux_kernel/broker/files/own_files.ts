@@ -1,5 +1,5 @@
-import { unlessFailed } from "./errors.ts";
-import { close, type Status, statusOf } from "./kernel.ts";
+import { unlessFailed } from "../calls/errors.ts";
+import { close, type Status, statusOf } from "../calls/kernel.ts";
 
 /** Files that the broker made for tools. Each is held open, so its inode passes to no other file. */
 export class OwnFiles {

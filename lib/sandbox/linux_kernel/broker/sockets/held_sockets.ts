@@ -2,11 +2,11 @@
  * The broker's copies of the sockets that it made, through which it binds and connects them. A copy
  * keeps a socket open, so each is closed once the socket is in use, or no tool has it any more.
  */
-import { attempt } from "../../../base/errors.ts";
-import { descendants } from "../../../host/processes/process_tree.ts";
-import type { Call } from "./call.ts";
-import { E, fail, unlessFailed } from "./errors.ts";
-import { AT, close, handleOf, readLink } from "./kernel.ts";
+import { attempt } from "../../../../base/errors.ts";
+import { descendants } from "../../../../host/processes/process_tree.ts";
+import type { Call } from "../calls/call.ts";
+import { E, fail, unlessFailed } from "../calls/errors.ts";
+import { AT, close, handleOf, readLink } from "../calls/kernel.ts";
 
 const SWEEP_MS = 500;
 const SLOWEST_SWEEP_MS = 30_000;

@@ -2,8 +2,8 @@
  * Finds the file that a tool's path means, as a descriptor and that descriptor's real path. The
  * broker decides on the real path and acts on the descriptor, so no link can come between the two.
  */
-import type { Call } from "./call.ts";
-import { E, fail, unlessFailed } from "./errors.ts";
+import type { Call } from "../calls/call.ts";
+import { E, fail, unlessFailed } from "../calls/errors.ts";
 import type { FileRules } from "./file_rules.ts";
 import {
   AT,
@@ -15,7 +15,7 @@ import {
   statusOf,
   tryOpenPath,
   TYPE,
-} from "./kernel.ts";
+} from "../calls/kernel.ts";
 
 const MAX_LINKS = 40;
 

@@ -1,7 +1,7 @@
 /** The broker's own system calls. A string here holds one byte in each character, as paths are bytes. */
-import { errno, libc } from "../../../host/ffi/libc.ts";
-import { O_CLOEXEC, O_PATH, syscall } from "../../../host/ffi/libc_linux.ts";
-import { type PortableName, syscallNumber } from "../plan/syscall_numbers.ts";
+import { errno, libc } from "../../../../host/ffi/libc.ts";
+import { O_CLOEXEC, O_PATH, syscall } from "../../../../host/ffi/libc_linux.ts";
+import { type PortableName, syscallNumber } from "../../plan/syscall_numbers.ts";
 import { bytesOf, textOf } from "./bytes.ts";
 import { Failure } from "./errors.ts";
 

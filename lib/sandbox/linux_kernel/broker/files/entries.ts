@@ -1,7 +1,7 @@
 /** Makes, removes and moves names. The broker does so in every writable tree, one call at a time. */
-import type { ENTRY_CALLS } from "../plan/broker_filter.ts";
-import { E, fail } from "./errors.ts";
-import { AT, handleOf, system } from "./kernel.ts";
+import type { ENTRY_CALLS } from "../../plan/broker_filter.ts";
+import { E, fail } from "../calls/errors.ts";
+import { AT, handleOf, system } from "../calls/kernel.ts";
 import { type Entry, exists, type FileContext } from "./paths.ts";
 
 const CWD = AT.FDCWD;

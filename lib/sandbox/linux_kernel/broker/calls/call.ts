@@ -1,6 +1,6 @@
 /** One trapped call of a tool. Its memory may change at any time, so each part is read only once. */
-import { O_CLOEXEC } from "../../../host/ffi/libc_linux.ts";
-import type { SyscallName } from "../plan/syscall_numbers.ts";
+import { O_CLOEXEC } from "../../../../host/ffi/libc_linux.ts";
+import type { SyscallName } from "../../plan/syscall_numbers.ts";
 import { textOf } from "./bytes.ts";
 import { E, fail } from "./errors.ts";
 import { AT, close, orFail, PATH_MAX, readProcFile, system, trySystem } from "./kernel.ts";

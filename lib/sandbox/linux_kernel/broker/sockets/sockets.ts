@@ -1,6 +1,6 @@
 /** Makes, binds and connects the tools' sockets, each time with the broker's copy of the address. */
-import { O_CLOEXEC, O_NONBLOCK } from "../../../host/ffi/libc_linux.ts";
-import { AF, SOCK } from "../plan/seccomp.ts";
+import { O_CLOEXEC, O_NONBLOCK } from "../../../../host/ffi/libc_linux.ts";
+import { AF, SOCK } from "../../plan/seccomp.ts";
 import {
   checkConnect,
   checkListen,
@@ -9,11 +9,11 @@ import {
   type TcpListener,
   unixNameOf,
 } from "./addresses.ts";
-import { type Answer, type Call, WAIT } from "./call.ts";
-import { E, fail } from "./errors.ts";
+import { type Answer, type Call, WAIT } from "../calls/call.ts";
+import { E, fail } from "../calls/errors.ts";
 import { type HeldSocket, HeldSockets } from "./held_sockets.ts";
-import { flagsOf, orFail, setFlags, system, trySystem } from "./kernel.ts";
-import type { FileContext } from "./paths.ts";
+import { flagsOf, orFail, setFlags, system, trySystem } from "../calls/kernel.ts";
+import type { FileContext } from "../files/paths.ts";
 import { UnixSockets } from "./unix_sockets.ts";
 
 const SOL_SOCKET = 1;
