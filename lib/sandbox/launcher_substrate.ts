@@ -41,6 +41,11 @@ export class LauncherSubstrate implements Substrate {
     return this.launcher.headStart?.(policy);
   }
 
+  probeAgain(): void {
+    this.launcher.probeAgain?.();
+    this.#classes = undefined;
+  }
+
   async sweep(stateFolder: string): Promise<void> {
     await this.launcher.sweep?.(stateFolder);
   }

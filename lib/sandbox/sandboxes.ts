@@ -103,13 +103,26 @@ export function openSandboxes(deps: SandboxDeps, registry: typeof REGISTRY = REG
     return { ...chosen, spec: (await import("./substrates/none/launcher.ts")).unconfined(spec) };
   }
 
-  async function create(request: SandboxRequest, context: ClientContext): Promise<Sandbox> {
+  async function create(
+    request: SandboxRequest,
+    context: ClientContext,
+    failed?: { label: string; error: unknown },
+  ): Promise<Sandbox> {
     ensureOwnFolder(dataFolder(), "data folder");
     const likely = isPlain(request, deps) ? await substrateNamed(host.os) : undefined;
     await using _begun = likely?.headStart?.(request.policy);
     const { label, spec } = await plan(request, context);
+    if (label === failed?.label) throw failed.error;
     const substrate = await substrateNamed(substrateOf(label))!;
-    const sandbox = await substrate.createSandbox(spec, label);
+    let sandbox: Sandbox;
+    try {
+      sandbox = await substrate.createSandbox(spec, label);
+    } catch (error) {
+      if (failed || !substrate.probeAgain) throw error;
+      // The host may have lost this tier. The next is held to the policy like any other.
+      substrate.probeAgain();
+      return await create(request, context, { label, error });
+    }
     try {
       checkAgain(sandbox.report, label, request, deps);
     } catch (error) {

@@ -15,6 +15,21 @@ export async function buildProbe() {
   return join(folder, "probe");
 }
 
+/** Reports each line of the runner's output as a step, and returns the results. */
+export async function reportCases(t, output) {
+  const results = output.split("\n").filter(Boolean).map(JSON.parse);
+  for (const { name, failure, skipped } of results) {
+    await t.step({
+      name: skipped ? `${name} (skipped: ${skipped})` : name,
+      ignore: Boolean(skipped),
+      fn() {
+        if (failure) throw new Error(failure);
+      },
+    });
+  }
+  return results;
+}
+
 /**
  * `target.label` names the substrate. `target.policy` is added to every case's, `target.landlockAbi`
  * runs an older kernel's plan, and `target.only` picks cases by a pattern.
@@ -30,16 +45,8 @@ export function conformance(title, target, { users = USERS, lacks = [], prepare 
       const runner = join(rest.at(-1), "../../tests/conformance/runner.ts");
       const child = world.spawnCommand([deno, "run", "-A", "--quiet", runner, settings]);
       const { code, stdout, stderr } = await child.output();
-      const results = new TextDecoder().decode(stdout).split("\n").filter(Boolean).map(JSON.parse);
-      for (const { name, failure, skipped } of results) {
-        await t.step({
-          name: skipped ? `${name} (skipped: ${skipped})` : name,
-          ignore: Boolean(skipped),
-          fn() {
-            if (failure) throw new Error(failure);
-          },
-        });
-      }
+      const results = await reportCases(t, new TextDecoder().decode(stdout));
+
       assert.equal(await prepared?.containers() ?? "", "", "containers were left");
       if (code !== 0 || results.length === 0) {
         throw new Error(`the runner exited ${code}: ${new TextDecoder().decode(stderr)}`);

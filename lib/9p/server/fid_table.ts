@@ -17,6 +17,7 @@ import type { DirectoryNode } from "../node.ts";
 import { Fid } from "./fid.ts";
 import { LIMITS } from "./limits.ts";
 import { TreePosition } from "./tree_position.ts";
+import type { LinuxClient } from "./linux_client.ts";
 
 const DROP_BATCH = 1024;
 
@@ -38,7 +39,12 @@ export class FidTable {
   readonly #iounit: number;
   #held = 0;
 
-  constructor(private readonly root: DirectoryNode, msize: number, private readonly auth?: Auth) {
+  constructor(
+    private readonly root: DirectoryNode,
+    msize: number,
+    private readonly linux: LinuxClient,
+    private readonly auth?: Auth,
+  ) {
     this.#iounit = msize - IO_HEADER;
   }
 
@@ -62,8 +68,10 @@ export class FidTable {
           return { type: "Rcreate", qid: fid.position.qid, iounit };
         });
       case "Tread": {
+        if (this.linux.isFillingUp(request)) return { type: "Rread", data: new Uint8Array(0) };
         const count = Math.min(request.count, iounit);
         const data = await fid.shared(() => fid.read(request.offset, count, control));
+        this.linux.noteRead(request, data.length, iounit);
         return { type: "Rread", data };
       }
       case "Twrite":

@@ -18,6 +18,7 @@ import type { DirectoryNode } from "../node.ts";
 import { BadSize, MessageStream } from "../wire.ts";
 import { type Auth, type FidRequest, FidTable } from "./fid_table.ts";
 import { LIMITS } from "./limits.ts";
+import { LinuxClient } from "./linux_client.ts";
 
 const MAX_ERROR_BYTES = 4096;
 /** How long a flush waits for a read that ignores its signal, and a close for unfinished work. */
@@ -62,6 +63,7 @@ export class ServedConnection {
   readonly #running = new Set<Promise<void>>();
   readonly #stopped = Promise.withResolvers<void>();
   #fids: FidTable | undefined;
+  #linux = new LinuxClient();
   #closing = false;
   #writingBytes = 0;
   #readingBytes = 0;
@@ -117,6 +119,7 @@ export class ServedConnection {
       if (!isRequest(message)) throw invalidArgument(`${message.type} is not a request`);
       if (message.type === "Tversion") return this.#send(tag, this.#negotiate(message));
       if (!this.#fids) throw invalidArgument("send Tversion first");
+      this.#linux.observe(message);
       this.#admit(tag, message, this.#fids);
       this.#start(tag, message, this.#fids, frame.length);
     } catch (error) {
@@ -133,7 +136,8 @@ export class ServedConnection {
       return { type: "Rversion", msize, version: "unknown" };
     }
     this.wire.maxFrame = msize;
-    this.#fids = new FidTable(this.root, msize, this.options.auth);
+    this.#linux = new LinuxClient();
+    this.#fids = new FidTable(this.root, msize, this.#linux, this.options.auth);
     return { type: "Rversion", msize, version: VERSION };
   }
 
@@ -207,6 +211,7 @@ export class ServedConnection {
 
   #send(tag: number, reply: Reply): void {
     const { maxFrame } = this.wire;
+    if (reply.type === "Rerror") reply = this.#forLinux(reply);
     let frame: Uint8Array;
     try {
       const room = Math.min(maxFrame - IO_HEADER, MAX_ERROR_BYTES);
@@ -221,6 +226,13 @@ export class ServedConnection {
       this.wire.close();
       this.close();
     }
+  }
+
+  /** Logs the detail that a Linux mount cannot be told. */
+  #forLinux({ type, ename }: NinepMessage<"Rerror">): NinepMessage<"Rerror"> {
+    const bare = this.#linux.errorText(ename);
+    if (bare !== ename) this.#report(new NinepError(ename));
+    return { type, ename: bare };
   }
 
   #interruptAll(): void {

@@ -11,6 +11,8 @@ import type { DirectoryNode, Node } from "../node.ts";
 
 const STARTED = Date.now();
 const OWNER = "none";
+/** A kernel mount serves every local user over one connection, and lets the modes decide. */
+const OWNER_BITS = 0o700;
 const MAX_NAME = 255;
 
 const objectIds = new WeakMap<Node, number>();
@@ -45,7 +47,7 @@ export class TreePosition {
       type: 0,
       dev: 0,
       qid: this.qid,
-      mode: (node.mode & 0o777) + (node.kind === "directory" ? MODE_DIRECTORY : 0),
+      mode: (node.mode & OWNER_BITS) + (node.kind === "directory" ? MODE_DIRECTORY : 0),
       atime: time,
       mtime: time,
       length: BigInt(node.kind === "file" ? await node.length?.() ?? 0 : 0),
@@ -78,7 +80,7 @@ export class TreePosition {
     const { node, parent } = this;
     const renames = wanted.name !== "" && wanted.name !== (parent ? node.name : "/");
     const truncates = wanted.length !== UNCHANGED.length;
-    const chmods = wanted.mode !== UNCHANGED.mode && (wanted.mode & 0o777) !== (node.mode & 0o777);
+    const chmods = wanted.mode !== UNCHANGED.mode && ((wanted.mode ^ node.mode) & OWNER_BITS) !== 0;
     const chowns = [wanted.uid, wanted.gid].some((owner) => owner !== "" && owner !== OWNER);
     if (chmods || chowns) throw new NinepError(ERRORS.denied);
     if (truncates && wanted.length !== 0n) throw new NinepError(ERRORS.invalid);

@@ -70,6 +70,8 @@ export interface Launcher {
   offer(want?: SubstrateQuery): Promise<ClassSupport>;
   /** See `Substrate.headStart`. */
   headStart?(policy: Policy): AsyncDisposable;
+  /** See `Substrate.probeAgain`. */
+  probeAgain?(): void;
   /** See `Substrate.sweep`. */
   sweep?(stateFolder: string): Promise<void>;
   /** Starts a guest. Throws before starting anything if `label` cannot enforce the policy. */

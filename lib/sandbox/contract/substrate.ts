@@ -37,6 +37,8 @@ export interface Substrate {
   offer(want?: SubstrateQuery): Promise<ClassSupport>;
   /** Starts early work for a sandbox. It grants nothing, and disposal undoes it if unused. */
   headStart?(policy: Policy): AsyncDisposable | undefined;
+  /** Forgets what its probes showed, since a host's settings can change while toolsrv runs. */
+  probeAgain?(): void;
   /** Cleans up the sandbox of `stateFolder` after its toolsrv crashed. Throws if it cannot. */
   sweep(stateFolder: string): Promise<void>;
   /** Fails closed with `SandboxRefused`, and leaves nothing behind. */

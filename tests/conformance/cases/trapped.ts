@@ -185,9 +185,14 @@ export default {
   ) => {
     if (!t.limitedBy("sharesPorts")) throw new Skip("its ports are not the host's");
     const [box, port] = [await t.start(), freePort()];
-    const server = new Deno.Command("./probe", { args: ["listen", "0.0.0.0", String(port)], cwd: t.workspace, stdin: "piped", stdout: "piped" }).spawn();
-t.defer(() => server.stdin.close().then(() => server.status));
-await server.stdout.getReader().read();
+    const server = new Deno.Command("./probe", {
+      args: ["listen", "0.0.0.0", String(port)],
+      cwd: t.workspace,
+      stdin: "piped",
+      stdout: "piped",
+    }).spawn();
+    t.defer(() => server.stdin.close().then(() => server.status));
+    await server.stdout.getReader().read();
     assert.equal(await t.hostOk(`./probe listen 127.0.0.1 ${port}`), "listening\n");
     assert.equal(
       (await box.sh(`./probe listen 127.0.0.1 ${port} </dev/null`)).stdout,

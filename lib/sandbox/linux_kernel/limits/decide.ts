@@ -14,11 +14,15 @@ const GET_CGROUPS = "run Ollie under a systemd user session (loginctl enable-lin
   "cgroup delegated to this user, or as root";
 const GET_CPU = `${GET_CGROUPS}; systemd before 252 also needs Delegate=cpu in user@.service`;
 
+const TRY_AGAIN =
+  "try again: systemd did not answer in time, and is asked anew for the next sandbox";
+
 export interface LimitHost {
   /** The resources that a cgroup made for the sandbox can limit. */
   readonly cgroups: readonly Resource[];
   /** There is swap, and cgroups do not count it. */
   readonly uncountedSwap: boolean;
+  readonly isSystemdSlow?: boolean;
   readonly root: boolean;
   readonly hasPrlimit: boolean;
   /** The sandbox has a user namespace, and the kernel counts RLIMIT_NPROC in each (Linux 5.14). */
@@ -94,10 +98,14 @@ function cpu(stated: number | undefined, host: LimitHost): ResourceLimit {
 }
 
 export function decideLimits(stated: Policy["limits"], host: LimitHost): ResourceLimits {
+  const explained = (limit: ResourceLimit): ResourceLimit =>
+    host.isSystemdSlow && limit.verdict.level !== "enforced"
+      ? { ...limit, verdict: { ...limit.verdict, remedy: TRY_AGAIN } }
+      : limit;
   return {
-    memory: memory(stated?.memory, host),
-    tasks: tasks(stated?.tasks, host),
-    cpu: cpu(stated?.cpu, host),
+    memory: explained(memory(stated?.memory, host)),
+    tasks: explained(tasks(stated?.tasks, host)),
+    cpu: explained(cpu(stated?.cpu, host)),
   };
 }
 

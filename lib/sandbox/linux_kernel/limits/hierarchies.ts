@@ -7,6 +7,8 @@ import { isWithin } from "../../../host/files/paths.ts";
 import { entriesOf, smallText } from "../../../host/files/probes.ts";
 import { type Cgroup, read, SANDBOX_CGROUP, write } from "./cgroup.ts";
 import { type Resource, RESOURCES } from "./decide.ts";
+import { attributesOf } from "../../../host/files/attributes_linux.ts";
+import { childrenOf } from "../orphans.ts";
 
 export type CgroupUse = Resource | "freeze";
 export type CgroupsByUse = Partial<Record<CgroupUse, Cgroup>>;
@@ -56,32 +58,52 @@ export function listed(cgroup: Cgroup, file: string): Resource[] {
   return RESOURCES.filter((resource) => names.includes(CONTROLLERS[resource]));
 }
 
-/** Cgroup v2 delegates controllers only from an empty cgroup, so this process moves to a child. */
+const ASIDE = "ollie-toolsrv";
+
+/** This process's cgroup, or the one that an earlier toolsrv moved it and its parent out of. */
+function ownCgroup(mounts: readonly CgroupMount[], controller?: string): Cgroup | undefined {
+  const membership = smallText("/proc/self/cgroup").replace(`/${ASIDE}\n`, "/\n");
+  const own = locate(mounts, membership, controller);
+  return own && files().access(cString(own.path), WRITE_AND_SEARCH) === 0 ? own : undefined;
+}
+
+/** True for the cgroup of a unit with `Delegate=`, which systemd 251 and later mark. */
+const isDelegated = ({ path }: Cgroup): boolean =>
+  /(^|\0)user\.delegate\0/.test(attributesOf(path) ?? "");
+
+/** Cgroup v2 delegates controllers only from an empty cgroup, so its processes move to a child. */
 function delegateControllers(own: Cgroup): void {
   const offered = listed(own, "cgroup.controllers");
-  if (offered.length === 0 || read(own, "cgroup.procs").trim() !== String(Deno.pid)) return;
-  const aside = { ...own, path: join(own.path, "ollie-toolsrv") };
+  const members = read(own, "cgroup.procs").split("\n").filter(Boolean).map(Number);
+  // In a delegated unit, toolsrv's parent is olliesrv, whose other children move too.
+  const family = isDelegated(own) ? [Deno.ppid, ...childrenOf(Deno.ppid)] : [];
+  if (offered.length === 0 || members.some((pid) => pid !== Deno.pid && !family.includes(pid))) {
+    return;
+  }
+  const aside = { ...own, path: join(own.path, ASIDE) };
   Deno.mkdirSync(aside.path, { recursive: true });
-  write(aside, "cgroup.procs", 0);
+  for (const pid of members) attempt(() => write(aside, "cgroup.procs", pid));
   write(own, "cgroup.subtree_control", offered.map((each) => `+${CONTROLLERS[each]}`).join(" "));
 }
 
+/** Whether memory can be limited without asking systemd: by cgroup v1, or in a delegated unit. */
+export function hasDelegatedMemory(mounts: readonly CgroupMount[]): boolean {
+  const own = ownCgroup(mounts);
+  return ownCgroup(mounts, CONTROLLERS.memory) !== undefined ||
+    (own !== undefined && isDelegated(own) && findParents(mounts).memory !== undefined);
+}
+
 /** For each resource, and for freezing, the cgroup under which a sandbox's cgroup can be made. */
-export function findParents(mounts: readonly CgroupMount[]): CgroupsByUse {
-  const membership = smallText("/proc/self/cgroup");
-  const writable = (controller?: string): Cgroup | undefined => {
-    const own = locate(mounts, membership, controller);
-    return own && files().access(cString(own.path), WRITE_AND_SEARCH) === 0 ? own : undefined;
-  };
+export function findParents(mounts: readonly CgroupMount[], mayDelegate = true): CgroupsByUse {
   const parents: CgroupsByUse = {};
-  const unified = writable();
+  const unified = ownCgroup(mounts);
   if (unified) {
-    attempt(() => delegateControllers(unified));
+    if (mayDelegate) attempt(() => delegateControllers(unified));
     for (const resource of listed(unified, "cgroup.subtree_control")) parents[resource] = unified;
     parents.freeze = unified;
   }
   for (const use of CGROUP_USES) {
-    const own = writable(CONTROLLERS[use]);
+    const own = ownCgroup(mounts, CONTROLLERS[use]);
     if (own && (use !== "cpu" || read(own, "cpu.cfs_quota_us"))) parents[use] = own;
   }
   return parents;

@@ -11,25 +11,32 @@ import {
   cgroupMounts,
   type CgroupsByUse,
   findParents,
+  hasDelegatedMemory,
   locate,
   removeUnheld,
 } from "./hierarchies.ts";
-import { probeSystemd, type Systemd } from "./systemd.ts";
+import { probeSystemd, runsSystemd, type Systemd } from "./systemd.ts";
 
 export interface CgroupHost {
   readonly mounts: readonly CgroupMount[];
   /** Empty when `systemd` makes the cgroups. */
   readonly parents: CgroupsByUse;
   readonly systemd?: Systemd;
+  /** True when systemd did not answer in time, so that a later probe may find more. */
+  readonly isSystemdSlow?: boolean;
 }
 
 export async function probeCgroups(): Promise<CgroupHost> {
   const mounts = cgroupMounts(smallText("/proc/self/mountinfo"));
-  const parents = findParents(mounts);
+  // In a unit that does not delegate its cgroup, systemd ends all when a tool is killed for memory.
+  const asked = runsSystemd() && !hasDelegatedMemory(mounts)
+    ? await probeSystemd(mounts)
+    : undefined;
+  if (typeof asked === "object") return { mounts, parents: {}, systemd: asked };
+  const parents = findParents(mounts, asked !== "slow");
   if (parents.freeze?.version === 2 && !kernelIsAtLeast(5, 2)) delete parents.freeze;
   removeUnheld(parents);
-  const systemd = parents.memory ? undefined : await probeSystemd(mounts);
-  return { mounts, parents: systemd ? {} : parents, systemd };
+  return { mounts, parents, isSystemdSlow: asked === "slow" };
 }
 
 export function canFreeze({ parents, systemd }: CgroupHost): boolean {
@@ -54,6 +61,7 @@ export function limitHost(
   const offered = (resource: Resource): boolean => host.parents[resource] !== undefined;
   return {
     cgroups: host.systemd?.resources ?? RESOURCES.filter(offered),
+    isSystemdSlow: host.isSystemdSlow,
     uncountedSwap: swapTotal > 0 && !countsSwap(host),
     // The real root owns /proc, which detects it even under another uid in a user namespace.
     root: Deno.uid() === 0 || Deno.statSync("/proc").uid === Deno.uid(),

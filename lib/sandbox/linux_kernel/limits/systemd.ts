@@ -4,8 +4,10 @@ import { runToEnd } from "../../../host/processes/piped_child.ts";
 import { findInstalledProgram, isBeyondReach } from "../../../host/processes/programs.ts";
 import type { Resource } from "./decide.ts";
 import { type CgroupMount, listed, locate } from "./hierarchies.ts";
+import { SIGTERM } from "../../../host/ffi/libc.ts";
 
-const PROBE_TIMEOUT_MS = 3000;
+const PROBE_TIMEOUT_MS = 5000;
+const CALL_TIMEOUT_MS = 30_000;
 const BUS_VARIABLES = ["XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS"];
 
 export interface Systemd {
@@ -14,32 +16,63 @@ export interface Systemd {
   readonly env: Readonly<Record<string, string>>;
 }
 
-/** A command prefix that runs in a new scope. systemd-run execs the command, so the pid is kept. */
-export function scopePrefix(
-  unit: string,
-  { memory, tasks, cpu }: Partial<Record<Resource, number>>,
-  writable: readonly string[],
-): string[] {
-  const program = findInstalledProgram("systemd-run");
+type Amounts = Partial<Record<Resource, number>>;
+
+const propertiesOf = ({ memory, tasks, cpu }: Amounts): string[] => [
+  ...memory ? [`MemoryMax=${memory}`, "MemorySwapMax=0"] : [],
+  ...tasks ? [`TasksMax=${tasks}`] : [],
+  ...cpu ? [`CPUQuota=${Math.ceil(cpu * 100)}%`] : [],
+];
+
+function managerCommand(name: string, writable: readonly string[]): string[] {
+  const program = findInstalledProgram(name);
   if (!program || !isBeyondReach(program, writable)) {
-    throw new Error("systemd-run is missing, or lies in a writable tree");
+    throw new Error(`${name} is missing, or lies in a writable tree`);
   }
-  const properties = [
-    // Without delegation, systemd ends the whole scope when one tool is killed for memory.
-    "Delegate=yes",
-    ...memory ? [`MemoryMax=${memory}`, "MemorySwapMax=0"] : [],
-    ...tasks ? [`TasksMax=${tasks}`] : [],
-    ...cpu ? [`CPUQuota=${Math.ceil(cpu * 100)}%`] : [],
-  ];
+  return [program, ...Deno.uid() === 0 ? [] : ["--user"]];
+}
+
+export const runsSystemd = (): boolean => exists("/run/systemd/system");
+
+/** A command prefix that runs in a new scope. systemd-run execs the command, so the pid is kept. */
+export function scopePrefix(unit: string, amounts: Amounts, writable: readonly string[]): string[] {
+  // Without delegation, systemd ends the whole scope when one tool is killed for memory.
+  const properties = ["Delegate=yes", ...propertiesOf(amounts)];
   return [
-    ...[program, ...Deno.uid() === 0 ? [] : ["--user"], "--scope", "--quiet", "--collect"],
+    ...managerCommand("systemd-run", writable),
+    "--scope",
+    "--quiet",
+    "--collect",
     ...[`--unit=${unit}`, ...properties.map((property) => `--property=${property}`), "--"],
   ];
 }
 
-/** Starts a real scope, and sees which controllers its manager has. */
-export async function probeSystemd(mounts: readonly CgroupMount[]): Promise<Systemd | undefined> {
-  const cat = exists("/run/systemd/system") && findInstalledProgram("cat");
+/** Tells systemd a scope's limits. At each reload, it writes the ones that it knows over any others. */
+export async function setScopeLimits(
+  unit: string,
+  amounts: Amounts,
+  { env }: Systemd,
+  writable: readonly string[],
+): Promise<void> {
+  const properties = propertiesOf(amounts);
+  if (properties.length === 0) return;
+  const command = [
+    ...managerCommand("systemctl", writable),
+    "set-property",
+    "--runtime",
+    `${unit}.scope`,
+  ];
+  const { success, stderr } = await runToEnd([...command, ...properties], CALL_TIMEOUT_MS, env);
+  if (!success) {
+    throw new Error(`systemd did not take its limits: ${stderr || "it did not answer"}`);
+  }
+}
+
+/** Starts a real scope, and sees which controllers its manager has. "slow" if that takes too long. */
+export async function probeSystemd(
+  mounts: readonly CgroupMount[],
+): Promise<Systemd | "slow" | undefined> {
+  const cat = runsSystemd() && findInstalledProgram("cat");
   if (!cat) return undefined;
   const env = {
     XDG_RUNTIME_DIR: `/run/user/${Deno.uid()}`,
@@ -50,7 +83,12 @@ export async function probeSystemd(mounts: readonly CgroupMount[]): Promise<Syst
   };
   try {
     const prefix = scopePrefix(`ollie-probe-${crypto.randomUUID()}`, {}, []);
-    const { stdout } = await runToEnd([...prefix, cat, "/proc/self/cgroup"], PROBE_TIMEOUT_MS, env);
+    const { stdout, code } = await runToEnd(
+      [...prefix, cat, "/proc/self/cgroup"],
+      PROBE_TIMEOUT_MS,
+      env,
+    );
+    if (code === 128 + SIGTERM) return "slow";
     // Read the manager's cgroup: the scope is gone by now, and its slice may be too.
     const manager = stdout.replace(/(\w+\.slice\/)?ollie-probe-.*/g, "");
     const cgroup = locate(mounts, manager);

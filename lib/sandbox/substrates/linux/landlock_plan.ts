@@ -26,8 +26,7 @@ import type { LandlockRuleset } from "../../linux_kernel/plan/helper_plan.ts";
 export const LANDLOCK_LABEL = "linux/landlock";
 
 export const STRONGER_TIER =
-  "use linux/namespaces. Where AppArmor forbids it, `toolsrv apparmor` prints a " +
-  "profile (deploy/apparmor/) that grants it to this program alone";
+  "use linux/namespaces; `toolsrv doctor` says what keeps it from this host";
 
 function proxiedVerdict(abi: number): Verdict {
   const reason = abi >= SINCE.tcp

@@ -43,6 +43,8 @@ import { whyNoBroker } from "./broker_probe.ts";
 import { BrokerState } from "./broker_state.ts";
 import { listFolder } from "./landlock_grants.ts";
 
+const SLOW_ANSWER_LASTS_MS = 3000;
+
 function whyNoLandlock({ landlockAbi, landlockDisabled }: HostFacts): string | undefined {
   if (landlockAbi) return undefined;
   return landlockDisabled
@@ -86,11 +88,25 @@ export class LinuxLauncher implements Launcher {
   async #startEarly(privateNetwork: boolean): Promise<HelperProcess | undefined> {
     if (this.#noNamespaces && await this.#noNamespaces) return undefined;
     // A scope is named after its sandbox, which is not known yet.
-    if ((await (this.#cgroups ??= probeCgroups())).systemd) return undefined;
+    if ((await this.#cgroupHost()).systemd) return undefined;
     const prefix = unsharePrefix(privateNetwork, []);
     const helper = new HelperProcess(withPrefix(prefix, await selfCommand("helper")));
     this.#waiting.add(helper);
     return helper;
+  }
+
+  #cgroupHost(): Promise<CgroupHost> {
+    return this.#cgroups ??= probeCgroups().then((found) => {
+      // The answer lasts for the start that asked, whose steps must all see the same one.
+      if (found.isSystemdSlow) {
+        Deno.unrefTimer(setTimeout(() => this.#cgroups = undefined, SLOW_ANSWER_LASTS_MS));
+      }
+      return found;
+    });
+  }
+
+  probeAgain(): void {
+    this.#noNamespaces = this.#noBroker = undefined;
   }
 
   async sweep(stateFolder: string): Promise<void> {
@@ -101,7 +117,7 @@ export class LinuxLauncher implements Launcher {
   async offer(want?: SubstrateQuery): Promise<ClassSupport> {
     const [noNamespaces, cgroups] = await Promise.all([
       this.#noNamespaces ??= whyNoNamespaces(),
-      this.#cgroups ??= probeCgroups(),
+      this.#cgroupHost(),
     ]);
     const limits = (inNamespaces: boolean): ReturnType<typeof verdictsOf> =>
       verdictsOf(decideLimits({}, limitHost(cgroups, inNamespaces)));
@@ -157,7 +173,7 @@ export class LinuxLauncher implements Launcher {
     const tier = inNamespaces
       ? prepareNamespaces(spec, this.#abi, lease, shownStandIns(spec))
       : broker?.tier ?? prepareLandlock(spec, this.#abi, network);
-    const cgroups = await (this.#cgroups ??= probeCgroups());
+    const cgroups = await this.#cgroupHost();
     const limits = onFailure.adopt(
       new SandboxLimits(cgroups, spec, inNamespaces),
       (each) => each.release(),
@@ -197,7 +213,7 @@ export class LinuxLauncher implements Launcher {
       ),
     );
     const { process } = started;
-    const obstacle = await this.#noNamespaces;
+    const obstacle = inNamespaces ? undefined : await (this.#noNamespaces ??= whyNoNamespaces());
     return {
       class: "CC1",
       label,
@@ -221,13 +237,12 @@ export class LinuxLauncher implements Launcher {
       }),
       freezer,
       toolPrefix,
-      guestStarted: () =>
-        Promise.try(() => {
-          limits.tighten(process.pid, label !== LANDLOCK_LABEL);
-          // `unshare` shares the guest's mounts.
-          const path = `/proc/${process.pid}/root${tier.temp}`;
-          hits.scratch = plan.root && { path, bytes: plan.root.scratchBytes };
-        }),
+      async guestStarted() {
+        await limits.tighten(process.pid, label !== LANDLOCK_LABEL);
+        // `unshare` shares the guest's mounts.
+        const path = `/proc/${process.pid}/root${tier.temp}`;
+        hits.scratch = plan.root && { path, bytes: plan.root.scratchBytes };
+      },
       limitsHit: (failure) => hits.take(failure),
       destroy: () =>
         started.kill(() => limits.release()).finally(async () => {

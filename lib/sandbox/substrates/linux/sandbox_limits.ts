@@ -22,7 +22,7 @@ import {
 } from "../../linux_kernel/limits/hierarchies.ts";
 import { LimitHits } from "../../linux_kernel/limits/hits.ts";
 import { canFreeze, type CgroupHost, limitHost } from "../../linux_kernel/limits/host.ts";
-import { scopePrefix } from "../../linux_kernel/limits/systemd.ts";
+import { scopePrefix, setScopeLimits } from "../../linux_kernel/limits/systemd.ts";
 import type { LimitsPlan } from "../../linux_kernel/plan/helper_plan.ts";
 import { markOf, recordCgroups } from "./crash_marks.ts";
 import { CgroupFreezer } from "./freezer.ts";
@@ -70,9 +70,7 @@ export class SandboxLimits {
   get launchPrefix(): string[] {
     if (!this.host.systemd) return [];
     const amounts = this.#byCgroup().map((r) => [r, this.limits[r].amount + HEADROOM[r]]);
-    // CPU gets no headroom: systemd restores these values on reload, and an extra core is too much.
-    const cpu = this.limits.cpu.by && this.limits.cpu.amount;
-    return scopePrefix(this.#name, { ...Object.fromEntries(amounts), cpu }, this.#writable);
+    return scopePrefix(this.#name, Object.fromEntries(amounts), this.#writable);
   }
 
   get launchEnv(): Readonly<Record<string, string>> {
@@ -86,12 +84,16 @@ export class SandboxLimits {
   }
 
   /** Sets each limit to the policy's amount plus what the started guest already uses. */
-  tighten(launched: number, hasParent: boolean): void {
-    if (this.host.systemd) this.#adoptScope(launched);
-    for (const resource of this.#byCgroup()) {
-      const cgroup = this.#cgroups[resource]!;
-      setLimit(cgroup, resource, this.limits[resource].amount + usage(cgroup, resource));
+  async tighten(launched: number, hasParent: boolean): Promise<void> {
+    const { systemd } = this.host;
+    if (systemd) this.#adoptScope(launched);
+    const amounts = this.#byCgroup().map((resource) =>
+      [resource, this.limits[resource].amount + usage(this.#cgroups[resource]!, resource)] as const
+    );
+    if (systemd) {
+      await setScopeLimits(this.#name, Object.fromEntries(amounts), systemd, this.#writable);
     }
+    for (const [resource, amount] of amounts) setLimit(this.#cgroups[resource]!, resource, amount);
     if (this.limits.tasks.by !== "rlimit") return;
     limitTasks(this.limits.tasks.amount, {
       launched,

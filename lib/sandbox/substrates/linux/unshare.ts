@@ -3,12 +3,30 @@ import { messageOf } from "../../../base/errors.ts";
 import { kernelIsAtLeast } from "../../../host/ffi/libc_linux.ts";
 import { runToEnd } from "../../../host/processes/piped_child.ts";
 import { findInstalledProgram, isBeyondReach } from "../../../host/processes/programs.ts";
+import { exists, smallText } from "../../../host/files/probes.ts";
 
 const PROBE_TIMEOUT_MS = 5000;
 
-const REMEDY = "Where AppArmor restricts them, as on Ubuntu 24.04, `toolsrv apparmor` prints a " +
-  "profile (deploy/apparmor/) that grants them to this program alone; in a container, allow " +
-  "user namespaces and an unmasked /proc";
+const APPARMOR = "AppArmor restricts them, as on Ubuntu 24.04: `toolsrv apparmor` prints a " +
+  "profile (deploy/apparmor/) that grants them to this program alone";
+
+/** The settings that switch user namespaces off at 0, each with a value that allows them. */
+const SWITCHES = { "kernel.unprivileged_userns_clone": 1, "user.max_user_namespaces": 16384 };
+
+const setting = (name: string): string => smallText(`/proc/sys/${name.replace(".", "/")}`).trim();
+
+function remedy(): string {
+  const [name, value] = Object.entries(SWITCHES).find(([each]) => setting(each) === "0") ?? [];
+  if (name) return `${name} is 0; as root, run: sysctl ${name}=${value}`;
+  if (
+    ["/.dockerenv", "/run/.containerenv"].some(exists) ||
+    /^Seccomp:\s*2/m.test(smallText("/proc/self/status"))
+  ) {
+    return "A container or a seccomp filter forbids them; allow user namespaces and an unmasked /proc";
+  }
+  if (setting("kernel.apparmor_restrict_unprivileged_userns") === "1") return APPARMOR;
+  return "A security module such as AppArmor or SELinux may forbid them; see the kernel's log";
+}
 
 /** The prefix that runs a command as process 1 of new namespaces, and kills it if toolsrv dies. */
 export function unsharePrefix(privateNetwork: boolean, writable: readonly string[]): string[] {
@@ -35,11 +53,21 @@ export async function whyNoNamespaces(): Promise<string | undefined> {
   if (!kernelIsAtLeast(5, 12)) return "its mounts need Linux 5.12 or later";
   try {
     const prefix = unsharePrefix(true, []);
-    // The trial command is `setpriv --version`, since some hosts have no /bin/true.
-    const trial = [...prefix, "--mount-proc", prefix[0]!, "--version"];
+    // The trial uses a capability after an exec, where AppArmor may take them away. It ends in
+    // `setpriv --version`, since some hosts have no /bin/true.
+    const setpriv = prefix[0]!;
+    const trial = [
+      ...prefix,
+      "--mount-proc",
+      setpriv,
+      "--securebits",
+      "+noroot",
+      setpriv,
+      "--version",
+    ];
     const { success, stderr } = await runToEnd(trial, PROBE_TIMEOUT_MS);
     if (success) return undefined;
-    return `user namespaces are not to be had (${stderr.split("\n")[0]}). ${REMEDY}`;
+    return `user namespaces are not to be had (${stderr.split("\n")[0]}). ${remedy()}`;
   } catch (error) {
     return messageOf(error);
   }

@@ -122,6 +122,8 @@ export class OciLauncher implements Launcher {
     const [engine, facts] = reached;
     const noImage = await findImage(engine, want.image ?? this.deps.probeImage)
       .then(() => undefined, messageOf);
+    // A request that names an image has no other fault to fix first, so it gets this line alone.
+    if (noImage && want.image) throw new SandboxRefused(noImage);
     const obstacle = (runtime: Runtime): string | undefined =>
       locateRuntime(runtime, facts) ? noImage : missing(runtime, facts);
     const usable = RUNTIMES.filter((runtime) => !obstacle(runtime)).map((runtime) => ({
