@@ -155,7 +155,10 @@ function socketPathsOf(pid) {
 
 const NEEDS = [programs("python3", "ps"), Deno.build.os !== "linux" && "needs Linux's /proc"];
 
-const RUNS = [...USERS.map((user) => [user, "linux/namespaces"]), ["ordinary", "linux/landlock"]];
+const RUNS = [...USERS.map((user) => [user, "linux/namespaces"]), ["ordinary", "linux/broker"], [
+  "ordinary",
+  "linux/landlock",
+]];
 
 for (const [user, tier] of RUNS) {
   testWith(NEEDS, `a model's tool is confined, as ${user} on ${tier}`, async () => {

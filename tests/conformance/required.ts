@@ -161,13 +161,17 @@ const TABLE = {
   }),
 
   // The tests' Podman manages cgroups without systemd, which only root can do.
-  "oci/runc": ({ cgroups, root, subordinateIds }) => ({
+  "oci/runc": ({ cgroups, root, subordinateIds, docker }) => ({
     ...container({ root, subordinateIds }),
     class: "CC1",
     controls: {
       ...ISOLATION,
-      memory: !root || !cgroups.memory ? UNSUPPORTED : cgroups.countsSwap ? ENFORCED : DEGRADED,
-      tasks: root && cgroups.tasks ? ENFORCED : UNSUPPORTED,
+      memory: !root || !cgroups.memory
+        ? UNSUPPORTED
+        : cgroups.countsSwap && !docker
+        ? ENFORCED
+        : DEGRADED,
+      tasks: !root || !cgroups.tasks ? UNSUPPORTED : docker ? DEGRADED : ENFORCED,
       cpu: root && cgroups.cpu ? ENFORCED : UNSUPPORTED,
       disk: ENFORCED,
     },
@@ -202,6 +206,7 @@ export function requiredOf(label, highestAbi = Infinity) {
   return TABLE[label]({
     abi: Math.min(landlockAbi(), highestAbi),
     root: Deno.uid() === 0,
+    docker: /^\S*\/docker /.test(Deno.env.get("OLLIE_OCI_ENGINE") ?? ""),
     cgroups: ownCgroups(),
     subordinateIds: hasSubordinateIds(),
     tasksPerUserNamespace: kernelIsAtLeast(5, 14),

@@ -28,7 +28,10 @@ for (const file of files.sort()) {
     if (target.only && !new RegExp(target.only).test(name)) continue;
     const bench = new Bench(sandboxes, target, facts, required);
     const late = Promise.withResolvers();
-    const timer = setTimeout(() => late.reject(new Error("it did not end")), CASE_TIMEOUT_MS);
+    const timer = setTimeout(
+      () => late.reject(new Error("it did not end")),
+      CASE_TIMEOUT_MS * (target.slowness ?? 1),
+    );
     const result = await Promise.race([Promise.try(run, bench), late.promise]).then(
       () => ({}),
       (error) => error instanceof Skip ? { skipped: error.message } : { failure: error.stack },

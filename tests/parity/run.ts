@@ -15,7 +15,11 @@ import { SUITES, WITHHELD } from "./suites.ts";
 const { values, positionals } = parseArgs({
   args: Deno.args,
   options: {
-    substrate: { type: "string", multiple: true, default: ["linux/namespaces", "oci/runc"] },
+    substrate: {
+      type: "string",
+      multiple: true,
+      default: ["linux/namespaces", "linux/broker", "oci/runc"],
+    },
   },
   allowPositionals: true,
 });

@@ -11,7 +11,7 @@ up = !curl -H 'Authorization: LEAK1' x\nin = !curl -u me:LEAK6 x\n[credential]\n
 [http]\nextraHeader = LEAK4\n[url "https://me:LEAK5@example.org/"]\ninsteadOf = https://example.org/
 [url "git@example.org:"]\ninsteadOf = https://example.org/\n[includeIf "gitdir:**/work/"]\npath = ~/work.inc\n`;
 
-for (const label of ["linux/namespaces", "linux/landlock", "oci/runc"]) {
+for (const label of ["linux/namespaces", "linux/broker", "linux/landlock", "oci/runc"]) {
   const lacks = [programs("git", "vim"), ...label === "oci/runc" ? needsPodman("runc") : []];
   testWith(lacks, `the user's set-up holds on ${label}`, async (t) => {
     await using world = await createWorld({ form: "packed", user: "ordinary" });
@@ -91,7 +91,7 @@ for (const label of ["linux/namespaces", "linux/landlock", "oci/runc"]) {
 
     await stepWith(
       t,
-      label === "linux/landlock" && "it has no mounts",
+      ["linux/broker", "linux/landlock"].includes(label) && "it has no mounts",
       "HOME has its own path",
       async () => {
         await same("echo $HOME");

@@ -6,7 +6,7 @@ import { findProgram, programs, testWith } from "../support/need.ts";
 import { servedWorld } from "../support/served.ts";
 import { createWorld, USERS } from "../support/world.ts";
 
-const TIERS = ["linux/namespaces", "linux/landlock"];
+const TIERS = ["linux/namespaces", "linux/broker", "linux/landlock"];
 // Root's own toolchains may be closed to an ordinary user, so these are the system's.
 const PATH = ["go", "npm"].map((name) => dirname(findProgram(name) ?? "/usr/bin/x"))
   .concat("/usr/bin", "/bin").join(":");
@@ -42,7 +42,7 @@ const needed = [
 ];
 
 for (const user of USERS) {
-  testWith(needed, `everyday work runs on both tiers, as ${user}`, async (t) => {
+  testWith(needed, `everyday work runs on each tier, as ${user}`, async (t) => {
     await using world = await createWorld({ form: "packed", user, env: { PATH } });
     for (const [path, text] of Object.entries(PROJECT)) world.write(path, text);
     const on = (tier, script, env) =>

@@ -93,7 +93,7 @@ testWith(
     const script =
       `fetch("https://${host}/hello").then(r => r.text()).then(t => console.log(t.trim()))`;
     const env = { ...trusting(world, site), PATH: `${dirname(NODE)}:${world.env.PATH}` };
-    for (const label of ["linux/namespaces", "linux/landlock"]) {
+    for (const label of ["linux/namespaces", "linux/broker", "linux/landlock"]) {
       const { same } = bothSides(world, [
         "--substrate",
         label,
@@ -107,42 +107,53 @@ testWith(
   },
 );
 
-testWith(NEEDS, "with no user namespaces, Landlock serves npm and a loopback test", async () => {
-  await using world = await createWorld({ user: "ordinary" });
-  await using site = await startSite({ tls: false });
-  // The limit is the new namespace's own, and toolsrv keeps no capability to raise it.
-  const forbid = "echo 0 >/proc/sys/user/max_user_namespaces && " +
-    'exec setpriv --inh-caps=-all --ambient-caps=-all "$@"';
-  const unshare = [
-    "unshare",
-    "--user",
-    "--map-current-user",
-    "--keep-caps",
-    "sh",
-    "-c",
-    forbid,
-    "-",
-  ];
-  const run = (...args) =>
-    world.runCommand([...unshare, ...world.command("toolsrv"), "run", ...args]);
-  const listens = (port) =>
-    `node -e 'const server = http.createServer((_, answer) => answer.end("hello"))
+testWith(
+  NEEDS,
+  "with no user namespaces, a broker serves npm and a loopback test, and Landlock needs --accept",
+  async () => {
+    await using world = await createWorld({ user: "ordinary" });
+    await using site = await startSite({ tls: false });
+    // The limit is the new namespace's own, and toolsrv keeps no capability to raise it.
+    const forbid = "echo 0 >/proc/sys/user/max_user_namespaces && " +
+      'exec setpriv --inh-caps=-all --ambient-caps=-all "$@"';
+    const unshare = [
+      "unshare",
+      "--user",
+      "--map-current-user",
+      "--keep-caps",
+      "sh",
+      "-c",
+      forbid,
+      "-",
+    ];
+    const toolsrv = (...args) =>
+      world.runCommand([...unshare, ...world.command("toolsrv"), ...args]);
+    const run = (...args) => toolsrv("run", "--substrate", "linux/landlock", ...args);
+    const listens = (port) =>
+      `node -e 'const server = http.createServer((_, answer) => answer.end("hello"))
       .listen(${port}, "127.0.0.1", () => http.get("http://127.0.0.1:" + server.address().port,
         (got) => got.on("data", (data) => process.exit(console.log("" + data)))))'`;
-  const host = `${SITE_ADDRESS}:${site.port}`;
+    const host = `${SITE_ADDRESS}:${site.port}`;
 
-  const plain = await run("--", "echo", "hello");
-  assertHellos(plain, 1);
-  assert.match(plain.stderr, /linux\/landlock/);
+    const plain = await toolsrv(
+      "run",
+      "--allow",
+      host,
+      ...sh([npmInstall(`http://${host}`), listens(0)]),
+    );
+    assertHellos(plain, 2);
+    assert.match(plain.stderr, /linux\/broker/);
+    assert.match((await toolsrv("doctor")).stdout, /user.max_user_namespaces is 0/);
 
-  const refused = await run("--allow", host, "--", "touch", "ran");
-  assert.deepEqual([refused.code, world.read("ran")], [125, undefined]);
-  assert.match(refused.stderr, /toolsrv apparmor[^]*--accept network/);
+    const refused = await run("--allow", host, "--", "touch", "ran");
+    assert.deepEqual([refused.code, world.read("ran")], [125, undefined]);
+    assert.match(refused.stderr, /toolsrv doctor[^]*--accept network/);
 
-  const port = freePort();
-  const policy = (name, text) => ["--policy", world.write(join(world.root, name), text)];
-  const published = policy("ports.yaml", `ports: { publish: [${port}] }\naccept: [network]\n`);
-  const lines = [npmInstall(`http://${host}`), listens(port)];
-  assertHellos(await run(...published, "--allow", host, ...sh(lines)), 2);
-  assertHellos(await run(...policy("open.yaml", "network: open\n"), ...sh([listens(0)])), 1);
-});
+    const port = freePort();
+    const policy = (name, text) => ["--policy", world.write(join(world.root, name), text)];
+    const published = policy("ports.yaml", `ports: { publish: [${port}] }\naccept: [network]\n`);
+    const lines = [npmInstall(`http://${host}`), listens(port)];
+    assertHellos(await run(...published, "--allow", host, ...sh(lines)), 2);
+    assertHellos(await run(...policy("open.yaml", "network: open\n"), ...sh([listens(0)])), 1);
+  },
+);

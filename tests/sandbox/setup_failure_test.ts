@@ -23,6 +23,11 @@ const MOUNT_STEPS = Object.fromEntries(
 );
 const STEPS = {
   "linux/landlock": SHARED_STEPS,
+  "linux/broker": {
+    ...SHARED_STEPS,
+    "the listener": [syscallNumber("seccomp"), ANY],
+    "closing the link": [syscallNumber("fchmod"), 1],
+  },
   "linux/namespaces": { ...SHARED_STEPS, ...MOUNT_STEPS },
 };
 
@@ -52,7 +57,7 @@ for (const user of USERS) {
 
 testWith(
   programs("cc"),
-  "where /proc cannot be mounted, Landlock serves, but no pin falls back",
+  "where /proc cannot be mounted, a broker serves, but no pin falls back",
   async () => {
     await using world = await createWorld({ form: "packed" });
     const words = [await buildProbe(), "deny", String(syscallNumber("mount")), String(ANY)];
@@ -60,7 +65,7 @@ testWith(
       world.runCommand([...words, ...world.command("toolsrv"), "run", "pwd"], { env });
     const { code, stderr } = await run();
     assert.equal(code, 0);
-    assert.match(stderr, /linux\/landlock.*toolsrv apparmor/s);
+    assert.match(stderr, /linux\/broker.*seccomp filter forbids them/s);
     const pinned = await run({ OLLIE_CONFINEMENT_MAP: "CC1=linux/namespaces" });
     assert.deepEqual([pinned.code, pinned.stdout], [125, ""]);
     assert.match((await run({ OLLIE_CONFINEMENT_MAP: "CC1" })).stderr, /OLLIE_CONFINEMENT_MAP/);

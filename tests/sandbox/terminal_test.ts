@@ -45,7 +45,7 @@ async function useShell(user) {
 
 const NEEDS = programs("tmux", "vim", "less", "python3");
 
-for (const substrate of ["linux/namespaces", "linux/landlock"]) {
+for (const substrate of ["linux/namespaces", "linux/broker", "linux/landlock"]) {
   testWith(NEEDS, `toolsrv run on a terminal, on ${substrate}`, async (t) => {
     await using world = await createWorld();
     await using user = await openTmux(world);

@@ -5,7 +5,7 @@ import { createWorld } from "../support/world.ts";
 
 const NEEDS = [programs("git", "bash"), Deno.build.os !== "linux" && "needs Linux's tiers"];
 
-for (const tier of ["linux/namespaces", "linux/landlock"]) {
+for (const tier of ["linux/namespaces", "linux/broker", "linux/landlock"]) {
   testWith(NEEDS, `why agrees with the real sandbox on ${tier}`, async (t) => {
     await using world = await createWorld();
     await world.runCommand(["git", "init", "-q"]);

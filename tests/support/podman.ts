@@ -31,7 +31,7 @@ const BUILD = `set -e
   getent passwd root nobody "$(id -u)" | awk '!seen[$0]++' > full/etc/passwd
   for name in full bare; do tar --owner 0 --group 0 -C $name -cf $name.tar .; done`;
 
-const archives = () =>
+export const archives = () =>
   sharedFixture(
     "oci-images",
     (cwd) =>

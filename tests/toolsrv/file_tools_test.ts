@@ -159,7 +159,9 @@ function factsOf(path) {
   return { uid, gid, mode, nlink, attributes: attributesOf(path) };
 }
 
-for (const substrate of ["linux/namespaces", "linux/landlock", "oci/runc", "oci/runsc"]) {
+for (
+  const substrate of ["linux/namespaces", "linux/broker", "linux/landlock", "oci/runc", "oci/runsc"]
+) {
   const runtime = /^oci\/(.*)/.exec(substrate)?.[1];
   const lacks = [
     Deno.build.os !== "linux" && "needs Linux",

@@ -21,7 +21,7 @@ testWith(programs("git"), "undo gives back git's state", async (t) => {
   world.write(`${world.home}/.gitconfig`, GIT_CONFIG);
   const start = (setUp, request) => project(world, toolsrv, setUp, request);
 
-  for (const substrate of ["linux/namespaces", "linux/landlock"]) {
+  for (const substrate of ["linux/namespaces", "linux/broker", "linux/landlock"]) {
     const { user, turn } = await start(LIVED_IN, () => ({ substrate }));
     const state = await user(STATE);
     for (const script of TURNS) {
@@ -94,7 +94,7 @@ testWith(programs("git"), "undo gives back git's state", async (t) => {
     assert.equal(await user(`cd ../side; ${STATE}`), state);
   });
 
-  for (const substrate of ["linux/namespaces", "linux/landlock"]) {
+  for (const substrate of ["linux/namespaces", "linux/broker", "linux/landlock"]) {
     await t.step(`a repository that the turn made goes, on ${substrate}`, async () => {
       const { user, turn, ok, sandbox } = await start("rm -rf .git", () => ({ substrate }));
       const { undo } = await turn(async () => {

@@ -107,7 +107,7 @@ async function assertHeld(world, toolsrv, request, name, { control }) {
   await sandbox.discard();
 }
 
-for (const substrate of ["linux/namespaces", "linux/landlock"]) {
+for (const substrate of ["linux/namespaces", "linux/broker", "linux/landlock"]) {
   testWith(programs("git"), `nothing planted on ${substrate} runs later`, async (t) => {
     await using world = await createWorld({ form: "packed", user: "ordinary" });
     await using toolsrv = await startToolsrv(world);

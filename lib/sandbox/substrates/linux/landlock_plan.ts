@@ -25,8 +25,7 @@ import type { LandlockRuleset } from "../../linux_kernel/plan/helper_plan.ts";
 
 export const LANDLOCK_LABEL = "linux/landlock";
 
-export const STRONGER_TIER =
-  "use linux/namespaces; `toolsrv doctor` says what keeps it from this host";
+export const STRONGER_TIER = "use linux/namespaces; if this host lacks it, toolsrv doctor says why";
 
 function proxiedVerdict(abi: number): Verdict {
   const reason = abi >= SINCE.tcp

@@ -58,7 +58,11 @@ export function serveOpen({ call, paths, rules }: FileContext, terminals: Termin
   const { from, path, flags } = request;
   if (flags & O_PATH) return CONTINUE;
   const follows = !(flags & O.NOFOLLOW) && !isExclusive(flags);
-  const found = unlessFailed(() => paths.find(from, call.text(path), follows));
+  const found = unlessFailed(() => {
+    const text = call.text(path);
+    // The kernel has its own errors for a write to a name that ends in a slash.
+    return text.endsWith("/") && !(flags & O.TMPFILE) ? undefined : paths.find(from, text, follows);
+  });
   if (!found) return CONTINUE;
 
   const isBrokered = rules.kindOf(found.path) === "brokered";
