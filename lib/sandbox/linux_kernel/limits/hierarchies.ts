@@ -7,8 +7,6 @@ import { isWithin } from "../../../host/files/paths.ts";
 import { entriesOf, smallText } from "../../../host/files/probes.ts";
 import { type Cgroup, read, SANDBOX_CGROUP, write } from "./cgroup.ts";
 import { type Resource, RESOURCES } from "./decide.ts";
-import { attributesOf } from "../../../host/files/attributes_linux.ts";
-import { childrenOf } from "../orphans.ts";
 
 export type CgroupUse = Resource | "freeze";
 export type CgroupsByUse = Partial<Record<CgroupUse, Cgroup>>;
@@ -61,23 +59,18 @@ export function listed(cgroup: Cgroup, file: string): Resource[] {
 const ASIDE = "ollie-toolsrv";
 
 /** This process's cgroup, or the one that an earlier toolsrv moved it and its parent out of. */
-function ownCgroup(mounts: readonly CgroupMount[], controller?: string): Cgroup | undefined {
+export function ownCgroup(mounts: readonly CgroupMount[], controller?: string): Cgroup | undefined {
   const membership = smallText("/proc/self/cgroup").replace(`/${ASIDE}\n`, "/\n");
   const own = locate(mounts, membership, controller);
   return own && files().access(cString(own.path), WRITE_AND_SEARCH) === 0 ? own : undefined;
 }
 
-/** True for the cgroup of a unit with `Delegate=`, which systemd 251 and later mark. */
-const isDelegated = ({ path }: Cgroup): boolean =>
-  /(^|\0)user\.delegate\0/.test(attributesOf(path) ?? "");
-
 /** Cgroup v2 delegates controllers only from an empty cgroup, so its processes move to a child. */
-function delegateControllers(own: Cgroup): void {
+function delegateControllers(own: Cgroup, movable: readonly number[]): void {
   const offered = listed(own, "cgroup.controllers");
   const members = read(own, "cgroup.procs").split("\n").filter(Boolean).map(Number);
-  // In a delegated unit, toolsrv's parent is olliesrv, whose other children move too.
-  const family = isDelegated(own) ? [Deno.ppid, ...childrenOf(Deno.ppid)] : [];
-  if (offered.length === 0 || members.some((pid) => pid !== Deno.pid && !family.includes(pid))) {
+
+  if (offered.length === 0 || members.some((pid) => !movable.includes(pid))) {
     return;
   }
   const aside = { ...own, path: join(own.path, ASIDE) };
@@ -86,19 +79,15 @@ function delegateControllers(own: Cgroup): void {
   write(own, "cgroup.subtree_control", offered.map((each) => `+${CONTROLLERS[each]}`).join(" "));
 }
 
-/** Whether memory can be limited without asking systemd: by cgroup v1, or in a delegated unit. */
-export function hasDelegatedMemory(mounts: readonly CgroupMount[]): boolean {
-  const own = ownCgroup(mounts);
-  return ownCgroup(mounts, CONTROLLERS.memory) !== undefined ||
-    (own !== undefined && isDelegated(own) && findParents(mounts).memory !== undefined);
-}
-
-/** For each resource, and for freezing, the cgroup under which a sandbox's cgroup can be made. */
-export function findParents(mounts: readonly CgroupMount[], mayDelegate = true): CgroupsByUse {
+/**
+ * For each resource, and for freezing, the cgroup under which a sandbox's cgroup can be made.
+ * `movable` lists the processes that may be moved out of the way.
+ */
+export function findParents(mounts: readonly CgroupMount[], movable = [Deno.pid]): CgroupsByUse {
   const parents: CgroupsByUse = {};
   const unified = ownCgroup(mounts);
   if (unified) {
-    if (mayDelegate) attempt(() => delegateControllers(unified));
+    attempt(() => delegateControllers(unified, movable));
     for (const resource of listed(unified, "cgroup.subtree_control")) parents[resource] = unified;
     parents.freeze = unified;
   }

@@ -10,12 +10,14 @@ import {
   type CgroupMount,
   cgroupMounts,
   type CgroupsByUse,
+  CONTROLLERS,
   findParents,
-  hasDelegatedMemory,
   locate,
+  ownCgroup,
   removeUnheld,
 } from "./hierarchies.ts";
-import { probeSystemd, runsSystemd, type Systemd } from "./systemd.ts";
+import { isDelegatedService, probeSystemd, runsSystemd, type Systemd } from "./systemd.ts";
+import { childrenOf } from "../orphans.ts";
 
 export interface CgroupHost {
   readonly mounts: readonly CgroupMount[];
@@ -28,12 +30,15 @@ export interface CgroupHost {
 
 export async function probeCgroups(): Promise<CgroupHost> {
   const mounts = cgroupMounts(smallText("/proc/self/mountinfo"));
+  const own = ownCgroup(mounts);
+  const isDelegated = runsSystemd() && own !== undefined && await isDelegatedService(own);
   // In a unit that does not delegate its cgroup, systemd ends all when a tool is killed for memory.
-  const asked = runsSystemd() && !hasDelegatedMemory(mounts)
-    ? await probeSystemd(mounts)
-    : undefined;
+  const needsScope = runsSystemd() && !isDelegated && !ownCgroup(mounts, CONTROLLERS.memory);
+  const asked = needsScope ? await probeSystemd(mounts) : undefined;
   if (typeof asked === "object") return { mounts, parents: {}, systemd: asked };
-  const parents = findParents(mounts, asked !== "slow");
+  // In a delegated service, toolsrv's parent is olliesrv, which may have other children.
+  const family = isDelegated ? [Deno.ppid, ...childrenOf(Deno.ppid)] : [];
+  const parents = findParents(mounts, asked === "slow" ? [] : [Deno.pid, ...family]);
   if (parents.freeze?.version === 2 && !kernelIsAtLeast(5, 2)) delete parents.freeze;
   removeUnheld(parents);
   return { mounts, parents, isSystemdSlow: asked === "slow" };

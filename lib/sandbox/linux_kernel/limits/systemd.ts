@@ -1,10 +1,12 @@
 /** Where systemd manages cgroup v2, a sandbox starts in a scope that systemd creates. */
+import { basename } from "node:path";
 import { exists } from "../../../host/files/probes.ts";
 import { runToEnd } from "../../../host/processes/piped_child.ts";
 import { findInstalledProgram, isBeyondReach } from "../../../host/processes/programs.ts";
 import type { Resource } from "./decide.ts";
 import { type CgroupMount, listed, locate } from "./hierarchies.ts";
 import { SIGTERM } from "../../../host/ffi/libc.ts";
+import type { Cgroup } from "./cgroup.ts";
 
 const PROBE_TIMEOUT_MS = 5000;
 const CALL_TIMEOUT_MS = 30_000;
@@ -68,19 +70,32 @@ export async function setScopeLimits(
   }
 }
 
-/** Starts a real scope, and sees which controllers its manager has. "slow" if that takes too long. */
-export async function probeSystemd(
-  mounts: readonly CgroupMount[],
-): Promise<Systemd | "slow" | undefined> {
-  const cat = runsSystemd() && findInstalledProgram("cat");
-  if (!cat) return undefined;
-  const env = {
+function busVariables(): Record<string, string> {
+  return {
     XDG_RUNTIME_DIR: `/run/user/${Deno.uid()}`,
     ...Object.fromEntries(BUS_VARIABLES.flatMap((name) => {
       const value = Deno.env.get(name);
       return value ? [[name, value]] : [];
     })),
   };
+}
+
+/** Whether `cgroup` is that of a service with `Delegate=`, as the shipped unit is. */
+export async function isDelegatedService({ path }: Cgroup): Promise<boolean> {
+  const [unit, program] = [basename(path), findInstalledProgram("systemctl")];
+  if (!unit.endsWith(".service") || !program) return false;
+  const manager = path.includes("/user@") ? "--user" : "--system";
+  const ask = [program, manager, "show", "--property=Delegate", "--value", "--", unit];
+  return (await runToEnd(ask, PROBE_TIMEOUT_MS, busVariables())).stdout.trim() === "yes";
+}
+
+/** Starts a real scope, and sees which controllers its manager has. "slow" if that takes too long. */
+export async function probeSystemd(
+  mounts: readonly CgroupMount[],
+): Promise<Systemd | "slow" | undefined> {
+  const cat = findInstalledProgram("cat");
+  if (!cat) return undefined;
+  const env = busVariables();
   try {
     const prefix = scopePrefix(`ollie-probe-${crypto.randomUUID()}`, {}, []);
     const { stdout, code } = await runToEnd(
