@@ -13,6 +13,7 @@ const POSIX_SPAWN = { SETPGROUP: 0x02, SETSIGDEF: 0x10, SETSIGMASK: 0x20 };
 const O_NOCTTY = 0x8000;
 const P_PID = 0;
 const PROC = { REAP_ACQUIRE: 2, REAP_STATUS: 4, REAP_GETPIDS: 5, TRACE_CTL: 7 };
+const REAPER_STATUS_OWNED = 1;
 const TRACE_DISABLE = 2;
 const CLOSE_RANGE_CLOEXEC = 4;
 const PIDINFO = { WORDS: 18, VALID: 1, ZOMBIE: 8 };
@@ -25,10 +26,25 @@ function control(command: number, data: BufferSource | null, action: string): vo
   checked(calls().procctl(P_PID, BigInt(Deno.pid), command, data), action);
 }
 
-/** Lists only this reaper's descendants, and reports each as its direct child. */
+/** Every process with its true parent. It starts a program, so it is not for the guest. */
+export function processesFromPs(): ProcessEntry[] {
+  const args = ["-A", ...["pid=", "ppid=", "pgid=", "state="].flatMap((column) => ["-o", column])];
+  const { stdout } = new Deno.Command("/bin/ps", { args, clearEnv: true }).outputSync();
+  const rows = new TextDecoder().decode(stdout).matchAll(/^ *(\d+) +(\d+) +(\d+) +(\S)/gm);
+  return Array.from(rows, ([, pid, parent, group, state]) => ({
+    pid: Number(pid),
+    parent: Number(parent),
+    group: Number(group),
+    zombie: state === "Z",
+  }));
+}
+
+/** In a reaper, lists only its descendants, and reports each as its direct child. */
 function processes(): ProcessEntry[] {
   const status = new Uint32Array(20);
   control(PROC.REAP_STATUS, status, "counting processes");
+  // Any other process would be told of its own reaper's descendants, which are usually init's.
+  if (!(status[0]! & REAPER_STATUS_OWNED)) return processesFromPs();
   const room = status[2]! + 64;
   const table = new Int32Array(new ArrayBuffer(room * PIDINFO.WORDS * 4));
   // The request struct is a count, padding up to 64 bytes, and a pointer.
