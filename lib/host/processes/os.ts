@@ -20,6 +20,8 @@ export interface OperatingSystem {
   setCloseOnExec(fd: number, closes: boolean): void;
   /** Opens a PTY and returns its master, which closes on exec. */
   openTerminal(): number;
+  /** Opens a PTY's slave, on systems where the master cannot be set up until that is open. */
+  openSlave?(path: string): number;
   resizeTerminal(master: number, columns: number, rows: number): void;
   /** A command prefix that acquires the controlling terminal, where posix_spawn cannot. */
   terminalPrefix?(path: string): [string, ...string[]];

@@ -65,8 +65,11 @@ export function replaceAtomically(
   replaceIf(path, data, old, () => true);
 }
 
-/** Errors after which to write in place: the file's folder is read-only, or it is a mount point. */
-const ONLY_IN_PLACE = ["EACCES", "EROFS", "EBUSY"];
+/**
+ * Errors after which to write in place: the file's folder is read-only, which Seatbelt reports as
+ * EPERM, or the file is a mount point.
+ */
+const ONLY_IN_PLACE = ["EACCES", "EPERM", "EROFS", "EBUSY"];
 
 export function writeWhole(named: string, data: Uint8Array): { created: boolean } {
   // Replace a link's target, and keep the link.

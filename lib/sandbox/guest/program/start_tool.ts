@@ -47,7 +47,7 @@ export function startTool(
   };
   try {
     if (terminal) {
-      const path = relayTerminal(terminal, stream);
+      const path = relayTerminal(terminal, stream, (slave) => childEnds.push(slave));
       const stderr = terminal.separateStderr ? output("stderr") : path;
       const prefix = currentOs().terminalPrefix?.(path);
       const argv = prefix ? [...prefix, program, ...spec.argv.slice(1)] : spec.argv;

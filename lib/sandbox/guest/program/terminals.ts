@@ -36,9 +36,26 @@ function takeMaster(): { master: number; release(): void } {
   return { master: free.master, release: () => free.state = "returned" };
 }
 
-/** Joins `stream` to a PTY, and returns the path for the process to open. */
-export function relayTerminal(size: TerminalSize, stream: Stream): string {
+/**
+ * Joins `stream` to a PTY, and returns the path of its slave. Where the slave must be open first,
+ * `keepOpen` gets that descriptor, to close once the process has its own: on macOS the last close
+ * hangs the terminal up and forgets its size.
+ */
+export function relayTerminal(
+  size: TerminalSize,
+  stream: Stream,
+  keepOpen: (slave: number) => void,
+): string {
   const { master, release } = takeMaster();
+  let path: string;
+  try {
+    path = terminalPath(master);
+    const slave = currentOs().openSlave?.(path);
+    if (slave !== undefined) keepOpen(slave);
+  } catch (error) {
+    release();
+    throw error;
+  }
   const resize = ({ columns, rows }: TerminalSize): void =>
     currentOs().resizeTerminal(master, columns, rows);
   resize(size);
@@ -51,5 +68,5 @@ export function relayTerminal(size: TerminalSize, stream: Stream): string {
   };
   stream.relayOutput(master, "stdout");
   stream.relayInput(master);
-  return terminalPath(master);
+  return path;
 }
