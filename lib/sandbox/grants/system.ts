@@ -1,3 +1,4 @@
+import { followLinks } from "../../host/files/links.ts";
 import { entriesOf } from "../../host/files/probes.ts";
 import { lstat } from "../../host/files/stat.ts";
 
@@ -24,23 +25,41 @@ const LINUX_PATHS = [
 const below = (folder: string, names: string): string[] =>
   names.split(" ").map((name) => `${folder}/${name}`);
 
-const PATHS_BY_SYSTEM: Partial<Record<string, readonly string[]>> = {
+/**
+ * Every Xcode in `applications`, and those that the `selectors` lead into. The shims in /usr/bin
+ * need the whole bundle, and xcode-select names only its Contents/Developer.
+ */
+export function xcodeBundles(applications: string, selectors: readonly string[]): string[] {
+  const installed = entriesOf(applications).filter(({ name }) => /^Xcode.*\.app$/.test(name))
+    .map(({ name }) => `${applications}/${name}`);
+  const selected = selectors
+    .flatMap((link) => /^(.+\.app)\/Contents\/Developer$/s.exec(followLinks(link).real)?.[1] ?? []);
+  return [...new Set([...installed, ...selected])].sort();
+}
+
+const XCODE_SELECTORS = ["/var/db/xcode_select_link", "/var/select/developer_dir"];
+
+const PATHS_BY_SYSTEM: Partial<Record<string, () => string[]>> = {
   // Not all of /System, whose Volumes/Data holds the users' files, nor /Library with its keychains.
-  darwin: [
-    ...below("", "bin etc opt sbin usr nix/store Applications/Xcode.app"),
+  darwin: () => [
+    ...below("", "bin etc opt sbin usr nix/store"),
     ...below("/System", "Library Cryptexes Volumes/Preboot/Cryptexes"),
     ...below("/Library", "Apple Developer Frameworks Java Perl Python Ruby"),
-    ...below("/var", "select db/dyld db/timezone db/xcode_select_link run/resolv.conf"),
+    ...below("/var", "select db/dyld db/timezone run/resolv.conf"),
+    ...XCODE_SELECTORS,
+    ...xcodeBundles("/Applications", XCODE_SELECTORS),
+    // The shims refuse to run unless this file says that Xcode's licence was accepted.
+    "/Library/Preferences/com.apple.dt.Xcode.plist",
   ],
   // Not all of /usr, which may hold /usr/home.
-  freebsd: [
-    ...below("", "bin etc lib libexec sbin var/run/ld-elf.so.hints"),
+  freebsd: () => [
+    ...below("", "bin etc lib libexec sbin var/run/ld-elf.so.hints var/run/os-release"),
     ...below("/usr", "bin include lib lib32 libdata libexec local sbin share"),
   ],
 };
 
 /** Readable by default, where they exist. */
-export const SYSTEM_PATHS: readonly string[] = PATHS_BY_SYSTEM[Deno.build.os] ?? LINUX_PATHS;
+export const SYSTEM_PATHS: readonly string[] = PATHS_BY_SYSTEM[Deno.build.os]?.() ?? LINUX_PATHS;
 
 /** The system's config folders, which also hold secrets that only root may read. */
 export const SETTINGS_FOLDERS = ["/etc", ...Deno.build.os === "freebsd" ? ["/usr/local/etc"] : []];
