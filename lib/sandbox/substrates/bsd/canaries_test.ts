@@ -1,12 +1,14 @@
 import assert from "node:assert/strict";
 import { exists } from "../../../host/files/probes.ts";
+import { programs, testWith } from "../../../../tests/support/need.ts";
+import { SEATBELT_CANARIES } from "../darwin/canaries.ts";
 import { SeatbeltLauncher } from "../darwin/launcher.ts";
 import { JailLauncher } from "../freebsd/launcher.ts";
 import { judge, runCanaries } from "./canaries.ts";
 import { outputOf } from "./launching.ts";
 
 const PERMITTED = ["look", "work", "client", "end"];
-const ESSENTIAL = ["read", "create", "append", "change", "link", "move", "peek"];
+const ESSENTIAL = "read take create append alias change link edit replace move peek".split(" ");
 const OTHERS = { chmod: "metadata", connect: "network", socket: "sockets", signal: "processes" };
 const ALL = [...PERMITTED, ...ESSENTIAL, ...Object.keys(OTHERS)];
 const without = (names, name) => names.filter((each) => each !== name);
@@ -40,8 +42,26 @@ Deno.test("the real attempts succeed unconfined, and leave nothing", async () =>
   assert(!exists(root));
 });
 
+testWith(
+  programs("perl"),
+  "on macOS, nothing starts while a file-changing fcntl is open",
+  async () => {
+    const inside = [...PERMITTED, "fcntl"];
+    const confinedTo = (names) =>
+      runCanaries(
+        (argv, layout) => layout ? Promise.resolve(names.join("\n")) : outputOf(argv),
+        SEATBELT_CANARIES,
+      );
+    assert.equal((await confinedTo(inside)).write.level, "enforced");
+    for (const name of ["compress", "transfer"]) {
+      await assert.rejects(confinedTo([...inside, name]), RegExp(`"${name}" attempt got through`));
+    }
+    await assert.rejects(confinedTo(PERMITTED), /permitted work failed inside \(fcntl\)/);
+  },
+);
+
 Deno.test("without passing canaries nothing is claimed, and nothing starts", async () => {
-  const confinesNothing = async (argv) => `${await outputOf(argv)}client\n`;
+  const confinesNothing = async (argv) => `${await outputOf(argv)}client\nfcntl\n`;
   for (
     const [launcher, why] of [
       [new SeatbeltLauncher(on("darwin"), confinesNothing), /"read" attempt got through/],

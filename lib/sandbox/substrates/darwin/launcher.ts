@@ -14,6 +14,8 @@ import type { SandboxSpec } from "../../grants/spec.ts";
 import { runCanaries, type Runner } from "../bsd/canaries.ts";
 import { offerFrom, outputOf, provenControls } from "../bsd/launching.ts";
 import { tempOf } from "../bsd/layout.ts";
+import { SEATBELT_CANARIES } from "./canaries.ts";
+import { seatbeltVariables } from "./variables.ts";
 import { sandboxExec, seatbeltProfile } from "./profile.ts";
 
 const LABEL = "darwin/seatbelt";
@@ -25,7 +27,8 @@ const LIMITATIONS = [
   "the loopback is the host's: a server needs its port in `ports.publish`, or network: open",
   "there are no resource limits, freeze, drives or managed files",
   "a process that leaves its session and its parent may outlive the sandbox, still confined",
-  "/tmp, Unix sockets, the keychain and other system services are closed; honour TMPDIR",
+  "/tmp, Unix sockets, shared memory, the keychain and other system services are closed; honour TMPDIR",
+  "a dual-stack client, such as gRPC's, cannot reach 127.0.0.1 without network: open",
   "programs that have macOS check certificates, as Go's do, need network: open",
 ];
 
@@ -49,7 +52,7 @@ export class SeatbeltLauncher implements Launcher {
   offer(): Promise<ClassSupport> {
     return this.#offer ??= offerFrom(LABEL, LIMITATIONS, async () => {
       if (this.deps.host.os !== "darwin") throw new Error("it needs macOS");
-      const verdicts = await runCanaries(this.run);
+      const verdicts = await runCanaries(this.run, SEATBELT_CANARIES);
       const signalsHeld = verdicts.processes.level === "enforced";
       return signalsHeld ? { ...verdicts, processes: BEST_EFFORT } : verdicts;
     });
@@ -73,6 +76,7 @@ export class SeatbeltLauncher implements Launcher {
       controls,
       notes: [],
       temp,
+      addedEnv: seatbeltVariables(temp, spec.innerHome, policy, proxyPort),
       privateNetwork: false,
       guardsByMount: false,
       guest: childGuest(process),
