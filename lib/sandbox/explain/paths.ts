@@ -105,6 +105,8 @@ function judgeUnenforced(
 /** The private temp folder that contains `path`, unless `path` is under a mount's parent in it. */
 function scratchAround({ spec, isolated, label }: Confinement, path: string): string | undefined {
   if (label === BROKER_LABEL && isWithin(path, "/dev/shm")) return "/dev/shm";
+  // A jail has mounts, but its only temp folder is TMPDIR.
+  if (label === "freebsd/jail") return undefined;
   const scratch = SCRATCH.find((each) => isWithin(path, each));
   if (!isolated || !scratch || ruleFor(spec.rules, path)) return undefined;
   const top = join(scratch, path.slice(scratch.length).split("/")[1] ?? "");

@@ -2,6 +2,7 @@
 import { dirname, join } from "node:path";
 import { attempt } from "../../../base/errors.ts";
 import { exists, smallText } from "../../../host/files/probes.ts";
+import { lstat } from "../../../host/files/stat.ts";
 import { outputOf } from "../bsd/launching.ts";
 import { type Layout, tempOf } from "../bsd/layout.ts";
 import { jailCommand, mountCommand, type PathKind, planMounts, pointOf } from "./mount_plan.ts";
@@ -27,20 +28,45 @@ function kindOf(path: string): PathKind | undefined {
   return info && (info.isDirectory ? "folder" : "file");
 }
 
-/** Returns the command prefix that runs inside the jail. A failure leaves nothing behind. */
+function versionOf(path: string): string {
+  const info = lstat(path);
+  return `${info?.size} ${info?.mode} ${info?.modifiedAt}`;
+}
+
+/** Keeps the file's times, which make and git compare. */
+function copyFile(original: string, path: string): void {
+  const { atime, mtime } = Deno.statSync(original);
+  Deno.copyFileSync(original, path);
+  Deno.utimeSync(path, atime!, mtime!);
+}
+
+export interface Jail {
+  /** The command prefix that runs inside the jail. */
+  readonly prefix: readonly string[];
+  /** Describes a protected file that has changed since the jail got its copy, if any. */
+  staleCopy(): string | undefined;
+}
+
+/** A failure leaves no mount and no jail behind. */
 export async function createJail(
   host: JailHost,
   layout: Layout,
   networked: boolean,
-): Promise<string[]> {
+): Promise<Jail> {
   Deno.mkdirSync(tempOf(layout), { mode: 0o700 });
-  const { blanks, links, mounts } = planMounts(layout, kindOf);
+  const { blanks, links, copies, mounts } = planMounts(layout, kindOf);
   for (const { path } of [...blanks, ...links]) Deno.mkdirSync(dirname(path), { recursive: true });
   for (const { path, kind } of blanks) {
     if (kind === "folder") Deno.mkdirSync(path, { recursive: true });
     else Deno.writeTextFileSync(path, "");
   }
   for (const { path, original } of links) Deno.symlinkSync(Deno.readLinkSync(original), path);
+  const copied = copies.map(({ original }) => ({ original, version: versionOf(original) }));
+  for (const { path, original } of copies) copyFile(original, path);
+  const staleCopy = (): string | undefined => {
+    const stale = copied.find(({ original, version }) => versionOf(original) !== version);
+    return stale && `${stale.original} has changed`;
+  };
 
   const name = `ollie_${crypto.getRandomValues(new Uint8Array(6)).toHex()}`;
   const root = join(host.roots, name);
@@ -53,9 +79,7 @@ export async function createJail(
     Deno.mkdirSync(root, { recursive: true, mode: 0o700 });
     for (const mount of mounts) {
       note(pointOf(root, mount.target));
-      // Older kernels refuse `nounixbypass`. The socket canary then detects the gap.
-      await host.run(mountCommand(root, mount, true))
-        .catch(() => host.run(mountCommand(root, mount, false)));
+      await host.run(mountCommand(root, mount));
     }
     note(`${root}/dev`);
     await host.run(["/sbin/mount", "-t", "devfs", "-o", "ruleset=4", "devfs", `${root}/dev`]);
@@ -63,7 +87,7 @@ export async function createJail(
       throw new Error("devfs ruleset 4 hides no devices; load it with `service devfs restart`");
     }
     await host.run(jailCommand(name, root, networked));
-    return ["/usr/sbin/jexec", name];
+    return { prefix: ["/usr/sbin/jexec", name], staleCopy };
   } catch (error) {
     await removeJail(host, layout.stateFolder);
     throw error;

@@ -1,8 +1,11 @@
 import assert from "node:assert/strict";
+import { join, relative } from "node:path";
+import { isWithin } from "../../../host/files/paths.ts";
 import { entriesOf } from "../../../host/files/probes.ts";
+import { lstat } from "../../../host/files/stat.ts";
 import { createJail, removeJail } from "./jail.ts";
 import { jailVerdicts } from "./launcher.ts";
-import { jailCommand, planMounts } from "./mount_plan.ts";
+import { jailCommand, mountCommand, planMounts } from "./mount_plan.ts";
 
 const rules = [
   { path: "/w", access: "write" },
@@ -11,24 +14,86 @@ const rules = [
   { path: "/w/absent", access: "none", restricts: true },
   { path: "/w/keys/pub", access: "read" },
   { path: "/w/.git/hooks", access: "read", restricts: true },
+  { path: "/w/.git/config", access: "read", restricts: true },
 ];
+
+const KINDS = { "/w/absent": undefined, "/w/.git/config": "file", "/bin/log": "file" };
+const kindOf = (path) => path in KINDS ? KINDS[path] : "folder";
 
 Deno.test("a jail's tree is the grants over blanks, with guarded paths' folders pinned", () => {
   const layout = { rules, links: ["/home", "/w/link"], pinned: [], stateFolder: "/s" };
-  const plan = planMounts(layout, (path) => path === "/w/absent" ? undefined : "folder");
+  const plan = planMounts(layout, kindOf);
   assert.deepEqual(plan.mounts.map((m) => `${m.source} ${m.target} ${m.writable ? "rw" : "ro"}`), [
     "/s/blank0 / ro",
     "/w /w rw",
     "/bin /bin ro",
     "/s/tmp /s/tmp rw",
     "/s/blank4 /w/keys ro",
+    "/s/blank5 /w/.git ro",
     "/w/.git /w/.git rw",
     "/w/keys/pub /w/keys/pub ro",
+    "/s/blank8 /w/.git/hooks ro",
     "/w/.git/hooks /w/.git/hooks ro",
+    "/s/copy10 /w/.git/config ro",
   ]);
+  assert.deepEqual(plan.copies, [{ path: "/s/copy10", original: "/w/.git/config" }]);
   assert(plan.blanks.every(({ path }) => path.startsWith("/s/blank")));
   assert(plan.blanks.some(({ path }) => path === "/s/blank4/pub"));
   assert.deepEqual(plan.links, [{ path: "/s/blank0/home", original: "/home" }]);
+});
+
+Deno.test("no mount covers a view of its own source, and no file is mounted twice", () => {
+  for (const more of [[], [{ path: "/", access: "read" }], [{ path: "/bin/x", access: "write" }]]) {
+    const layout = { rules: [...more, ...rules], links: [], pinned: [], stateFolder: "/s" };
+    const { mounts } = planMounts(layout, kindOf);
+    mounts.forEach(({ source, target }, index) => {
+      const covered = mounts.slice(0, index).findLast((each) => isWithin(target, each.target));
+      if (!covered) return assert.equal(target, "/");
+      assert.notEqual(join(covered.source, relative(covered.target, target)), source);
+      if (kindOf(target) === "file") assert.notEqual(covered.target, target);
+    });
+  }
+});
+
+Deno.test("a writable file in a read-only folder is refused, since a copy would lose writes", () => {
+  const granted = [...rules, { path: "/bin/log", access: "write" }];
+  const layout = { rules: granted, links: [], pinned: [], stateFolder: "/s" };
+  assert.throws(() => planMounts(layout, kindOf), /\/bin\/log writable .*; grant its folder/);
+});
+
+Deno.test("mount_nullfs gets one option for each -o, and paths as they are", () => {
+  for (const [writable, mode] of [[true, "rw"], [false, "ro"]]) {
+    assert.deepEqual(mountCommand("/r", { source: "/a, b", target: "/a, b", writable }), [
+      ...["/sbin/mount_nullfs", "-o", mode, "-o", "nosuid", "-o", "nounixbypass"],
+      ...["/a, b", "/r/a, b"],
+    ]);
+  }
+});
+
+Deno.test("a protected file is mounted from a copy, which is stale once the file changes", async () => {
+  const root = Deno.realPathSync(Deno.makeTempDirSync());
+  try {
+    const [work, stateFolder, file] = ["work", "state", "work/run"].map((name) => join(root, name));
+    for (const folder of [work, stateFolder]) Deno.mkdirSync(folder);
+    Deno.writeTextFileSync(file, "one", { mode: 0o755 });
+    Deno.utimeSync(file, 1000, 1000);
+    const commands = [];
+    const host = { roots: `${root}/roots`, run: (argv) => Promise.resolve(commands.push(argv)) };
+    const rules = [{ path: work, access: "write" }, {
+      path: file,
+      access: "read",
+      restricts: true,
+    }];
+    const jail = await createJail(host, { rules, links: [], pinned: [], stateFolder }, false);
+    const copy = commands.find((argv) => argv.at(-1).endsWith(file)).at(-2);
+    const facts = (path) => [Deno.readTextFileSync(path), lstat(path).mode, lstat(path).modifiedAt];
+    assert(isWithin(copy, stateFolder));
+    assert.deepEqual([facts(copy), jail.staleCopy()], [facts(file), undefined]);
+    Deno.writeTextFileSync(file, "two");
+    assert.equal(jail.staleCopy(), `${file} has changed`);
+  } finally {
+    Deno.removeSync(root, { recursive: true });
+  }
 });
 
 Deno.test("a jail has addresses only when asked, and then claims no allowlist", () => {

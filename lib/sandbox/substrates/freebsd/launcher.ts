@@ -11,6 +11,7 @@ import type { Launch, Launcher } from "../../contract/launcher.ts";
 import type { SandboxNetwork } from "../../contract/network.ts";
 import { accessTo } from "../../grants/rules.ts";
 import type { SandboxSpec } from "../../grants/spec.ts";
+import { jvmSettings } from "../../grants/tool_settings.ts";
 import { runCanaries, type Runner } from "../bsd/canaries.ts";
 import { offerFrom, outputOf, provenControls } from "../bsd/launching.ts";
 import { tempOf } from "../bsd/layout.ts";
@@ -23,6 +24,7 @@ const LIMITATIONS = [
   "an allowlist and `ports` need --accept network, and with no network there is no loopback",
   "there are no resource limits, freeze, drives, managed files or /tmp; honour TMPDIR",
   "a file system mounted below a granted folder needs a grant of its own",
+  "a single file cannot be writable inside a read-only folder",
   "a terminal keeps its first size, and has no separate stderr",
 ];
 
@@ -46,7 +48,7 @@ export function jailVerdicts(
 
 const runInJail: Runner = async (argv, layout) => {
   if (!layout) return await outputOf(argv);
-  const prefix = await createJail(THIS_HOST, layout, false);
+  const { prefix } = await createJail(THIS_HOST, layout, false);
   return await outputOf([...prefix, ...argv])
     .finally(() => removeJail(THIS_HOST, layout.stateFolder));
 };
@@ -69,9 +71,10 @@ export class JailLauncher implements Launcher {
     const controls = jailVerdicts(provenControls(await this.offer(), LABEL, spec), spec);
     refuseShortfalls(LABEL, controls, spec.policy);
     const proxied = needsProxy(spec.policy);
-    if (proxied) network.serveOnHost();
+    const proxyPort = proxied ? network.serveOnHost() : undefined;
     const guest = await selfCommand("guest");
-    const prefix = await createJail(THIS_HOST, spec, proxied || spec.policy.network === "open");
+    const networked = proxied || spec.policy.network === "open";
+    const { prefix, staleCopy } = await createJail(THIS_HOST, spec, networked);
     const remove = (): Promise<void> => this.sweep(spec.stateFolder);
     try {
       const process = spawnPiped([...prefix, guest.path, ...guest.args], guest.env);
@@ -83,6 +86,8 @@ export class JailLauncher implements Launcher {
         temp: tempOf(spec),
         privateNetwork: false,
         guardsByMount: true,
+        lostMount: staleCopy,
+        addedEnv: jvmSettings(tempOf(spec), spec.innerHome, proxyPort),
         guest: childGuest(process),
         async destroy() {
           attempt(() => process.kill("SIGKILL"));

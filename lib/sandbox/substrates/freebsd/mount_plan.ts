@@ -1,6 +1,7 @@
 /** Plans a jail's file tree. Pure: `jail.ts` carries it out. */
 import { join } from "node:path";
 import { isWithin } from "../../../host/files/paths.ts";
+import { SandboxRefused } from "../../../policy/controls.ts";
 import { fixedFolders, type Layout, rulesWithTemp } from "../bsd/layout.ts";
 
 export type PathKind = "folder" | "file";
@@ -17,16 +18,25 @@ export interface MountPlan {
   readonly blanks: readonly { path: string; kind: PathKind }[];
   /** Where to make a copy of each of the host's links. */
   readonly links: readonly { path: string; original: string }[];
+  /** Where to make a copy of each protected file, to mount in its place. */
+  readonly copies: readonly { path: string; original: string }[];
   /** Outermost first. */
   readonly mounts: readonly NullfsMount[];
 }
 
+/**
+ * nullfs refuses, with EDEADLK, to mount a path where another nullfs already shows that path. So a
+ * folder inside a grant is covered with a blank first. Mounts of files cannot be stacked, so such a
+ * file is mounted from a copy, which serves only if it is read-only.
+ */
 export function planMounts(
   layout: Layout,
   kindOf: (path: string) => PathKind | undefined,
 ): MountPlan {
   const blanks: { path: string; kind: PathKind }[] = [];
+  const copies: { path: string; original: string }[] = [];
   const mounts: NullfsMount[] = [];
+  const nextSource = (name: string): string => join(layout.stateFolder, name + mounts.length);
   /** The host path behind `path`, if it lies in a blank folder and so must be created. */
   const inBlank = (path: string): string | undefined => {
     const above = mounts.findLast(({ target }) => isWithin(path, target));
@@ -46,9 +56,22 @@ export function planMounts(
     if (!kind) continue;
     const point = inBlank(target);
     if (point) blanks.push({ path: point, kind });
-    const source = access === "none" ? join(layout.stateFolder, `blank${mounts.length}`) : target;
-    if (access === "none") blanks.push({ path: source, kind });
-    mounts.push({ source, target, writable: access === "write" });
+    const isShown = !point && target !== "/";
+    if (access === "none" || (isShown && kind === "folder")) {
+      blanks.push({ path: nextSource("blank"), kind });
+      mounts.push({ source: nextSource("blank"), target, writable: false });
+    }
+    if (access === "none") continue;
+    if (!isShown || kind === "folder") {
+      mounts.push({ source: target, target, writable: access === "write" });
+    } else if (access === "read") {
+      copies.push({ path: nextSource("copy"), original: target });
+      mounts.push({ source: nextSource("copy"), target, writable: false });
+    } else {
+      throw new SandboxRefused(
+        `a jail cannot make the file ${target} writable in a read-only folder; grant its folder`,
+      );
+    }
   }
   const devices = inBlank("/dev");
   if (devices) blanks.push({ path: devices, kind: "folder" });
@@ -56,17 +79,18 @@ export function planMounts(
     const path = inBlank(original);
     return path ? [{ path, original }] : [];
   });
-  return { blanks, links, mounts };
+  return { blanks, links, copies, mounts };
 }
 
-/** `closesSockets` keeps the host's Unix sockets from working through it, on newer kernels. */
-export function mountCommand(root: string, mount: NullfsMount, closesSockets: boolean): string[] {
-  const options = [
-    mount.writable ? "rw" : "ro",
-    "nosuid",
-    ...closesSockets ? ["nounixbypass"] : [],
-  ];
-  return ["/sbin/mount_nullfs", "-o", options.join(), mount.source, pointOf(root, mount.target)];
+/**
+ * mount_nullfs takes one option for each -o, and the kernel ignores an option that it does not know,
+ * such as "ro,nosuid". That goes for `nounixbypass` too, which on newer kernels keeps the host's
+ * Unix sockets from working through the mount; the socket canary tells whether it did.
+ */
+export function mountCommand(root: string, mount: NullfsMount): string[] {
+  const options = [mount.writable ? "rw" : "ro", "nosuid", "nounixbypass"]
+    .flatMap((option) => ["-o", option]);
+  return ["/sbin/mount_nullfs", ...options, mount.source, pointOf(root, mount.target)];
 }
 
 export const pointOf = (root: string, target: string): string =>
