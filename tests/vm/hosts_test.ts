@@ -21,7 +21,7 @@ const RESTRICT_UNSHARE = `
 
 async function shippedUnit(t, machine) {
   await using model = scriptedModel();
-  const lend = Number(new URL(model.url).port);
+  await using _lent = await machine.lend(new URL(model.url).port);
   const env = Object.entries(model.env).map((pair) => pair.join("=")).join(" ");
   await machine.ok(`mkdir -p work .local/bin .config/systemd/user; git init -q work
     cp /opt/bin/olliesrv .local/bin; cp /opt/bin/olliesrv.service .config/systemd/user
@@ -36,8 +36,7 @@ while True:
       async () => (await machine.sh("olliesrv status")).code === 0,
       PATIENCE_MS,
     );
-  const ask = (flags = "") =>
-    machine.ok(`cd work; ${env} olliesrv ask ${flags} work 2>&1`, { lend });
+  const ask = (flags = "") => machine.ok(`cd work; ${env} olliesrv ask ${flags} work 2>&1`);
   async function job(label) {
     await machine.ok("rm -rf work/{.git,test.py}; git init -q work");
     scriptJob(model, `curl -fsS http://${HOST}/hello`);
@@ -90,7 +89,6 @@ while True:
       timeout 60 tail -n +1 -f ---disable-inotify a/chat | sed /second/q &
       timeout 60 cat a/events | grep -c -m 1 '"text":"two"' > ~/seen &
       sleep 3; echo two > a/prompt; wait; cat ~/seen`,
-      { lend },
     );
     assert.match(
       output,

@@ -77,32 +77,34 @@ export async function boot(kernel) {
     stdin: "null",
   }).spawn();
 
-  /** Runs a bash script. `lend` is a port of this host's loopback, which the script then has too. */
-  async function sh(script, { as = "user", lend } = {}) {
+  function ssh(...words) {
     const options = [
       "StrictHostKeyChecking=no",
       "UserKnownHostsFile=/dev/null",
       "LogLevel=ERROR",
       "BatchMode=yes",
     ];
-    const child = new Deno.Command("ssh", {
+    return new Deno.Command("ssh", {
       args: [
-        ...[
-          "-F",
-          "none",
-          "-i",
-          join(image, "key"),
-          "-p",
-          String(port),
-          ...options.flatMap((each) => ["-o", each]),
-        ],
-        ...lend ? ["-R", `${lend}:127.0.0.1:${lend}`] : [],
-        ...[`${as}@127.0.0.1`, 'PATH=/opt/bin:$PATH bash -c "$(cat)"'],
+        ...["-F", "none", "-i", join(image, "key"), "-p", String(port)],
+        ...options.flatMap((each) => ["-o", each]),
+        ...words,
       ],
       stdin: "piped",
       stdout: "piped",
       stderr: "piped",
     }).spawn();
+  }
+
+  /** Gives the machine a port of this host's loopback, until the result is disposed. */
+  async function lend(lent) {
+    const child = ssh("-R", `${lent}:127.0.0.1:${lent}`, "root@127.0.0.1", "echo; cat");
+    await child.stdout.getReader().read();
+    return { [Symbol.asyncDispose]: () => (child.kill(), child.status) };
+  }
+
+  async function sh(script, { as = "user" } = {}) {
+    const child = ssh(`${as}@127.0.0.1`, 'PATH=/opt/bin:$PATH bash -c "$(cat)"');
     await new Blob([script]).stream().pipeTo(child.stdin).catch(() => {});
     const { code, stdout, stderr } = await child.output();
     return {
@@ -132,5 +134,5 @@ export async function boot(kernel) {
     await stop();
     throw error;
   }
-  return { sh, ok, root, port, [Symbol.asyncDispose]: stop };
+  return { sh, ok, root, lend, port, [Symbol.asyncDispose]: stop };
 }

@@ -49,9 +49,10 @@ export default {
   "memory binds the tools together, and spares the guest though each is smaller": async (t) => {
     const box = await limited(t, "memory", 32 * MiB);
     box.skipUnlessEnforced("memory");
-    // Each holds its buffer while it waits on a full pipe.
-    await box.sh(
-      "for i in $(seq 24); do dd if=/dev/zero bs=4M count=1 | sleep 0.7 & done 2>/dev/null; wait",
+        // Each holds its buffer while it waits on a full pipe, and the next starts once it has filled it.
+    await box.sh(`for i in $(seq 24); do
+      { dd if=/dev/zero bs=4M count=1 | { head -c 1; exec sleep 300 >/dev/null; } & } | cat
+    done >/dev/null 2>&1; kill 0`); do dd if=/dev/zero bs=4M count=1 | sleep 0.7 & done 2>/dev/null; wait",
     );
     assert.match(told(box), /limits\.memory/);
     assert.equal(await box.ok("echo alive"), "alive\n");
