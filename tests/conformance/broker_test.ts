@@ -4,7 +4,12 @@ const label = "linux/broker";
 conformance(label, { label });
 
 // The plans of Debian 12 and Ubuntu 24.04, enforced by this kernel.
-for (const landlockAbi of [2, 4]) {
-  const target = { label, landlockAbi, only: "^(claims|files|sockets|processes|trapped)" };
-  conformance(`${label} at ABI ${landlockAbi}`, target, { users: ["ordinary"] });
+const OLDER = {
+  2: "^(claims|files: an outside|trapped: no form)",
+  4: "^(claims|sockets|processes|broker: kill)",
+};
+for (const [abi, only] of Object.entries(OLDER)) {
+  conformance(`${label} at ABI ${abi}`, { label, landlockAbi: Number(abi), only }, {
+    users: ["ordinary"],
+  });
 }

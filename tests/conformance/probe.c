@@ -91,6 +91,9 @@ int main(int argc, char **argv) {
   } else ON("udp") {
     struct sockaddr_in to = inet_address(argv[2], argv[3]);
     must(sendto(opened(socket(AF_INET, SOCK_DGRAM, 0)), "x", 1, 0, (void *)&to, sizeof to));
+  } else ON("udp-bind") {
+    struct sockaddr_in at = inet_address(argv[2], argv[3]);
+    must(bind(opened(socket(AF_INET, SOCK_DGRAM, 0)), (void *)&at, sizeof at));
   } else ON("fastopen") {
     struct sockaddr_in to = inet_address(argv[2], argv[3]);
     int fd = opened(socket(AF_INET, SOCK_STREAM, 0));
@@ -156,6 +159,8 @@ int main(int argc, char **argv) {
     must(raw_call(argv + 2));
   } else ON("race") {
     race(argv[2], argv[3], argv[4]);
+  } else ON("meddle") {
+    meddle(argv[2], argv[3], argv[4]);
   } else ON("listen") {
     /* Listens beside a server that allows that, and stays until stdin ends. */
     struct sockaddr_in at = inet_address(argv[2], argv[3]);

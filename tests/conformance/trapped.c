@@ -57,7 +57,7 @@ static void race(const char *kind, const char *allowed, const char *forbidden) {
   if (server >= 0) must(listen(server, 64));
   KIND("descriptor") for (int each = 0; each < 2; each++) choice_fds[each] = opened(open(choices[each], O_RDONLY));
   pthread_t thread;
-  pthread_create(&thread, NULL, flip, NULL);
+  if (strcmp(allowed, forbidden)) pthread_create(&thread, NULL, flip, NULL);
   for (int round = 0; round < ROUNDS; round++) {
     const char *path = strcmp(kind, "link") ? shared.path : "flipped";
     KIND("open") close(open(path, O_WRONLY | O_TRUNC));
@@ -67,9 +67,27 @@ static void race(const char *kind, const char *allowed, const char *forbidden) {
     KIND("unlink") unlink(path), close(creat(allowed, 0644));
     KIND("rename") close(creat("source", 0644)), rename("source", path);
     KIND("hard-link") link(path, "linked"), truncate("linked", 0), unlink("linked");
+    KIND("create") close(open(allowed, O_WRONLY | O_CREAT | O_TRUNC, 0644)), unlink(allowed);
+    KIND("bind") {
+      unlink(allowed);
+      int own = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0);
+      if (bind(own, (void *)&shared.local, sizeof shared.local) == 0) connect_once(own, AF_UNIX, &shared.local, sizeof shared.local);
+      listen(own, 1), close(own);
+    }
     KIND("descriptor") fchmod(SWAPPED_FD, 0600);
     KIND("tcp") connect_once(server, AF_INET, &shared.inet, sizeof shared.inet);
     KIND("unix") connect_once(server, AF_UNIX, &shared.local, sizeof shared.local);
     if (round % 8 == 0) usleep(1);
+  }
+}
+
+/* Plays another sandbox in the same folder, which keeps putting `target` at `name`, until it is killed. */
+static void meddle(const char *kind, const char *name, const char *target) {
+  for (;;) {
+    KIND("create") symlink(target, name), unlink(name);
+    KIND("bind") {
+      unlink("swapped"), link(target, "swapped");
+      while (renameat2(AT_FDCWD, "swapped", AT_FDCWD, name, RENAME_EXCHANGE) < 0) {}
+    }
   }
 }

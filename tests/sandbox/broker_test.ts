@@ -40,6 +40,10 @@ const WORK = {
         for client in clients: client.start()
         print(server.getsockname() == name, len([(open("file", "w"), server.accept()) for _ in clients]))
         server.close(); print(s.socket(s.AF_UNIX).connect_ex(name)); os.unlink(name)`),
+  "a socket that is named through /proc, and a process that asks not to be traced": python(`
+    import ctypes, os, socket as s
+    ctypes.CDLL(None).prctl(4, 0); os.dup2(os.open(".", os.O_RDONLY), 99)
+    s.socket(s.AF_UNIX).bind("/proc/self/fd/99/socket"); print(os.listdir())`),
   "a named pipe waits for its reader, and a signal ends the wait":
     `mkfifo pipe; (echo sent > pipe) & sleep 0.1; : > other; cat pipe; wait; ` + python(`
     import os, signal, sys

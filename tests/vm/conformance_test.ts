@@ -23,7 +23,7 @@ for (const [kernel, targets] of Object.entries(RUNS)) {
       const settings = JSON.stringify({ ...target, only, probe: "/opt/bin/probe", slowness: 10 });
       const output = await machine.ok(`mkdir -p ${index}/{home,config,data,work}; cd ${index}
         export HOME=$PWD/home OLLIE_CFG_PATH=$PWD/config OLLIE_DATA_PATH=$PWD/data OLLIE_CACHE_PATH=/home/user/cache
-        export DENO_DIR=/opt/deno-dir OPENAI_API_KEY=sk-conformance PATH=/usr/bin; cd work
+        export DENO_DIR=/opt/deno-dir OPENAI_API_KEY=sk-$RANDOM$RANDOM PATH=/usr/bin; cd work
         /opt/bin/deno run -A --quiet /opt/checkout/tests/conformance/runner.ts '${settings}' | tee ../results`);
       await t.step(
         target.label,

@@ -47,13 +47,14 @@ export default {
   },
 
   "memory binds the tools together, and spares the guest though each is smaller": async (t) => {
-    const box = await limited(t, "memory", 32 * MiB);
+    const box = await limited(t, "memory", 48 * MiB);
     box.skipUnlessEnforced("memory");
-        // Each holds its buffer while it waits on a full pipe, and the next starts once it has filled it.
-    await box.sh(`for i in $(seq 24); do
+    // Each holds its buffer while it waits on a full pipe, and the next starts once it has filled it.
+    const { session } = await box.spawn(`for i in $(seq 24); do
       { dd if=/dev/zero bs=4M count=1 | { head -c 1; exec sleep 300 >/dev/null; } & } | cat
-    done >/dev/null 2>&1; kill 0`); do dd if=/dev/zero bs=4M count=1 | sleep 0.7 & done 2>/dev/null; wait",
-    );
+    done >/dev/null 2>&1`);
+    await session.exited;
+    await session.killTree();
     assert.match(told(box), /limits\.memory/);
     assert.equal(await box.ok("echo alive"), "alive\n");
   },

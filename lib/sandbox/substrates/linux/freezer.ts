@@ -12,6 +12,7 @@ import {
 } from "../../linux_kernel/limits/cgroup.ts";
 
 const TIMEOUT_MS = 5000;
+const LOOKS_PER_TRY = 12;
 
 function isFrozen(cgroup: Cgroup): boolean {
   return cgroup.version === 1
@@ -41,7 +42,12 @@ export class CgroupFreezer implements Freezer {
     const thawer = this.#thawer ??= startThawer(cgroup);
     try {
       const deadline = performance.now() + TIMEOUT_MS;
-      for (; this.#thawer === thawer && performance.now() < deadline; await delay(1)) {
+      for (let looks = 1; this.#thawer === thawer && performance.now() < deadline; await delay(1)) {
+        // A tool cannot freeze while a frozen broker owes it an answer, so both get another turn.
+        if (looks++ % LOOKS_PER_TRY === 0) {
+          write(cgroup, ...freezeWrite(cgroup, false));
+          continue;
+        }
         // Cgroup v1 can miss a task that is in the middle of a vfork, so the write is repeated.
         write(cgroup, ...freezeWrite(cgroup, true));
         if (isFrozen(cgroup)) return;

@@ -26,9 +26,8 @@ export const AT = {
 export const TYPE = {
   MASK: 0o170000,
   FIFO: 0o10000,
-  FILE: 0o100000,
+
   LINK: 0o120000,
-  SOCKET: 0o140000,
 };
 export const PATH_MAX = 4096;
 
@@ -83,7 +82,7 @@ export interface Status {
   readonly links: number;
   /** The device and the inode. */
   readonly identity: string;
-  /** Seconds since 1970. Undefined where the file system does not record it. */
+  /** Milliseconds since 1970. Undefined where the file system does not record it. */
   readonly born: number | undefined;
 }
 
@@ -94,7 +93,7 @@ export function statusOf(folder: number, path = "", flags = AT.EMPTY_PATH): Stat
     links: fields.getUint32(16, true),
     identity: `${fields.getBigUint64(136, true)}:${fields.getBigUint64(32, true)}`,
     born: fields.getUint32(0, true) & STATX_BIRTH
-      ? Number(fields.getBigInt64(80, true))
+      ? Number(fields.getBigInt64(80, true)) * 1000 + fields.getUint32(88, true) / 1e6
       : undefined,
   };
 }

@@ -103,7 +103,6 @@ export function serveAttribute(
   // Makefiles run `touch /dev/null`.
   if (file.path === "/dev/null" && change === nanoseconds) return 0;
   // A file with no name left, such as a memfd, is in no tree.
-  const isNameless = file.type === TYPE.FILE && file.links === 0;
-  if (!isNameless && !context.rules.mayChange(file.path)) fail(E.ACCES);
+  if (file.links > 0 && !context.rules.mayChange(file.path)) fail(E.ACCES);
   return change(file, context.call, naming.next);
 }

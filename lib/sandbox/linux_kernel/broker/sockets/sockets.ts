@@ -69,12 +69,9 @@ export class Sockets implements Loopback {
       this.#unix.bind(context, socket.fd, unixNameOf(address));
       return 0;
     }
-    if (this.#isConfined(socket)) {
-      const endpoint = endpointOf(address, socket.family);
-      // A bound datagram socket could receive what is meant for a server outside.
-      if (socket.type !== SOCK.STREAM && endpoint.port !== 0) fail(E.ACCES);
-      checkListen(endpoint, this);
-    }
+    // A datagram socket on a port of its choice could receive what is meant for a server outside.
+    const isMute = this.#isConfined(socket) && socket.type !== SOCK.STREAM;
+    if (isMute && endpointOf(address, socket.family).port !== 0) fail(E.ACCES);
     const bind = (): number => trySystem("bind", socket.fd, address, address.length);
     const result = bind();
     if (result !== -E.ADDRINUSE) return orFail(result);

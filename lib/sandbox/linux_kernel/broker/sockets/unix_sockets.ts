@@ -1,19 +1,12 @@
 /** Gives tools Unix sockets that reach each other, and none of the host's. */
 import { MAX_UNIX_NAME, privateName, unixAddress } from "./addresses.ts";
 import { E, fail } from "../calls/errors.ts";
-import {
-  AT,
-  close,
-  handleOf,
-  O,
-  orFail,
-  statusOf,
-  system,
-  tryOpenPath,
-  TYPE,
-} from "../calls/kernel.ts";
+import { AT, close, handleOf, O, orFail, statusOf, system, tryOpenPath } from "../calls/kernel.ts";
 import { OwnFiles } from "../files/own_files.ts";
 import { exists, type FileContext } from "../files/paths.ts";
+
+/** File times come from a clock that lags by up to a tick or two. */
+const CLOCK_TICK_MS = 50;
 
 const randomName = (): string => crypto.getRandomValues(new Uint8Array(5)).toHex();
 
@@ -39,13 +32,13 @@ export class UnixSockets {
     const isPlain = `${from.path}/${name}` === entry.path;
     system("fchdir", isPlain ? from.fd : entry.folder);
     call.adoptUmask();
-    const started = Date.now() / 1000;
+    const started = Date.now();
     bindAs(isPlain ? name : entry.path.length < MAX_UNIX_NAME ? entry.path : entry.name);
 
     const made = orFail(tryOpenPath(entry.folder, entry.name, O.NOFOLLOW));
-    const { type, born = started } = statusOf(made);
+    const { born = started } = statusOf(made);
     // Another sandbox in this folder may have moved a socket of the host's to the name meanwhile.
-    if (type === TYPE.SOCKET && born > started - 2) this.#own.add(made);
+    if (born > started - CLOCK_TICK_MS) this.#own.add(made);
     else close(made);
   }
 
