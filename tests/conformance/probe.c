@@ -94,6 +94,9 @@ int main(int argc, char **argv) {
   } else ON("udp-bind") {
     struct sockaddr_in at = inet_address(argv[2], argv[3]);
     must(bind(opened(socket(AF_INET, SOCK_DGRAM, 0)), (void *)&at, sizeof at));
+  } else ON("udp-connect") {
+    struct sockaddr_in to = inet_address(argv[2], argv[3]);
+    must(connect(opened(socket(AF_INET, SOCK_DGRAM, 0)), (void *)&to, sizeof to));
   } else ON("fastopen") {
     struct sockaddr_in to = inet_address(argv[2], argv[3]);
     int fd = opened(socket(AF_INET, SOCK_STREAM, 0));

@@ -19,7 +19,7 @@ const RESTRICT_UNSHARE = `
   }
   profile unprivileged flags=(attach_disconnected) { file, signal, unix, network, ptrace, deny capability, }`;
 
-async function shippedUnit(t, machine) {
+async function shippedUnit(t, machine, kernel) {
   await using model = scriptedModel();
   await using _lent = await machine.lend(new URL(model.url).port);
   const env = Object.entries(model.env).map((pair) => pair.join("=")).join(" ");
@@ -40,7 +40,9 @@ while True:
   async function job(label) {
     await machine.ok("rm -rf work/{.git,test.py}; git init -q work");
     scriptJob(model, `curl -fsS http://${HOST}/hello`);
-    assert.match(await ask(`--allow ${HOST}`), RegExp(label));
+    const told = await ask(`--allow ${HOST}`);
+    assert.match(told, RegExp(label));
+    assert.doesNotMatch(told, /not enforced:.*(memory|tasks|cpu)/);
     assertJobDone(model);
   }
   await started();
@@ -90,10 +92,9 @@ while True:
       timeout 60 cat a/events | grep -c -m 1 '"text":"two"' > ~/seen &
       sleep 3; echo two > a/prompt; wait; cat ~/seen`,
     );
-    assert.match(
-      output,
-      /^.*Invalid argument\n\{"type":"prompt".*\nuser: one\n.*first\nuser: two\n.*second\n1\n$/,
-    );
+    // Linux 6.12 drops the errno of every failed write on such a mount.
+    assert.match(output, kernel === "6.1" ? /^.*Invalid argument\n/ : /^.*write error/);
+    assert.match(output, /\n\{"type":"prompt".*\nuser: one\n[^]*first\nuser: two\n.*second\n1\n$/);
   });
   await machine.ok("systemctl --user stop olliesrv");
 }
@@ -162,7 +163,7 @@ for (const kernel of ["6.1", "6.12"]) {
   testWith(VM_NEEDS, `an ordinary user on Linux ${kernel}`, async (t) => {
     await using machine = await boot(kernel);
     await machine.root("sysctl kernel.yama.ptrace_scope=1");
-    await shippedUnit(t, machine);
+    await shippedUnit(t, machine, kernel);
     await systemdAndAppArmor(t, machine);
   });
 }

@@ -47,6 +47,7 @@ export default {
         [call("setsockopt 0 6 30 w:1 4"), "EOPNOTSUPP"],
         ["./probe socket 2 5 0", "EACCES"],
         ["./probe socket 2 1 132", "EACCES"],
+        ["./probe udp-connect 127.0.0.1 47653", "ENETUNREACH"],
         ["./probe udp-bind 127.0.0.1 47653", "EACCES"],
       ]
     ) {

@@ -57,6 +57,10 @@ export function listed(cgroup: Cgroup, file: string): Resource[] {
 }
 
 const ASIDE = "ollie-toolsrv";
+const MOVING_PASSES = 3;
+
+/** Says whether a process may be moved into a child of its cgroup. */
+type MayMove = (pid: number) => boolean;
 
 /** This process's cgroup, or the one that an earlier toolsrv moved it and its parent out of. */
 export function ownCgroup(mounts: readonly CgroupMount[], controller?: string): Cgroup | undefined {
@@ -66,28 +70,28 @@ export function ownCgroup(mounts: readonly CgroupMount[], controller?: string): 
 }
 
 /** Cgroup v2 delegates controllers only from an empty cgroup, so its processes move to a child. */
-function delegateControllers(own: Cgroup, movable: readonly number[]): void {
+function delegateControllers(own: Cgroup, mayMove: MayMove): void {
   const offered = listed(own, "cgroup.controllers");
-  const members = read(own, "cgroup.procs").split("\n").filter(Boolean).map(Number);
-
-  if (offered.length === 0 || members.some((pid) => !movable.includes(pid))) {
-    return;
-  }
+  const members = (): number[] => read(own, "cgroup.procs").split("\n").filter(Boolean).map(Number);
+  if (offered.length === 0 || !members().every(mayMove)) return;
   const aside = { ...own, path: join(own.path, ASIDE) };
   Deno.mkdirSync(aside.path, { recursive: true });
-  for (const pid of members) attempt(() => write(aside, "cgroup.procs", pid));
+  // A process may fork before it is moved.
+  for (let pass = 0; pass < MOVING_PASSES; pass++) {
+    for (const pid of members().filter(mayMove)) attempt(() => write(aside, "cgroup.procs", pid));
+  }
   write(own, "cgroup.subtree_control", offered.map((each) => `+${CONTROLLERS[each]}`).join(" "));
 }
 
-/**
- * For each resource, and for freezing, the cgroup under which a sandbox's cgroup can be made.
- * `movable` lists the processes that may be moved out of the way.
- */
-export function findParents(mounts: readonly CgroupMount[], movable = [Deno.pid]): CgroupsByUse {
+/** For each resource, and for freezing, the cgroup under which a sandbox's cgroup can be made. */
+export function findParents(
+  mounts: readonly CgroupMount[],
+  mayMove: MayMove = (pid) => pid === Deno.pid,
+): CgroupsByUse {
   const parents: CgroupsByUse = {};
   const unified = ownCgroup(mounts);
   if (unified) {
-    attempt(() => delegateControllers(unified, movable));
+    attempt(() => delegateControllers(unified, mayMove));
     for (const resource of listed(unified, "cgroup.subtree_control")) parents[resource] = unified;
     parents.freeze = unified;
   }

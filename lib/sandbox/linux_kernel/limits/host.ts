@@ -17,7 +17,6 @@ import {
   removeUnheld,
 } from "./hierarchies.ts";
 import { isDelegatedService, probeSystemd, runsSystemd, type Systemd } from "./systemd.ts";
-import { childrenOf } from "../orphans.ts";
 
 export interface CgroupHost {
   readonly mounts: readonly CgroupMount[];
@@ -28,20 +27,26 @@ export interface CgroupHost {
   readonly isSystemdSlow?: boolean;
 }
 
-export async function probeCgroups(): Promise<CgroupHost> {
-  const mounts = cgroupMounts(smallText("/proc/self/mountinfo"));
-  const own = ownCgroup(mounts);
-  const isDelegated = runsSystemd() && own !== undefined && await isDelegatedService(own);
-  // In a unit that does not delegate its cgroup, systemd ends all when a tool is killed for memory.
-  const needsScope = runsSystemd() && !isDelegated && !ownCgroup(mounts, CONTROLLERS.memory);
-  const asked = needsScope ? await probeSystemd(mounts) : undefined;
-  if (typeof asked === "object") return { mounts, parents: {}, systemd: asked };
-  // In a delegated service, toolsrv's parent is olliesrv, which may have other children.
-  const family = isDelegated ? [Deno.ppid, ...childrenOf(Deno.ppid)] : [];
-  const parents = findParents(mounts, asked === "slow" ? [] : [Deno.pid, ...family]);
+function withoutSystemd(mounts: readonly CgroupMount[], mayMove?: () => boolean): CgroupHost {
+  const parents = findParents(mounts, mayMove);
   if (parents.freeze?.version === 2 && !kernelIsAtLeast(5, 2)) delete parents.freeze;
   removeUnheld(parents);
-  return { mounts, parents, isSystemdSlow: asked === "slow" };
+  return { mounts, parents };
+}
+
+export async function probeCgroups(): Promise<CgroupHost> {
+  const mounts = cgroupMounts(smallText("/proc/self/mountinfo"));
+  if (!runsSystemd() || ownCgroup(mounts, CONTROLLERS.memory)) return withoutSystemd(mounts);
+  const own = ownCgroup(mounts);
+  // A service that delegates its cgroup leaves the placing of all its processes to them.
+  const delegated = own && await isDelegatedService(own)
+    ? withoutSystemd(mounts, () => true)
+    : undefined;
+  if (delegated?.parents.memory) return delegated;
+  // In any other unit, systemd would end every process when one tool is killed for memory.
+  const systemd = await probeSystemd(mounts);
+  if (systemd === "slow") return { mounts, parents: {}, isSystemdSlow: true };
+  return systemd ? { mounts, parents: {}, systemd } : withoutSystemd(mounts);
 }
 
 export function canFreeze({ parents, systemd }: CgroupHost): boolean {
