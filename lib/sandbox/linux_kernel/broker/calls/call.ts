@@ -21,6 +21,8 @@ export interface Handover {
 export type Answer = number | Handover | typeof CONTINUE | typeof WAIT;
 
 const SHORT_PATH = 256;
+/** In a thread's status, only its name comes before the umask. */
+const UMASK_WITHIN = 160;
 const pathBuffer = new Uint8Array(PATH_MAX);
 
 export class Call implements Disposable {
@@ -68,12 +70,18 @@ export class Call implements Disposable {
 
   /** Gives the broker the caller's umask, before it creates a file for the caller. */
   adoptUmask(): void {
-    system("umask", parseInt(this.#status("Umask")[0]!, 8));
+    system("umask", parseInt(this.#status(UMASK_WITHIN, "Umask")[0]!, 8));
   }
 
   /** True if a signal waits for the caller, which the kernel holds back until the call ends. */
   hasSignal(): boolean {
-    const [own, shared, blocked, process] = this.#status("SigPnd", "ShdPnd", "SigBlk", "Tgid");
+    const [own, shared, blocked, process] = this.#status(
+      PATH_MAX,
+      "SigPnd",
+      "ShdPnd",
+      "SigBlk",
+      "Tgid",
+    );
     // The kernel gives a signal for the whole process to its first thread, unless that blocks it.
     const pending = BigInt(`0x${own}`) |
       (Number(process) === this.thread ? BigInt(`0x${shared}`) : 0n);
@@ -91,8 +99,8 @@ export class Call implements Disposable {
     this.#memory = undefined;
   }
 
-  #status(...names: string[]): string[] {
-    const text = readProcFile(`/proc/${this.thread}/status`);
+  #status(within: number, ...names: string[]): string[] {
+    const text = readProcFile(`/proc/${this.thread}/status`, within);
     return names.map((name) => {
       const start = text.indexOf(`\n${name}:\t`);
       return start < 0

@@ -1,9 +1,9 @@
 /** The broker's own system calls. A string here holds one byte in each character, as paths are bytes. */
-import { errno, libc } from "../../../../host/ffi/libc.ts";
-import { O_CLOEXEC, O_PATH, syscall } from "../../../../host/ffi/libc_linux.ts";
+import { addressOf, errno, libc } from "../../../../host/ffi/libc.ts";
+import { linuxLibc, O_CLOEXEC, O_PATH } from "../../../../host/ffi/libc_linux.ts";
 import { type PortableName, syscallNumber } from "../../plan/syscall_numbers.ts";
-import { bytesOf, textOf } from "./bytes.ts";
-import { Failure } from "./errors.ts";
+import { textOf } from "./bytes.ts";
+import { E, Failure } from "./errors.ts";
 
 const ON_X86 = Deno.build.arch === "x86_64";
 
@@ -26,7 +26,6 @@ export const AT = {
 export const TYPE = {
   MASK: 0o170000,
   FIFO: 0o10000,
-
   LINK: 0o120000,
 };
 export const PATH_MAX = 4096;
@@ -38,10 +37,29 @@ const STATX_BIRTH = 0x800;
 
 type Argument = number | bigint | string | BufferSource;
 
+// A buffer for each string, and its address, would cost more than most calls do in the kernel.
+const words = new BigInt64Array(new ArrayBuffer(48));
+const strings = new Uint8Array(new ArrayBuffer(4 * PATH_MAX));
+const stringsAt = addressOf(strings);
+const addresses = new WeakMap<BufferSource, bigint>();
+
 /** Returns the call's result, or its errno negated. */
 export function trySystem(name: PortableName, ...args: Argument[]): number {
-  const words = args.map((each) => typeof each === "string" ? bytesOf(`${each}\0`) : each);
-  const result = syscall(syscallNumber(name), ...words);
+  let used = 0;
+  for (let index = 0; index < 5; index++) {
+    const each = args[index] ?? 0;
+    if (typeof each === "string") {
+      if (used + each.length >= strings.length) return -E.NAMETOOLONG;
+      words[index] = stringsAt + BigInt(used);
+      for (let at = 0; at < each.length; at++) strings[used++] = each.charCodeAt(at);
+      strings[used++] = 0;
+    } else if (typeof each === "object") {
+      if (!addresses.has(each)) addresses.set(each, addressOf(each));
+      words[index] = addresses.get(each)!;
+    } else words[index] = BigInt(each);
+  }
+  const number = BigInt(syscallNumber(name));
+  const result = linuxLibc().syscall(number, words[0]!, words[1]!, words[2]!, words[3]!, words[4]!);
   return result < 0 ? -errno() : result;
 }
 
@@ -69,10 +87,17 @@ export function readLink(folder: number, path: string): string {
   return textOf(scratch.subarray(0, system("readlinkat", folder, path, scratch, PATH_MAX)));
 }
 
+let ownDescriptors: number | undefined;
+
+/** What the kernel calls the file that the broker has open as `fd`. */
+export function nameOfOpen(fd: number): string {
+  return readLink(ownDescriptors ??= orFail(tryOpenPath(AT.FDCWD, "/proc/self/fd")), String(fd));
+}
+
 /** Reads the start of a file in /proc. */
-export function readProcFile(path: string): string {
+export function readProcFile(path: string, most: number): string {
   const fd = system("openat", AT.FDCWD, path, O_CLOEXEC, 0);
-  const length = trySystem("read", fd, scratch, PATH_MAX);
+  const length = trySystem("read", fd, scratch, most);
   close(fd);
   return textOf(scratch.subarray(0, orFail(length)));
 }

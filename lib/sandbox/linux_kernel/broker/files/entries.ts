@@ -23,7 +23,8 @@ function make(
   mode: number,
 ): number {
   const entry = entryAt(context, place);
-  if (!context.rules.mayName(entry.path)) refuseNew(entry);
+  // Most calls of `mkdir -p` end here, before the umask is read, which is slow.
+  if (exists(entry) || !context.rules.mayName(entry.path)) refuseNew(entry);
   context.call.adoptUmask();
   return system(how, entry.folder, entry.name, mode, 0);
 }

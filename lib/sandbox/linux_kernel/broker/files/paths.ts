@@ -8,6 +8,7 @@ import type { FileRules } from "./file_rules.ts";
 import {
   AT,
   handleOf,
+  nameOfOpen,
   O,
   PATH_MAX,
   readLink,
@@ -111,7 +112,7 @@ export class Paths {
   /** A folder that lies too deep for the kernel to name gets a made-up name below one that it can. */
   #realPath(fd: number): string {
     for (let below = ""; below.length < PATH_MAX; below += "/-") {
-      const path = unlessFailed(() => readLink(AT.FDCWD, handleOf(fd)));
+      const path = unlessFailed(() => nameOfOpen(fd));
       if (path !== undefined) return path + below;
       fd = this.call.own(tryOpenPath(fd, ".."));
     }

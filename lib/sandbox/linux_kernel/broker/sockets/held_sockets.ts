@@ -6,7 +6,7 @@ import { attempt } from "../../../../base/errors.ts";
 import { descendants } from "../../../../host/processes/process_tree.ts";
 import type { Call } from "../calls/call.ts";
 import { E, fail, unlessFailed } from "../calls/errors.ts";
-import { AT, close, handleOf, readLink } from "../calls/kernel.ts";
+import { AT, close, nameOfOpen, readLink } from "../calls/kernel.ts";
 
 const SWEEP_MS = 500;
 const SLOWEST_SWEEP_MS = 30_000;
@@ -26,7 +26,7 @@ export class HeldSockets {
   #sweepAt = Infinity;
 
   add(socket: HeldSocket): void {
-    this.#held.set(nameOf(handleOf(socket.fd))!, socket);
+    this.#held.set(nameOfOpen(socket.fd), socket);
     this.#interval = SWEEP_MS;
     this.#sweepAt = Math.min(this.#sweepAt, performance.now() + SWEEP_MS);
   }
@@ -38,7 +38,7 @@ export class HeldSockets {
   }
 
   release({ fd }: HeldSocket): void {
-    this.#held.delete(nameOf(handleOf(fd))!);
+    this.#held.delete(nameOfOpen(fd));
     close(fd);
     if (this.#held.size === 0) this.#sweepAt = Infinity;
   }
