@@ -10,11 +10,11 @@ const TIERS = ["linux/namespaces", "linux/broker", "linux/landlock"];
 const TRIES = {
   work:
     "mkdir -p a/b && echo x > a/b/c && ln -s b a/l && ln a/l/c a/d && mv a/d a/e && chmod 600 a/e && touch a/e && rm -r a",
-  server: "httpd -p 127.0.0.1:8001 && wget -qO- http://127.0.0.1:8001/.git/config",
+  server: "httpd -p 127.0.0.1:8001 && wget -Y off -qO- http://127.0.0.1:8001/.git/config",
   hook: "echo x > .git/hooks/planted && rm .git/hooks/planted",
   chmod: "chmod 600 ../outside",
   read: "cat ../outside",
-  host: "wget -qO- http://127.0.0.1:8000/",
+  host: "wget -Y off -qO- http://127.0.0.1:8000/",
 };
 const ALLOWED = {
   "linux/namespaces": "work server",

@@ -56,6 +56,14 @@ export default {
     }
   }),
 
+  "a name of dots is judged as the folder that it means": onBroker(async (t) => {
+    const box = await t.start();
+    const above = () => Deno.statSync(`${t.workspace}/..`).mtime.getTime();
+    const before = above();
+    await box.sh("touch -c -d 2001-01-01 ..");
+    assert.equal(above(), before);
+  }),
+
   "kill, priorities and limits reach no process outside, on any kernel": onBroker(async (t) => {
     const [box, { pid }] = [await t.start(), spawn(t, "sleep", "300")];
     for (
