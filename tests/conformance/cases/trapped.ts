@@ -1,6 +1,7 @@
 /** Every call that a broker traps, in each of its forms, and with a thread that changes its arguments. */
 import assert from "node:assert/strict";
 import { attempt } from "../../../lib/base/errors.ts";
+import { lstat } from "../../../lib/host/files/stat.ts";
 import { SYSCALLS } from "../../../lib/sandbox/linux_kernel/plan/syscall_numbers.ts";
 import { freePort } from "../../support/relay.ts";
 import { Skip, until } from "../bench.ts";
@@ -62,11 +63,8 @@ const FORMS = [
   "ioctl r:FILE 0x40086602 w:0x80040",
 ].filter((form) => numberOf(form.split(" ")[0]));
 
-const statusOf = (paths) =>
-  JSON.stringify(paths.map((path) => {
-    const { mode, size, nlink, mtime, ctime } = attempt(() => Deno.lstatSync(path)) ?? {};
-    return [mode, size, nlink, mtime, ctime];
-  }));
+// Deno's own stat gives the change time in whole seconds, which hides a new owner or attribute.
+const statusOf = (paths) => JSON.stringify(paths.map((path) => lstat(path)));
 
 /** Gives each form its own folders: `own/N` to work in, and `BASE/N` to change. */
 async function formsIn(t, base) {
