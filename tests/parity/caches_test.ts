@@ -66,15 +66,40 @@ testWith(
       });
 
     const NODE = "node -p 'require(\"tiny\")'";
+    const TIERS = { "": [], ", without mounts": ["--substrate", "linux/broker"] };
+    for (const [tier, flags] of Object.entries(TIERS)) {
+      await offline(
+        `npm${tier}`,
+        "npm install tiny",
+        `rm -r node_modules; npm ci --offline; ${NODE}; ! grep -r LEAK ~`,
+        flags,
+      );
+      await offline(
+        `npm with no addresses in the lock file${tier}`,
+        "npm install --omit-lockfile-registry-resolved tiny; ! grep resolved package-lock.json; npm ci",
+        `rm -r node_modules; npm ci --offline; ${NODE}`,
+        flags,
+      );
+      await offline(`go${tier}`, GO_PROXY, "go run . 2>&1", flags);
+      await offline(
+        `maven${tier}`,
+        `mkdir -p ~/.m2/repository/g/parent/1; echo '${
+          pom(PARENT)
+        }' > ~/.m2/repository/g/parent/1/parent-1.pom
+        echo '<settings><mirrors><mirror><id>m</id><mirrorOf>*</mirrorOf><url>http://${host}</url></mirror></mirrors></settings>' > ~/.m2/settings.xml
+        echo '${pom(`<parent>${PARENT}</parent><artifactId>hello</artifactId>`)}' > pom.xml`,
+        "mvn -o -B validate",
+        flags,
+      );
+    }
+    // test:parity has a real Cargo build from such copies.
     await offline(
-      "npm",
-      "npm install tiny",
-      `rm -r node_modules; npm ci --offline; ${NODE}; ! grep -r LEAK ~`,
-    );
-    await offline(
-      "npm, with no addresses in the lock file",
-      "npm install --omit-lockfile-registry-resolved tiny; ! grep resolved package-lock.json; npm ci",
-      `rm -r node_modules; npm ci --offline; ${NODE}`,
+      "cargo's locked crates, without mounts",
+      `printf 'name = "Tiny"\\nversion = "1.0.0"\\nsource = "registry+x"\\n' > Cargo.lock
+      mkdir -p ~/.cargo/registry; cd ~/.cargo/registry; mkdir -p cache/r index/r/.cache/ti/ny
+      printf hel > index/r/.cache/ti/ny/tiny; echo lo > cache/r/Tiny-1.0.0.crate`,
+      "cd ~/.cargo/registry; cat index/r/.cache/ti/ny/tiny cache/r/*; tee cache/r/* < /dev/null",
+      TIERS[", without mounts"],
     );
     await offline("pnpm", "pnpm add tiny", `rm -r node_modules; pnpm install --offline; ${NODE}`);
     await offline(
@@ -87,11 +112,6 @@ testWith(
       `uv venv -q; uv pip install -q http://${host}/${WHEEL}`,
       `rm -r .venv; uv venv -q; uv pip install --offline http://${host}/${WHEEL}; .venv/bin/python -m tiny`,
     );
-    await offline("go", GO_PROXY, "go run . 2>&1");
-    await offline("go, without mounts", GO_PROXY, "go run . 2>&1", [
-      "--substrate",
-      "linux/landlock",
-    ]);
     await offline(
       "cargo",
       `cargo init -q --vcs git --lib --name tiny ../dep; cd ../dep; echo 'pub const WORD: &str = "hello";' > src/lib.rs
@@ -99,14 +119,6 @@ testWith(
       echo "tiny = { git = 'file://$PWD/../dep' }" >> Cargo.toml; cargo fetch -q; rm -rf ../dep
       echo 'fn main() { println!("{}", tiny::WORD) }' > src/main.rs`,
       "cargo run -q --offline",
-    );
-    await offline(
-      "maven",
-      `mkdir -p ~/.m2/repository/g/parent/1; echo '${
-        pom(PARENT)
-      }' > ~/.m2/repository/g/parent/1/parent-1.pom
-      echo '${pom(`<parent>${PARENT}</parent><artifactId>hello</artifactId>`)}' > pom.xml`,
-      "mvn -o -B validate",
     );
 
     await t.step("pnpm works on either side after the other", async () => {

@@ -71,4 +71,5 @@ export const SUITES = {
 export const WITHHELD = [
   [/^os\/exec TestFindExecutableVsNoexec$/, "a mount"],
   [/^os TestNonPollable$/, "/dev/net/tun"],
+  [/^os TestChdirAndGetwd$/, "the host's /tmp"],
 ];

@@ -40,8 +40,9 @@ while True:
   async function job(label) {
     await machine.ok("rm -rf work/{.git,test.py}; git init -q work");
     scriptJob(model, `curl -fsS http://${HOST}/hello`);
-    const told = await ask(`--allow ${HOST}`);
-    assert.match(told, RegExp(label));
+    const name = label.replace("/", "-");
+    const told = await ask(`--allow ${HOST} --name ${name}`);
+    assert.match(await machine.ok(`olliesrv read s/${name}/sandbox`), RegExp(label));
     assert.doesNotMatch(told, /not enforced:.*(memory|tasks|cpu)/);
     assertJobDone(model);
   }

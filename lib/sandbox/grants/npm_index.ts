@@ -7,21 +7,18 @@ import { createHash } from "node:crypto";
 import { basename, dirname, join } from "node:path";
 import { attempt } from "../../base/errors.ts";
 import { smallText } from "../../host/files/probes.ts";
-import { lstat } from "../../host/files/stat.ts";
 import type { PackageCache } from "./caches.ts";
+import { lockText } from "./locked_packages.ts";
 
-const MAX_LOCK_BYTES = 32 * 1024 * 1024;
 /** The files travel in the guest's first request, which is bounded. */
-const MAX_INDEX_BYTES = 3_000_000;
+const MAX_INDEX_BYTES = 2_500_000;
 const DEFAULT_REGISTRY = "https://registry.npmjs.org";
 
 const digest = (algorithm: string, text: string): string =>
   createHash(algorithm).update(text).digest("hex");
 
 function unaddressed(lockFile: string): { name: string; version: string }[] {
-  const info = lstat(lockFile);
-  const isReadable = info?.type === "file" && info.size <= MAX_LOCK_BYTES;
-  const text = isReadable && attempt(() => Deno.readTextFileSync(lockFile)) || "";
+  const text = lockText(lockFile);
   if (/"resolved": *"http/.test(text)) return [];
   const entries = text.matchAll(
     /"(?:[^"]*\/)?node_modules\/([^"]+)": \{\s*(?:"name": "(.+)",\s*)?"version": "(.+)"/g,

@@ -19,7 +19,16 @@ export type Seed =
     /** Where the text is kept too. A tool's changes to the file then last until the text changes. */
     readonly copy?: string;
   }
-  | { readonly path: string; readonly link: string };
+  | { readonly path: string; readonly link: string }
+  | BorrowedFiles;
+
+/** Files of the user's cache `from`, for the private cache at `path`. */
+export interface BorrowedFiles {
+  readonly path: string;
+  readonly from: string;
+  readonly files: readonly string[];
+  readonly as: "links" | "copies";
+}
 
 /** A request resolved on the tool host. Paths are absolute, with links resolved unless noted. */
 export interface SandboxSpec {

@@ -10,6 +10,7 @@ import { mayHoldCredential } from "./credentials.ts";
 import { npmIndexFor } from "./npm_index.ts";
 import type { Seed } from "./spec.ts";
 import { LOOPBACK } from "../../host/loopback.ts";
+import { cargoPackages, npmPackages } from "./locked_packages.ts";
 
 export interface ToolFacts {
   readonly userHome: string;
@@ -64,13 +65,34 @@ export function copied(home: string, name: string, text: string): Seed {
   };
 }
 
-/** Without an overlay, a cache serves only the programs that take a second, read-only one. */
-export const READ_ONLY_CACHES = ["go", "maven", "gradle"];
+/** Without an overlay, these serve as a second, read-only cache, or lend their packages. */
+export const READ_ONLY_CACHES = ["go", "maven", "gradle", "cargo", "npm"];
+
+const MAVEN_CACHE_ID = "users-cache";
+
+/** Maven before 3.9 has no second cache, but takes the user's for a repository. */
+function withMavenCache(settings: string, source: string): string {
+  const policy = "<checksumPolicy>ignore</checksumPolicy>";
+  const place = `<id>${MAVEN_CACHE_ID}</id><url>${
+    pathToFileURL(source).href.replaceAll("&", "%26")
+  }</url><releases>${policy}</releases><snapshots>${policy}</snapshots>`;
+  const mirrors = settings.replace(/<\/?settings>/g, "")
+    .replaceAll("<mirrorOf>", `<mirrorOf>!${MAVEN_CACHE_ID},`);
+  return `<settings>${mirrors}<profiles><profile><id>${MAVEN_CACHE_ID}</id>
+<repositories><repository>${place}</repository></repositories>
+<pluginRepositories><pluginRepository>${place}</pluginRepository></pluginRepositories>
+</profile></profiles>
+<activeProfiles><activeProfile>${MAVEN_CACHE_ID}</activeProfile></activeProfiles></settings>`;
+}
 
 export function toolSettings(facts: ToolFacts): { env: Record<string, string>; seeds: Seed[] } {
   const { userHome, home, overlays } = facts;
-  const cache = (name: string): PackageCache | undefined =>
-    facts.caches.find((each) => each.name === name);
+  const cache = (name: string): PackageCache | undefined => {
+    const found = facts.caches.find((each) => each.name === name);
+    return found && !overlays
+      ? { ...found, target: home + found.target.slice(userHome.length) }
+      : found;
+  };
   const env = Object.fromEntries(
     Object.entries(facts.env)
       .filter(([name, value]) => SETTING_VARIABLES.includes(name) && !mayHoldCredential(value)),
@@ -79,7 +101,9 @@ export function toolSettings(facts: ToolFacts): { env: Record<string, string>; s
     Object.entries(COPIED).map(([name, keep]) => [name, keep(smallText(join(userHome, name)))]),
   );
   const seeds: Seed[] = [];
-  const [go, maven, gradle] = READ_ONLY_CACHES.map((name) => overlays ? undefined : cache(name));
+  const [go, maven, gradle, cargo] = READ_ONLY_CACHES.map((name) =>
+    overlays ? undefined : cache(name)
+  );
   const [pnpm, npm] = [cache("pnpm"), cache("npm")];
 
   // The JVM asks the password database for the home folder. JAVA_TOOL_OPTIONS would make it print.
@@ -88,9 +112,12 @@ export function toolSettings(facts: ToolFacts): { env: Record<string, string>; s
   const options = (more: string[]): string => more.filter((each) => !/\s/.test(each)).join(" ");
   const mavenOptions = options([
     ...jvm,
-    ...maven ? [`-Dmaven.repo.local.tail=${maven.source}`] : [],
+    ...maven ? [`-Dmaven.repo.local.tail=${maven.source}`, "-Daether.offline.protocols=file"] : [],
   ]);
   if (mavenOptions) env.MAVEN_OPTS = mavenOptions;
+  if (maven) files[".m2/settings.xml"] = withMavenCache(files[".m2/settings.xml"]!, maven.source);
+  if (cargo) seeds.push(cargoPackages(facts.workspace, cargo));
+  if (npm && !overlays) seeds.push(npmPackages(facts.workspace, npm));
   if (isJvmAstray) env.GRADLE_USER_HOME = join(home, ".gradle");
   if (gradle) env.GRADLE_RO_DEP_CACHE = dirname(gradle.source);
   if (go) {

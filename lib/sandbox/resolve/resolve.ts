@@ -187,7 +187,8 @@ export async function resolveSpec(
   const placesHome = isClosed && (inContainer || label === "linux/namespaces");
   const innerHome = placesHome ? userHome : home;
   const overlays = placesHome && holdsOverlays(data);
-  const caches = inContainer && !overlays ? [] : sharedCaches({
+  // Shown read-only in its usual place, a cache would keep tools from adding to it.
+  const caches = (inContainer || placesHome) && !overlays ? [] : sharedCaches({
     ...{ userHome, workspace, overlays, env: own, rules: [...grants, ...limits] },
     settled: (path) => plantedLink(path, writable, follow) ? undefined : real(path),
   });

@@ -1,7 +1,7 @@
 /** Puts the user's settings, and links to what is granted, in the private home. Best effort. */
 import { toBytes, toText } from "../../../base/bytes.ts";
 import { attempt } from "../../../base/errors.ts";
-import type { Seed } from "../../grants/spec.ts";
+import type { BorrowedFiles, Seed } from "../../grants/spec.ts";
 import { readSlice, writeWhole } from "./files.ts";
 
 const MAX_BYTES = 1024 * 1024;
@@ -25,10 +25,25 @@ function plantFile(path: string, text: string, copy: string | undefined): void {
   for (const file of copy ? [path, copy] : [path]) writeWhole(file, toBytes(text));
 }
 
+function borrow(source: string, path: string, as: BorrowedFiles["as"]): void {
+  const changedAt = (file: string): number => Number(attempt(() => Deno.statSync(file).mtime) ?? 0);
+  if (changedAt(source) <= changedAt(path)) return;
+  if (as === "links") return plantLink(path, source);
+  Deno.mkdirSync(path.slice(0, path.lastIndexOf("/")), { recursive: true });
+  // Another sandbox with this home must never find half a file.
+  const draft = `${path}.${crypto.randomUUID()}`;
+  Deno.copyFileSync(source, draft);
+  Deno.renameSync(draft, path);
+}
+
 export function plantSeeds(seeds: readonly Seed[]): void {
   for (const seed of seeds) {
-    attempt(() =>
-      "link" in seed ? plantLink(seed.path, seed.link) : plantFile(seed.path, seed.text, seed.copy)
-    );
+    if ("link" in seed) attempt(() => plantLink(seed.path, seed.link));
+    else if ("text" in seed) attempt(() => plantFile(seed.path, seed.text, seed.copy));
+    else {
+      for (const file of seed.files) {
+        attempt(() => borrow(`${seed.from}/${file}`, `${seed.path}/${file}`, seed.as));
+      }
+    }
   }
 }
