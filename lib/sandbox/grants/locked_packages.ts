@@ -12,7 +12,7 @@ import type { Seed } from "./spec.ts";
 
 const MAX_LOCK_BYTES = 32 * 1024 * 1024;
 /** The names travel in the guest's first request, which is bounded. */
-const MAX_FILES = 5000;
+const MAX_FILES = 8000;
 
 export function lockText(lockFile: string): string {
   const info = lstat(lockFile);
@@ -22,9 +22,13 @@ export function lockText(lockFile: string): string {
 
 const bounded = (files: string[]): string[] => [...new Set(files)].slice(0, MAX_FILES);
 
-/** npm replaces a link whose file is gone, so it needs no copies. */
-export function npmPackages(workspace: string, { source, target }: PackageCache): Seed {
-  const hashes = lockText(join(workspace, "package-lock.json"))
+/** `index` holds the cache's entries that npm gets. npm replaces a link whose file is gone. */
+export function npmPackages(
+  workspace: string,
+  { source, target }: PackageCache,
+  index: string,
+): Seed {
+  const hashes = (lockText(join(workspace, "package-lock.json")) + index)
     .matchAll(/"integrity": *"(sha\d+)-([\w+/=]+)/g);
   const files = Array.from(hashes, ([, algorithm, hash]) => {
     const hex = Buffer.from(hash!, "base64").toString("hex");

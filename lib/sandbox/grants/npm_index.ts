@@ -11,7 +11,7 @@ import type { PackageCache } from "./caches.ts";
 import { lockText } from "./locked_packages.ts";
 
 /** The files travel in the guest's first request, which is bounded. */
-const MAX_INDEX_BYTES = 2_500_000;
+const MAX_INDEX_BYTES = 2_200_000;
 const DEFAULT_REGISTRY = "https://registry.npmjs.org";
 
 const digest = (algorithm: string, text: string): string =>

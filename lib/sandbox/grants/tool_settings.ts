@@ -117,7 +117,6 @@ export function toolSettings(facts: ToolFacts): { env: Record<string, string>; s
   if (mavenOptions) env.MAVEN_OPTS = mavenOptions;
   if (maven) files[".m2/settings.xml"] = withMavenCache(files[".m2/settings.xml"]!, maven.source);
   if (cargo) seeds.push(cargoPackages(facts.workspace, cargo));
-  if (npm && !overlays) seeds.push(npmPackages(facts.workspace, npm));
   if (isJvmAstray) env.GRADLE_USER_HOME = join(home, ".gradle");
   if (gradle) env.GRADLE_RO_DEP_CACHE = dirname(gradle.source);
   if (go) {
@@ -135,9 +134,9 @@ export function toolSettings(facts: ToolFacts): { env: Record<string, string>; s
   if (npm) {
     const registry = env.npm_config_registry ?? env.NPM_CONFIG_REGISTRY;
     const npmrc = `${files[".npmrc"]}\n${registry ? `registry=${registry}` : ""}`;
-    for (const [path, text] of Object.entries(npmIndexFor(facts.workspace, npm, npmrc))) {
-      seeds.push({ path, text });
-    }
+    const index = npmIndexFor(facts.workspace, npm, npmrc);
+    for (const [path, text] of Object.entries(index)) seeds.push({ path, text });
+    if (!overlays) seeds.push(npmPackages(facts.workspace, npm, Object.values(index).join("")));
   }
   // A confined root cannot give files away.
   if (Deno.uid() === 0) env.TAR_OPTIONS = "--no-same-owner";
