@@ -37,6 +37,7 @@ import { createOwnFolders, PathWatch, watchFolders } from "./guards/path_watch.t
 import { guestFiles } from "./guest/client/guest_files.ts";
 import { GuestLink } from "./guest/client/guest_link.ts";
 import type { GuestFiles } from "./guest/files.ts";
+import { unhiddenNotes } from "./resolve/notes.ts";
 import { claimStateFolder } from "./state_folder.ts";
 import { ToolProcesses } from "./tool_processes.ts";
 import { loopbackPort } from "../policy/network.ts";
@@ -157,6 +158,7 @@ export class GuestSandbox implements Sandbox {
         ...this.launch.notes,
         ...spec.notes,
         ...programNotes(spec, this.#controls),
+        ...this.launch.guardsByMount ? [] : unhiddenNotes(spec.rules, this.#controls),
         ...this.launch.guardsByMount ? spec.mountNotes : [],
         ...recordings ? [`recording to ${recordings}-*.cast`] : [],
       ],
@@ -225,6 +227,10 @@ export class GuestSandbox implements Sandbox {
     if (!this.launch.protect) return;
     const paths = this.prepared.gitMounts.takeUncovered();
     if (paths.length > 0) await this.launch.protect(paths);
+  }
+
+  closesByName(path: string): boolean {
+    return this.launch.closes?.(path) ?? false;
   }
 
   async allow(pattern: string): Promise<void> {

@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { exists } from "../../lib/host/files/probes.ts";
+import { bothSides } from "../support/both_sides.ts";
 import { programs, testWith } from "../support/need.ts";
 import { processesWith, uniqueSleep } from "../support/processes.ts";
 import { bash, servedWorld } from "../support/served.ts";
@@ -145,3 +146,33 @@ testWith(
     assert.deepEqual([processesWith(mark), exists(temp)], [[], false]);
   },
 );
+
+testWith(programs("git", "tmux"), "a day's work goes on around the broker", async (t) => {
+  await using world = await createWorld({ form: "packed", user: "ordinary" });
+  const { user, tool, inside } = bothSides(world, BROKER);
+  await user("git init -q; sleep 0.05");
+
+  await t.step("the user's own change to git's config stays", async () => {
+    const running = inside(": > started; until test -e go; do sleep 0.01; done");
+    await user("until test -e started; do sleep 0.01; done; git config core.editor vim; : > go");
+    assert.doesNotMatch((await running).stderr, /put back/);
+    assert.equal(await user("git config core.editor"), "vim\n");
+  });
+
+  await t.step("tmux starts, and a write to /tmp is told of TMPDIR", async () => {
+    await tool("SHELL=/bin/sh tmux new -d sleep 9; tmux ls");
+    assert.match((await inside("echo > /tmp/ollie-absent")).stderr, /To allow it, use \$TMPDIR/);
+  });
+
+  await t.step("a package's program on PATH runs", async () => {
+    await user(`mkdir -p ~/t/node_modules/{.bin,p}; cd ~/t/node_modules
+      echo 'echo ran' > p/run; chmod +x p/run; ln -s ../p/run .bin`);
+    const env = { PATH: `${world.home}/t/node_modules/.bin:/usr/bin:/bin` };
+    assert.equal(await tool("run", { env }), "ran\n");
+  });
+
+  await t.step("an accepted hide names the file that stays readable", async () => {
+    const { stderr } = await inside("true", { flags: ["--hide", "go", "--accept", "hide"] });
+    assert.match(stderr, /hide: \S+\/go lies in a writable tree, so tools can still read it/);
+  });
+});

@@ -34,6 +34,8 @@ export interface Launch {
   protect?(paths: readonly string[]): Promise<boolean>;
   /** Set where guards go by name and need no mount. Closes the guarded paths as they are now. */
   refreshGuards?(): void;
+  /** Set with `refreshGuards`. Whether tools cannot change `path`, whatever file has that name. */
+  closes?(path: string): boolean;
   /** Opens more ports of a loopback that the sandbox shares with the host. */
   reach?(ports: readonly number[]): void;
   /** Shows a real path of the host's, read-only, while the sandbox runs. False if it cannot. */

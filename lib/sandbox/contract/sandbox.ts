@@ -33,6 +33,8 @@ export interface Sandbox extends Spawner {
   stale(): string | undefined;
   /** Mounts anew over git's hooks and config that were replaced or have appeared, where it can. */
   mend(): Promise<void>;
+  /** Whether a guard that needs no mount keeps tools from changing the host's real `path`. */
+  closesByName(path: string): boolean;
   /** Adds to the allowlist at once. Throws `SandboxRefused` where there is no proxy. */
   allow(pattern: string): Promise<void>;
   /** Adds a `read` path without a restart. Resolves with false if that needs one. */

@@ -46,7 +46,7 @@ function describeDenied(denied: Explanation, mayBeWrite = false): string {
     ? ""
     : mayBeWrite
     ? " (or --write, to change it)"
-    : action === "write"
+    : action === "write" && !target.includes("/.git/")
     ? " (for a new file, name its folder)"
     : "";
   const gitHint = action === "write" && /\.git\/(.*\/)?config$/.test(target)

@@ -3,10 +3,11 @@ import { join } from "node:path";
 import { shellQuote } from "../../base/shell_quote.ts";
 import { isWithin } from "../../host/files/paths.ts";
 import { exists } from "../../host/files/probes.ts";
+import type { Verdicts } from "../../policy/controls.ts";
 import type { Policy } from "../../policy/policy.ts";
 import { checkoutAround } from "../grants/git.ts";
 import { policyPath } from "../grants/named_paths.ts";
-import { accessTo } from "../grants/rules.ts";
+import { accessTo, limitsInWritable } from "../grants/rules.ts";
 import type { SandboxSpec } from "../grants/spec.ts";
 
 type Places = Pick<SandboxSpec, "workspace" | "dir" | "userHome" | "rules">;
@@ -31,6 +32,13 @@ export function workspaceNotes({ workspace, dir, userHome, rules }: Places): str
     `git will not find the repository ${checkout}, which lies above the workspace; start there, ` +
     `or pass --write ${shellQuote(checkout)}`,
   ];
+}
+
+/** `--accept hide` may have been meant for a path that this tier does keep closed. */
+export function unhiddenNotes(rules: Places["rules"], { hide }: Verdicts): string[] {
+  return limitsInWritable(hide.level === "enforced" ? [] : rules)
+    .filter(({ origin, access }) => origin === "policy" && access === "none")
+    .map(({ path }) => `hide: ${path} lies in a writable tree, so tools can still read it`);
 }
 
 export const UNSIGNED_NOTE =

@@ -57,6 +57,8 @@ export function toolchainsOn(
     if (isWithin(home, folder)) continue;
     found.paths.push(folder);
     const root = dirname(folder);
+    // Its programs are links into the packages beside it.
+    if (folder.endsWith("/node_modules/.bin")) found.paths.push(root);
     if (isWithin(home, root) || !["bin", "sbin", "shims"].includes(basename(folder))) continue;
     const manager = MANAGERS.find((each) => each.root.test(root));
     // A project may have its bin folder on PATH. Its lib becomes readable, but not the rest of it.

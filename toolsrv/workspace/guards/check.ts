@@ -6,7 +6,7 @@ import { identityOf } from "../../../lib/host/files/stamps.ts";
 import { lstat } from "../../../lib/host/files/stat.ts";
 import { type Baseline, versionOf } from "./baseline.ts";
 import { ABSENT, type Entry, isSame, keyOf, type Role } from "./entries.ts";
-import type { Terms } from "./markers.ts";
+import { ANY_FILE, type Terms } from "./markers.ts";
 import type { PutBack } from "./put_back.ts";
 import type { Guarded, Settler } from "./survey.ts";
 import { VERDICTS } from "./verdicts.ts";
@@ -84,7 +84,9 @@ export class Check implements Settler {
     // The operator granted this very path, or else only the user can have changed it.
     return this.terms.every(({ granted, covered }) =>
       granted.some((tree) => isWithin(path, tree) && isWithin(tree, hooks ?? path)) ||
-      covered.some(([tree, identity]) => isWithin(path, tree) && identityAt(tree) === identity)
+      covered.some(([tree, identity]) =>
+        isWithin(path, tree) && [ANY_FILE, identityAt(tree)].includes(identity)
+      )
     );
   }
 

@@ -65,6 +65,7 @@ export class GuardedSandbox implements Sandbox {
   hasJobs = (): Promise<boolean> => this.inner.hasJobs();
   stale = (): string | undefined => this.inner.stale();
   mend = (): Promise<void> => this.inner.mend();
+  closesByName = (path: string): boolean => this.inner.closesByName(path);
   allow = (pattern: string): Promise<void> => this.inner.allow(pattern);
   grantRead = (path: string): Promise<boolean> => this.inner.grantRead(path);
   askThrough: Sandbox["askThrough"] = (asker) => this.inner.askThrough(asker);

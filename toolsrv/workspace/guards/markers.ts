@@ -9,6 +9,9 @@ import { attempt } from "../../../lib/base/errors.ts";
 import { entriesOf, smallText } from "../../../lib/host/files/probes.ts";
 import { isClaimed } from "../../../lib/sandbox/state_folder.ts";
 
+/** The identity of a path that is guarded by its name, and not by a mount. */
+export const ANY_FILE = "*";
+
 export interface Terms {
   /** When tools began to run. */
   readonly since: number;

@@ -11,7 +11,7 @@ import { grantedTrees } from "../../../lib/sandbox/grants/named_paths.ts";
 import { limitsInWritable, writableTrees } from "../../../lib/sandbox/grants/rules.ts";
 import { userTrees } from "../../../lib/sandbox/grants/spec.ts";
 import { separatePackages } from "./linked_packages.ts";
-import type { Notice } from "./markers.ts";
+import { ANY_FILE, type Notice } from "./markers.ts";
 import { TreeGuard, type TreeUser } from "./tree_guard.ts";
 
 const CHECK_EVERY_MS = 1000;
@@ -23,15 +23,16 @@ const MAX_UNREPORTED = 20;
 /** Call when the command has ended. Resolves, after the check, with the paths that were put back. */
 export type EndCommand = () => Promise<string[]>;
 
-function termsOf({ spec, report }: Sandbox, requestedAt: number): TreeUser["terms"] {
+function termsOf(sandbox: Sandbox, requestedAt: number): TreeUser["terms"] {
+  const { spec, report } = sandbox;
   const { rules, policy, workspace } = spec;
   const limits = report.controls.protect.level === "enforced" ? limitsInWritable(rules) : [];
   const covered = limits.flatMap(({ path }) => {
+    if (writableTrees(rules).some((tree) => isWithin(tree, path))) return [];
     const info = lstat(path);
     // What came to its place while the sandbox started may have come too late for its mount.
     if (!info || !isSettled(info, requestedAt)) return [];
-    const holdsGrant = writableTrees(rules).some((tree) => isWithin(tree, path));
-    return holdsGrant ? [] : [[path, identityOf(info)] as const];
+    return [[path, sandbox.closesByName(path) ? ANY_FILE : identityOf(info)] as const];
   });
   return { granted: grantedTrees(policy, workspace), covered };
 }

@@ -1,3 +1,4 @@
+import { join } from "node:path";
 import { UserError } from "../../../lib/base/errors.ts";
 import type { Result } from "../../../lib/protocol/operations.ts";
 import { adoptChanges } from "../guards/guards.ts";
@@ -33,7 +34,11 @@ export async function undoSpan(
     const tree = sandbox.files.tree(root.target);
     const probe = async (paths: readonly { path: string }[]) =>
       (await Array.fromAsync(tree.fetch(paths, true))).map(([{ path }, status]) =>
-        [path, status] as const
+        // A guard by name counts as a read-only mount does.
+        [
+          path,
+          sandbox.closesByName(join(root.source, path)) ? { ...status, refusal: "EROFS" } : status,
+        ] as const
       );
     const locked = onFailure.adopt(new LockedPaths(tree, made), (each) => each.lockAgain());
     await locked.unlock();

@@ -33,6 +33,7 @@ export const BROKER_LIMITATIONS = [
   "only programs that honour HTTPS_PROXY reach the allowed hosts",
   "tools' servers take the host's loopback ports, where the host's programs can reach them",
   "UDP needs network: open; Unix datagram sockets, System V IPC and a tool's own Landlock fail",
+  "a signal can fail a call that changes a file with EINTR, if its handler lacks SA_RESTART",
   "drives and managed files are refused, and toolsrv opens four terminals in a sandbox at most",
   "tools see the names and command lines of the host's processes",
   "unless Yama forbids it, tools can read the memory of the guest, which holds what tools were sent",

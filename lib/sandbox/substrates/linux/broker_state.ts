@@ -34,6 +34,7 @@ export class BrokerState implements AsyncDisposable {
   /** The paths to close besides those in the spec's rules. Git's come and go with their folders. */
   #guards: string[] = [];
   #written = "";
+  #trees: readonly Tree[] = [];
 
   constructor(
     private readonly spec: SandboxSpec,
@@ -44,7 +45,7 @@ export class BrokerState implements AsyncDisposable {
     const sharedMemory = this.#sharedMemory = join(spec.stateFolder, "shm");
     this.#rulesFile = join(spec.stateFolder, "broker_rules");
     this.tier = planBroker(spec, { abi, temp, sharedMemory, list: listFolder });
-    this.env = jvmSettings(temp, spec.innerHome, proxyPort);
+    this.env = { ...jvmSettings(temp, spec.innerHome, proxyPort), TMUX_TMPDIR: temp };
     this.#ports = new Set([...proxyPort ? [proxyPort] : [], ...reachablePorts(spec.policy)]);
     this.refreshGuards();
     Deno.mkdirSync(sharedMemory, { mode: 0o700 });
@@ -91,6 +92,10 @@ export class BrokerState implements AsyncDisposable {
     this.#write();
   }
 
+  closes(path: string): boolean {
+    return this.#trees.findLast((tree) => isWithin(path, tree.path))?.kind === "closed";
+  }
+
   reach(ports: readonly number[]): void {
     for (const port of ports) this.#ports.add(port);
     this.#write();
@@ -112,6 +117,7 @@ export class BrokerState implements AsyncDisposable {
       ],
       ports: [...this.#ports],
     };
+    this.#trees = rules.trees;
     const line = `${JSON.stringify(rules)}\n`;
     if (line !== this.#written) Deno.writeTextFileSync(this.#rulesFile, line, { append: true });
     this.#written = line;

@@ -58,7 +58,8 @@ export function landlockVerdicts(
       STRONGER_TIER,
     ),
     hide: degraded(
-      "Landlock cannot hide a path inside a writable tree, and elsewhere its name still shows",
+      "Landlock keeps a hidden file from being read, except inside a writable tree, but its name " +
+        "still shows",
       STRONGER_TIER,
     ),
     network: needsProxy(policy) ? proxiedVerdict(abi) : ENFORCED,

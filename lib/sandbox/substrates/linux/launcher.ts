@@ -229,6 +229,7 @@ export class LinuxLauncher implements Launcher {
       ...broker && {
         addedEnv: broker.env,
         refreshGuards: () => broker.refreshGuards(),
+        closes: (path) => broker.closes(path),
         reach: (ports) => broker.reach(ports),
       },
       guest: childGuest(process, {

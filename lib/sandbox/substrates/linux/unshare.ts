@@ -67,7 +67,9 @@ export async function whyNoNamespaces(): Promise<string | undefined> {
     ];
     const { success, stderr } = await runToEnd(trial, PROBE_TIMEOUT_MS);
     if (success) return undefined;
-    return `user namespaces are not to be had (${stderr.split("\n")[0]}). ${remedy()}`;
+    // The kernel says ENOSPC for a limit on namespaces, which would read as a full disk.
+    const cause = stderr.includes("No space left") ? "" : ` (${stderr.split("\n")[0]})`;
+    return `user namespaces are not to be had${cause}. ${remedy()}`;
   } catch (error) {
     return messageOf(error);
   }
