@@ -161,7 +161,10 @@ testWith(programs("git", "tmux"), "a day's work goes on around the broker", asyn
 
   await t.step("tmux starts, and a write to /tmp is told of TMPDIR", async () => {
     await tool("SHELL=/bin/sh tmux new -d sleep 9; tmux ls");
-    assert.match((await inside("echo > /tmp/ollie-absent")).stderr, /To allow it, use \$TMPDIR/);
+    assert.match(
+      (await inside("echo > /tmp/ollie-absent")).stderr,
+      /for a temporary file, use \$TMPDIR/,
+    );
   });
 
   await t.step("a package's program on PATH runs", async () => {

@@ -18,14 +18,19 @@ for (const tier of ["linux/namespaces", "linux/broker", "linux/landlock"]) {
     const policy = world.write(`${world.root}/policy.yaml`, text);
     const flags = ["--substrate", tier, "--policy", policy, "--accept", "hide,protect"];
     const why = (...words) => world.toolsrv(["why", ...flags, ...words]);
-    const holds = tier === "linux/namespaces";
+    const [hides, holds] = [tier === "linux/namespaces", tier !== "linux/landlock"];
 
     await t.step("on paths", async () => {
       const cases = [
         ["write", "plain", true, /the workspace/],
-        ["read", "secret", !holds, /hide list/],
+        ["read", "secret", !hides, /hide list/],
         ["write", "locked", !holds, /protect list/],
-        ["write", "later", true, holds ? /once it exists/ : /cannot hold/],
+        [
+          "write",
+          "later",
+          hides || !holds,
+          hides ? /once it exists/ : holds ? /protect list/ : /cannot hold/,
+        ],
         ["write", ".git/config", !holds, /git later runs/],
         ["read", "link", false, /home directory.*pass --read .*diary/s],
         ["write", shared, false, /read-only.*pass --write /s],

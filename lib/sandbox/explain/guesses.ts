@@ -42,7 +42,7 @@ const judge = (sandbox: Confinement, action: FileAction, path: string): Explanat
 function describeDenied(denied: Explanation, mayBeWrite = false): string {
   const { action, target, reason, change } = denied;
   const doing = mayBeWrite ? "access to" : action === "read" ? "reading" : "writing";
-  const hint = !change?.startsWith("pass ")
+  const hint = !change?.startsWith("pass ") || change.endsWith("$TMPDIR")
     ? ""
     : mayBeWrite
     ? " (or --write, to change it)"

@@ -142,13 +142,13 @@ function judge(sandbox: Confinement, action: FileAction, path: string, facts: Pa
   const line = `pass --${action} ${shellQuote(path)}${first}`;
   // If a grant inside the home directory covers the path, the home's limit is not the cause.
   const limit = barring.findLast(({ origin }) => origin !== "home" || !rule || rule.restricts);
-  if (!limit && !rule && !scratch && action === "write" && /^(\/var)?\/tmp\//.test(path)) {
+  if (!limit && !rule && !scratch && /^(\/var)?\/tmp\//.test(path)) {
     const reason =
       `temp space outside is shared with the host, and on ${sandbox.label} it is closed`;
     return {
       allowed: false,
       reason,
-      change: `use $TMPDIR; for a folder of your own there, ${line}`,
+      change: `${line}; for a temporary file, use $TMPDIR`,
     };
   }
   if (!limit) {
