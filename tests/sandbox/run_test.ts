@@ -67,7 +67,7 @@ Deno.test("toolsrv run", async (t) => {
     // The remedy's number depends on what else this user lacks, such as cgroups.
     assert.match(
       (await world.toolsrv(["doctor"])).stdout,
-      /metadata +unsupported: .*(\[\d+\])$[^]*^Remedies$[^]*^ +\1 use linux\/namespaces\./m,
+      /metadata +unsupported: .*(\[\d+\])$[^]*^Remedies$[^]*^ +\1 use linux\/namespaces/m,
     );
   });
 });
