@@ -26,7 +26,10 @@ export default {
   "it declares its known limitations, and no other": (t) => {
     const names = Object.keys(LIMITATIONS);
     const declared = (t.facts.limitations[t.label] ?? [])
-      .map((line) => names.find((name) => LIMITATIONS[name].test(line)) ?? line);
+      .flatMap((line) => {
+        const matching = names.filter((name) => LIMITATIONS[name].test(line));
+        return matching.length > 0 ? matching : line;
+      });
     assert.deepEqual(declared.sort(), names.filter((name) => t.limitedBy(name)).sort());
   },
 };
