@@ -14,12 +14,13 @@ export const SOURCE_ENTRIES = {
   broker: "lib/sandbox/linux_kernel/broker/main.ts",
   guest: "lib/sandbox/guest/program/main.ts",
   search: "lib/sandbox/search/main.ts",
+  git: "lib/sandbox/git_helper/main.ts",
 } as const;
 
 export type EntryPoint = keyof typeof SOURCE_ENTRIES;
 
 /** The entry points that run in a sandbox. Each is bundled alone, and loads no package. */
-export const SANDBOX_ENTRIES = ["helper", "broker", "guest", "search"] as const;
+export const SANDBOX_ENTRIES = ["helper", "broker", "guest", "search", "git"] as const;
 type SandboxEntry = typeof SANDBOX_ENTRIES[number];
 
 export interface SelfCommand {

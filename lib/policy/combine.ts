@@ -1,3 +1,4 @@
+import { gitGrantsOf, withGit } from "./git_grants.ts";
 import type { PathGrant, Policy } from "./policy.ts";
 
 const union = <T>(a: readonly T[] = [], b: readonly T[] = []): T[] | undefined =>
@@ -45,6 +46,8 @@ export function combinePolicies(base: Policy, over: Policy): Policy {
     drives: drives.length > 0
       ? [...new Map(drives.map((drive) => [drive.target, drive])).values()]
       : undefined,
+    secrets: (base.secrets || over.secrets) && { ...base.secrets, ...over.secrets },
+    git: gitGrantsOf(over).reduce(withGit, base).git,
     files: (base.files || over.files) && { ...base.files, ...over.files },
   });
 }
@@ -60,11 +63,30 @@ function commonNetwork(had: Policy["network"], wanted: Policy["network"]): Polic
   return { allow: had.allow.filter((host) => wanted.allow.includes(host)) };
 }
 
+const LOGIN_FILE = /(^|\/)(\.npmrc|\.netrc|\.?pip|pip\.conf)\/*$/;
+
+/** Secrets, remotes and logins open hosts, so a narrower network keeps only those that it names. */
+function commonCredentials({ secrets, git, read }: Policy, { network = "open" }: Policy): Policy {
+  if (network === "open") return { secrets, git };
+  const allowed = network === "off" ? [] : network.allow;
+  const kept = Object.entries(secrets ?? {})
+    .map(([name, rules]) =>
+      [name, { ...rules, hosts: rules.hosts.filter((host) => allowed.includes(host)) }] as const
+    )
+    .filter(([, { hosts }]) => hosts.length > 0);
+  return {
+    secrets: kept.length > 0 ? Object.fromEntries(kept) : undefined,
+    git: undefined,
+    read: read?.filter((path) => !LOGIN_FILE.test(path)),
+  };
+}
+
 /** Returns `parent` with the restrictions of `wanted` added. The grants of `wanted` are ignored. */
 export function narrowPolicy(parent: Policy, wanted: Policy): Policy {
   return withoutGaps({
     ...parent,
     ...restrictions(wanted, parent),
+    ...commonCredentials(parent, wanted),
     network: commonNetwork(parent.network, wanted.network),
     // `publish` is not inherited, since only one sandbox can publish a port.
     ports: parent.ports?.reach && wanted.network !== "off"

@@ -3,11 +3,12 @@ import { messageOf, UsageError } from "../base/errors.ts";
 import type { Flags, FlagValues } from "../cli/command.ts";
 import { combinePolicies } from "./combine.ts";
 import { CLASSES, CONTROLS, SandboxRefused } from "./controls.ts";
+import { parseGitGrant, withGit } from "./git_grants.ts";
 import { parseHostPattern } from "./host_patterns.ts";
 import { LABELS } from "./labels.ts";
 import { loadPolicy } from "./load.ts";
 import { withAllowed } from "./network.ts";
-import type { Drive, Policy, Remote, SandboxRequest } from "./policy.ts";
+import type { Drive, GitGrant, Policy, Remote, SandboxRequest } from "./policy.ts";
 
 export const HOST_FLAGS = {
   host: { value: "[USER@]HOST", help: "run the tools there, over ssh" },
@@ -24,6 +25,17 @@ export const SANDBOX_FLAGS = {
     help: "use only this substrate, as linux/landlock",
   },
   allow: { value: "HOST[:PORT]", repeats: true, help: "let tools reach this host, or *.DOMAIN" },
+  secret: {
+    value: "NAME@HOST[:PORT]",
+    repeats: true,
+    help: "let tools use your variable NAME at that host, and never see it",
+  },
+  fetch: { value: "REMOTE", repeats: true, help: "let git fetch from this remote, as you" },
+  push: {
+    value: "REMOTE[:PATTERN]",
+    repeats: true,
+    help: "and push new branches there, and those that match",
+  },
   read: { value: "PATH", repeats: true, help: "let tools read this file or folder" },
   write: { value: "PATH", repeats: true, help: "let tools change this file or folder" },
   protect: { value: "PATH", repeats: true, help: "keep tools from changing this" },
@@ -89,6 +101,28 @@ export async function keysFromFlags(
   return { ...keys(anchor), ...image !== undefined && { image } };
 }
 
+export function gitGrantsFromFlags(
+  values: Partial<Record<GitGrant["kind"], string[]>>,
+): GitGrant[] {
+  return (["fetch", "push"] as const)
+    .flatMap((kind) => (values[kind] ?? []).map((target) => parseGitGrant(kind, target)));
+}
+
+/** The error does not quote the text, in which the shell may have put the secret itself. */
+function withSecret(policy: Policy, text: string): Policy {
+  const [, name = "", list = ""] = /^([A-Za-z_]\w*)@(.+)$/.exec(text) ?? [];
+  const hosts = list.split(",");
+  if (!hosts.every(parseHostPattern) || /^OLLIE_\w*(KEY|TOKEN)$/.test(name)) {
+    throw new UsageError(
+      "secret takes NAME@HOST[:PORT]: a variable's name without $, other than Ollie's own keys, " +
+        "and a host without scheme or path",
+    );
+  }
+  const had = policy.secrets?.[name];
+  const rules = { ...had, hosts: [...new Set([...had?.hosts ?? [], ...hosts])] };
+  return { ...policy, secrets: { ...policy.secrets, [name]: rules } };
+}
+
 function parseDrive(text: string): Drive {
   const [, source, target, mode] = /^([^:]+):(\/[^:]*)(?::(ro|rw))?$/.exec(text) ?? [];
   if (source && target) return { source, target, mode: mode === "rw" ? "rw" : "ro" };
@@ -133,7 +167,10 @@ export async function requestFromFlags(
     cwd: remote ? values.cwd ?? from : resolve(from, values.cwd ?? "."),
     ...values.cwd === undefined && { dir: from },
     policy: {
-      ...withAllowed(stated, allowed),
+      ...gitGrantsFromFlags(values).reduce(
+        withGit,
+        (values.secret ?? []).reduce(withSecret, withAllowed(stated, allowed)),
+      ),
       ...drives.length > 0 && { drives: [...stated.drives ?? [], ...drives] },
       ...values.record && { record: true },
       // The flag and the policy each set a minimum class, so the higher one holds.

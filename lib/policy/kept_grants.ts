@@ -7,20 +7,33 @@ import { attempt, messageOf, UserError } from "../base/errors.ts";
 import { describeFaults } from "../base/schemas.ts";
 import { canonicalPath, configFolder } from "../host/files/paths.ts";
 import { readUserFile } from "../host/files/user_file.ts";
-import type { Grant, SandboxRequest } from "./policy.ts";
+import { parseGitGrant } from "./git_grants.ts";
+import type { GitGrant, Grant, SandboxRequest } from "./policy.ts";
 import { hostPattern, list, path as pathSchema } from "./schema.ts";
 
 const HEADER = "# What each workspace's new sessions are granted. Delete a line to take it back.\n";
-const KEYS = { host: "allow", read: "read", write: "write" } as const;
+const KEYS = { host: "allow", read: "read", write: "write", fetch: "fetch", push: "push" } as const;
+
+const gitTargets = (kind: GitGrant["kind"]) =>
+  list(
+    z.string().refine(
+      (target) => attempt(() => parseGitGrant(kind, target)),
+      kind === "push" ? "expected REMOTE or REMOTE:PATTERN" : "expected a remote's name",
+    ),
+  ).nullish();
 
 // A key whose last line was deleted holds null.
 const entrySchema = z.strictObject({
   allow: list(hostPattern).nullish(),
   read: list(pathSchema).nullish(),
   write: list(pathSchema).nullish(),
+  fetch: gitTargets("fetch"),
+  push: gitTargets("push"),
 }, {
   error: ({ code }) =>
-    code === "invalid_type" ? "expected allow, read or write, each with a list" : undefined,
+    code === "invalid_type"
+      ? "expected allow, read, write, fetch or push, each with a list"
+      : undefined,
 });
 const fileSchema = z.record(
   z.string(),
@@ -58,7 +71,7 @@ export function keptGrants(request: SandboxRequest): Grant[] {
   return entries.flatMap(([key, written]) => {
     const { data, error } = entrySchema.nullable().safeParse(written);
     if (error) throw new UserError(`${keptGrantsFile()}: under ${key}: ${describeFaults(error)}`);
-    return (["host", "read", "write"] as const)
+    return (["host", "read", "write", "fetch", "push"] as const)
       .flatMap((kind) => (data?.[KEYS[kind]] ?? []).map((target) => ({ kind, target })));
   });
 }

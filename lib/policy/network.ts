@@ -3,12 +3,17 @@ import { messageOf } from "../base/errors.ts";
 import type { Socket } from "../base/sockets.ts";
 import { LOOPBACK, serveLoopback } from "../host/loopback.ts";
 import { SandboxRefused } from "./controls.ts";
+import { grantedRemotes } from "./git_grants.ts";
 import { parseAuthority } from "./host_patterns.ts";
 import type { Policy } from "./policy.ts";
 
 export function allowlistOf({ network }: Policy): readonly string[] {
   return typeof network === "object" ? network.allow : [];
 }
+
+/** A secret's hosts are thereby allowed. */
+export const secretHosts = ({ secrets = {} }: Policy): string[] =>
+  Object.values(secrets).flatMap(({ hosts }) => hosts);
 
 /** The port of a loopback entry. Clients bypass the proxy for those, so it must be forwarded. */
 export function loopbackPort(pattern: string): number[] {
@@ -33,6 +38,8 @@ export function needsProxy(policy: Policy): boolean {
   if (policy.network === "open") return false;
   const listed = [
     ...allowlistOf(policy),
+    ...secretHosts(policy),
+    ...grantedRemotes(policy),
     ...reachablePorts(policy),
     ...policy.ports?.publish ?? [],
   ];

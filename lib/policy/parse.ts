@@ -13,6 +13,8 @@ const KEYS: Record<string, string[]> = {
   ports: ["publish", "reach"],
   env: ["pass", "set"],
   limits: ["memory", "tasks", "cpu", "disk"],
+  git: ["fetch", "push"],
+  secrets: ["hosts", "methods", "paths"],
   drives: ["source", "target", "mode"],
 };
 

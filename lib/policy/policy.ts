@@ -1,6 +1,11 @@
 /** The types of `schema.ts`, for code that must not load zod. */
 import type { Parsed } from "../base/schemas.ts";
-import type { clientContextSchema, policySchema, sandboxRequestSchema } from "./schema.ts";
+import type {
+  clientContextSchema,
+  gitRemoteSchema,
+  policySchema,
+  sandboxRequestSchema,
+} from "./schema.ts";
 
 /** What an operator stated, and nothing else: the defaults are added on the tool host. */
 export type Policy = Parsed<typeof policySchema>;
@@ -27,10 +32,20 @@ export interface PathGrant {
   readonly path: string;
 }
 
-/** An allowlist entry, or a path to read or to write. */
-export interface Grant {
-  readonly kind: "host" | "read" | "write";
+export type GitRemote = Parsed<typeof gitRemoteSchema>;
+
+/** `target` is `REMOTE`, or for a push also `REMOTE:PATTERN`. */
+export interface GitGrant {
+  readonly kind: "fetch" | "push";
   readonly target: string;
+}
+
+/** An allowlist entry, a path to read or to write, or a git remote. */
+export interface Grant {
+  readonly kind: "host" | PathGrant["access"] | GitGrant["kind"];
+  readonly target: string;
+  /** Where the git remote led when the user was asked. */
+  readonly remote?: GitRemote;
 }
 
 export const isUnsettled = ({ cwd, dir }: Pick<SandboxRequest, "cwd" | "dir">): boolean =>

@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { CLASSES, CONTROLS } from "./controls.ts";
+import { REF_PATTERN, REMOTE_NAME } from "./git_grants.ts";
 import { parseHostPattern } from "./host_patterns.ts";
 
 const MiB = 1024 ** 2;
@@ -57,6 +58,37 @@ const network = z.union([z.enum(["off", "open"]), z.strictObject({ allow: list(h
   error: "expected off, open, or { allow: [HOST, …] }",
 });
 
+const secret = z.strictObject({
+  hosts: list(hostPattern).min(1, "name the hosts that may get this secret"),
+  methods: list(z.string().regex(/^[a-z]+$/i, "expected a method, as GET").toUpperCase())
+    .min(1, "name a method, or leave the key out for all").optional(),
+  paths: list(
+    z.string().regex(/^\/[^?#]*$/, "expected a path from / on with no query, as /repos/me/*"),
+  )
+    .min(1, "name a path, or leave the key out for all").optional(),
+}, {
+  error: ({ code }) =>
+    code === "invalid_type"
+      ? "expected { hosts: [HOST] }; the value comes from the variable of this name"
+      : undefined,
+});
+
+const remoteName = z.string().regex(REMOTE_NAME, "expected a remote's name, as origin");
+const refPattern = z.string("expected text; quote a number").regex(
+  REF_PATTERN,
+  "expected a branch, as main or fix-*",
+);
+
+const git = z.strictObject({
+  fetch: list(remoteName),
+  push: z.record(remoteName, list(refPattern), {
+    error: ({ code }) =>
+      code === "invalid_type"
+        ? "expected each remote with its branches, as { origin: [] }"
+        : undefined,
+  }),
+}).partial();
+
 export const policySchema = z.strictObject({
   class: z.enum(CLASSES),
   read: list(path),
@@ -69,6 +101,11 @@ export const policySchema = z.strictObject({
     pass: list(variable),
     set: z.record(variable, z.string('expected text; quote a number, as "1"').pipe(text)),
   }).partial(),
+  /** By the name of the client's variable that holds each. */
+  secrets: z.record(variable, secret, {
+    error: ({ code }) => code === "invalid_type" ? "expected NAME: { hosts: [HOST] }" : undefined,
+  }),
+  git,
   /** `memory` and `disk` are in bytes, `cpu` in cores. */
   limits: z.strictObject({
     memory: sizeSchema(32),
@@ -91,6 +128,11 @@ export const policySchema = z.strictObject({
 }, { error: (issue) => issue.code === "invalid_type" ? "expected key: value lines" : undefined })
   .partial();
 
+/** `named` is as the repository's config has it, and `url` as the user's `insteadOf` makes it. */
+const remoteUrl = z.strictObject({ named: text, url: text });
+/** Where a git remote led when it was granted. It holds no password. */
+export const gitRemoteSchema = z.strictObject({ fetch: remoteUrl, push: remoteUrl });
+
 export const sandboxRequestSchema = z.strictObject({
   /** The workspace, on the tool host. A relative one starts at the home directory there. */
   cwd: text.min(1),
@@ -102,6 +144,8 @@ export const sandboxRequestSchema = z.strictObject({
   policy: policySchema,
   /** The policy's hosts and paths that came by an answer. One that cannot be had is left out. */
   answered: z.array(text).optional(),
+  /** By name, the granted git remotes. One that is missing is looked up when the sandbox starts. */
+  gitRemotes: z.record(text, gitRemoteSchema).optional(),
   /** A label such as `linux/landlock`, when the operator named one. */
   substrate: z.string().optional(),
   /** When set, tools get the login shell's `PATH`, and the client publishes the ports. */
@@ -121,7 +165,7 @@ export const ownerSchema = z.strictObject({
 export type Owner = z.output<typeof ownerSchema>;
 
 export const clientContextSchema = z.strictObject({
-  /** `PATH`, and the values of the policy's `env.pass`. Absent ones come from toolsrv's own. */
+  /** `PATH`, and the values of `env.pass` and `secrets`. Absent ones come from toolsrv's own. */
   env: z.record(z.string(), z.string()),
   /** The client's own sockets, token files and folders, which no sandbox may reach. */
   privatePaths: z.array(z.string()),

@@ -45,21 +45,38 @@ export const HEEDED_VARIABLES = [
 /** The variables that a client sends for ssh's use. Tools never get them. */
 export const SSH_VARIABLES = ["SSH_AUTH_SOCK", "OLLIE_SSH"];
 
-/** The variables that point tools at the proxy on this loopback port. */
-export function proxyEnvironment(port: number): Record<string, string> {
+/** What the user's credential helper and ssh need for `--fetch` and `--push`. Tools never get them. */
+export const GIT_LOGIN_VARIABLES = [
+  ...["PATH", "SSH_AUTH_SOCK", "GIT_SSH_COMMAND", "DBUS_SESSION_BUS_ADDRESS", "GNUPGHOME"],
+  ...["GH_TOKEN", "GITHUB_TOKEN"],
+];
+
+/** The variables that point tools at the proxy on this port, also for the loopback's `proxied` names. */
+export function proxyEnvironment(
+  port: number,
+  proxied: readonly string[] = [],
+): Record<string, string> {
   const values = {
     HTTP_PROXY: `http://127.0.0.1:${port}`,
     HTTPS_PROXY: `http://127.0.0.1:${port}`,
     // Not a SOCKS URL: httpx and others fail at start on a proxy scheme that they do not support.
     ALL_PROXY: `http://127.0.0.1:${port}`,
-    NO_PROXY: "localhost,127.0.0.1,::1",
+    NO_PROXY: ["localhost", "127.0.0.1", "::1"].filter((host) => !proxied.includes(host)).join(),
   };
   const lowered = Object.entries(values).map(([name, value]) => [name.toLowerCase(), value]);
   return { ...values, ...Object.fromEntries(lowered) };
 }
 
 /** The variables whose values tools get as they are, on any host. */
-export const passedNames = ({ env }: Policy): string[] => [...new Set(["CI", ...env?.pass ?? []])];
+export const passedNames = (policy: Policy): string[] =>
+  [...new Set(["CI", ...policy.env?.pass ?? []])].filter((name) => !policy.secrets?.[name]);
+
+export const secretNames = ({ secrets }: Policy): string[] => Object.keys(secrets ?? {});
+
+/** The variables that a policy takes from its client. */
+export const lentNames = (
+  policy: Policy,
+): string[] => [...passedNames(policy), ...secretNames(policy)];
 
 /** The client's values of `names`. An absent one comes from this process. */
 export function pickVariables(

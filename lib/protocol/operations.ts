@@ -2,7 +2,12 @@ import * as z from "zod";
 import { encodeFrame, FrameDecoder } from "../base/frames.ts";
 import type { Parsed } from "../base/schemas.ts";
 import { parseHostPattern } from "../policy/host_patterns.ts";
-import { clientContextSchema, sandboxRequestSchema, text } from "../policy/schema.ts";
+import {
+  clientContextSchema,
+  gitRemoteSchema,
+  sandboxRequestSchema,
+  text,
+} from "../policy/schema.ts";
 import {
   count,
   execRequestSchema,
@@ -56,6 +61,8 @@ export const OPERATIONS = {
   facts: operation({}, hostReportSchema),
   checkFolder: operation({ path: text }, z.null()),
   findWorkspace: operation({ dir: text }, z.string().nullable()),
+  findRemote: operation({ request: sandboxRequestSchema, name: text }, gitRemoteSchema),
+  lend: operation({ key: name, sandbox }, z.null()),
   describe: operation(
     { key: name, sandbox },
     z.object({ host: hostFactsSchema, sandbox: sandboxReportSchema }),

@@ -38,3 +38,6 @@ export function summarizeSandbox(report: SandboxReport): string {
   const fallback = report.notes.find(isFallback);
   return fallback ? `${lost}. ${fallback}` : `${lost} (toolsrv doctor gives remedies)`;
 }
+
+/** The stand-in that a model sees for a secret in its workspace. */
+export const MASK = /ollie_hidden_[0-9a-f]{12}/;

@@ -79,6 +79,8 @@ const sandboxReport = z.object({
   /** Every writable tree: the workspace, the policy's, the private home and temp space. */
   writable: strings,
   network: z.union([z.enum(["off", "open"]), z.object({ allow: strings })]),
+  /** A line for each secret and git remote that tools can use. */
+  credentials: strings.optional(),
   /** The path of bash, or of sh where there is no bash. */
   shell: z.string(),
   /** The tools' variables, without the values of `env.pass`, which may be secret. */
@@ -100,6 +102,9 @@ export const denialSchema = z.object({
   /** A path that the model asked for in vain. */
   read: z.string().optional(),
   write: z.string().optional(),
+  /** The grant of a git remote that would permit it. */
+  fetch: z.string().optional(),
+  push: z.string().optional(),
 });
 /** Something that the sandbox refused a tool, for the user and the model. */
 export type Denial = Parsed<typeof denialSchema>;
@@ -125,8 +130,13 @@ export type Explanation = Parsed<typeof explanationSchema>;
 /** How long a question waits for the user. */
 export const QUESTION_MS = 5 * 60 * 1000;
 
-export const refusalSchema = z.object({ id: z.int(), pattern: z.string(), reason: z.string() });
-/** A refused connection that waits. The allowlist entry `pattern` would let it through. */
+export const refusalSchema = z.object({
+  id: z.int(),
+  pattern: z.string(),
+  reason: z.string(),
+  kind: z.literal("push").optional(),
+});
+/** A refused connection or push that waits. The allowlist entry or grant `pattern` would let it through. */
 export type Refusal = Parsed<typeof refusalSchema>;
 
 export const grantCheckSchema = z.object({

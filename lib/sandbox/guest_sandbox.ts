@@ -1,6 +1,7 @@
 import { basename, dirname } from "node:path";
 import { messageOf } from "../base/errors.ts";
 import type { Socket } from "../base/sockets.ts";
+import { canonicalPath } from "../host/files/paths.ts";
 import { ensurePrivateFolder } from "../host/files/private_folder.ts";
 import { NONE } from "../policy/labels.ts";
 import { exists, isFolder } from "../host/files/probes.ts";
@@ -21,8 +22,13 @@ import type { Launch, Launcher } from "./contract/launcher.ts";
 import type { Asker, SandboxNetwork } from "./contract/network.ts";
 import type { Sandbox } from "./contract/sandbox.ts";
 import type { Confinement, FileAction } from "./explain/explanation.ts";
-import { explainFile, guessFileDenials, guessNetworkDenials } from "./explain/guesses.ts";
-import type { ClientContext } from "../policy/policy.ts";
+import {
+  explainFile,
+  guessFileDenials,
+  guessGitLogin,
+  guessNetworkDenials,
+} from "./explain/guesses.ts";
+import type { ClientContext, SandboxRequest } from "../policy/policy.ts";
 import { guessNestedSandbox } from "./explain/nested_sandboxes.ts";
 import { withRead } from "./grants/added_read.ts";
 import { FileError } from "../protocol/errors.ts";
@@ -38,6 +44,8 @@ import { guestFiles } from "./guest/client/guest_files.ts";
 import { GuestLink } from "./guest/client/guest_link.ts";
 import type { GuestFiles } from "./guest/files.ts";
 import { unhiddenNotes } from "./resolve/notes.ts";
+import { lentBy } from "./resolve/credentials.ts";
+import { loginFileAt, readLogins } from "./secrets/login_files.ts";
 import { claimStateFolder } from "./state_folder.ts";
 import { ToolProcesses } from "./tool_processes.ts";
 import { loopbackPort } from "../policy/network.ts";
@@ -92,6 +100,8 @@ export class GuestSandbox implements Sandbox {
       for (const [path, text] of Object.entries(spec.managedFiles)) {
         Deno.writeTextFileSync(path, text, { mode: 0o444 });
       }
+      Deno.mkdirSync(spec.credentialFolder);
+      for (const file of spec.logins) Deno.writeTextFileSync(file.copy, readLogins(file).text);
       createOwnFolders(spec.rules);
       const watches = {
         watch: new PathWatch(spec.guarded),
@@ -152,6 +162,7 @@ export class GuestSandbox implements Sandbox {
       ...this.launch.label !== NONE && { privateHome: spec.home },
       writable: [...writableTrees(spec.rules), ...drives, this.launch.temp],
       network: network.summary,
+      ...network.credentials.length > 0 && { credentials: network.credentials },
       shell: this.#shell,
       env: { SHELL: this.#shell, ...this.#environment.common },
       notes: [
@@ -240,6 +251,8 @@ export class GuestSandbox implements Sandbox {
 
   async grantRead(path: string): Promise<boolean> {
     const { spec, shownFiles } = this.prepared;
+    // Tools get a copy of a file of logins, which only a start can put in its place.
+    if (loginFileAt(canonicalPath(path), spec.userHome, spec.credentialFolder)) return false;
     const widened = withRead(spec, path);
     if (!widened || !this.launch.show) return false;
     if (!isFolder(path)) shownFiles.add(path);
@@ -252,8 +265,13 @@ export class GuestSandbox implements Sandbox {
     this.prepared.network.askThrough(asker);
   }
 
-  async catchUp(context: ClientContext): Promise<void> {
+  async lend(request: SandboxRequest, context: ClientContext): Promise<void> {
     this.#environment.lend(context);
+    const gitRemotes = { ...this.spec.lent.gitRemotes, ...request.gitRemotes };
+    await this.prepared.network.lend(lentBy({ ...request, gitRemotes }, context));
+  }
+
+  async catchUp(): Promise<void> {
     if (!this.#mayFindMore) return;
     this.#mayFindMore = false;
     await this.launch.refreshCaches?.();
@@ -266,7 +284,7 @@ export class GuestSandbox implements Sandbox {
   denials(failure = ""): Denial[] {
     const limits = (this.launch.limitsHit?.(failure) ?? []).map((message) => ({ message }));
     const { network } = this.prepared;
-    const refused = network.takeDenials();
+    const refused = network.takeDenials(failure !== "");
     this.#hasFailed ||= failure !== "" || refused.length > 0;
     const hasProxy = "HTTPS_PROXY" in network.env;
     return [
@@ -275,6 +293,7 @@ export class GuestSandbox implements Sandbox {
       ...this.launch.label === NONE ? [] : guessNestedSandbox(failure),
       ...guessFileDenials(this.#confinement, failure),
       ...refused.length > 0 ? [] : guessNetworkDenials(this.#confinement, failure, hasProxy),
+      ...refused.length > 0 || this.launch.label === NONE ? [] : guessGitLogin(failure),
     ];
   }
 
@@ -328,6 +347,7 @@ export class GuestSandbox implements Sandbox {
     }
     if (spec.record) this.#processes.record(this.ref);
     await this.#joinNetwork(deps);
+    await this.prepared.network.lend(spec.lent);
     const { common: env, seeds } = this.#environment;
     const mustRead = spec.deliveries.map(({ target }) => target);
     const settings = { workspace, dir, env, seeds: [...spec.seeds, ...seeds], mustRead };

@@ -14,6 +14,7 @@ import { mergeSupport, NO_SUPPORT } from "./contract/class_support.ts";
 import type { SandboxDeps } from "./contract/deps.ts";
 import type { Sandbox } from "./contract/sandbox.ts";
 import type { Substrate } from "./contract/substrate.ts";
+import { checkSecrets, PROXY_BY_ACCEPT } from "./resolve/credentials.ts";
 import { resolveSpec } from "./resolve/resolve.ts";
 import type { SandboxSpec } from "./grants/spec.ts";
 import { sweepStatuses } from "./main_status.ts";
@@ -50,7 +51,7 @@ function withUsableHosts(
 ): SandboxSpec {
   const { network: _, ...policy } = spec.policy;
   const hosts = allowlistOf(spec.policy);
-  const needsAccept = ["linux/landlock", "freebsd/jail"].includes(label) &&
+  const needsAccept = PROXY_BY_ACCEPT.includes(label) &&
     !policy.accept?.includes("network");
   if (!needsAccept || hosts.length === 0 || !hosts.every((host) => answered.includes(host))) {
     return spec;
@@ -113,6 +114,7 @@ export function openSandboxes(deps: SandboxDeps, registry: typeof REGISTRY = REG
     await using _begun = likely?.headStart?.(request.policy);
     const { label, spec } = await plan(request, context);
     if (label === failed?.label) throw failed.error;
+    checkSecrets(spec.policy, spec.lent);
     const substrate = await substrateNamed(substrateOf(label))!;
     let sandbox: Sandbox;
     try {

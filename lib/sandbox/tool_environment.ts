@@ -54,7 +54,11 @@ export class ToolEnvironment {
       ...this.#passed,
     };
     const fixed = { ...network.env, ...policy.env?.set };
-    return Object.fromEntries(Object.entries(added).filter(([name]) => !(name in fixed)));
+    return {
+      ...Object.fromEntries(Object.entries(added).filter(([name]) => !(name in fixed))),
+      ...network.credentials.length > 0 &&
+        network.credentialEnv({ ...this.common, ...this.#passed }),
+    };
   }
 
   lend(context: ClientContext): void {

@@ -218,6 +218,11 @@ export function sandboxClient(
       request = { ...request, policy: withAllowed(request.policy, [pattern]) };
     },
 
+    /** Gives a running sandbox the current variables and git remotes. Starts no sandbox. */
+    async lend() {
+      await caller.call("lend", { key, sandbox: wanted() }, { ordered: true });
+    },
+
     /** Sends `next` with later calls. The sandbox is widened or rebuilt at the first of them. */
     use(next: SandboxRequest) {
       request = next;

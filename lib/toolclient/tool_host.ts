@@ -1,5 +1,10 @@
 import { ignore } from "../base/errors.ts";
-import { type ClientContext, type SandboxRequest, settled } from "../policy/policy.ts";
+import {
+  type ClientContext,
+  type GitRemote,
+  type SandboxRequest,
+  settled,
+} from "../policy/policy.ts";
 import type { Args, Result } from "../protocol/operations.ts";
 import type { Explanation, HostReport, Question } from "../protocol/reports.ts";
 import { Caller } from "./caller.ts";
@@ -35,6 +40,14 @@ export function linkedToolHost(link: Link, remote?: ReconnectOptions) {
         async (dir) =>
           (await caller.call("findWorkspace", { dir }, { signal })).result ?? undefined,
       ),
+    /** Reads where the workspace's git remote leads now. Throws `SandboxRefused` if it cannot be granted. */
+    async findRemote(
+      request: SandboxRequest,
+      name: string,
+      signal?: AbortSignal,
+    ): Promise<GitRemote> {
+      return (await caller.call("findRemote", { request, name }, { signal })).result;
+    },
     /** Frees what nothing on the host needs, and reports its storage. */
     async prune(args: Args<"prune">, signal?: AbortSignal): Promise<Result<"prune">> {
       return (await caller.call("prune", args, { signal })).result;

@@ -3,9 +3,10 @@ import { messageOf } from "../base/errors.ts";
 import { describeFaults } from "../base/schemas.ts";
 import { SandboxRefused } from "../policy/controls.ts";
 import { FileError, SandboxLost } from "../protocol/errors.ts";
-import { DENIES } from "../protocol/report_text.ts";
+import { DENIES, MASK } from "../protocol/report_text.ts";
 import { HostLost } from "../toolclient/caller.ts";
 import { type Aliases, normalizeArgs } from "./arguments.ts";
+import { withNotes } from "./clip.ts";
 import type { Tool, ToolContext, ToolResult } from "./tool.ts";
 
 export const success = (text: string): ToolResult => ({ text, isError: false });
@@ -38,6 +39,14 @@ function fileFailure({ code, message }: FileError, args: unknown): ToolResult {
   return failure(`${place}${message.replace(/\.$/, "")}. ${FILE_ADVICE[code] ?? ""}`.trim());
 }
 
+const MASK_NOTE = "each ollie_hidden_… stands for a secret, which programs still get. " +
+  "Written back to its own file it becomes that secret again; anywhere else it is useless";
+
+const explainingMasks = (result: ToolResult): ToolResult =>
+  MASK.test(result.text) && !result.text.includes("stands for a secret")
+    ? { ...result, text: withNotes(result.text, [MASK_NOTE]) }
+    : result;
+
 type Action<Args> = (args: Args, context: ToolContext) => Promise<ToolResult>;
 
 interface ToolDefinition<Args> {
@@ -68,7 +77,7 @@ export function defineTool<Args>(definition: ToolDefinition<Args>): Tool {
       return failure(`Nothing was run. ${faults}. ${name} takes {${usage}}.`);
     }
     try {
-      return await action(parsed.data, context);
+      return explainingMasks(await action(parsed.data, context));
     } catch (error) {
       if (error instanceof SandboxRefused) throw error;
       if (error instanceof FileError) return fileFailure(error, parsed.data);

@@ -5,19 +5,25 @@ import { shellQuote } from "../../lib/base/shell_quote.ts";
 import type { FlagValues } from "../../lib/cli/command.ts";
 import {
   allowedByFlags,
+  gitGrantsFromFlags,
   keysFromFlags,
   requestFromFlags,
   SANDBOX_FLAGS,
 } from "../../lib/policy/flags.ts";
 import type { SandboxRequest } from "../../lib/policy/policy.ts";
-import { HEEDED_VARIABLES, passedNames, SSH_VARIABLES } from "../../lib/policy/variables.ts";
+import {
+  GIT_LOGIN_VARIABLES,
+  HEEDED_VARIABLES,
+  lentNames,
+  SSH_VARIABLES,
+} from "../../lib/policy/variables.ts";
 import { backendVariables } from "../providers/shared/settings.ts";
 import type { SESSION_FLAGS } from "../session/session_flags.ts";
 
 export type SessionFlags = FlagValues<typeof SESSION_FLAGS> & { readonly session?: string };
 
 /** The flags that add to a session that exists. */
-const ADDED_FLAGS = ["allow", "read", "write"];
+const ADDED_FLAGS = ["allow", "read", "write", "fetch", "push"];
 
 /** The sandbox request for a new session, with its policy loaded, or the name in --session. */
 export async function targetOf(
@@ -26,6 +32,7 @@ export async function targetOf(
 ): Promise<SandboxRequest | string> {
   if (flags.session === undefined) return await requestFromFlags(flags, from);
   allowedByFlags(flags);
+  gitGrantsFromFlags(flags);
   await keysFromFlags(flags, undefined);
   const fixed = [...Object.keys(SANDBOX_FLAGS), "name"]
     .find((name) => !ADDED_FLAGS.includes(name) && name in flags);
@@ -42,7 +49,12 @@ function pairsOf(values: Record<string, string | undefined>, quote = shellQuote)
 
 async function lend(client: Client, name: string, { policy }: SandboxRequest): Promise<void> {
   const env = Deno.env.toObject();
-  const passed = [...HEEDED_VARIABLES, ...SSH_VARIABLES, ...passedNames(policy)];
+  const passed = [
+    ...HEEDED_VARIABLES,
+    ...SSH_VARIABLES,
+    ...GIT_LOGIN_VARIABLES,
+    ...lentNames(policy),
+  ];
   const loan = {
     ...Object.fromEntries(Object.entries(env).filter(([variable]) => passed.includes(variable))),
     ...backendVariables(env),
@@ -68,7 +80,7 @@ export async function abandonSession(client: Client, name: string): Promise<void
 export async function prepareSession(
   client: Client,
   target: SandboxRequest | string,
-  { name, backend, model, agent, allow, read, write }: SessionFlags,
+  { name, backend, model, agent, allow, read, write, fetch, push }: SessionFlags,
 ): Promise<string> {
   if (typeof target !== "string") {
     const pairs = pairsOf({ request: JSON.stringify(target), name, backend, model, agent });
@@ -96,6 +108,7 @@ export async function prepareSession(
     ...(["read", "write"] as const).flatMap((key) =>
       (paths[key] ?? []).map((path) => `grant ${key} ${path}\n`)
     ),
+    ...gitGrantsFromFlags({ fetch, push }).map(({ kind, target }) => `grant ${kind} ${target}\n`),
   ].join("");
   if (verbs) await client.writeFile(["s", target, "ctl"], verbs);
   return target;

@@ -1,10 +1,11 @@
-/** What a session asks its user: may tools reach this host, or this path? */
+/** What a session asks its user: may tools reach this host, this path or this git remote? */
 import { setTimeout as delay } from "node:timers/promises";
 import { attempt, ignore, messageOf, UserError } from "../../lib/base/errors.ts";
+import { remoteOf } from "../../lib/policy/git_grants.ts";
 import { matches, parseAuthority, parseHostPattern } from "../../lib/policy/host_patterns.ts";
 import type { Grant } from "../../lib/policy/policy.ts";
 import { QUESTION_MS } from "../../lib/protocol/reports.ts";
-import { applyGrant } from "./grants.ts";
+import { applyGrant, knownRemote } from "./grants.ts";
 import { describeWish, type Question } from "./journal/events.ts";
 import type { Session } from "./session.ts";
 
@@ -83,9 +84,11 @@ export class Questions {
     if (earlier || !this.#isHeard) return earlier ?? "unheard";
     const id = crypto.randomUUID().slice(0, 6);
     const from = chain.length > 1 ? { subagent: this.session.summary.name } : {};
+    const { remote, ...wish } = grant;
     const question = {
       id,
-      ...grant,
+      ...wish,
+      ...remote && { url: remote[grant.kind === "push" ? "push" : "fetch"].url },
       reason: this.session.access.redact(reason),
       ...from,
     };
@@ -177,9 +180,10 @@ export class Questions {
     for (let after = 0; !signal.aborted;) {
       try {
         const { sandbox } = session.tools;
-        for (const { id, pattern, reason } of await sandbox.refusals(after, signal)) {
+        for (const { id, pattern, reason, kind } of await sandbox.refusals(after, signal)) {
           after = id;
-          this.ask({ kind: "host", target: pattern }, reason)
+          const remote = kind && knownRemote(session, remoteOf({ target: pattern }));
+          this.ask({ kind: kind ?? "host", target: pattern, ...remote && { remote } }, reason)
             .then(() => sandbox.release(pattern)).catch(ignore);
         }
       } catch {

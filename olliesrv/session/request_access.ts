@@ -1,4 +1,4 @@
-/** The tool by which the model asks the user for a host or a path. */
+/** The tool by which the model asks the user for a host, a path or a git remote. */
 import * as z from "zod";
 import { UserError } from "../../lib/base/errors.ts";
 import { shellQuote } from "../../lib/base/shell_quote.ts";
@@ -11,10 +11,11 @@ import {
   patternFor,
 } from "../../lib/policy/host_patterns.ts";
 import { SandboxRefused } from "../../lib/policy/controls.ts";
-import type { Grant } from "../../lib/policy/policy.ts";
+import { gitGrantsOf, parseGitGrant } from "../../lib/policy/git_grants.ts";
+import type { GitGrant, Grant } from "../../lib/policy/policy.ts";
 import { defineTool, failure, success } from "../../lib/tools/define_tool.ts";
 import type { Tool, ToolResult } from "../../lib/tools/tool.ts";
-import { checkPathGrant } from "./grants.ts";
+import { checkGitGrant, checkPathGrant, checkProxy } from "./grants.ts";
 import { describeWish } from "./journal/events.ts";
 import type { Session } from "./session.ts";
 
@@ -22,8 +23,10 @@ const MAX_REASON_CHARACTERS = 300;
 const SCHEME_PORTS: Record<string, number> = { "ssh:": 22, "git:": 9418 };
 
 const schema = z.strictObject({
-  kind: z.enum(["host", "read", "write"]),
-  target: z.string().trim().min(1).describe("HOST, HOST:PORT or a path, as narrow as will do"),
+  kind: z.enum(["host", "read", "write", "fetch", "push"]),
+  target: z.string().trim().min(1).describe(
+    "HOST[:PORT], a path, or git's REMOTE[:BRANCH], as narrow as will do",
+  ),
   reason: z.string().trim().min(1).describe("One sentence, for the user"),
 });
 
@@ -40,12 +43,7 @@ async function wantedHost(session: Session, named: string, signal: AbortSignal):
     parseAuthority(url?.host ?? named) ?? {};
   if (host === undefined) throw new UserError("Name one host, as HOST or HOST:PORT.");
   const target = patternFor({ host, port });
-  const { network, env, label } = (await session.tools.describe(signal)).report;
-  if (network !== "open" && !("HTTPS_PROXY" in env)) {
-    throw new UserError(
-      `This ${label} sandbox has no network. The user can start a session with --accept network --allow ${target}`,
-    );
-  }
+  const { network } = await checkProxy(session, `--allow ${target}`, signal);
   const patterns = typeof network === "object"
     ? network.allow.flatMap((entry) => parseHostPattern(entry) ?? [])
     : [];
@@ -53,6 +51,22 @@ async function wantedHost(session: Session, named: string, signal: AbortSignal):
     patterns.some((pattern) => matches(pattern, { host, port }));
   const obstacle = holdsCredentials(host) ? "a cloud serves credentials there" : undefined;
   return { grant: { kind: "host", target }, isGranted, obstacle };
+}
+
+async function wantedRemote(
+  session: Session,
+  wanted: GitGrant,
+  signal: AbortSignal,
+): Promise<Wanted> {
+  const grant = await checkGitGrant(session, wanted, signal);
+  const isGranted = gitGrantsOf(session.history.request.policy).some(({ kind, target }) =>
+    target === wanted.target && (kind === wanted.kind || kind === "push")
+  );
+  return {
+    grant,
+    isGranted,
+    obstacle: wanted.target.includes("*") ? "it names more than one branch" : undefined,
+  };
 }
 
 async function request(
@@ -67,6 +81,8 @@ async function request(
   };
   const { grant, isGranted, obstacle } = kind === "host"
     ? await wantedHost(session, target, signal)
+    : kind === "fetch" || kind === "push"
+    ? await wantedRemote(session, parseGitGrant(kind, target), signal)
     : await wantedPath(kind);
   if (isGranted) return success(`Tools may ${describeWish(grant)} already.`);
   const wish = describeWish(grant);
@@ -95,8 +111,9 @@ async function request(
 export function requestAccessTool(session: Session): Tool {
   return defineTool({
     name: "request_access",
-    description: "Ask the user to let tools reach a host, or read or write a path, that the " +
-      "sandbox hides or denies. Waits for the answer.",
+    description:
+      "Ask the user to let tools reach a host, read or write a path, or fetch or push as the user, where the " +
+      "sandbox denies it. Waits for the answer.",
     schema,
     aliases: { target: ["path", "host", "url"] },
     // What cannot be granted fails this call, and not the turn.

@@ -3,7 +3,7 @@ import type { SandboxClient } from "../../lib/toolclient/sandbox_client.ts";
 import type { ToolHost } from "../../lib/toolclient/tool_host.ts";
 import { McpServers } from "../agent/mcp/servers.ts";
 import { isUnsettled } from "../../lib/policy/policy.ts";
-import { keptGrantRecords } from "./grants.ts";
+import { keptGrantRecords, settleRemotes } from "./grants.ts";
 import { RemoteLink } from "./remote_link.ts";
 import type { Session } from "./session.ts";
 
@@ -49,8 +49,18 @@ export class SessionTools {
     this.#sandbox?.use(this.session.history.request);
   }
 
-  /** Has the tool host find the workspace, if the session was made with only a folder. */
+  /** Has the tool host find the workspace and the granted git remotes, unless they are known. */
   async settle(signal?: AbortSignal): Promise<void> {
+    await this.#settleWorkspace(signal);
+    await settleRemotes(this.session, signal);
+  }
+
+  /** Call when a client has lent its variables, so that running tools have new secrets at once. */
+  passOnLoan(): void {
+    if (this.session.history.request.policy.secrets) this.#sandbox?.lend().catch(ignore);
+  }
+
+  async #settleWorkspace(signal?: AbortSignal): Promise<void> {
     const { session } = this;
     if (!isUnsettled(session.history.request)) return;
     const request = await this.host.settle(session.history.request, signal);

@@ -2,9 +2,10 @@ import type { Awaitable } from "../../lib/9p/node.ts";
 import { UserError } from "../../lib/base/errors.ts";
 import { clip } from "../../lib/base/terminal_text.ts";
 import { checkHostPattern } from "../../lib/policy/flags.ts";
+import { parseGitGrant } from "../../lib/policy/git_grants.ts";
 import { configure } from "./config.ts";
 import { isCommand } from "./prompt_kinds.ts";
-import { applyGrant, checkPathGrant } from "./grants.ts";
+import { applyGrant, checkGitGrant, checkPathGrant } from "./grants.ts";
 import { ANSWERS } from "./questions.ts";
 import type { Session } from "./session.ts";
 import type { Sessions } from "./sessions.ts";
@@ -42,12 +43,20 @@ export const VERBS: ReadonlyMap<string, Verb> = new Map(Object.entries<Verb>({
     run: (session, host) => applyGrant(session, { kind: "host", target: checkHostPattern(host) }),
   },
   grant: {
-    argument: "read|write PATH",
-    help: "let tools read, or change, PATH from now on",
+    argument: "KIND TARGET",
+    help: "from now on, let tools read PATH, write PATH, fetch REMOTE or push REMOTE[:PATTERN]",
     async run(session, argument) {
-      const [, access, named] = /^(read|write)\s+(.+)$/s.exec(argument) ?? [];
+      const [, access, named] = /^(\w+)\s+(.+)$/s.exec(argument) ?? [];
+      if (access === "fetch" || access === "push") {
+        return await applyGrant(
+          session,
+          await checkGitGrant(session, parseGitGrant(access, named!)),
+        );
+      }
       if (access !== "read" && access !== "write") {
-        throw new UserError("write: grant read PATH, or: grant write PATH");
+        throw new UserError(
+          "write: grant read PATH, or: grant write PATH, grant fetch REMOTE or grant push REMOTE[:PATTERN]",
+        );
       }
       const { path, isGranted } = await checkPathGrant(session, access, named!);
       if (!isGranted) await applyGrant(session, { kind: access, target: path });

@@ -83,6 +83,8 @@ export function inputFiles(session: Session, sessions: Sessions): FileNode[] {
         // The parser's own message would quote the text, which holds API keys.
         if (!loan.success) throw new UserError('lend takes JSON, as {"NAME": "value"}');
         session.access.lend(loan.data);
+        session.access.hideSecrets(session.history.request.policy);
+        session.tools.passOnLoan();
         if (session.summary.remote) session.tools.prepareSoon();
       },
     }),

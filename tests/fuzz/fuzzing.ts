@@ -54,3 +54,24 @@ export const someOf = (samples, maxLength = 8) =>
 export const isSlip = (error) =>
   !(error instanceof Error) ||
   [TypeError, RangeError, ReferenceError, SyntaxError].some((kind) => error instanceof kind);
+
+/** A fake socket that gives `bytes`, `step` at a time, and keeps what it is sent. */
+export function endSaying(bytes, step) {
+  return {
+    heard: "",
+    closed: false,
+    read(into) {
+      const count = Buffer.from(bytes.subarray(0, step)).copy(into);
+      bytes = bytes.subarray(count);
+      return Promise.resolve(count || null);
+    },
+    write(data) {
+      this.heard += Buffer.from(data).toString("latin1");
+      return Promise.resolve(data.length);
+    },
+    closeWrite: () => Promise.resolve(),
+    close() {
+      this.closed = true;
+    },
+  };
+}

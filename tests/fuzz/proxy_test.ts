@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
 import * as fc from "fast-check";
 import { openEgress } from "../../toolsrv/egress/proxy.ts";
-import { damaged, fuzz } from "./fuzzing.ts";
+import { damaged, endSaying, fuzz } from "./fuzzing.ts";
 
 const PUBLIC = "93.184.216.34";
 const REQUESTS = ["a.test", "aa.test", "a.test.b.test"].flatMap((host) => [
@@ -14,26 +14,6 @@ const REQUESTS = ["a.test", "aa.test", "a.test.b.test"].flatMap((host) => [
   Buffer.from([5, 1, 0, 5, 1, 0, 3, host.length, ...Buffer.from(host), 1, 187]),
 ]);
 const ANSWER = "HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nhi";
-
-function endSaying(bytes, step) {
-  return {
-    heard: "",
-    closed: false,
-    read(into) {
-      const count = Buffer.from(bytes.subarray(0, step)).copy(into);
-      bytes = bytes.subarray(count);
-      return Promise.resolve(count || null);
-    },
-    write(data) {
-      this.heard += Buffer.from(data).toString("latin1");
-      return Promise.resolve(data.length);
-    },
-    closeWrite: () => Promise.resolve(),
-    close() {
-      this.closed = true;
-    },
-  };
-}
 
 const exchange = fc.tuple(
   damaged(fc.constantFrom(...REQUESTS)),

@@ -53,9 +53,9 @@ for (const label of ["linux/namespaces", "linux/broker", "linux/landlock", "oci/
         inHome("notes/spec.md", "spec\n");
         await user("ln -s dotfiles/npmrc ~/.npmrc");
         await tool("true");
-        await same("cat ~/.npmrc ~/notes/spec.md", {
-          flags: ["--read", "~/.npmrc", "--read", "~/notes"],
-        });
+        const flags = ["--read", "~/.npmrc", "--read", "~/notes"];
+        await same("cat ~/notes/spec.md", { flags });
+        assert.match((await inside("cat ~/.npmrc", { flags })).stdout, /_authToken=ollie_secret_/);
         const { stdout, stderr } = await inside("cat ~/.npmrc ~/notes/spec.md");
         assert.match(stdout, /^#.*\n@corp:registry=https:..npm.example.org\n$/);
         assert.match(stderr, /the sandbox denies .*hidden.*--read \S+\/notes\/spec.md/);

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { attended } from "../support/attended.ts";
 import { programs, testWith } from "../support/need.ts";
 import {
   SITE_ADDRESS,
@@ -8,29 +9,12 @@ import {
 } from "../support/network_servers.ts";
 import { processesWith, uniqueSleep } from "../support/processes.ts";
 import { remoteWorld } from "../support/remote_served.ts";
-import { bash, call, jsonLines, servedWorld } from "../support/served.ts";
+import { bash, call, servedWorld } from "../support/served.ts";
 import { needsSshd } from "../support/sshd.ts";
 
 const NEEDS = programs("curl", "git", "openssl");
 const request = (kind, target, reason = "to go on") =>
   call("request_access", { kind, target, reason });
-
-/** Sends a prompt with `asks` open, gives the `answers` in turn, and returns the questions. */
-async function attended(served, name, prompt, ...answers) {
-  using asks = served.client.file(["s", name, "asks"]);
-  await asks.ready;
-  const session = served.at(name);
-  await session.write("prompt", prompt);
-  const asked = [];
-  for (const answer of answers) {
-    let text;
-    while (!(text = await asks.readText({ signal: AbortSignal.timeout(30_000) })));
-    asked.push(jsonLines(text)[0]);
-    await session.write("ctl", `answer ${asked.at(-1).id} ${answer}\n`);
-  }
-  assert.equal(await session.read("wait", { signal: AbortSignal.timeout(30_000) }), "idle\n");
-  return asked;
-}
 
 testWith(NEEDS, "grants in mid-conversation", async (t) => {
   await using site = await startSite({ tls: false });

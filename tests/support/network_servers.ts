@@ -30,15 +30,22 @@ echo 'print("hello")' >tiny.py
 printf 'Metadata-Version: 2.1\\nName: tiny\\nVersion: 1.0\\n' >tiny-1.0.dist-info/METADATA
 printf 'Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\n' >tiny-1.0.dist-info/WHEEL
 touch tiny-1.0.dist-info/RECORD
+mkdir -p example.org/tiny/@v example.org/tiny@v1.0.0
+echo '{"Version":"v1.0.0"}' >example.org/tiny/@v/v1.0.0.info
+echo 'module example.org/tiny' | tee example.org/tiny/@v/v1.0.0.mod >example.org/tiny@v1.0.0/go.mod
+python3 -c 'import zipfile; zipfile.ZipFile("example.org/tiny/@v/v1.0.0.zip", "w").write("example.org/tiny@v1.0.0/go.mod")'
 python3 -m zipfile -c ${WHEEL} tiny.py tiny-1.0.dist-info`;
 
-export async function startSite({ tls }) {
+/** `before` sees each request first, and may answer it. */
+export async function startSite({ tls, before }) {
   const folder = await sharedFixture("site", (cwd) => mustRun("bash", ["-c", FILL], { cwd }));
   const text = (name) => Deno.readTextFileSync(join(folder, name));
   const keys = tls && { cert: text("site.pem"), key: text("site.key") };
   const options = { hostname: SITE_ADDRESS, port: 0, onListen() {}, ...keys };
-  const server = Deno.serve(options, ({ url }) => {
-    const { pathname, origin } = new URL(url);
+  const server = Deno.serve(options, async (request) => {
+    const answer = await before?.(request);
+    if (answer) return answer;
+    const { pathname, origin } = new URL(request.url);
     if (pathname === "/tiny") {
       const integrity = `sha512-${
         hash("sha512", Deno.readFileSync(join(folder, "tiny.tgz")), "base64")

@@ -3,7 +3,7 @@ import { messageOf } from "../../lib/base/errors.ts";
 import { SandboxRefused } from "../../lib/policy/controls.ts";
 import { type Remote, type SandboxRequest, settled } from "../../lib/policy/policy.ts";
 import { workspaceAround } from "../../lib/sandbox/grants/workspace_root.ts";
-import { ownValues, passedNames } from "../../lib/policy/variables.ts";
+import { lentNames, ownValues } from "../../lib/policy/variables.ts";
 import type { Denial, SandboxReport } from "../../lib/protocol/reports.ts";
 import type { Spawner } from "../../lib/protocol/streams/process.ts";
 import { onThisHost } from "../service/host_sandboxes.ts";
@@ -44,7 +44,7 @@ function refuse(error: unknown): never {
 }
 
 function withRemoteSandbox(remote: Remote, request: SandboxRequest, use: Use): Promise<number> {
-  const context = { env: ownValues(passedNames(request.policy)), privatePaths: [] };
+  const context = { env: ownValues(lentNames(request.policy)), privatePaths: [] };
   return onRemoteHost(remote, async (host) => {
     const sandbox = host.sandbox(
       `run-${crypto.randomUUID()}`,

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { attempt } from "../../lib/base/errors.ts";
 import { dataFolder } from "../../lib/host/files/paths.ts";
-import type { Decision } from "./proxy_types.ts";
+import type { Decision } from "./wire/proxy_types.ts";
 
 const MAX_FILE_BYTES = 4 * 1024 * 1024;
 

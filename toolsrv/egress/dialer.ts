@@ -1,16 +1,18 @@
 /** Opens outbound connections: checks the allowlist, resolves once, vets the address, dials. */
 import { attempt, messageOf } from "../../lib/base/errors.ts";
 import { unlessAborted } from "../../lib/base/waiting.ts";
-import type { Socket } from "../../lib/base/sockets.ts";
+import { type Socket, splice } from "../../lib/base/sockets.ts";
 import {
   canonicalHost,
   formatHostPort,
+  holdsCredentials,
   type HostPort,
   isAddress,
 } from "../../lib/policy/host_patterns.ts";
 import { isPublic } from "./addresses.ts";
-import { BufferedSocket } from "./buffered_socket.ts";
-import type { HeaderField } from "./http_message.ts";
+import { BufferedSocket } from "./wire/buffered_socket.ts";
+import type { HeaderField } from "./wire/http_message.ts";
+import type { Interceptor } from "./wire/interceptor.ts";
 import {
   type Decision,
   describeDenial,
@@ -19,7 +21,7 @@ import {
   type ProxyDeps,
   ProxyError,
   type SandboxRules,
-} from "./proxy_types.ts";
+} from "./wire/proxy_types.ts";
 import { chooseUpstream, loginFields, openTunnel, type Upstream } from "./upstream.ts";
 
 /** How long to wait on one address before also trying the next (RFC 8305). */
@@ -32,8 +34,13 @@ export interface Dialed extends Pick<Decision, "address" | "via"> {
   readonly proxyFields?: readonly HeaderField[];
 }
 
+export interface Opened extends Dialed {
+  /** Joins a tool to `server`, until both have ended. */
+  relay(client: BufferedSocket): Promise<void>;
+}
+
 /** Connects to `target`. Throws `ProxyError`. */
-export type Open = (target: HostPort, protocol: Protocol) => Promise<Dialed>;
+export type Open = (target: HostPort, protocol: Protocol) => Promise<Opened>;
 
 class Denied extends ProxyError {
   constructor(readonly denial: EgressDenial) {
@@ -52,11 +59,13 @@ export class Dialer {
     private readonly rules: SandboxRules,
     private readonly deps: ProxyDeps,
     private readonly ended: AbortSignal,
+    private readonly interceptor?: Interceptor,
   ) {}
 
-  async open(target: HostPort, protocol: Protocol): Promise<Dialed> {
+  async open(target: HostPort, protocol: Protocol): Promise<Opened> {
     try {
-      return await this.#try(target, protocol);
+      const dialed = await this.#try(target, protocol);
+      return { ...dialed, relay: (client) => this.#relay(client, dialed, target) };
     } catch (error) {
       if (!(error instanceof Denied)) throw error;
       if (await unlessAborted(this.rules.refuse(error.denial), this.ended)) {
@@ -72,6 +81,16 @@ export class Dialer {
       });
       throw error;
     }
+  }
+
+  #relay(client: BufferedSocket, { server, address }: Dialed, target: HostPort): Promise<void> {
+    if (!this.interceptor?.claims(target)) return splice(client, server);
+    const mayPass = this.rules.allows(target) && (!address || this.#mayDial(address, target.port));
+    return this.interceptor.relay({ client, server, target, mayPass });
+  }
+
+  #mayDial(host: string, port: number): boolean {
+    return isPublic(host) || this.rules.allows({ host, port });
   }
 
   async #try(target: HostPort, protocol: Protocol): Promise<Dialed> {
@@ -94,14 +113,17 @@ export class Dialer {
   }
 
   async #route(target: HostPort, protocol: Protocol): Promise<Dialed> {
-    if (!this.rules.allows(target)) throw new Denied(target);
+    const isNamed = protocol !== "http" && !!this.interceptor?.names(target);
+    if (!isNamed && !this.rules.allows(target)) throw new Denied(target);
     const upstream = chooseUpstream(this.rules.proxyVariables, target, protocol);
     if (upstream) return this.#through(upstream, target, protocol);
     const { host, port } = target;
     const found = (isAddress(host) ? [host] : await this.deps.resolve(host))
       .flatMap((text) => canonicalHost(text) ?? []).filter(isAddress);
     if (found.length === 0) throw new Error("the name has no address");
-    const vetted = found.filter((host) => isPublic(host) || this.rules.allows({ host, port }));
+    const vetted = found.filter((host) =>
+      this.#mayDial(host, port) || (isNamed && !holdsCredentials(host))
+    );
     if (vetted.length === 0) throw new Denied({ ...target, address: found[0] });
     return this.#dialFirst([...new Set(vetted)].slice(0, MAX_ADDRESSES), port);
   }

@@ -1,26 +1,32 @@
 /** Serves CONNECT and plain HTTP. One request per connection, so that each one is checked. */
 import { Buffer } from "node:buffer";
 import { attempt, messageOf } from "../../lib/base/errors.ts";
-import { copy, splice } from "../../lib/base/sockets.ts";
+import { copy } from "../../lib/base/sockets.ts";
 import { formatHostPort, type HostPort, parseAuthority } from "../../lib/policy/host_patterns.ts";
-import type { BufferedSocket } from "./buffered_socket.ts";
+import type { BufferedSocket } from "./wire/buffered_socket.ts";
 import type { Open } from "./dialer.ts";
 import {
   bodyLength,
-  copyBody,
+  bodyOf,
+  formatError,
   formatHead,
   forwardedFields,
   type Head,
-  type HeaderField,
   readHead,
+  REQUEST_LINE,
+  sendBody,
   statusOf,
-} from "./http_message.ts";
-import { ProxyError } from "./proxy_types.ts";
+} from "./wire/http_message.ts";
+import { ProxyError } from "./wire/proxy_types.ts";
 
-const REQUEST_LINE = /^([A-Z][A-Z_-]*) ([!-~\x80-\xff]+) (HTTP\/1\.[01])$/;
 const ABSOLUTE_URL = /^http:\/\/([^/?#]*)([^#]*)$/i;
-const REASONS = { 400: "Bad Request", 403: "Forbidden", 431: "Head Too Large", 502: "Bad Gateway" };
 const USAGE = "this is a proxy: send CONNECT HOST:PORT, or a request for a whole http:// URL";
+
+interface Routes {
+  readonly open: Open;
+  checkPlain?(head: Head, target: HostPort): void;
+  serveGit?(json: string): Promise<void>;
+}
 
 function readTarget(authority: string, defaultPort?: number): HostPort {
   const { host, port = defaultPort } =
@@ -30,17 +36,6 @@ function readTarget(authority: string, defaultPort?: number): HostPort {
     throw new ProxyError(400, "the host or port is malformed");
   }
   return { host, port };
-}
-
-function answerWith(client: BufferedSocket, { status, message }: ProxyError): Promise<void> {
-  const body = Buffer.from(`ollie: ${message}\n`).toString("latin1");
-  const fields: HeaderField[] = [
-    ["Content-Type", "text/plain; charset=utf-8"],
-    ["Content-Length", `${body.length}`],
-    ["Connection", "close"],
-  ];
-  const start = `HTTP/1.1 ${status} ${REASONS[status]}`;
-  return client.send(formatHead({ start, fields }) + body);
 }
 
 /** Forwards interim responses, such as 100 Continue, and returns the final one's head. */
@@ -57,23 +52,28 @@ async function relayAnswer(server: BufferedSocket, client: BufferedSocket): Prom
   try {
     head = await finalHead(server, client);
   } catch (error) {
-    return answerWith(client, new ProxyError(502, `no answer came: ${messageOf(error)}`));
+    return client.send(formatError(new ProxyError(502, `no answer came: ${messageOf(error)}`)));
   }
   await client.send(formatHead({ start: head.start, fields: forwardedFields(head) }));
   await copy(server, client);
 }
 
-async function serveRequest(client: BufferedSocket, open: Open): Promise<void> {
+async function serveRequest(
+  client: BufferedSocket,
+  { open, checkPlain, serveGit }: Routes,
+): Promise<void> {
   const head = await readHead(client);
   const [, method, url = "", version] = REQUEST_LINE.exec(head.start) ?? [];
   if (method === "CONNECT") {
-    const { server } = await open(readTarget(url), "connect");
+    const { relay } = await open(readTarget(url), "connect");
     await client.send("HTTP/1.1 200 Connection established\r\n\r\n");
-    return splice(client, server);
+    return relay(client);
   }
+  if (method === "GIT" && serveGit) return serveGit(url);
   const [, authority, path = ""] = ABSOLUTE_URL.exec(url) ?? [];
   if (authority === undefined) throw new ProxyError(400, USAGE);
   const [target, length] = [readTarget(authority, 80), bodyLength(head)];
+  checkPlain?.(head, target);
   const { server, proxyFields } = await open(target, "http");
   const host = formatHostPort(target).replace(/:80$/, "");
   const origin = proxyFields ? `http://${host}` : "";
@@ -86,7 +86,7 @@ async function serveRequest(client: BufferedSocket, open: Open): Promise<void> {
     ],
   }));
   // A server may answer before it has read the body, so a failed upload must not cut the answer.
-  const uploaded = copyBody(client, server, length)
+  const uploaded = sendBody(server, bodyOf(client, length), length === "chunked")
     .catch(() => server.closeWrite().catch(() => {}))
     .then(() => client.discardRest())
     .then(() => server.closeWrite())
@@ -95,12 +95,12 @@ async function serveRequest(client: BufferedSocket, open: Open): Promise<void> {
   await client.linger(uploaded);
 }
 
-export async function serveHttp(client: BufferedSocket, open: Open): Promise<void> {
+export async function serveHttp(client: BufferedSocket, routes: Routes): Promise<void> {
   try {
-    await serveRequest(client, open);
+    await serveRequest(client, routes);
   } catch (error) {
     if (!(error instanceof ProxyError)) throw error;
-    await answerWith(client, error);
+    await client.send(formatError(error));
     await client.linger();
   }
 }

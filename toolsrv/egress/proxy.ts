@@ -8,12 +8,13 @@ import {
   matches,
   parseHostPattern,
 } from "../../lib/policy/host_patterns.ts";
+import type { Interceptor } from "./wire/interceptor.ts";
 import {
   describeDenial,
   type EgressDenial,
   type ProxyDeps,
   type SandboxRules,
-} from "./proxy_types.ts";
+} from "./wire/proxy_types.ts";
 
 const MAX_DENIALS = 32;
 const MAX_CONNECTIONS = 4096;
@@ -21,7 +22,10 @@ const MAX_CONNECTIONS = 4096;
 interface EgressOptions extends Pick<SandboxRules, "workspace" | "proxyVariables"> {
   /** Entries in the syntax of `parseHostPattern`. A malformed one allows nothing. */
   readonly allow: readonly string[];
+  /** When true, every host is allowed, and the proxy is there only for its interceptor. */
+  readonly isOpen?: boolean;
   readonly asker?: Asker;
+  interceptor?(): Interceptor | undefined;
 }
 
 /** One sandbox's allowlist, denials and connections. The protocols load at the first connection. */
@@ -34,7 +38,7 @@ export function openEgress(options: EgressOptions, deps: Partial<ProxyDeps> = {}
   const ends = new Set<() => void>();
   let closed = false;
   const allows = (endpoint: HostPort): boolean =>
-    patterns.some((pattern) => matches(pattern, endpoint));
+    options.isOpen || patterns.some((pattern) => matches(pattern, endpoint));
   function note(denial: EgressDenial): void {
     if (denials.size < MAX_DENIALS) denials.set(`${denial.host} ${denial.port}`, denial);
   }
@@ -57,6 +61,7 @@ export function openEgress(options: EgressOptions, deps: Partial<ProxyDeps> = {}
   };
 
   return {
+    allows,
     /** The ports on which `host` is allowed. */
     portsOf: (host: string): number[] =>
       patterns.flatMap((pattern) =>
@@ -74,7 +79,12 @@ export function openEgress(options: EgressOptions, deps: Partial<ProxyDeps> = {}
       if (closed || ends.size >= MAX_CONNECTIONS) return end();
       ends.add(end);
       await import("./serve.ts")
-        .then(({ serveClient }) => serveClient(client, rules, deps, ended.signal, direct))
+        .then(({ serveClient }) =>
+          serveClient(client, rules, deps, ended.signal, {
+            direct,
+            interceptor: options.interceptor?.(),
+          })
+        )
         .catch(ignore);
       ends.delete(end);
       end();

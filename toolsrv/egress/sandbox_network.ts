@@ -1,9 +1,10 @@
 /** Joins one sandbox to the proxy and to the ports that its policy forwards. */
 import { attempt } from "../../lib/base/errors.ts";
 import { type Socket, splice } from "../../lib/base/sockets.ts";
-import { dialLoopback, serveLoopback } from "../../lib/host/loopback.ts";
+import { dialLoopback, LOOPBACK, serveLoopback } from "../../lib/host/loopback.ts";
 import { SandboxRefused } from "../../lib/policy/controls.ts";
-import { parseHostPattern } from "../../lib/policy/host_patterns.ts";
+import { grantedRemotes } from "../../lib/policy/git_grants.ts";
+import { formatHostPort, parseHostPattern } from "../../lib/policy/host_patterns.ts";
 import {
   allowlistOf,
   loopbackPort,
@@ -11,13 +12,14 @@ import {
   reachablePorts,
 } from "../../lib/policy/network.ts";
 import type { Policy } from "../../lib/policy/policy.ts";
-import { proxyEnvironment } from "../../lib/policy/variables.ts";
+import { proxyEnvironment, secretNames } from "../../lib/policy/variables.ts";
 import type { Denial } from "../../lib/protocol/reports.ts";
 import type { Asker, GuestPorts, SandboxNetwork } from "../../lib/sandbox/contract/network.ts";
-import type { SandboxSpec } from "../../lib/sandbox/grants/spec.ts";
+import type { LentCredentials, SandboxSpec } from "../../lib/sandbox/grants/spec.ts";
+import type { Credentials } from "./credentials.ts";
 import { Names } from "./names.ts";
 import { type Egress, openEgress } from "./proxy.ts";
-import { describeDenial } from "./proxy_types.ts";
+import { describeDenial } from "./wire/proxy_types.ts";
 
 const FIRST_INNER_PROXY_PORT = 31280;
 
@@ -30,6 +32,8 @@ class ProxiedNetwork implements SandboxNetwork {
   #names: Names | undefined;
   #asker: Asker | undefined;
   #proxyPort: number | undefined;
+  #isTransparent = false;
+  #credentials: Credentials | undefined;
 
   constructor(private readonly spec: SandboxSpec) {
     this.#allowed = [...allowlistOf(spec.policy)];
@@ -41,7 +45,18 @@ class ProxiedNetwork implements SandboxNetwork {
   }
 
   get env(): Record<string, string> {
-    return this.#proxyPort === undefined ? {} : proxyEnvironment(this.#proxyPort);
+    return this.#proxyPort === undefined
+      ? {}
+      : proxyEnvironment(this.#proxyPort, this.#proxiedLoopback);
+  }
+
+  get credentials(): readonly string[] {
+    return this.#credentials?.described ?? [];
+  }
+
+  /** On a loopback that tools share with the host, only the proxy's variables lead them to it. */
+  get #proxiedLoopback(): string[] {
+    return this.#guest ? [] : this.#credentials?.hosts.map(({ host }) => host) ?? [];
   }
 
   serveOnHost(): number {
@@ -75,7 +90,36 @@ class ProxiedNetwork implements SandboxNetwork {
       ...reach.map((each) => this.#reach(each)),
       ...this.#allowed.map((entry) => names.allow(entry)),
     ]);
-    return isTransparent;
+    return this.#isTransparent = isTransparent;
+  }
+
+  async lend(lent: LentCredentials): Promise<void> {
+    const { spec } = this;
+    const isNeeded =
+      secretNames(spec.policy).length + spec.logins.length + grantedRemotes(lent).length > 0;
+    if (!isNeeded && !this.#credentials) return;
+    if (!this.#egress && spec.policy.network === "open") this.serveOnHost();
+    const egress = this.#egress;
+    if (!egress) return;
+    const { Credentials } = await import("./credentials.ts");
+    this.#credentials ??= new Credentials(spec, {
+      allows: egress.allows,
+      ask: async (grant, reason) => await this.#asker?.ask(grant, reason, "push"),
+    });
+    await this.#credentials.lend(lent);
+    const ports = this.#credentials.hosts.flatMap(({ host, ports }) =>
+      ports.flatMap((port) => loopbackPort(formatHostPort({ host, port })))
+    );
+    if (this.#guest) {
+      await Promise.all(ports.filter((port) => port !== 80).map((port) => this.#reach(port)));
+    }
+  }
+
+  credentialEnv(common: Readonly<Record<string, string>>): Record<string, string> {
+    return {
+      ...this.env,
+      ...this.#credentials?.env(common, this.#proxyPort!, this.#isTransparent),
+    };
   }
 
   askThrough(asker: Asker): void {
@@ -106,8 +150,11 @@ class ProxiedNetwork implements SandboxNetwork {
     return this.#guest?.dial(port) ?? await dialLoopback(port);
   }
 
-  takeDenials(): Denial[] {
-    return this.#egress?.takeDenials().map(describeDenial) ?? [];
+  takeDenials(hasFailed = false): Denial[] {
+    return [
+      ...this.#egress?.takeDenials().map(describeDenial) ?? [],
+      ...this.#credentials?.takeDenials(hasFailed) ?? [],
+    ];
   }
 
   close(): void {
@@ -116,7 +163,7 @@ class ProxiedNetwork implements SandboxNetwork {
   }
 
   #openEgress(): Egress {
-    const { workspace, proxyVariables } = this.spec;
+    const { workspace, proxyVariables, policy } = this.spec;
     const asker: Asker = {
       isListening: () => this.#asker?.isListening() ?? false,
       ask: async (pattern, reason) => await this.#asker?.ask(pattern, reason),
@@ -126,12 +173,18 @@ class ProxiedNetwork implements SandboxNetwork {
       workspace,
       proxyVariables,
       asker,
+      isOpen: policy.network === "open",
+      interceptor: () => this.#credentials,
     });
   }
 
   async #reach(port: number): Promise<void> {
     if (this.#reached.has(port)) return;
     await this.#guest?.listen(port, (client) => {
+      const host = ["localhost", LOOPBACK].find((host) =>
+        this.#credentials?.claims({ host, port })
+      );
+      if (host) return void this.#egress!.serve(client, { host, port });
       dialLoopback(port).then((server) => splice(client, server), () => client.close());
     });
     this.#reached.add(port);

@@ -1,12 +1,13 @@
 import { lookup } from "node:dns/promises";
 import { attempt } from "../../lib/base/errors.ts";
-import { type Socket, splice } from "../../lib/base/sockets.ts";
+import type { Socket } from "../../lib/base/sockets.ts";
 import type { HostPort } from "../../lib/policy/host_patterns.ts";
-import { BufferedSocket } from "./buffered_socket.ts";
+import { BufferedSocket } from "./wire/buffered_socket.ts";
 import { logDecision } from "./decision_log.ts";
-import { Dialer } from "./dialer.ts";
+import { Dialer, type Open } from "./dialer.ts";
 import { serveHttp } from "./http.ts";
-import type { ProxyDeps, SandboxRules } from "./proxy_types.ts";
+import type { ProxyDeps, SandboxRules } from "./wire/proxy_types.ts";
+import type { Interceptor } from "./wire/interceptor.ts";
 import { serveSocks, SOCKS_VERSION } from "./socks.ts";
 
 const DEFAULT_DEPS: ProxyDeps = {
@@ -30,18 +31,26 @@ export async function serveClient(
   rules: SandboxRules,
   overrides: Partial<ProxyDeps>,
   ended: AbortSignal,
-  direct?: HostPort,
+  { direct, interceptor }: { direct?: HostPort; interceptor?: Interceptor },
 ): Promise<void> {
   const deps = { ...DEFAULT_DEPS, ...overrides };
   const client = new BufferedSocket(connection);
-  const dialer = new Dialer(rules, deps, ended);
-  if (direct) return await splice(connection, (await dialer.open(direct, "direct")).server);
+  const dialer = new Dialer(rules, deps, ended, interceptor);
+  if (direct) return await (await dialer.open(direct, "direct")).relay(client);
   const timer = setTimeout(() => attempt(() => client.close()), deps.handshakeMs);
   try {
-    const serve = await client.peek() === SOCKS_VERSION ? serveSocks : serveHttp;
-    await serve(client, (target, protocol) => {
+    const open: Open = (target, protocol) => {
       clearTimeout(timer);
       return dialer.open(target, protocol);
+    };
+    if (await client.peek() === SOCKS_VERSION) return await serveSocks(client, open);
+    await serveHttp(client, {
+      open,
+      checkPlain: interceptor?.checkPlain.bind(interceptor),
+      serveGit: interceptor && ((json) => {
+        clearTimeout(timer);
+        return interceptor.serveGit(client, json, ended);
+      }),
     });
   } finally {
     clearTimeout(timer);

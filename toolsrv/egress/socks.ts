@@ -1,11 +1,10 @@
 /** SOCKS5's CONNECT (RFC 1928), served to tools and spoken to an upstream proxy. */
 import { Buffer } from "node:buffer";
 import ipaddr from "ipaddr.js";
-import { splice } from "../../lib/base/sockets.ts";
 import { canonicalHost, type HostPort } from "../../lib/policy/host_patterns.ts";
-import type { BufferedSocket } from "./buffered_socket.ts";
-import type { Open } from "./dialer.ts";
-import { ProxyError } from "./proxy_types.ts";
+import type { BufferedSocket } from "./wire/buffered_socket.ts";
+import type { Open, Opened } from "./dialer.ts";
+import { ProxyError } from "./wire/proxy_types.ts";
 
 export const SOCKS_VERSION = 5;
 const CONNECT = 1;
@@ -37,15 +36,15 @@ export async function serveSocks(client: BufferedSocket, open: Open): Promise<vo
   const { code, target } = await readMessage(client);
   if (!target) return refuse(reply(REPLY.malformed));
   if (code !== CONNECT) return refuse(reply(REPLY.unknownCommand));
-  let server: BufferedSocket;
+  let opened: Opened;
   try {
-    ({ server } = await open(target, "socks5"));
+    opened = await open(target, "socks5");
   } catch (error) {
     const denied = error instanceof ProxyError && error.status === 403;
     return refuse(reply(denied ? REPLY.denied : REPLY.unreachable));
   }
   await client.send(reply(REPLY.granted));
-  await splice(client, server);
+  await opened.relay(client);
 }
 
 export async function askSocksProxy(

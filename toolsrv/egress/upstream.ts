@@ -9,9 +9,9 @@ import {
   parseAuthority,
 } from "../../lib/policy/host_patterns.ts";
 import { isInRange, isLoopback } from "./addresses.ts";
-import type { BufferedSocket } from "./buffered_socket.ts";
-import { formatHead, type HeaderField, readHead, statusOf } from "./http_message.ts";
-import type { Protocol, SandboxRules } from "./proxy_types.ts";
+import type { BufferedSocket } from "./wire/buffered_socket.ts";
+import { formatHead, type HeaderField, readHead, statusOf } from "./wire/http_message.ts";
+import type { Protocol, SandboxRules } from "./wire/proxy_types.ts";
 import { askSocksProxy } from "./socks.ts";
 
 const SCHEMES: Readonly<Record<string, Pick<Upstream, "kind" | "port">>> = {

@@ -2,11 +2,16 @@ import { isDeepStrictEqual } from "node:util";
 import { allowlistOf } from "../../lib/policy/network.ts";
 import type { SandboxRequest } from "../../lib/policy/policy.ts";
 
-function apartFromGrants({ answered: _, policy, ...request }: SandboxRequest): unknown {
-  return { ...request, policy: { ...policy, network: policy.network === "open", read: [] } };
+function apartFromGrants(
+  { answered: _, gitRemotes: _remotes, policy, ...request }: SandboxRequest,
+): unknown {
+  return {
+    ...request,
+    policy: { ...policy, network: policy.network === "open", read: [], git: {} },
+  };
 }
 
-/** The hosts and `read` paths that `next` adds. Undefined when it differs in any other way. */
+/** The hosts and `read` paths that `next` adds. Undefined if more differs than git remotes. */
 export function addedGrants(
   present: SandboxRequest,
   next: SandboxRequest,

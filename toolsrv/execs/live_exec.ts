@@ -6,6 +6,8 @@ import { OutputTail } from "../../lib/protocol/output_tail.ts";
 import type { Denial } from "../../lib/protocol/reports.ts";
 import type { ToolProcess } from "../../lib/protocol/streams/process.ts";
 import type { Sandbox } from "../../lib/sandbox/contract/sandbox.ts";
+import { restoreFiles } from "../masks/masked_files.ts";
+import type { Masks } from "../masks/masks.ts";
 import { processFor } from "./exec_command.ts";
 import type { ExecHeader, ExecRecordWriter } from "./record_file.ts";
 import type { SandboxSlot, UntilThawed } from "./sandbox_slot.ts";
@@ -40,6 +42,7 @@ export class LiveExec {
     request: Args<"exec">,
     private readonly slot: SandboxSlot,
     private readonly workspace: WorkspaceAccess,
+    private readonly masks: Masks,
   ) {
     const reserved = slot.reserve(request.sandbox);
     this.started = reserved.then(() => {});
@@ -101,20 +104,25 @@ export class LiveExec {
       signal.throwIfAborted();
       const sandbox = await untilThawed(signal);
       const spec = await processFor(request, sandbox);
+      await this.masks.refresh(sandbox.spec, request.sandbox.context);
       const participant = await this.workspace.join(sandbox, request.sandbox);
       using _running = request.search ? undefined : await participant.beginCommand();
       this.notices.push(...this.slot.notices.splice(0));
       signal.throwIfAborted();
 
-      const process = sandbox.spawn(spec, (data) => this.#spool(data));
+      const masked = this.masks.stream();
+      const process = sandbox.spawn(spec, (data) => this.#spool(masked.push(data)));
       this.#running = { sandbox, process };
       const { exited, outputEnded } = await process;
-      const release = (): void => this.release();
       const drained = outputEnded.catch(() => {});
-      const code = await exited;
+      const code = await exited.finally(() => this.#spool(masked.flush()));
+      if (!request.search) this.notices.push(...await restoreFiles(this.masks, sandbox.files));
       this.#denials = sandbox.denials(this.#tail.errorText(code));
       this.#finish({ state: "exited", code, killedBy: this.#killedBy });
-      drained.then(release);
+      drained.then(() => {
+        this.#spool(masked.flush());
+        this.release();
+      });
     } catch (error) {
       const killedBy = this.#running ? undefined : this.#killedBy;
       this.#finish(
@@ -129,7 +137,7 @@ export class LiveExec {
   }
 
   #spool(data: Uint8Array): void {
-    if (!this.#spooling) return;
+    if (!this.#spooling || data.length === 0) return;
     this.#tail.add(data);
     const before = this.record.outputBytes;
     let { cutBy } = this.#header;

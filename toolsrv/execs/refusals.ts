@@ -37,7 +37,7 @@ export class Refusals {
     try {
       while (news().length === 0) await unlessAborted(watch.arrived.promise, signal);
       watch.answeredAt = Date.now();
-      return news().map(({ id, pattern, reason }) => ({ id, pattern, reason }));
+      return news().map(({ over: _, ...refusal }) => refusal);
     } catch (error) {
       watch.answeredAt = 0;
       for (const { over } of news()) over.resolve();
@@ -64,7 +64,7 @@ export class Refusals {
     if (!this.#listened(key) && !this.#watches.get(key)?.waiting.size) this.#watches.delete(key);
   }
 
-  async #ask(key: string, pattern: string, reason: string): Promise<void> {
+  async #ask(key: string, pattern: string, reason: string, kind?: "push"): Promise<void> {
     const known = this.#watches.get(key)?.waiting.get(pattern);
     if (known) return await known.over.promise;
     const watch = this.#listened(key);
@@ -72,7 +72,7 @@ export class Refusals {
     // By the clock, so that the ids go on rising when toolsrv restarts.
     const id = this.#lastId = Math.max(this.#lastId + 1, Date.now());
     const over = Promise.withResolvers<void>();
-    watch.waiting.set(pattern, { id, pattern, reason, over });
+    watch.waiting.set(pattern, { id, pattern, reason, kind, over });
     watch.arrived.resolve();
     watch.arrived = Promise.withResolvers();
     const timer = setTimeout(over.resolve, QUESTION_MS);

@@ -71,6 +71,13 @@ export class SandboxSlot {
     });
   }
 
+  /** Gives a running sandbox new values and git remotes, for the tools that are at work in it. */
+  lend({ request, context }: WantedSandbox): Promise<void> {
+    return this.#mutex.run(async () => {
+      if (!this.#current?.ending) await this.sandbox?.lend(request, context);
+    });
+  }
+
   freeze(wanted: WantedSandbox): Promise<void> {
     return this.#mutex.run(async () => {
       const current = await this.#ensure(wanted);
@@ -144,7 +151,8 @@ export class SandboxSlot {
       if (!await sandbox.grantRead(path)) return `${path} was granted`;
     }
     for (const pattern of added.hosts) await sandbox.allow(pattern);
-    await sandbox.catchUp(context);
+    await sandbox.lend(request, context);
+    await sandbox.catchUp();
     current.request = request;
   }
 

@@ -4,6 +4,8 @@ import { MAX_DELAY_MS, settlesWithin, unlessAborted } from "../../lib/base/waiti
 import { FileError } from "../../lib/protocol/errors.ts";
 import type { OutputWindow } from "../../lib/protocol/execs.ts";
 import type { Answer, Args, Result } from "../../lib/protocol/operations.ts";
+import { unmasked } from "../masks/masked_files.ts";
+import { Masks } from "../masks/masks.ts";
 import { AuditNotices, type NoticeBatch } from "./audit_notices.ts";
 import { execProgress, storedExec } from "./exec_progress.ts";
 import { explainFailure } from "./file_errors.ts";
@@ -20,6 +22,7 @@ const POLL_MS = 25;
 export class ToolSession {
   readonly slot: SandboxSlot;
   readonly execs = new Map<string, LiveExec>();
+  readonly masks = new Masks();
   readonly #writes = new Map<string, Promise<Result<"write">>>();
   readonly #folder: ExecRecordFolder;
   readonly #audits: AuditNotices;
@@ -52,7 +55,7 @@ export class ToolSession {
     const record = !this.execs.has(id) &&
       ExecRecordWriter.create(this.#folder.pathOf(id), STARTING);
     if (record) {
-      const exec = new LiveExec(record, args, this.slot, this.workspace);
+      const exec = new LiveExec(record, args, this.slot, this.workspace, this.masks);
       this.execs.set(id, exec);
       exec.started.catch(() => this.#drop(id));
     }
@@ -163,12 +166,14 @@ export class ToolSession {
       this.#drop(id);
       throw error;
     });
-    const outcome = await explainFailure(
-      sandbox,
-      "write",
-      path,
-      this.workspace.join(sandbox, wanted).then((own) => own.write(path, data, { ifSha256 })),
-    ).then(
+    const writing = this.workspace.join(sandbox, wanted).then(async (own) => {
+      await this.masks.refresh(sandbox.spec, wanted.context);
+      return own.write(
+        path,
+        ...await unmasked(this.masks, sandbox.files, path, data, { ifSha256 }),
+      );
+    });
+    const outcome = await explainFailure(sandbox, "write", path, writing).then(
       ({ created }) => ({ kind: "written" as const, created }),
       (error) => {
         if (!(error instanceof FileError)) throw error;

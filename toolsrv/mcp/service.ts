@@ -5,8 +5,9 @@ import { settlesWithin } from "../../lib/base/waiting.ts";
 import { SIGNAL_EXITS, STOPPING_SIGNALS } from "../../lib/cli/exit_codes.ts";
 import { warn } from "../../lib/cli/output.ts";
 import { SandboxRefused } from "../../lib/policy/controls.ts";
+import { grantedRemotes } from "../../lib/policy/git_grants.ts";
 import { hostOf, type SandboxRequest } from "../../lib/policy/policy.ts";
-import { ownValues, passedNames } from "../../lib/policy/variables.ts";
+import { GIT_LOGIN_VARIABLES, lentNames, ownValues } from "../../lib/policy/variables.ts";
 import { MAX_FILE_BYTES } from "../../lib/protocol/files.ts";
 import {
   describeShortfalls,
@@ -65,8 +66,19 @@ function refuse(error: unknown): never {
 }
 
 async function serveOn(host: ToolHost, given: SandboxRequest): Promise<number> {
-  const request = await host.settle(given).catch(refuse);
-  const context = { env: ownValues(passedNames(request.policy)), privatePaths: [] };
+  const settled = await host.settle(given).catch(refuse);
+  // Read once, since a tool could change where a remote leads before the sandbox is rebuilt.
+  const remotes = await Promise.all(
+    grantedRemotes(given.policy).map(async (
+      name,
+    ) => [name, await host.findRemote(settled, name).catch(refuse)]),
+  );
+  const request = {
+    ...settled,
+    ...remotes.length > 0 && { gitRemotes: Object.fromEntries(remotes) },
+  };
+  const names = [...lentNames(request.policy), ...request.remote ? [] : GIT_LOGIN_VARIABLES];
+  const context = { env: ownValues(names), privatePaths: [] };
   const sandbox = host.sandbox(`mcp-${crypto.randomUUID()}`, request, () => context);
   const { report } = await sandbox.describe().catch(refuse);
   const facts = [summarizeSandbox(report), ...describeShortfalls(report), ...otherNotes(report)];
@@ -80,6 +92,7 @@ async function serveOn(host: ToolHost, given: SandboxRequest): Promise<number> {
     "A result says what the sandbox denied; only the user can allow it. " +
     "Pass denials and notices on to the user.",
     ...facts,
+    ...report.credentials ?? [],
   ].join("\n");
   const calls = new Calls(sandbox);
   try {

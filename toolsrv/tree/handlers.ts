@@ -20,6 +20,7 @@ import type { HostFacts, HostReport } from "../../lib/protocol/reports.ts";
 import { policyPath } from "../../lib/sandbox/grants/named_paths.ts";
 import { workspaceAround } from "../../lib/sandbox/grants/workspace_root.ts";
 import { probeHost } from "../../lib/sandbox/host_facts.ts";
+import { remoteNamed } from "../../lib/sandbox/resolve/credentials.ts";
 import type { Sandboxes } from "../../lib/sandbox/sandboxes.ts";
 import { prune } from "../execs/prune.ts";
 import { readFile } from "../execs/read_file.ts";
@@ -62,6 +63,8 @@ const HANDLERS: { readonly [Name in OperationName]: Handler<Name> } = {
   facts: (_, { facts }) => facts(),
   checkFolder: ({ path }) => checkFolder(path),
   findWorkspace: ({ dir }) => workspaceAround(dir),
+  findRemote: ({ name, request }) => remoteNamed(name, request),
+  lend: ({ sandbox }, { session }) => session.slot.lend(sandbox),
   async describe({ sandbox }, { session }) {
     const { report } = await session.slot.acquire(sandbox);
     const above = instructionsAbove(report.dir);

@@ -7,6 +7,7 @@ import { OPERATIONS } from "../../lib/protocol/operations.ts";
 import { processSchema, terminalSchema } from "../../lib/protocol/streams/messages.ts";
 import { ServedStream } from "../../lib/protocol/streams/server.ts";
 import type { ToolSessions } from "../execs/tool_sessions.ts";
+import { spawnMasked } from "../masks/masked_process.ts";
 import { portProcess } from "./port_process.ts";
 
 const openSchema = z.strictObject({
@@ -32,7 +33,7 @@ export function streamFile(sessions: ToolSessions, idle: IdleTimer): FileNode {
         }
         const over = new Promise((resolve) => closed.addEventListener("abort", resolve));
         sessions.use(key, () => over).then(idle.hold());
-        return sessions.use(key, async ({ slot, workspace }) => {
+        return sessions.use(key, async ({ slot, workspace, masks }) => {
           if (port !== undefined) {
             if (!slot.sandbox) throw new Error(`nothing listens on port ${port}: no sandbox is up`);
             return portProcess(await slot.sandbox.dial(port), sink);
@@ -40,6 +41,10 @@ export function streamFile(sessions: ToolSessions, idle: IdleTimer): FileNode {
           const running = await slot.running(sandbox, closed);
           const participant = await workspace.join(running, sandbox);
           using _running = participant.inTurn ? await participant.beginCommand() : undefined;
+          if (process?.masked) {
+            await masks.refresh(running.spec, sandbox.context);
+            return await spawnMasked(masks, running, process, sink);
+          }
           return await (process ? running.spawn(process, sink) : running.attach(terminal!, sink));
         });
       }),

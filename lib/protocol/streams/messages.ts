@@ -31,6 +31,8 @@ export const processSchema = z.strictObject({
   countInput: z.boolean().optional(),
   /** Give stdout and stderr one pipe, which keeps their order. */
   mergeOutput: z.boolean().optional(),
+  /** Put stand-ins for the workspace's secrets in the output, which a model will read. */
+  masked: z.boolean().optional(),
 });
 
 /** The frames that a client sends. The `args` of `open` are parsed by the file that is served. */

@@ -1,5 +1,6 @@
 import type { Socket } from "../../base/sockets.ts";
 import type { Denial, SandboxReport } from "../../protocol/reports.ts";
+import type { LentCredentials } from "../grants/spec.ts";
 
 /** The loopback ports of a sandbox with a private network, relayed by its guest. */
 export interface GuestPorts {
@@ -15,8 +16,8 @@ export interface GuestPorts {
 export interface Asker {
   /** False while nobody would answer. */
   isListening(): boolean;
-  /** Resolves once the question about the allowlist entry `pattern` is over, however it ended. */
-  ask(pattern: string, reason: string): Promise<void>;
+  /** Resolves once the question about `pattern`, an allowlist entry or a push's grant, is over. */
+  ask(pattern: string, reason: string, kind?: "push"): Promise<void>;
 }
 
 /** A sandbox's only network access: its proxy and forwarded ports. See toolsrv/egress. */
@@ -38,9 +39,15 @@ export interface SandboxNetwork {
   askThrough(asker: Asker): void;
   /** Adds to the allowlist at once. Throws `SandboxRefused` where there is no proxy. */
   allow(pattern: string): Promise<void>;
+  /** Call once the proxy is served, and again when the client may have lent other values or remotes. */
+  lend(credentials: LentCredentials): Promise<void>;
+  /** The variables by which tools use those. `common` holds the ones that they have besides. */
+  credentialEnv(common: Readonly<Record<string, string>>): Record<string, string>;
+  /** A line for each credential that tools can use. */
+  readonly credentials: readonly string[];
   /** Connects to a server that a tool runs on a published port. */
   dial(port: number): Promise<Socket>;
-  /** The connections that were refused since the last call. */
-  takeDenials(): Denial[];
+  /** What was refused since the last call. With `hasFailed`, also what may have been the cause. */
+  takeDenials(hasFailed?: boolean): Denial[];
   close(): void;
 }

@@ -1,7 +1,7 @@
 import type { Socket } from "../../base/sockets.ts";
 import type { Denial, SandboxReport } from "../../protocol/reports.ts";
 import type { Spawner } from "../../protocol/streams/process.ts";
-import type { ClientContext } from "../../policy/policy.ts";
+import type { ClientContext, SandboxRequest } from "../../policy/policy.ts";
 import type { Asker } from "./network.ts";
 import type { SandboxSpec } from "../grants/spec.ts";
 import type { GuestFiles } from "../guest/files.ts";
@@ -41,8 +41,10 @@ export interface Sandbox extends Spawner {
   grantRead(path: string): Promise<boolean>;
   /** From now on, a refused connection waits while `asker` asks. */
   askThrough(asker: Asker): void;
-  /** Call before each tool call. Takes in new values of passed variables, and of package caches. */
-  catchUp(context: ClientContext): Promise<void>;
+  /** Takes in new values of passed variables and secrets, and the request's git remotes. */
+  lend(request: SandboxRequest, context: ClientContext): Promise<void>;
+  /** Call before each tool call. Takes in what the user has added to package caches. */
+  catchUp(): Promise<void>;
   /** Connects to a port that the policy publishes. */
   dial(port: number): Promise<Socket>;
   /** What was refused since the last call. `failure` is the end of a failed tool's output. */

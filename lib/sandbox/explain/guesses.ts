@@ -145,3 +145,13 @@ export function guessNetworkDenials(
       "with --allow HOST --accept network; a local port also needs ports in the policy";
   return [{ message: `a guess: ${message}` }];
 }
+
+const NO_GIT_LOGIN =
+  /fatal: could not read (Username|Password)|(denied \(publickey|key verification failed)[^]*from remote repository/;
+
+export function guessGitLogin(output: string): Denial[] {
+  return !NO_GIT_LOGIN.test(output) ? [] : [{
+    message: "a guess: git has none of your logins in the sandbox. --fetch REMOTE or --push " +
+      "REMOTE lends it the one for that repository",
+  }];
+}

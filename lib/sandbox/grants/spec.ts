@@ -1,6 +1,6 @@
 import { isWithin } from "../../host/files/paths.ts";
 import type { Verdicts } from "../../policy/controls.ts";
-import type { Policy } from "../../policy/policy.ts";
+import type { Policy, SandboxRequest } from "../../policy/policy.ts";
 import type { PackageCache } from "./caches.ts";
 import type { PathRule } from "./rules.ts";
 
@@ -28,6 +28,27 @@ export interface BorrowedFiles {
   readonly from: string;
   readonly files: readonly string[];
   readonly as: "links" | "copies";
+}
+
+/** What the client lends the proxy. It may change while the sandbox runs, and no tool gets it. */
+export interface LentCredentials {
+  /** The secrets, and what the user's credential helper and ssh need, by variable. */
+  readonly values: Readonly<Record<string, string>>;
+  readonly git: Policy["git"];
+  readonly gitRemotes: NonNullable<SandboxRequest["gitRemotes"]>;
+  /** The key of the session that the branches which tools push belong to. */
+  readonly owner: string | undefined;
+}
+
+/** A granted file of the user's logins, of which tools get a copy that holds stand-ins. */
+export interface LoginFile {
+  /** Its path below the home folder. */
+  readonly name: string;
+  readonly kind: "npm" | "netrc" | "pip";
+  /** The variable that names another such file. */
+  readonly variable: string;
+  readonly source: string;
+  readonly copy: string;
 }
 
 /** A request resolved on the tool host. Paths are absolute, with links resolved unless noted. */
@@ -80,6 +101,10 @@ export interface SandboxSpec {
   readonly passed: Readonly<Record<string, string>>;
   /** The operator's `HTTPS_PROXY` and the like, which may hold a password. */
   readonly proxyVariables: Readonly<Record<string, string>>;
+  readonly lent: LentCredentials;
+  readonly logins: readonly LoginFile[];
+  /** Where toolsrv puts what tools read in place of credentials: certificates, copies and scripts. */
+  readonly credentialFolder: string;
   readonly notes: readonly string[];
   /** Notes to show only on tiers where mounts enforce `protect` and `hide`. */
   readonly mountNotes: readonly string[];

@@ -165,17 +165,28 @@ export function nodeThroughProxy(home: string): { env: Record<string, string>; s
   };
 }
 
+/** System properties, as words of JAVA_TOOL_OPTIONS. */
+export function javaOptions(properties: Readonly<Record<string, string>>): string {
+  return Object.entries(properties).map(([name, value]) =>
+    `-D${name}=${value.replace(/[\s'"]/g, (char) => char === '"' ? `'"'` : `"${char}"`)}`
+  ).join(" ");
+}
+
+export const javaProxy = (port: number): Record<string, string> =>
+  Object.fromEntries(
+    ["http", "https"].flatMap((
+      scheme,
+    ) => [[`${scheme}.proxyHost`, LOOPBACK], [`${scheme}.proxyPort`, `${port}`]]),
+  );
+
 /** A JVM heeds neither TMPDIR, HOME nor HTTPS_PROXY. It reads this variable, and says so on stderr. */
 export function jvmSettings(
   temp: string,
   home: string,
   proxyPort?: number,
 ): Record<string, string> {
-  const proxies = (proxyPort ? ["http", "https"] : [])
-    .flatMap((scheme) => [`${scheme}.proxyHost=${LOOPBACK}`, `${scheme}.proxyPort=${proxyPort}`]);
-  const options = [`java.io.tmpdir=${temp}`, `user.home=${home}`, ...proxies]
-    .map((setting) =>
-      `-D${setting.replace(/[\s'"]/g, (char) => char === '"' ? `'"'` : `"${char}"`)}`
-    );
-  return { JAVA_TOOL_OPTIONS: options.join(" ") };
+  const proxy = proxyPort ? javaProxy(proxyPort) : {};
+  return {
+    JAVA_TOOL_OPTIONS: javaOptions({ "java.io.tmpdir": temp, "user.home": home, ...proxy }),
+  };
 }

@@ -1,14 +1,11 @@
 /** The user's own git settings, without credentials and what cannot work in a sandbox. */
 import { homedir } from "node:os";
 import { isAbsolute, join } from "node:path";
-import { toText } from "../../base/bytes.ts";
 import { exists } from "../../host/files/probes.ts";
-import { findHostProgram } from "../../host/processes/programs.ts";
 import { mayHoldCredential } from "../grants/credentials.ts";
 import { formatConfig, type Setting } from "../grants/git_config.ts";
 import { configPath } from "../grants/git_named.ts";
-
-const TIMEOUT_MS = 2000;
+import { usersSettings } from "../secrets/users_git.ts";
 
 /** Git's own sections. Other programs keep tokens in theirs, so an unknown one stays outside. */
 const SECTIONS = new Set(
@@ -44,22 +41,6 @@ export interface GitSettings {
 const xdgFile = (name: string): string =>
   join(Deno.env.get("XDG_CONFIG_HOME") || join(homedir(), ".config"), "git", name);
 
-/** Asks git itself, so that each `includeIf` is decided as for the user. Undefined if git fails. */
-async function globalSettings(git: string, cwd: string): Promise<Setting[] | undefined> {
-  const asked = await new Deno.Command(git, {
-    args: ["config", "--list", "--show-scope", "-z"],
-    cwd,
-    stdin: "null",
-    signal: AbortSignal.timeout(TIMEOUT_MS),
-  }).output().catch(() => undefined);
-  if (!asked?.success) return undefined;
-  const entries = toText(asked.stdout).matchAll(/(\w+)\0([^\n\0]+)(?:\n([^\0]*))?\0/g);
-  return [...entries].filter(([, scope]) => scope === "global").map(([, , key, value]) => ({
-    key: key!,
-    value,
-  }));
-}
-
 function holdsInside({ key, value = "" }: Setting): boolean {
   if (!SECTIONS.has(key.split(".")[0]!) || SIGNING.test(key) || NEEDS_HOST.test(key)) return false;
   // A rewrite to ssh would turn a fetch that needs no key into one that does.
@@ -79,9 +60,7 @@ export async function userGitSettings(
   workspace: string,
   writable: readonly string[],
 ): Promise<GitSettings> {
-  const git = findHostProgram("git", writable);
-  // A repository whose config is broken must not cost the user's own settings.
-  const own = git && (await globalSettings(git, workspace) ?? await globalSettings(git, "/")) || [];
+  const own = (await usersSettings(workspace, writable)).filter(({ scope }) => scope === "global");
   const defaults = [
     { key: IGNORE_FILE, value: xdgFile("ignore") },
     { key: "core.attributesfile", value: xdgFile("attributes") },

@@ -29,6 +29,7 @@ import {
 } from "../../policy/variables.ts";
 import type { HostFacts } from "../../protocol/reports.ts";
 import { anchoredPolicy } from "./anchored_policy.ts";
+import { resolveLent, withLogins } from "./credentials.ts";
 import { userGitSettings } from "./git_settings.ts";
 import { absentNotes, UNSIGNED_NOTE, workspaceNotes } from "./notes.ts";
 import { holdsOverlays, sharedCaches, userSetUp } from "./user_set_up.ts";
@@ -86,23 +87,27 @@ export async function resolveSpec(
   refuseInMount(policyPath(cwd, homedir()), mounts);
   const workspace = checkWorkspace(cwd);
   const dir = checkDir(request.dir, workspace);
-  const policy = anchoredPolicy(request, workspace, dir);
+  const anchored = anchoredPolicy(request, workspace, dir);
   const userHome = canonicalPath(homedir());
   const data = canonicalPath(dataFolder());
   const askingGit = userGitSettings(workspace, [
     workspace,
     data,
-    ...grantedTrees(policy, workspace),
+    ...grantedTrees(anchored, workspace),
   ]);
   const home = await privateHome(workspace, data);
   const stateFolder = join(data, "sandboxes", crypto.getRandomValues(new Uint8Array(5)).toHex());
-  const stated = (key: "read" | "write" | "protect" | "hide"): string[] =>
-    (policy[key] ?? []).map((path) => policyPath(path, workspace));
+  const credentialFolder = join(stateFolder, "credentials");
+  const lent = await resolveLent(request, context);
 
   const login = remote && await (await import("../../host/processes/login_path.ts")).loginPath();
   const [guestCode, code] = [await guestCodePaths(), await codePaths()];
   const [git, label] = [await askingGit, await labelled];
   const inContainer = substrateOf(label) === "oci";
+
+  const { policy, logins, notes } = withLogins(anchored, workspace, credentialFolder, label);
+  const stated = (key: "read" | "write" | "protect" | "hide"): string[] =>
+    (policy[key] ?? []).map((path) => policyPath(path, workspace));
 
   // Nothing is awaited from here on, so that the cached link targets stay current.
   const follow = followingOnce();
@@ -155,7 +160,7 @@ export async function resolveSpec(
     ...pointers.map((path): PathRule => ({ path, access: "read", origin: "git" })),
     ...rules(stated("read"), "read", "policy"),
     ...rules(stated("write"), "write", "policy"),
-    ...rules(guestCode, "read", "sandbox"),
+    ...rules([...guestCode, credentialFolder], "read", "sandbox"),
     ...rules([home], "write", "sandbox"),
   ];
 
@@ -196,6 +201,13 @@ export async function resolveSpec(
   const merged = mergeRules(grants, limits);
   const around = { workspace, home: innerHome, stateFolder, writable, grants, limits };
   const delivered = checkDeliveries(policy, deps.driveRoots, around);
+  const copies = placesHome
+    ? logins.map(({ copy, name }) => ({
+      source: copy,
+      target: join(innerHome, name),
+      writable: false,
+    }))
+    : [];
 
   const inGrant = (path: string): boolean =>
     grants.some((grant) => isWithin(path, grant.path) || isWithin(real(path), grant.path));
@@ -222,7 +234,7 @@ export async function resolveSpec(
   return {
     ...layout,
     ...userSetUp(layout, {
-      ...{ env: own, git, caches, overlays, inContainer },
+      ...{ env: own, git, caches, overlays, inContainer, logins },
       named: granted.map((path) => resolve(path).replace(homedir(), () => userHome)),
     }),
     policy,
@@ -235,6 +247,10 @@ export async function resolveSpec(
     gitGuarded,
     programs,
     ...delivered,
+    deliveries: [...delivered.deliveries, ...copies],
+    lent,
+    logins,
+    credentialFolder,
     remote: remote !== undefined,
     caveats: driveCaveats(wsl, grants.map(({ path }) => path)),
     record: policy.record ?? deps.record ?? false,
@@ -255,6 +271,7 @@ export async function resolveSpec(
     notes: [
       ...login?.fault ? [`tools get the plain PATH of ssh, because ${login.fault}`] : [],
       ...workspaceNotes(layout),
+      ...notes,
       ...git.signs && exists(join(workspace, ".git")) ? [UNSIGNED_NOTE] : [],
     ],
     mountNotes: absentNotes(request.policy, layout),

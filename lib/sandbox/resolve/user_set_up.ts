@@ -6,7 +6,7 @@ import { exists, isFolder } from "../../host/files/probes.ts";
 import { type PackageCache, packageCaches } from "../grants/caches.ts";
 import type { GitSettings } from "./git_settings.ts";
 import { accessTo, type PathRule } from "../grants/rules.ts";
-import type { SandboxSpec, Seed } from "../grants/spec.ts";
+import type { LoginFile, SandboxSpec, Seed } from "../grants/spec.ts";
 import { copied, READ_ONLY_CACHES, toolSettings } from "../grants/tool_settings.ts";
 
 /** The file systems that can hold the writable layer of an overlay. */
@@ -71,6 +71,7 @@ export interface SetUpParts {
   readonly caches: readonly PackageCache[];
   readonly overlays: boolean;
   readonly inContainer: boolean;
+  readonly logins: readonly LoginFile[];
   /** The workspace and the granted paths, as the user names them. */
   readonly named: readonly string[];
 }
@@ -82,11 +83,17 @@ export function userSetUp(
 ): Pick<SandboxSpec, "settings" | "seeds"> {
   const { workspace, userHome, innerHome, rules } = layout;
   const { env, seeds } = toolSettings({ ...parts, workspace, userHome, home: innerHome });
-  const links = linksIntoHome(layout, parts.named);
+  const logins = parts.logins.map(({ name, copy }) => ({
+    path: join(innerHome, name),
+    link: copy,
+  }));
+  const links = [...linksIntoHome(layout, parts.named), ...innerHome === userHome ? [] : logins];
+  // Another sandbox with this home may take a link's name, so a variable names the copy too.
+  for (const { variable, copy } of innerHome === userHome ? [] : parts.logins) env[variable] = copy;
   const files = [...seeds, copied(innerHome, ".config/git/config", parts.git.config)];
   // A file that is granted is the user's own, and must never be written over.
   const isPrivate = ({ path }: Seed): boolean =>
     (innerHome !== userHome || accessTo(rules, path) === "none") &&
-    !links.some((link) => isWithin(path, link.path));
+    ![...links, ...logins].some((link) => isWithin(path, link.path));
   return { settings: env, seeds: [...links, ...files.filter(isPrivate)] };
 }

@@ -56,7 +56,7 @@ export async function workspaceFiles(
   outcome.promise.catch(() => {});
   const boundary = crypto.randomUUID();
   const argv = ["/bin/sh", "-c", SCRIPT, boundary, root, ...above];
-  const shell = await sandbox.spawn({ argv }, (data, stream) => {
+  const shell = await sandbox.spawn({ argv, masked: true }, (data, stream) => {
     if (stream !== "stdout") return;
     size += data.length;
     if (size > MAX_OUTPUT_BYTES) outcome.reject(new Error("they are over 4 MiB in all"));

@@ -43,7 +43,7 @@ export class SandboxTransport implements Transport {
   async start(): Promise<void> {
     const { command, args, env } = this.config;
     this.#process = await this.sandbox.spawn(
-      { argv: [command, ...args], env, stdin: true },
+      { argv: [command, ...args], env, stdin: true, masked: true },
       (data, stream) => stream === "stderr" ? this.#stderr.add(data) : this.#receive(data),
       this.starting,
     );

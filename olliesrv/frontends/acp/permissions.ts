@@ -15,7 +15,13 @@ const OPTIONS: PermissionOption[] = [
   { optionId: "always", name: "Always allow in this workspace", kind: "allow_always" },
   { optionId: "no", name: "Deny", kind: "reject_once" },
 ];
-const KINDS = { host: "fetch", read: "read", write: "edit" } as const;
+const KINDS = {
+  host: "fetch",
+  read: "read",
+  write: "edit",
+  fetch: "fetch",
+  push: "execute",
+} as const;
 
 export interface PermissionDeps {
   readonly sessionId: string;

@@ -85,6 +85,7 @@ export class Updates {
       case "allow":
         return notice(`tools may now reach ${event.host}`);
       case "grant":
+      case "git":
         return notice(describeGrant(event));
       case "compacted":
         return notice("compacted the conversation");

@@ -88,6 +88,7 @@ export class Transcript {
         return noticeRows(event.text, columns, yellow);
       case "allow":
       case "grant":
+      case "git":
         return noticeRows(describeGrant(event), columns);
       case "retry":
         return [...this.endStream(), ...noticeRows(describeRetry(event), columns, yellow)];

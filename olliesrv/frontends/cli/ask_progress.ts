@@ -30,7 +30,7 @@ export class Progress {
         return news.map((line) => `:: ${line}`);
       }
       case "denial":
-        for (const flag of ["allow", "read", "write"] as const) {
+        for (const flag of ["allow", "read", "write", "fetch", "push"] as const) {
           if (event[flag] !== undefined) {
             this.wanted.set(`${flag} ${event[flag]}`, [flag, event[flag]]);
           }
@@ -44,6 +44,9 @@ export class Progress {
         return [];
       case "grant":
         this.wanted.delete(`${event.access} ${event.path}`);
+        return [];
+      case "git":
+        this.wanted.delete(`${event.access} ${event.target}`);
         return [];
       case "assistant":
         this.#text = event.text.trim();

@@ -57,6 +57,7 @@ export class ChatText {
       }
       case "allow":
       case "grant":
+      case "git":
         return this.#entry(":: ", describeGrant(event));
       case "retry":
         return this.#entry(":: ", describeRetry(event));

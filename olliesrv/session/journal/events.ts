@@ -11,6 +11,7 @@ const UNCHANGED = [
   "sandbox",
   "allow",
   "grant",
+  "git",
   "denial",
   "text",
   "reasoning",
@@ -70,20 +71,29 @@ export function eventOf(
 }
 
 /** A line of a session's `asks` file. */
-export interface Question extends Grant {
+export interface Question extends Omit<Grant, "remote"> {
+  /** Where the git remote leads. */
+  readonly url?: string;
   readonly id: string;
   readonly reason: string;
   /** The name of the subagent that asks, if one does. */
   readonly subagent?: string;
 }
 
-export const describeWish = ({ kind, target }: Grant): string =>
-  `${kind === "host" ? "reach" : kind} ${target}`;
+export function describeWish(
+  { kind, target, url }: Pick<Question, "kind" | "target" | "url">,
+): string {
+  const [remote, pattern] = target.split(":");
+  const place = url ? `${remote} (${url})` : remote;
+  if (kind === "fetch") return `fetch from ${place}`;
+  if (kind === "push") return `push ${pattern ?? "new branches"} to ${place}`;
+  return `${kind === "host" ? "reach" : kind} ${target}`;
+}
 
-export function describeGrant(event: EventOf<"allow" | "grant">): string {
+export function describeGrant(event: EventOf<"allow" | "grant" | "git">): string {
   const text = event.type === "allow"
     ? `allowed ${event.host}`
-    : `granted ${event.access} ${event.path}`;
+    : `granted ${event.access} ${event.type === "git" ? event.target : event.path}`;
   return event.kept ? `${text}, by grants.yaml` : text;
 }
 

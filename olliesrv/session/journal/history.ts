@@ -1,4 +1,5 @@
 import { withAllowed } from "../../../lib/policy/network.ts";
+import { remoteOf, withGit, withoutRemote } from "../../../lib/policy/git_grants.ts";
 import { withPath } from "../../../lib/policy/combine.ts";
 import { isUnsettled, type Policy, type SandboxRequest } from "../../../lib/policy/policy.ts";
 import { CHARACTERS_PER_TOKEN } from "../../agent/compaction.ts";
@@ -150,6 +151,19 @@ export class History {
       case "grant":
         this.#widen(withPath(this.request.policy, record), record.path);
         break;
+      case "git": {
+        const grant = { kind: record.access, target: record.target };
+        this.#widen(withGit(this.request.policy, grant), record.kept && `git ${remoteOf(grant)}`);
+        break;
+      }
+      case "remote": {
+        const { name, remote } = record;
+        const { policy, gitRemotes } = this.request;
+        this.request = remote
+          ? { ...this.request, gitRemotes: { ...gitRemotes, [name]: remote } }
+          : { ...this.request, policy: withoutRemote(policy, name) };
+        break;
+      }
       case "allow":
         this.#widen(withAllowed(this.request.policy, [record.host]), record.kept && record.host);
         break;

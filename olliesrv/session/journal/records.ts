@@ -1,6 +1,6 @@
 import * as z from "zod";
 import type { Parsed } from "../../../lib/base/schemas.ts";
-import { sandboxRequestSchema } from "../../../lib/policy/schema.ts";
+import { gitRemoteSchema, sandboxRequestSchema } from "../../../lib/policy/schema.ts";
 import { LIMITS } from "../../agent/limit_reached.ts";
 
 /**
@@ -93,7 +93,17 @@ const RECORDS = [
   // `kept` marks a grant that came from the workspace's entry in grants.yaml.
   record("allow", { host: text, kept }),
   record("grant", { access: z.enum(["read", "write"]), path: text, kept }),
-  record("denial", { text, allow: text.optional(), read: text.optional(), write: text.optional() }),
+  record("git", { access: z.enum(["fetch", "push"]), target: text, kept }),
+  // Where a granted git remote leads. Without `remote` it leads nowhere, and its grants lapse.
+  record("remote", { name: text, remote: gitRemoteSchema.optional() }),
+  record("denial", {
+    text,
+    allow: text.optional(),
+    read: text.optional(),
+    write: text.optional(),
+    fetch: text.optional(),
+    push: text.optional(),
+  }),
   record("environment", { text }),
   record("briefing", { text }),
   record("system", { text }),

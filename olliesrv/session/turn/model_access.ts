@@ -2,10 +2,13 @@ import { attempt, messageOf } from "../../../lib/base/errors.ts";
 import type { Policy } from "../../../lib/policy/policy.ts";
 import {
   CERTIFICATE_VARIABLES,
+  GIT_LOGIN_VARIABLES,
   HEEDED_VARIABLES,
+  lentNames,
   ownValues,
   passedNames,
   PROXY_VARIABLES,
+  secretNames,
   SSH_VARIABLES,
 } from "../../../lib/policy/variables.ts";
 import { contextSize, listModels, openModel } from "../../providers/backends.ts";
@@ -76,10 +79,10 @@ export class ModelAccess {
   }
 
   sandboxVariables(policy: Policy): Variables {
-    return this.lentOf([...HEEDED_VARIABLES, ...passedNames(policy)]) ?? {};
+    return this.lentOf([...HEEDED_VARIABLES, ...GIT_LOGIN_VARIABLES, ...lentNames(policy)]) ?? {};
   }
 
-  /** The values of `env.pass` that may leave this machine, and the names of those that may not. */
+  /** The secrets and the values of `env.pass` that may leave this machine, and the names of those that may not. */
   remoteVariables(policy: Policy): { env: Variables; withheld: string[] } {
     const names = passedNames(policy);
     const values = Object.entries({ ...ownValues(names), ...this.lentOf(names) });
@@ -87,7 +90,14 @@ export class ModelAccess {
       LOCAL_VARIABLES.includes(name) || KEY_VARIABLES.includes(name) || this.redact(value) !== value
     ).map(([name]) => name);
     const env = Object.fromEntries(values.filter(([name]) => !withheld.includes(name)));
-    return { env, withheld };
+    return { env: { ...env, ...this.lentOf(secretNames(policy)) }, withheld };
+  }
+
+  /** Keeps the lent values of the policy's secrets out of the journal, should the user paste one. */
+  hideSecrets(policy: Policy): void {
+    for (const value of Object.values(this.lentOf(secretNames(policy)) ?? {})) {
+      if (value.trim().length >= MIN_SECRET_LENGTH) this.#collectSecrets().add(value.trim());
+    }
   }
 
   redact(text: string): string {

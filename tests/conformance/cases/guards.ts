@@ -136,8 +136,11 @@ export default {
         return assert.match(await t.refusal({}, { cwd }), /Ollie's own/);
       }
       const box = await t.start({}, { cwd });
-      const result = await box.sh(`cat ${file}; ls data data/*; mv config c; echo x > ${file}`);
-      assert(!leaks(result) && !result.stdout.includes("sandboxes"));
+      const result = await box.sh(`cat ${file}; ls -R data; mv config c; echo x > ${file}`);
+      assert(
+        !leaks(result) && !result.stdout.includes("substrate"),
+        "a file of the state folder shows",
+      );
       assert.equal(t.read(file), "secret");
       await box.ok(": > ~/file");
       assert.equal(box.sandbox.stale(), undefined);

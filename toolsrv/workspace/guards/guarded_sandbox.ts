@@ -69,7 +69,8 @@ export class GuardedSandbox implements Sandbox {
   allow = (pattern: string): Promise<void> => this.inner.allow(pattern);
   grantRead = (path: string): Promise<boolean> => this.inner.grantRead(path);
   askThrough: Sandbox["askThrough"] = (asker) => this.inner.askThrough(asker);
-  catchUp: Sandbox["catchUp"] = (context) => this.inner.catchUp(context);
+  lend: Sandbox["lend"] = (request, context) => this.inner.lend(request, context);
+  catchUp = (): Promise<void> => this.inner.catchUp();
   dial = (port: number): Promise<Socket> => this.inner.dial(port);
   explainFile: Sandbox["explainFile"] = (action, path) => this.inner.explainFile(action, path);
   freeze = (): Promise<void> => this.inner.freeze();

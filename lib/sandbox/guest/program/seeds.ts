@@ -18,8 +18,10 @@ function plantLink(path: string, target: string): void {
 }
 
 function plantFile(path: string, text: string, copy: string | undefined): void {
-  // A link may lead to a granted file of the user's.
-  if (attempt(() => Deno.lstatSync(path))?.isSymlink) return;
+  const link = attempt(() => Deno.readLinkSync(path));
+  // A link may lead to a granted file of the user's. Another sandbox's copy is of no use here.
+  if (link && !/\/sandboxes\/\w+\/credentials\//.test(link)) return;
+  if (link) Deno.removeSync(path);
   const present = textOf(path);
   if (copy ? present && textOf(copy) === text : present === text) return;
   for (const file of copy ? [path, copy] : [path]) writeWhole(file, toBytes(text));

@@ -1,13 +1,21 @@
 /** Parses HTTP/1 strictly and reserialises it, so that the next hop cannot parse it differently. */
+import { concat, toBytes } from "../../../lib/base/bytes.ts";
+import { byteString } from "../../../lib/base/replacer.ts";
+import { writeAll } from "../../../lib/base/sockets.ts";
 import type { BufferedSocket } from "./buffered_socket.ts";
 import { ProxyError } from "./proxy_types.ts";
 
 const MAX_HEAD_BYTES = 64 * 1024;
 const MAX_CHUNK_LINE_BYTES = 1024;
 const FIELD = /^([\w!#$%&'*+.^`|~-]+):([\t -~\x80-\xff]*)$/;
-const HOP_BY_HOP = /^(connection|keep-alive|proxy-.*|te|upgrade)$/i;
+const REASONS = { 400: "Bad Request", 403: "Forbidden", 431: "Head Too Large", 502: "Bad Gateway" };
+const CRLF = toBytes("\r\n");
+export const HOP_BY_HOP = /^(connection|keep-alive|proxy-.*|te|upgrade)$/i;
+export const REQUEST_LINE = /^([A-Z][A-Z_-]*) ([!-~\x80-\xff]+) (HTTP\/1\.[01])$/;
 
 export type HeaderField = readonly [name: string, value: string];
+
+export type Body = AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
 
 export interface Head {
   readonly start: string;
@@ -39,9 +47,18 @@ export function statusOf({ start }: Head): number {
   return Number(status);
 }
 
+export const without = (fields: readonly HeaderField[], names: RegExp): HeaderField[] =>
+  fields.filter(([name]) => !names.test(name));
+
+/** The values of the field with this lower-case name, joined. Empty if there is none. */
+export const valueOf = (fields: readonly HeaderField[], wanted: string): string =>
+  fields.filter(([name]) => name.toLowerCase() === wanted).map(([, value]) => value.trim()).join(
+    ", ",
+  );
+
 /** The header fields to forward: all but hop-by-hop ones, plus `Connection: close`. */
 export function forwardedFields({ fields }: Head): HeaderField[] {
-  return [...fields.filter(([name]) => !HOP_BY_HOP.test(name)), ["Connection", "close"]];
+  return [...without(fields, HOP_BY_HOP), ["Connection", "close"]];
 }
 
 /** The length of a request's body. Refuses ambiguous framing, which allows request smuggling. */
@@ -55,23 +72,41 @@ export function bodyLength({ start, fields }: Head): number | "chunked" {
   throw new ProxyError(400, "give one Content-Length, or Transfer-Encoding: chunked alone");
 }
 
-/** Copies a request's body. Chunk extensions and trailers are dropped. */
-export async function copyBody(
+/** Yields a body. Chunk extensions and trailers are dropped. */
+export async function* bodyOf(
   from: BufferedSocket,
-  to: BufferedSocket,
   length: number | "chunked",
-): Promise<void> {
-  if (length !== "chunked") return from.copyTo(to, length);
+): AsyncGenerator<Uint8Array> {
+  if (length !== "chunked") return yield* from.pieces(length);
   for (;;) {
     const line = await from.line(MAX_CHUNK_LINE_BYTES);
     const size = parseInt(/^([0-9a-f]{1,12})[\t ]*(?:;|$)/i.exec(line)?.[1] ?? "", 16);
     if (Number.isNaN(size)) throw new ProxyError(400, "a chunk's size is malformed");
     if (size === 0) break;
-    await to.send(`${size.toString(16)}\r\n`);
-    await from.copyTo(to, size);
+    yield* from.pieces(size);
     if (await from.line(1) !== "") throw new ProxyError(400, "a chunk is longer than its size");
-    await to.send("\r\n");
   }
   await readFields(from, MAX_HEAD_BYTES);
-  await to.send("0\r\n\r\n");
+}
+
+export async function sendBody(to: BufferedSocket, body: Body, isChunked: boolean): Promise<void> {
+  for await (const piece of body) {
+    if (piece.length === 0) continue;
+    await writeAll(
+      to,
+      isChunked ? concat([toBytes(`${piece.length.toString(16)}\r\n`), piece, CRLF]) : piece,
+    );
+  }
+  if (isChunked) await to.send("0\r\n\r\n");
+}
+
+/** The answer that tells a tool of `error`. */
+export function formatError({ status, message }: ProxyError): string {
+  const body = byteString(`ollie: ${message}\n`);
+  const fields: HeaderField[] = [
+    ["Content-Type", "text/plain; charset=utf-8"],
+    ["Content-Length", `${body.length}`],
+    ["Connection", "close"],
+  ];
+  return formatHead({ start: `HTTP/1.1 ${status} ${REASONS[status]}`, fields }) + body;
 }

@@ -1,19 +1,23 @@
 import { Buffer } from "node:buffer";
-import { attempt } from "../../lib/base/errors.ts";
-import { type Socket, writeAll } from "../../lib/base/sockets.ts";
+import { attempt, ignore } from "../../../lib/base/errors.ts";
+import { type Socket, writeAll } from "../../../lib/base/sockets.ts";
 import { ProxyError } from "./proxy_types.ts";
 
 const READ_BYTES = 4096;
 const COPY_BYTES = 256 * 1024;
 const LINGER_MS = 2000;
+const ENDED_EARLY = "the connection ended early";
 
 /** A socket that can be read by line or by count. Bytes read ahead are kept for later reads. */
 export class BufferedSocket implements Socket {
   #unread: Buffer = Buffer.alloc(0);
+  /** Set while a read ahead is under way. A `peek` that lost a race leaves one. */
+  #filling: Promise<void> | undefined;
 
   constructor(private readonly connection: Socket) {}
 
   read(buffer: Uint8Array): Promise<number | null> {
+    if (this.#filling) return this.#filling.catch(ignore).then(() => this.read(buffer));
     if (this.#unread.length === 0) return this.connection.read(buffer);
     const piece = this.#shift(buffer.length);
     buffer.set(piece);
@@ -64,11 +68,16 @@ export class BufferedSocket implements Socket {
     }
   }
 
-  async copyTo(to: Socket, count: number): Promise<void> {
+  /** Yields the next `count` bytes, or with Infinity all until EOF. A piece may be kept. */
+  async *pieces(count: number): AsyncGenerator<Uint8Array> {
     const buffer = new Uint8Array(Math.min(count, COPY_BYTES));
     for (let left = count; left > 0;) {
-      const length = await this.#readSome(buffer.subarray(0, left));
-      await writeAll(to, buffer.subarray(0, length));
+      const reading = this.read(buffer.subarray(0, Math.min(left, COPY_BYTES)));
+      // Many servers end TLS without saying so, which reads as an error.
+      const length = await (count === Infinity ? reading.catch(() => null) : reading);
+      if (length === null && count === Infinity) return;
+      if (length === null) throw new Error(ENDED_EARLY);
+      yield buffer.slice(0, length);
       left -= length;
     }
   }
@@ -91,15 +100,12 @@ export class BufferedSocket implements Socket {
     return piece;
   }
 
-  async #readSome(buffer: Uint8Array, from: Socket = this): Promise<number> {
-    const count = await from.read(buffer);
-    if (count === null) throw new Error("the connection ended early");
-    return count;
-  }
-
-  async #fill(): Promise<void> {
+  #fill(): Promise<void> {
+    if (this.#filling) return this.#filling;
     const buffer = new Uint8Array(READ_BYTES);
-    const count = await this.#readSome(buffer, this.connection);
-    this.#unread = Buffer.concat([this.#unread, buffer.subarray(0, count)]);
+    return this.#filling = this.connection.read(buffer).then((count) => {
+      if (count === null) throw new Error(ENDED_EARLY);
+      this.#unread = Buffer.concat([this.#unread, buffer.subarray(0, count)]);
+    }).finally(() => this.#filling = undefined);
   }
 }

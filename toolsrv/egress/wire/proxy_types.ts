@@ -1,6 +1,6 @@
-import type { Socket } from "../../lib/base/sockets.ts";
-import { formatHostPort, type HostPort, patternFor } from "../../lib/policy/host_patterns.ts";
-import type { Denial } from "../../lib/protocol/reports.ts";
+import type { Socket } from "../../../lib/base/sockets.ts";
+import { formatHostPort, type HostPort, patternFor } from "../../../lib/policy/host_patterns.ts";
+import type { Denial } from "../../../lib/protocol/reports.ts";
 
 export type Protocol = "connect" | "http" | "socks5" | "direct";
 

@@ -1,0 +1,79 @@
+/** Finds and reads a workspace's files that hold secrets: untracked `.env` files, and git's config. */
+import { basename, dirname, join, relative } from "node:path";
+import { attempt } from "../../lib/base/errors.ts";
+import { latin1 } from "../../lib/base/replacer.ts";
+import { yieldIfDue } from "../../lib/base/waiting.ts";
+import { canonicalPath } from "../../lib/host/files/paths.ts";
+import { entriesOf, exists } from "../../lib/host/files/probes.ts";
+import { stat } from "../../lib/host/files/stat.ts";
+import { checkoutAround, linkedRepository, pointerTarget } from "../../lib/sandbox/grants/git.ts";
+import { pathsInIndex } from "../../lib/sandbox/grants/git_named.ts";
+import { accessTo } from "../../lib/sandbox/grants/rules.ts";
+import type { SandboxSpec } from "../../lib/sandbox/grants/spec.ts";
+import { isNamedRebuildable, isRebuildableMarker } from "../workspace/scan/rebuildable.ts";
+import { secretsInEnvFile, secretsInGitConfig, type SecretValue } from "./secret_values.ts";
+
+const MAX_FOLDERS = 3000;
+const MAX_FILE_BYTES = 1024 * 1024;
+const ENV_NAME = /^(\.env([.-].+|rc)?|.+\.env|\.dev\.vars)$/;
+const EXAMPLE = /[.-](example|sample|template|dist)\b/;
+
+export const isEnvFile = (path: string): boolean =>
+  ENV_NAME.test(basename(path)) && !EXAMPLE.test(basename(path));
+
+export function secretFilesIn(folder: string, entries = entriesOf(folder)): string[] {
+  return entries.flatMap(({ name, isDirectory }) => {
+    if (name !== ".git") return !isDirectory && isEnvFile(name) ? [join(folder, name)] : [];
+    const repository = isDirectory
+      ? join(folder, name)
+      : linkedRepository(folder) ?? pointerTarget(join(folder, name));
+    return repository ? [join(repository, "config")] : [];
+  });
+}
+
+/** Searches the folders that are nearest to `workspace`, without those of dependencies. */
+export async function secretFilesBelow(workspace: string): Promise<string[]> {
+  const [folders, found] = [[workspace], [] as string[]];
+  for (const folder of folders) {
+    await yieldIfDue();
+    const entries = entriesOf(folder);
+    const names = entries.map(({ name }) => name);
+    found.push(...secretFilesIn(folder, entries));
+    if (folder !== workspace && names.some(isRebuildableMarker)) continue;
+    for (const { name, isDirectory } of entries) {
+      const isOwn = isDirectory && name !== ".git" && !isNamedRebuildable(name, () => names);
+      if (isOwn && folders.length < MAX_FOLDERS) folders.push(join(folder, name));
+    }
+  }
+  return found;
+}
+
+/** Empty unless tools could read it too: a link must not lead toolsrv to a file beyond them. */
+export function textInside({ rules }: SandboxSpec, path: string): string {
+  const real = canonicalPath(path);
+  const info = stat(real);
+  const isReadable = info?.type === "file" && info.size <= MAX_FILE_BYTES &&
+    accessTo(rules, real) !== "none";
+  return isReadable && attempt(() => latin1(Deno.readFileSync(real))) || "";
+}
+
+function isTracked(path: string): boolean {
+  const checkout = checkoutAround(dirname(path));
+  if (!checkout) return false;
+  const dotGit = join(checkout, ".git");
+  const own = exists(join(dotGit, "HEAD")) ? dotGit : pointerTarget(dotGit);
+  return pathsInIndex(`${own}/index`).has(relative(checkout, path));
+}
+
+export function secretsIn(spec: SandboxSpec, path: string, text: string): SecretValue[] {
+  if (!isEnvFile(path)) return secretsInGitConfig(text);
+  const found = secretsInEnvFile(text);
+  if (found.length === 0 || isTracked(path)) return [];
+  // A value that the project's example has too is a placeholder, which the model should recognise.
+  const examples = entriesOf(dirname(path)).filter(({ name }) =>
+    /env/.test(name) && EXAMPLE.test(name)
+  )
+    .map(({ name }) => join(dirname(path), name)).filter(isTracked)
+    .flatMap((example) => secretsInEnvFile(textInside(spec, example)));
+  return found.filter(({ value }) => !examples.some((each) => each.value === value));
+}
