@@ -60,6 +60,11 @@ export function lockHolder(data: string): ServiceInfo | undefined {
   return isServiceInfo(info) ? info : undefined;
 }
 
+/** A held lock's file is empty while its holder rewrites it, which is no sign that it has gone. */
+export function hasReleased(data: string, pid: number): boolean {
+  return !isLocked(data) || (lockHolder(data)?.pid ?? pid) !== pid;
+}
+
 /** Clears a crashed service's info before locking, so no client takes it for the new holder's. */
 function takeOver(file: Deno.FsFile): boolean {
   if (!file.tryLockSync(false)) return false;

@@ -2,7 +2,7 @@ import { dirname, join, resolve } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { attempt } from "../../lib/base/errors.ts";
 import { LAZY_IMPORTS_FLAG, userDenoDir } from "../../lib/host/self.ts";
-import { lockHolder } from "../../olliesrv/service/lock.ts";
+import { hasReleased, lockHolder } from "../../olliesrv/service/lock.ts";
 import {
   builtFiles,
   CHECKOUT,
@@ -152,7 +152,7 @@ export async function createWorld({ form = "source", user, env: extra, checkout,
     const pid = lockHolder(data)?.pid;
     if (pid === undefined) return;
     attempt(() => Deno.kill(pid, signal));
-    await eventually("olliesrv has gone", () => lockHolder(data)?.pid !== pid);
+    await eventually("olliesrv has gone", () => hasReleased(data, pid));
   }
 
   return {

@@ -5,7 +5,7 @@ import { warn } from "../../../lib/cli/output.ts";
 import { dataFolder } from "../../../lib/host/files/paths.ts";
 import { sourceFor, treeMounts } from "../../../lib/host/files/tree_mounts.ts";
 import { applyDefaults } from "../../service/defaults.ts";
-import { lockHolder, pidSpace } from "../../service/lock.ts";
+import { hasReleased, lockHolder, pidSpace } from "../../service/lock.ts";
 
 const STOP_TIMEOUT_MS = 15_000;
 const UNMOUNT_TIMEOUT_MS = 3000;
@@ -21,7 +21,7 @@ async function endWith(signal: Deno.Signal, pid: number): Promise<boolean> {
     }
   }
   for (const deadline = Date.now() + STOP_TIMEOUT_MS; Date.now() < deadline; await delay(POLL_MS)) {
-    if (lockHolder(dataFolder())?.pid !== pid) return true;
+    if (hasReleased(dataFolder(), pid)) return true;
   }
   return false;
 }
