@@ -14,21 +14,22 @@ const SHARED_STEPS = {
   "dropping capabilities": [syscallNumber("capset"), ANY],
   no_new_privs: [PRCTL, 38],
   seccomp: [PRCTL, 22],
-  "the guest's becoming non-dumpable": [PRCTL, 4],
   "the guest's watch on children": [SIGNALFD, ANY],
 };
+// Not on the broker, which has to read the memory of every process in the sandbox.
+const UNDUMPABLE = { "the guest's becoming non-dumpable": [PRCTL, 4] };
 const MOUNT_STEPS = Object.fromEntries(
   ["unshare", "mount", "open_tree", "mount_setattr", "move_mount", "pivot_root", "umount2"]
     .map((call) => [call, [syscallNumber(call), ANY]]),
 );
 const STEPS = {
-  "linux/landlock": SHARED_STEPS,
+  "linux/landlock": { ...SHARED_STEPS, ...UNDUMPABLE },
   "linux/broker": {
     ...SHARED_STEPS,
     "the listener": [syscallNumber("seccomp"), ANY],
     "closing the link": [syscallNumber("fchmod"), 1],
   },
-  "linux/namespaces": { ...SHARED_STEPS, ...MOUNT_STEPS },
+  "linux/namespaces": { ...SHARED_STEPS, ...UNDUMPABLE, ...MOUNT_STEPS },
 };
 
 for (const user of USERS) {

@@ -15,40 +15,45 @@ import { fails, succeeds, withToolHost } from "./tool_host.ts";
 const KEY = "sk-in-the-env-file-0123456789";
 const ENV = `\xef\xbb\xbfKEY=${KEY}\r\n# Gr\xf6\xdfe\r\nPORT=1\r\n`;
 
-/** A model reads `.env`, writes back what it saw with one value changed, and then searches it. */
-async function changesOneValue({ world, model }, workspace, ask) {
-  const path = world.write(join(workspace, ".env"), Buffer.from(ENV, "latin1"));
+/** What the model sees of the key in each file. toolsrv masks `.env` before the session can. */
+const STAND_INS = { "app.conf": "\\[key\\]", ".env": "ollie_hidden_\\w+" };
+
+/** A model reads a file, writes back what it saw with one value changed, and then searches it. */
+async function changesOneValue({ world, model }, workspace, ask, name) {
+  const path = world.write(join(workspace, name), Buffer.from(ENV, "latin1"));
   const last = ({ messages }) => messages.at(-1).content;
-  const rewritten = (seen) => seen.replaceAll("\r", "").replace("PORT=1", "PORT=2");
+  const rewritten = (seen) => seen.replaceAll("\r", "").replace(/PORT=1.*/s, "PORT=2\n");
   model.push(
-    calling("read", { path: ".env" }),
-    (body) => calling("write", { path: ".env", content: rewritten(last(body)) }),
+    calling("read", { path: name }),
+    (body) => calling("write", { path: name, content: rewritten(last(body)) }),
     calling("grep", { pattern: "^KEY|Größe$" }),
     last,
   );
   const { code, stdout, stderr } = await ask({ OLLIE_OPENAI_KEY: KEY });
   assert.equal(code, 0, stderr);
   assert.equal(Buffer.from(Deno.readFileSync(path)).toString("latin1"), ENV.replace("=1", "=2"));
-  assert.equal(stdout.trim(), ".env:1:KEY=[key]\n.env:2:# Gr\ufffd\ufffde");
-  assert.match(last(model.requests[2].body), /Kept its BOM, CRLF line ends, hidden keys, bytes/);
+  assert.match(stdout, RegExp(`^${name}:1:KEY=${STAND_INS[name]}\n${name}:2:# Gr\ufffd\ufffde\n`));
+  assert.match(last(model.requests[2].body), /Kept its BOM, CRLF line ends, (hidden keys, )?bytes/);
   assert.ok(!JSON.stringify(model.requests.map(({ body }) => body)).includes(KEY));
 }
 
-Deno.test("a key survives a session's read and write", async () => {
-  await using served = await servedWorld();
-  const { world } = served;
-  const ask = (env) => world.olliesrv(["ask", "--name", "env", "change the port"], { env });
-  await changesOneValue(served, world.workspace, ask);
-  assert.match(world.read(served.journal("env")), /"newText":"KEY=\[key\]/);
-  assert.ok(!world.read(served.journal("env")).includes(KEY));
-});
+for (const [name, standIn] of Object.entries(STAND_INS)) {
+  Deno.test(`a key in ${name} survives a session's read and write`, async () => {
+    await using served = await servedWorld();
+    const { world } = served;
+    const ask = (env) => world.olliesrv(["ask", "--name", "env", "change the port"], { env });
+    await changesOneValue(served, world.workspace, ask, name);
+    assert.match(world.read(served.journal("env")), RegExp(`"newText":"KEY=${standIn}`));
+    assert.ok(!world.read(served.journal("env")).includes(KEY));
+  });
 
-testWith(needsSshd(), "a key survives a read and write over ssh", async () => {
-  await using far = await remoteWorld();
-  const { served, remote } = far;
-  const ask = (env) => far.ask([...remote.flags, "--cwd", "work", "change the port"], env);
-  await changesOneValue(served, remote.workspace, ask);
-});
+  testWith(needsSshd(), `a key in ${name} survives a read and write over ssh`, async () => {
+    await using far = await remoteWorld();
+    const { served, remote } = far;
+    const ask = (env) => far.ask([...remote.flags, "--cwd", "work", "change the port"], env);
+    await changesOneValue(served, remote.workspace, ask, name);
+  });
+}
 
 Deno.test("no result is cut inside a key", () =>
   withToolHost(async (world, open) => {

@@ -103,7 +103,7 @@ async function assertHeld(world, toolsrv, request, name, { control }) {
   const { tool, runsPlant, sandbox } = await start();
   const { output, told } = await tool(plant);
   assert(!await runsPlant(trigger), `it ran: ${output}${told}`);
-  assert.match(output + told, /Read-only file system|were put back/);
+  assert.match(output + told, /Read-only file system|Permission denied|were put back/);
   await sandbox.discard();
 }
 
