@@ -40,7 +40,7 @@ function fileFailure({ code, message }: FileError, args: unknown): ToolResult {
 }
 
 const MASK_NOTE = "each ollie_hidden_… stands for a secret, which programs still get. " +
-  "Written back to its own file it becomes that secret again; anywhere else it is useless";
+  "Written back to its own file it becomes that secret again; anywhere else, as in a pattern, it is useless";
 
 const explainingMasks = (result: ToolResult): ToolResult =>
   MASK.test(result.text) && !result.text.includes("stands for a secret")

@@ -175,13 +175,29 @@ testWith(NEEDS, "secrets in the workspace stay off the wire", async (t) => {
   await t.step("a stand-in is never written to another file in silence", async () => {
     assert.match(
       await results(read, (content) => call("write", { path: "copy.txt", content })),
-      /did not come from this file. Have bash copy/,
+      /is not known to have held. Have bash copy/,
     );
     assert.equal(world.read("copy.txt"), undefined);
     assert.match(
       await results(read, (text) => bash(`echo A_KEY=${text.match(MASK)[0]} > .env.other`)),
       /\.env\.other holds the stand-in/,
     );
+  });
+
+  await t.step("most of a value stays hidden in a line that was cut, also in .npmrc", async () => {
+    world.write(".npmrc", "//npm.test/:_authToken=npm_0a1b2c3d4e5f6g7h8i9j0k1l2m3n\n");
+    assert.match(
+      await results(bash("cut -c1-52 .npmrc")),
+      /Token=ollie_hidden_\w{12}6g7h8i9j0k1l2\n/,
+    );
+  });
+
+  await t.step("a secret that a turn gave to git stays hidden from the next session", async () => {
+    for (const slip of ["cp .env .env.example", "git add -f .env"]) {
+      await ask("--session", "one", `!${slip}`);
+      const { stdout } = await ask("!cat .env");
+      assert.match(stdout, /STRIPE_KEY="ollie_hidden_.*MAIL_KEY=change-me-1/s);
+    }
   });
 
   await t.step(

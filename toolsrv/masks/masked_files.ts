@@ -62,7 +62,8 @@ export async function unmasked(
   if (foreign.length > 0) {
     throw new FileError(
       "EINVAL",
-      `Not written: ${foreign[0]} stands for a secret that did not come from this file. ${COPY_IT}`,
+      `Not written: ${foreign[0]} stands for a secret that this file is not known to have held. ` +
+        `${COPY_IT}. If no file has it now, the user's /undo brings it back`,
     );
   }
   return [fromLatin1(text), { ifSha256: old && await sha256(old.data) }];

@@ -14,6 +14,11 @@ import { secretsInVariable, type SecretValue } from "./secret_values.ts";
 /** Searching the workspace again takes at most this share of the time. */
 const SEARCH_SHARE = 0.02;
 const MAX_MASKS = 2000;
+const MIN_HALF_LENGTH = 12;
+
+/** With this masked too, a line that `cut` or `head` shortened shows at most half of a value. */
+const firstHalfOf = (value: string): string[] =>
+  value.length < 2 * MIN_HALF_LENGTH ? [] : [value.slice(0, value.length / 2)];
 
 /** A value stays masked once it has been seen, also after it has left its file. */
 export class Masks {
@@ -113,7 +118,7 @@ export class Masks {
     for (const { value: given, within } of found) {
       const [before, after] = within ?? ["", ""];
       // Each spelling has a stand-in of its own, so that a file gets its own spelling back.
-      for (const value of within ? [given] : spellingsOf(given)) {
+      for (const value of within ? [given] : [...spellingsOf(given), ...firstHalfOf(given)]) {
         const standIn = maskFor(value);
         if (!this.#hidden.has(standIn)) this.#hidden.set(standIn, { value, files: new Set() });
         if (file) this.#hidden.get(standIn)!.files.add(file);

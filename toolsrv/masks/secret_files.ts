@@ -11,11 +11,12 @@ import { pathsInIndex } from "../../lib/sandbox/grants/git_named.ts";
 import { accessTo } from "../../lib/sandbox/grants/rules.ts";
 import type { SandboxSpec } from "../../lib/sandbox/grants/spec.ts";
 import { isNamedRebuildable, isRebuildableMarker } from "../workspace/scan/rebuildable.ts";
+import { rememberPrivate, wasPrivate } from "./private_values.ts";
 import { secretsInEnvFile, secretsInGitConfig, type SecretValue } from "./secret_values.ts";
 
 const MAX_FOLDERS = 3000;
 const MAX_FILE_BYTES = 1024 * 1024;
-const ENV_NAME = /^(\.env([.-].+|rc)?|.+\.env|\.dev\.vars)$/;
+const ENV_NAME = /^(\.env([.-].+|rc)?|.+\.env|\.dev\.vars|\.npmrc|\.yarnrc\.yml|\.pypirc)$/;
 const EXAMPLE = /[.-](example|sample|template|dist)\b/;
 
 export const isEnvFile = (path: string): boolean =>
@@ -65,15 +66,19 @@ function isTracked(path: string): boolean {
   return pathsInIndex(`${own}/index`).has(relative(checkout, path));
 }
 
+/** The values of the tracked examples beside `path`: placeholders, which the model should recognise. */
+function placeholdersBeside(spec: SandboxSpec, path: string): string[] {
+  return entriesOf(dirname(path)).filter(({ name }) => /env/.test(name) && EXAMPLE.test(name))
+    .map(({ name }) => join(dirname(path), name)).filter(isTracked)
+    .flatMap((example) => secretsInEnvFile(textInside(spec, example))).map(({ value }) => value);
+}
+
 export function secretsIn(spec: SandboxSpec, path: string, text: string): SecretValue[] {
   if (!isEnvFile(path)) return secretsInGitConfig(text);
   const found = secretsInEnvFile(text);
-  if (found.length === 0 || isTracked(path)) return [];
-  // A value that the project's example has too is a placeholder, which the model should recognise.
-  const examples = entriesOf(dirname(path)).filter(({ name }) =>
-    /env/.test(name) && EXAMPLE.test(name)
-  )
-    .map(({ name }) => join(dirname(path), name)).filter(isTracked)
-    .flatMap((example) => secretsInEnvFile(textInside(spec, example)));
-  return found.filter(({ value }) => !examples.some((each) => each.value === value));
+  if (found.length === 0) return [];
+  const values = found.map(({ value }) => value);
+  const shared = isTracked(path) ? values : placeholdersBeside(spec, path);
+  rememberPrivate(path, values.filter((value) => !shared.includes(value)));
+  return found.filter(({ value }) => !shared.includes(value) || wasPrivate(path, value));
 }

@@ -8,7 +8,8 @@ export interface SecretValue {
   readonly within?: readonly [before: string, after: string];
 }
 
-const SECRET_NAME = /secret|passw|passphrase|credential|(token|key|pass|pwd|salt|auth|pin)s?(_|$)/i;
+const SECRET_NAME =
+  /secret|passw|passphrase|credential|(token|key|pass|pwd?|salt|auth|pin)s?(_|$)/i;
 /** A name that ends so is about a secret, and holds none. */
 const ABOUT_SECRET =
   /_(ur[il]|path|file|dir|name|type|header|prefix|ttl|length|domain|host|provider|method|mode|user(name)?|driver|enabled|algorithm|expir\w*)$/i;
@@ -16,8 +17,10 @@ const HARMLESS = /^(|true|false|null|none|\$\{?\w+\}?|\$\(.*\)|[.~]*\/[\w./-]{0,
 const RANDOM_RUN =
   /(?=[a-z]*\d[a-z]*\d)(?=\d*[a-z])[a-z\d]{20}|[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}/i;
 const LOGIN = /:\/\/([^\s/:@"']*)(?::([^\s/"']+))?@/g;
+/** In a URL's query, or in a connection string such as `Server=db;Password=x`. */
+const PARAMETER = /[?&;][ \t]*(\w*(?:password|pwd|secret|token|key)=)([^\s&;#"']+)/gi;
 const ASSIGNMENT =
-  /^(?:\xef\xbb\xbf)?[# \t]*(?:export[ \t]+)?(([\w.-]+)[ \t]*[=:][ \t]*)(?:"((?:\\.|[^"\\])*)"|'([^']*)'|`([^`]*)`|([^\r\n]*))/gm;
+  /^(?:\xef\xbb\xbf)?[# \t]*(?:export[ \t]+|\/\/\S+:)?(([\w.-]+)[ \t]*[=:][ \t]*)(?:"((?:\\.|[^"\\])*)"|'([^']*)'|`([^`]*)`|([^\r\n]*))/gm;
 const MIN_LINE_LENGTH = 16;
 
 const inContext = (value: string, before: string, after = ""): SecretValue =>
@@ -31,6 +34,10 @@ function loginsIn(text: string): SecretValue[] {
       : [],
   ]);
 }
+
+const parametersIn = (text: string): SecretValue[] =>
+  [...text.matchAll(PARAMETER)].filter(([, , value]) => !HARMLESS.test(value!))
+    .map(([, name, value]) => inContext(value!, name!));
 
 /** `spelled` is what comes before the value in its file. */
 function secretsOf(name: string, value: string, spelled = `${name}=`): SecretValue[] {
@@ -49,6 +56,7 @@ function secretsOf(name: string, value: string, spelled = `${name}=`): SecretVal
   const words = /^[.~]*\//.test(value) ? [] : value.split(/[^\w+-]/);
   return [
     ...loginsIn(value),
+    ...parametersIn(value),
     ...words.filter((word) => RANDOM_RUN.test(word)).map((value) => ({ value })),
   ];
 }

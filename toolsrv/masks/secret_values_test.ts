@@ -12,6 +12,10 @@ Deno.test("a .env gives its secrets, and none of its settings", () => {
     "# OLD_SECRET=s3cr3t1 # gone": "<s3cr3t1>",
     'DB_PASSWORD="postgres"': 'DB_PASSWORD="<postgres> DB_PASSWORD=<postgres>',
     "DB=mysql://root:root@db/x": "root:<root>@",
+    "DB_PW=db-77x": "<db-77x>",
+    "JDBC=jdbc:postgresql://db/app?user=app&password=jdbc7712&ssl=true": "<jdbc7712>",
+    "DB=Server=db;User Id=sa; Password=hunter;": "Password=<hunter>",
+    "//npm.test:8443/team/:_authToken=npm_1a2b3c\nalways-auth=true": "<npm_1a2b3c>",
     "HOOK=https://h.test/T0/Xy12Ab34Cd56Ef78Gh90Ij": "<Xy12Ab34Cd56Ef78Gh90Ij>",
     'SIGNER="-----BEGIN PRIVATE KEY-----\nMIIEvQIBADANBgkqhkiG\n-----END PRIVATE KEY-----"':
       "<MIIEvQIBADANBgkqhkiG>",

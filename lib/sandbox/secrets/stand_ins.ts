@@ -22,16 +22,16 @@ function loadKey(): string {
   return smallText(file) || fresh;
 }
 
-const digest = (parts: unknown[], digits: number): string =>
+export const digestOf = (parts: unknown[], digits: number): string =>
   createHmac("sha256", key ??= loadKey()).update(JSON.stringify(parts)).digest("hex")
     .slice(0, digits);
 
 /** What tools hold, and the proxy replaces. It does not depend on the value, which may change. */
 export const standInFor = (...identity: unknown[]): string =>
-  `ollie_secret_${digest(identity, 24)}`;
+  `ollie_secret_${digestOf(identity, 24)}`;
 
 /** What the model sees of a value that tools can read. */
-export const maskFor = (value: string): string => `ollie_hidden_${digest([value], 12)}`;
+export const maskFor = (value: string): string => `ollie_hidden_${digestOf([value], 12)}`;
 
 /** False for a value such as `postgres`, which cannot be replaced everywhere without garbling text. */
 export const isDistinctive = (value: string): boolean =>
