@@ -293,7 +293,7 @@ export class GuestSandbox implements Sandbox {
       ...this.launch.label === NONE ? [] : guessNestedSandbox(failure),
       ...guessFileDenials(this.#confinement, failure),
       ...refused.length > 0 ? [] : guessNetworkDenials(this.#confinement, failure, hasProxy),
-      ...refused.length > 0 || this.launch.label === NONE ? [] : guessGitLogin(failure),
+      ...this.launch.label === NONE ? [] : guessGitLogin(failure),
     ];
   }
 

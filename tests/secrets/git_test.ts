@@ -90,6 +90,51 @@ for (const [transport, tier] of RUNS) {
         assert.equal(await onServer("rev-parse fix-1"), await user("git rev-parse topic"));
       });
 
+      await t.step(
+        "a checkout records its upstream, also by an alias, and runs its hook",
+        async () => {
+          world.write(
+            ".git/hooks/post-checkout",
+            "#!/bin/sh\necho hook ${GIT_COMMON_DIR-alone}\n",
+            0o755,
+          );
+          await user("git branch -qD theirs; git config --global alias.new 'switch -qc'");
+          const { code, stderr } = await inside(
+            "git checkout -q theirs && git pull -q && git new mine origin/main && git switch -q topic",
+            { flags: ["--fetch", "origin"] },
+          );
+          assert.equal(code, 0, stderr);
+          assert.match(stderr, /(hook alone\n){3}$/);
+          assert.doesNotMatch(stderr, /error|not recorded/);
+          assert.equal(
+            await user(
+              "rm .git/hooks/post-checkout; git rev-parse --abbrev-ref theirs@{u} mine@{u}",
+            ),
+            "origin/theirs\norigin/main\n",
+          );
+        },
+      );
+
+      await t.step(
+        "git branch sets and unsets an upstream, and a rename takes HEAD along",
+        async () => {
+          const printed = await tool(
+            `git branch --unset-upstream mine; git branch -qu origin/main theirs
+          git branch -m renamed 2>&- || :; git branch --show-current; git branch -m topic 2>&- || :`,
+            push,
+          );
+          assert.equal(printed, "renamed\n");
+          assert.equal(
+            await user("! git config branch.mine.merge; git config branch.theirs.merge"),
+            "refs/heads/main\n",
+          );
+        },
+      );
+
+      await t.step("without a grant, the denial names one", async () => {
+        assert.match((await inside("git fetch")).stderr, /--fetch REMOTE or --push REMOTE/);
+      });
+
       await t.step("everything else reads as a rejection, and changes nothing", async () => {
         const before = await onServer("show-ref");
         await user(COMMIT);
@@ -204,6 +249,25 @@ for (const [transport, tier] of RUNS) {
         );
         await user("git remote rename gone origin");
       });
+
+      if (!sshd) {
+        await t.step("a login in the URL comes before the helper's", async () => {
+          world.write(store, `https://me:general@${forge.name}\n`);
+          await user(
+            `git remote add narrow ${
+              root.replace("//", `//me:${encodeURIComponent(TOKEN)}@`)
+            }/app.git`,
+          );
+          forge.seen.length = 0;
+          await tool("git fetch -q narrow", { flags: ["--fetch", "narrow"] });
+          assert(forge.seen.every((line) => line.endsWith(TOKEN)), forge.seen.join("\n"));
+        });
+
+        await t.step("a remote on the loopback lets the sandbox start", async () => {
+          await user("git remote add near https://localhost:18443/app.git");
+          assert.equal(await tool("echo ran", { flags: ["--fetch", "near"] }), "ran\n");
+        });
+      }
 
       await t.step("a login that fails says what to do", async () => {
         if (sshd) sshd.useKey("stranger");

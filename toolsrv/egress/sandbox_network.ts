@@ -111,7 +111,7 @@ class ProxiedNetwork implements SandboxNetwork {
       ports.flatMap((port) => loopbackPort(formatHostPort({ host, port })))
     );
     if (this.#guest) {
-      await Promise.all(ports.filter((port) => port !== 80).map((port) => this.#reach(port)));
+      for (const port of ports) if (port !== 80) await this.#reach(port);
     }
   }
 

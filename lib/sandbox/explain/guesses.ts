@@ -149,7 +149,16 @@ export function guessNetworkDenials(
 const NO_GIT_LOGIN =
   /fatal: could not read (Username|Password)|(denied \(publickey|key verification failed)[^]*from remote repository/;
 
+const NO_GIT_ROUTE =
+  /unable to access 'https:.*(CONNECT|resolve host)|ssh: (connect to|Could not resolve)[^]*from remote repository/;
+
 export function guessGitLogin(output: string): Denial[] {
+  if (NO_GIT_ROUTE.test(output)) {
+    return [{
+      message: "a guess: if git was reaching a remote of this repository, --fetch REMOTE or " +
+        "--push REMOTE opens just that, with your login",
+    }];
+  }
   return !NO_GIT_LOGIN.test(output) ? [] : [{
     message: "a guess: git has none of your logins in the sandbox. --fetch REMOTE or --push " +
       "REMOTE lends it the one for that repository",

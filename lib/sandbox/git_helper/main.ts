@@ -1,12 +1,12 @@
 /**
  * Runs in a sandbox that was granted a git remote, and hands two things to the proxy:
- * `ssh ARGUMENT…`, as git would run it, and `upstream COPY CONFIG`, what `git push -u` wrote.
+ * `ssh ARGUMENT…`, as git would run it, and `upstream AFTER BEFORE`, the upstream that git wrote.
  */
 import { toBytes } from "../../base/bytes.ts";
 import { copy, type Socket, writeAll } from "../../base/sockets.ts";
 import { LOOPBACK } from "../../host/loopback.ts";
 import { parseConfig } from "../grants/git_config.ts";
-import { GRANT_VARIABLE, NOT_GRANTED } from "./words.ts";
+import { GRANT_VARIABLE, NOT_GRANTED, UPSTREAM_KEY } from "./words.ts";
 
 const [port, token] = Deno.env.get(GRANT_VARIABLE)?.split(" ") ?? [];
 
@@ -40,10 +40,14 @@ async function ssh(args: string[]): Promise<void> {
 }
 
 async function upstream(files: string[]): Promise<void> {
-  const [written = [], real = []] = files.map((file) => parseConfig(Deno.readTextFileSync(file)));
-  const settings = written.filter(({ key, value }) =>
-    key.startsWith("branch.") && !real.some((each) => each.key === key && each.value === value)
+  const [after = [], before = []] = files.map((file) => parseConfig(Deno.readTextFileSync(file)));
+  const written = after.filter(({ key, value }) =>
+    !before.some((each) => each.key === key && each.value === value)
   );
+  const removed = before.filter(({ key }) =>
+    UPSTREAM_KEY.test(key) && !after.some((each) => each.key === key)
+  );
+  const settings = [...written, ...removed.map(({ key }) => ({ key }))];
   if (settings.length > 0) await ask({ op: "upstream", settings });
 }
 

@@ -1,6 +1,6 @@
 /** Resolves the parts of a request that lend the user's credentials to the proxy. */
 import { homedir } from "node:os";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { canonicalPath, dataFolder, isWithin } from "../../host/files/paths.ts";
 import { SandboxRefused } from "../../policy/controls.ts";
 import { grantedRemotes } from "../../policy/git_grants.ts";
@@ -87,6 +87,9 @@ export function withLogins(
       ...rewritten.notes,
     ].map((note) => `${join("~", file.name)}: ${note}`);
   });
+  if (read?.some((path) => basename(path) === ".git-credentials")) {
+    notes.push(".git-credentials: tools read the real logins; --fetch and --push lend one unseen");
+  }
   return { policy, logins, notes };
 }
 

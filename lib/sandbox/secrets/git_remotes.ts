@@ -61,7 +61,8 @@ export function repositoryAround(workspace: string): string | undefined {
   return checkout && (linkedRepository(checkout) ?? repositoryIn(checkout));
 }
 
-export async function findRemote(
+/** The remote's URLs as git would use them, each with any login that it holds. */
+async function urlsOf(
   name: string,
   workspace: string,
   writable: readonly string[],
@@ -79,18 +80,46 @@ export async function findRemote(
     throw new SandboxRefused(`${workspace} has no git remote named ${name}; ${remedy}`);
   }
   const settings = [...await trustedSettings(workspace, writable), ...own];
-  function leading(named: string, forPush?: string): GitRemote["fetch"] {
-    const url = withoutSecret(forPush ?? rewritten(named, "insteadof", settings) ?? named);
-    if (parseRemoteUrl(url)) return { named: withoutSecret(named), url };
-    throw new SandboxRefused(
-      `the git remote ${name} is ${url}, and your login is lent only over HTTPS and ssh. ` +
-        "For a folder, pass --read or --write; for another server, --allow",
-    );
-  }
+  const leading = (named: string, forPush?: string): GitRemote["fetch"] => (
+    { named, url: forPush ?? rewritten(named, "insteadof", settings) ?? named }
+  );
   return {
     fetch: leading(fetched),
     push: pushed
       ? leading(pushed)
       : leading(fetched, rewritten(fetched, "pushinsteadof", settings)),
   };
+}
+
+export async function findRemote(
+  name: string,
+  workspace: string,
+  writable: readonly string[],
+): Promise<GitRemote> {
+  function checked(given: GitRemote["fetch"]): GitRemote["fetch"] {
+    const url = withoutSecret(given.url);
+    if (parseRemoteUrl(url)) return { named: withoutSecret(given.named), url };
+    throw new SandboxRefused(
+      `the git remote ${name} is ${url}, and your login is lent only over HTTPS and ssh. ` +
+        "For a folder, pass --read or --write; for another server, --allow",
+    );
+  }
+  const { fetch, push } = await urlsOf(name, workspace, writable);
+  return { fetch: checked(fetch), push: checked(push) };
+}
+
+/** The login that the remote's URL holds, if that URL still leads to the `granted` one. */
+export async function loginInUrl(
+  name: string,
+  granted: string,
+  workspace: string,
+  writable: readonly string[],
+): Promise<{ user: string; password: string } | undefined> {
+  const urls = await urlsOf(name, workspace, writable).catch(() => undefined);
+  const holder = [urls?.push.url, urls?.fetch.url]
+    .find((url) => url && url !== granted && withoutSecret(url) === granted);
+  const parsed = URL.parse(holder ?? "");
+  return parsed
+    ? { user: unescape(parsed.username), password: unescape(parsed.password) }
+    : undefined;
 }

@@ -86,7 +86,9 @@ export function describeWish(
   const [remote, pattern] = target.split(":");
   const place = url ? `${remote} (${url})` : remote;
   if (kind === "fetch") return `fetch from ${place}`;
-  if (kind === "push") return `push ${pattern ?? "new branches"} to ${place}`;
+  if (kind === "push") {
+    return pattern ? `push or force-push ${pattern} to ${place}` : `push new branches to ${place}`;
+  }
   return `${kind === "host" ? "reach" : kind} ${target}`;
 }
 

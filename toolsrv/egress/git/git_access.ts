@@ -40,7 +40,7 @@ const helperSchema = z.discriminatedUnion("op", [
   z.object({
     op: z.literal("upstream"),
     token: z.string(),
-    settings: z.array(z.object({ key: z.string(), value: z.string() })).max(300),
+    settings: z.array(z.object({ key: z.string(), value: z.string().optional() })).max(300),
   }),
 ]);
 
@@ -137,7 +137,7 @@ export class GitAccess {
       ...settings.length > 0 && { GIT_CONFIG_PARAMETERS: configParameters(settings) },
       ...this.#routes.some(({ address }) => address.scheme === "ssh") &&
         { GIT_SSH_COMMAND: shellQuote(join(folder, "ssh")), GIT_SSH_VARIANT: "ssh" },
-      ...common.PATH && Object.keys(this.#lent.git?.push ?? {}).length > 0 &&
+      ...common.PATH &&
         { PATH: `${folder}/bin:${common.PATH}` },
     };
   }
@@ -171,7 +171,7 @@ export class GitAccess {
         git: this.#outside.git!,
         repository: this.#repository!,
         remotes,
-      }, data.settings);
+      }, data.settings.map(({ key, value }) => ({ key, value })));
       return await client.send(TAKEN);
     }
     const isThere = (at: RemoteAddress): boolean =>

@@ -19,8 +19,10 @@ import {
   type SandboxSpec,
   userTrees,
 } from "../../../lib/sandbox/grants/spec.ts";
+import { loginInUrl } from "../../../lib/sandbox/secrets/git_remotes.ts";
 import { rewriteLogins } from "../../../lib/sandbox/secrets/logins.ts";
 import { trustedSettings } from "../../../lib/sandbox/secrets/users_git.ts";
+import type { Repository } from "./pushes.ts";
 
 /** A helper may open a window, and wait for the user. */
 const HELPER_TIMEOUT_MS = 120_000;
@@ -57,8 +59,12 @@ export class Outside {
     return trustedSettings(this.spec.workspace, this.#writable);
   }
 
-  /** The user's login for `url`, from their helper, or else from their `.netrc`, as git would take it. */
-  async loginFor(url: string): Promise<{ user: string; password: string } | undefined> {
+  /** The user's login, as git would take it: from the URL, their helper, or their `.netrc`. */
+  async loginFor(
+    { remote, url }: Repository,
+  ): Promise<{ user: string; password: string } | undefined> {
+    const inUrl = await loginInUrl(remote, url, this.spec.workspace, this.#writable);
+    if (inUrl) return inUrl;
     const settings = (await this.settings())
       .filter(({ key, value = "" }) => key.startsWith("credential.") && this.#isSafe(value));
     const { git } = this;

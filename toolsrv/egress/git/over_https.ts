@@ -85,13 +85,13 @@ export class GitOverHttps {
   ): Promise<Reply> {
     // Each operation begins with a GET, so a new password counts at once.
     if (request.method === "GET" || !this.#logins.has(url)) {
-      const login = await this.outside.loginFor(url);
+      const login = await this.outside.loginFor({ url, remote });
       const pair = login && byteString(`${login.user}:${login.password}`);
       if (pair) [byteString(login.password || login.user), pair].forEach(this.deps.conceal);
       this.#logins.set(url, pair && `Basic ${btoa(pair)}`);
     }
     const login = this.#logins.get(url);
-    // A login that the repository's own URL or config gives git is sent as it is.
+    // A login that the repository's own config gives git is sent as it is.
     const isOwn = !login || valueOf(request.fields, "authorization") !== "";
     const fields = without(request.fields, /^x-(http-)?method(-override)?$/i);
     const reply = await forward({
@@ -101,7 +101,7 @@ export class GitOverHttps {
     if (statusOf(reply) === 401) {
       const cause = isOwn
         ? "your credential helper has no login that it takes"
-        : "it refused the login from your credential helper";
+        : "it refused yours";
       this.deps.suspect(
         `${url} wants a login, and ${cause}. Run git fetch ${remote} yourself, to store one`,
       );

@@ -1,53 +1,70 @@
-/** The scripts by which git, in a sandbox, reaches the proxy for ssh and for `git push -u`. */
+/** The scripts by which git, in a sandbox, reaches the proxy for ssh and to record an upstream. */
 import { join } from "node:path";
 import { shellQuote } from "../../../lib/base/shell_quote.ts";
 import { selfCommand } from "../../../lib/host/self.ts";
 import { NOT_GRANTED } from "../../../lib/sandbox/git_helper/words.ts";
 
 /**
- * Git records an upstream in the repository's config, which tools cannot write. So a push sees a
- * copy of that file among links to the rest, and the proxy takes the upstream over from the copy.
+ * Git records an upstream in the repository's config, which tools cannot write. So a command
+ * that may record one sees a copy of that file among links to the rest, and the proxy takes the
+ * upstream over from the copy.
  */
-const pushScript = (folder: string, repository: string, helper: string): string =>
+const gitScript = (folder: string, repository: string, helper: string): string =>
   `own=${shellQuote(join(folder, "bin"))} repository=${shellQuote(repository)}
 case $PATH in *"$own":*) PATH=\${PATH%%"$own":*}\${PATH#*"$own":} ;; esac
-case " $* " in *" push "*) ;; *) exec git "$@" ;; esac
 
-# Prints the repository's folder and its hooks' folder, if these arguments make a push.
+# Prints the repository's folder and its hooks' folder, if these arguments may record an upstream.
 places() {
-  state=option
+  state=option verb= operands= others=
   for word; do
     shift
     case $state:$word in
-      push:* | other:*) continue ;;
+      verb:--*track* | verb:--*upstream*) operands=yes; continue ;;
+      verb:-*[!qtu]*) others=yes; continue ;;
+      verb:*) operands=yes; continue ;;
       value:*) state=option ;;
       *:-C | *:-c | *:--git-dir | *:--work-tree | *:--namespace) state=value ;;
+      *:-h | *:--help) return ;;
       *:-*) ;;
-      *:push) state=push; continue ;;
-      *) state=other; continue ;;
+      *) state=verb verb=$word; continue ;;
     esac
     set -- "$@" "$word"
   done
-  [ $state = push ] && git "$@" rev-parse --path-format=absolute --git-common-dir --git-path hooks
+  case $verb in
+    "" | add | commit | config | diff | log | rev-parse | show | status) return ;;
+    push | checkout | switch) ;;
+    # With the copy, renaming a branch would leave HEAD behind.
+    branch) [ "$operands,$others" = yes, ] || return ;;
+    *) verb=$(git "$@" config "alias.$verb") && [ "$verb" != branch ] || return ;;
+  esac
+  case "$verb " in
+    "push "* | "checkout "* | "switch "* | "branch ")
+      git "$@" rev-parse --path-format=absolute --git-common-dir --git-path hooks ;;
+  esac
 }
 found=$(places "$@" 2>/dev/null)
 hooks=\${found#"$repository
 "}
 [ "$hooks" != "$found" ] && copy=$(mktemp -d) || exec git "$@"
 trap 'rm -rf "$copy"' EXIT
-ln -s "$repository"/* "$copy" && rm "$copy/config" && cat "$repository/config" > "$copy/config" || exit
+ln -s "$repository"/* "$copy" && rm "$copy/config" &&
+  tee "$copy/config.before" < "$repository/config" > "$copy/config" || exit
 OLLIE_GIT_HOOKS=$hooks OLLIE_GIT_PARAMETERS=$GIT_CONFIG_PARAMETERS GIT_COMMON_DIR=$copy \\
   git -c core.hooksPath=${shellQuote(join(folder, "hooks"))} "$@"
 code=$?
-[ "$(cat "$copy/config")" = "$(cat "$repository/config")" ] ||
-  ${helper} upstream "$copy/config" "$repository/config" ||
+[ "$(cat "$copy/config")" = "$(cat "$copy/config.before")" ] ||
+  ${helper} upstream "$copy/config" "$copy/config.before" ||
   echo "ollie: the upstream was not recorded, since git's config is protected or in use" >&2
 exit $code`;
+
+/** The hooks that those commands run. */
+const HOOKS = ["pre-push", "post-checkout", "post-index-change", "reference-transaction"];
 
 /** The project's own hook must see the real repository, also in the ones that its tests make. */
 const HOOK_SCRIPT = `unset GIT_COMMON_DIR
 GIT_CONFIG_PARAMETERS=$OLLIE_GIT_PARAMETERS
-[ ! -x "$OLLIE_GIT_HOOKS/pre-push" ] || exec "$OLLIE_GIT_HOOKS/pre-push" "$@"`;
+hook=$OLLIE_GIT_HOOKS/\${0##*/}
+[ ! -x "$hook" ] || exec "$hook" "$@"`;
 
 export async function writeScripts(folder: string, repository: string): Promise<void> {
   const { path, args, env } = await selfCommand("git");
@@ -56,8 +73,8 @@ export async function writeScripts(folder: string, repository: string): Promise<
   );
   const helper = [...settings, ...[path, ...args].map(shellQuote)].join(" ");
   const scripts = {
-    "bin/git": pushScript(folder, repository, helper),
-    "hooks/pre-push": HOOK_SCRIPT,
+    "bin/git": gitScript(folder, repository, helper),
+    ...Object.fromEntries(HOOKS.map((name) => [`hooks/${name}`, HOOK_SCRIPT])),
     // A host that no grant names is left to the sandbox's own ssh.
     "ssh": `${helper} ssh "$@"\ncode=$?\n[ $code = ${NOT_GRANTED} ] && exec ssh "$@"\nexit $code`,
   };

@@ -1,10 +1,11 @@
-/** Records what `git push -u` would have, in a config that tools cannot write. */
+/** Records the upstream that git would have, in a config that tools cannot write. */
 import { join } from "node:path";
 import { writeAllSync } from "../../../lib/base/bytes.ts";
 import { canonicalPath } from "../../../lib/host/files/paths.ts";
 import { readUpTo } from "../../../lib/host/files/probes.ts";
 import { lstat } from "../../../lib/host/files/stat.ts";
 import { runToEnd } from "../../../lib/host/processes/piped_child.ts";
+import { UPSTREAM_KEY } from "../../../lib/sandbox/git_helper/words.ts";
 import type { Setting } from "../../../lib/sandbox/grants/git_config.ts";
 import { accessTo } from "../../../lib/sandbox/grants/rules.ts";
 import type { SandboxSpec } from "../../../lib/sandbox/grants/spec.ts";
@@ -12,8 +13,10 @@ import type { SandboxSpec } from "../../../lib/sandbox/grants/spec.ts";
 const MAX_CONFIG_BYTES = 1024 * 1024;
 const GIT_TIMEOUT_MS = 10_000;
 
-function isUpstream({ key, value = "" }: Setting, remotes: readonly string[]): boolean {
-  const variable = /^branch\.[^\p{Cc}\s]+\.(\w+)$/u.exec(key)?.[1];
+/** A setting without a value is one to remove. */
+function isUpstream({ key, value }: Setting, remotes: readonly string[]): boolean {
+  const variable = UPSTREAM_KEY.exec(key)?.[1];
+  if (value === undefined) return variable !== undefined;
   if (variable === "remote") return remotes.includes(value);
   return variable === "merge"
     ? /^refs\/[^\p{Cc}\s]+$/u.test(value)
@@ -53,9 +56,7 @@ export async function recordUpstreams(
       "config",
       "--file",
       draft,
-      "--replace-all",
-      key,
-      value!,
+      ...value === undefined ? ["--unset-all", key] : ["--replace-all", key, value],
     ], GIT_TIMEOUT_MS);
     if (!success) throw new Error(stderr);
   }

@@ -43,9 +43,12 @@ export async function intercept(
       const remedy = /certificate/i.test(messageOf(error))
         ? ". If your company signed it, name its CA's file, outside the workspace, in SSL_CERT_FILE"
         : "";
+      const cause = /CaUsedAsEndEntity/.test(messageOf(error))
+        ? "its certificate is a CA's own, and a server needs one with CA:FALSE"
+        : messageOf(error) + remedy;
       throw new ProxyError(
         502,
-        `nothing was sent to ${place}, since TLS with it failed: ${messageOf(error)}${remedy}`,
+        `nothing was sent to ${place}, since TLS with it failed: ${cause}`,
       );
     })
   );
