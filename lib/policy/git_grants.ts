@@ -35,10 +35,18 @@ export const grantedRemotes = (
   policy: Pick<Policy, "git">,
 ): string[] => [...new Set(gitGrantsOf(policy).map(remoteOf))];
 
+/** Undefined unless `remote` may be pushed to. */
+export function pushPatterns(
+  { git }: Pick<Policy, "git">,
+  remote: string,
+): readonly string[] | undefined {
+  return git?.push && Object.hasOwn(git.push, remote) ? git.push[remote] : undefined;
+}
+
 export function withGit(policy: Policy, { kind, target }: GitGrant): Policy {
   const [remote = "", ...patterns] = target.split(":");
   const { fetch = [], push = {} } = policy.git ?? {};
-  const had = Object.hasOwn(push, remote) ? push[remote]! : [];
+  const had = pushPatterns(policy, remote) ?? [];
   const added = kind === "fetch"
     ? { fetch: [...new Set([...fetch, remote])] }
     : { push: { ...push, [remote]: [...new Set([...had, ...patterns])] } };

@@ -25,7 +25,8 @@ const FIRST_INNER_PROXY_PORT = 31280;
 
 class ProxiedNetwork implements SandboxNetwork {
   readonly #allowed: string[];
-  readonly #reached = new Set<number>();
+  /** By port, its listener inside, also while that is being opened. */
+  readonly #reached = new Map<number, Promise<void>>();
   readonly #listeners: Deno.Listener[] = [];
   #egress: Egress | undefined;
   #guest: GuestPorts | undefined;
@@ -111,7 +112,7 @@ class ProxiedNetwork implements SandboxNetwork {
       ports.flatMap((port) => loopbackPort(formatHostPort({ host, port })))
     );
     if (this.#guest) {
-      for (const port of ports) if (port !== 80) await this.#reach(port);
+      await Promise.all(ports.filter((port) => port !== 80).map((port) => this.#reach(port)));
     }
   }
 
@@ -178,16 +179,20 @@ class ProxiedNetwork implements SandboxNetwork {
     });
   }
 
-  async #reach(port: number): Promise<void> {
-    if (this.#reached.has(port)) return;
-    await this.#guest?.listen(port, (client) => {
-      const host = ["localhost", LOOPBACK].find((host) =>
-        this.#credentials?.claims({ host, port })
-      );
-      if (host) return void this.#egress!.serve(client, { host, port });
-      dialLoopback(port).then((server) => splice(client, server), () => client.close());
-    });
-    this.#reached.add(port);
+  #reach(port: number): Promise<void> {
+    const listening = this.#reached.get(port) ??
+      this.#guest!.listen(port, (client) => this.#forward(client, port)).catch((error) => {
+        this.#reached.delete(port);
+        throw error;
+      });
+    this.#reached.set(port, listening);
+    return listening;
+  }
+
+  #forward(client: Socket, port: number): void {
+    const host = ["localhost", LOOPBACK].find((host) => this.#credentials?.claims({ host, port }));
+    if (host) this.#egress!.serve(client, { host, port });
+    else dialLoopback(port).then((server) => splice(client, server), () => client.close());
   }
 }
 

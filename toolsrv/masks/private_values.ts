@@ -11,18 +11,16 @@ import { digestOf } from "../../lib/sandbox/secrets/stand_ins.ts";
 const MAX_DIGESTS = 20_000;
 const DIGITS = 16;
 
-const listFile = (): string => join(dataFolder(), "private_values");
-const listed = (): string => attempt(() => Deno.readTextFileSync(listFile())) ?? "";
-const lineFor = (path: string, value: string): string => `${digestOf([path, value], DIGITS)}\n`;
-
-export const wasPrivate = (path: string, value: string): boolean =>
-  listed().includes(lineFor(path, value));
-
-export function rememberPrivate(path: string, values: readonly string[]): void {
-  const known = new Set(listed().split(/(?<=\n)/));
-  const fresh = new Set(values.map((value) => lineFor(path, value))).difference(known);
-  if (fresh.size === 0) return;
-  const append = known.size + fresh.size <= MAX_DIGESTS;
-  const lines = append ? [...fresh] : [...known, ...fresh].slice(-MAX_DIGESTS / 2);
-  attempt(() => Deno.writeTextFileSync(listFile(), lines.join(""), { append, mode: 0o600 }));
+/** Notes the `unshared` values of the file at `path`. Returns a test for all that were ever noted. */
+export function notePrivate(path: string, unshared: readonly string[]): (value: string) => boolean {
+  const file = join(dataFolder(), "private_values");
+  const lineFor = (value: string): string => `${digestOf([path, value], DIGITS)}\n`;
+  const known = new Set(attempt(() => Deno.readTextFileSync(file))?.split(/(?<=\n)/));
+  const fresh = new Set(unshared.map(lineFor)).difference(known);
+  if (fresh.size > 0) {
+    const append = known.size + fresh.size <= MAX_DIGESTS;
+    const lines = append ? [...fresh] : [...known, ...fresh].slice(-MAX_DIGESTS / 2);
+    attempt(() => Deno.writeTextFileSync(file, lines.join(""), { append, mode: 0o600 }));
+  }
+  return (value) => unshared.includes(value) || known.has(lineFor(value));
 }

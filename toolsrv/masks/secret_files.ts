@@ -11,7 +11,7 @@ import { pathsInIndex } from "../../lib/sandbox/grants/git_named.ts";
 import { accessTo } from "../../lib/sandbox/grants/rules.ts";
 import type { SandboxSpec } from "../../lib/sandbox/grants/spec.ts";
 import { isNamedRebuildable, isRebuildableMarker } from "../workspace/scan/rebuildable.ts";
-import { rememberPrivate, wasPrivate } from "./private_values.ts";
+import { notePrivate } from "./private_values.ts";
 import { secretsInEnvFile, secretsInGitConfig, type SecretValue } from "./secret_values.ts";
 
 const MAX_FOLDERS = 3000;
@@ -79,6 +79,6 @@ export function secretsIn(spec: SandboxSpec, path: string, text: string): Secret
   if (found.length === 0) return [];
   const values = found.map(({ value }) => value);
   const shared = isTracked(path) ? values : placeholdersBeside(spec, path);
-  rememberPrivate(path, values.filter((value) => !shared.includes(value)));
-  return found.filter(({ value }) => !shared.includes(value) || wasPrivate(path, value));
+  const isPrivate = notePrivate(path, values.filter((value) => !shared.includes(value)));
+  return found.filter(({ value }) => isPrivate(value));
 }

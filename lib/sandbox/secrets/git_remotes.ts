@@ -62,11 +62,7 @@ export function repositoryAround(workspace: string): string | undefined {
 }
 
 /** The remote's URLs as git would use them, each with any login that it holds. */
-async function urlsOf(
-  name: string,
-  workspace: string,
-  writable: readonly string[],
-): Promise<GitRemote> {
+function urlsOf(name: string, workspace: string, trusted: readonly Setting[]): GitRemote {
   const repository = repositoryAround(workspace);
   const own = repository && attempt(() => settingsIn(`${repository}/config`)) || [];
   const valueOf = (variable: string): string | undefined =>
@@ -79,7 +75,7 @@ async function urlsOf(
       : "add it with git remote add";
     throw new SandboxRefused(`${workspace} has no git remote named ${name}; ${remedy}`);
   }
-  const settings = [...await trustedSettings(workspace, writable), ...own];
+  const settings = [...trusted, ...own];
   const leading = (named: string, forPush?: string): GitRemote["fetch"] => (
     { named, url: forPush ?? rewritten(named, "insteadof", settings) ?? named }
   );
@@ -104,18 +100,18 @@ export async function findRemote(
         "For a folder, pass --read or --write; for another server, --allow",
     );
   }
-  const { fetch, push } = await urlsOf(name, workspace, writable);
+  const { fetch, push } = urlsOf(name, workspace, await trustedSettings(workspace, writable));
   return { fetch: checked(fetch), push: checked(push) };
 }
 
 /** The login that the remote's URL holds, if that URL still leads to the `granted` one. */
-export async function loginInUrl(
+export function loginInUrl(
   name: string,
   granted: string,
   workspace: string,
-  writable: readonly string[],
-): Promise<{ user: string; password: string } | undefined> {
-  const urls = await urlsOf(name, workspace, writable).catch(() => undefined);
+  trusted: readonly Setting[],
+): { user: string; password: string } | undefined {
+  const urls = attempt(() => urlsOf(name, workspace, trusted));
   const holder = [urls?.push.url, urls?.fetch.url]
     .find((url) => url && url !== granted && withoutSecret(url) === granted);
   const parsed = URL.parse(holder ?? "");

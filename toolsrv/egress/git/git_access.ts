@@ -1,9 +1,9 @@
 /** One sandbox's granted git remotes: which requests are theirs, and how git inside comes to send them. */
 import { join } from "node:path";
-import { z } from "zod";
+import * as z from "zod";
 import { attempt } from "../../../lib/base/errors.ts";
 import { shellQuote } from "../../../lib/base/shell_quote.ts";
-import { grantedRemotes } from "../../../lib/policy/git_grants.ts";
+import { grantedRemotes, pushPatterns } from "../../../lib/policy/git_grants.ts";
 import { formatHostPort, type HostPort } from "../../../lib/policy/host_patterns.ts";
 import type { GitRemote } from "../../../lib/policy/policy.ts";
 import { GRANT_VARIABLE } from "../../../lib/sandbox/git_helper/words.ts";
@@ -205,7 +205,7 @@ export class GitAccess {
   }
 
   #patternsOf(remote: string): readonly string[] | undefined {
-    return new Map(Object.entries(this.#lent.git?.push ?? {})).get(remote);
+    return pushPatterns(this.#lent, remote);
   }
 
   #routeFor(

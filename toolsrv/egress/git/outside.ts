@@ -39,10 +39,12 @@ export const writableBy = (spec: SandboxSpec): string[] => [
   canonicalPath(dataFolder()),
 ];
 
+/** Quotes as git does, which is the only form that git itself, git-shell and forges read back. */
+export const gitQuote = (text: string): string => `'${text.replace(/['!]/g, "'\\$&'")}'`;
+
 /** Settings in the form that git passes on to its own children, which every version reads. */
 export const configParameters = (settings: readonly Setting[]): string =>
-  settings.map(({ key, value = "true" }) => `'${`${key}=${value}`.replace(/['!]/g, "'\\$&'")}'`)
-    .join(" ");
+  settings.map(({ key, value = "true" }) => gitQuote(`${key}=${value}`)).join(" ");
 
 export class Outside {
   readonly #writable: string[];
@@ -63,9 +65,10 @@ export class Outside {
   async loginFor(
     { remote, url }: Repository,
   ): Promise<{ user: string; password: string } | undefined> {
-    const inUrl = await loginInUrl(remote, url, this.spec.workspace, this.#writable);
+    const trusted = await this.settings();
+    const inUrl = loginInUrl(remote, url, this.spec.workspace, trusted);
     if (inUrl) return inUrl;
-    const settings = (await this.settings())
+    const settings = trusted
       .filter(({ key, value = "" }) => key.startsWith("credential.") && this.#isSafe(value));
     const { git } = this;
     if (git && settings.length > 0) {

@@ -1,6 +1,7 @@
 /** Adds the user's login to git's requests for one repository, and holds pushes to the grants. */
 import { byteString, fromLatin1 } from "../../../lib/base/replacer.ts";
 import type { Forward, Reply, Request } from "../secrets/far_end.ts";
+import { METHOD_OVERRIDE } from "../secrets/secret_rules.ts";
 import { type HeaderField, statusOf, valueOf, without } from "../wire/http_message.ts";
 import type { Reporter } from "../wire/interceptor.ts";
 import { ProxyError } from "../wire/proxy_types.ts";
@@ -93,7 +94,7 @@ export class GitOverHttps {
     const login = this.#logins.get(url);
     // A login that the repository's own config gives git is sent as it is.
     const isOwn = !login || valueOf(request.fields, "authorization") !== "";
-    const fields = without(request.fields, /^x-(http-)?method(-override)?$/i);
+    const fields = without(request.fields, METHOD_OVERRIDE);
     const reply = await forward({
       ...request,
       fields: isOwn ? fields : [...fields, ["Authorization", login]],

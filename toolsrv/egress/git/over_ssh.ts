@@ -6,7 +6,7 @@ import { watchStderr } from "../../../lib/host/processes/piped_child.ts";
 import type { RemoteAddress } from "../../../lib/sandbox/secrets/git_remotes.ts";
 import type { BufferedSocket } from "../wire/buffered_socket.ts";
 import { type Body, sendBody } from "../wire/http_message.ts";
-import type { Outside } from "./outside.ts";
+import { gitQuote, type Outside } from "./outside.ts";
 import type { Service } from "./over_https.ts";
 import { FLUSH, packet, PacketReader, section } from "./packets.ts";
 import { parsePush, refsIn } from "./push_rules.ts";
@@ -65,8 +65,7 @@ function start(
 ): Promise<Deno.ChildProcess> {
   const { destination, port, path } = address;
   const isNewer = service === "git-upload-pack" && protocol === "version=2";
-  // Quoted as git quotes it, since git-shell and forges read no other form.
-  const command = `${service} '${path.replace(/['!]/g, "'\\$&'")}'`;
+  const command = `${service} ${gitQuote(path)}`;
   const args = [
     ...isNewer ? ["-o", "SendEnv=GIT_PROTOCOL"] : [],
     ...port ? ["-p", port] : [],

@@ -1,5 +1,6 @@
 /** Git's pkt-line framing. Texts are byte strings. */
 import { fromLatin1, latin1 } from "../../../lib/base/replacer.ts";
+import type { Body } from "../wire/http_message.ts";
 import { ProxyError } from "../wire/proxy_types.ts";
 
 export const FLUSH = "0000";
@@ -20,7 +21,7 @@ export class PacketReader {
   readonly #pieces: AsyncIterator<Uint8Array>;
   #unread = "";
 
-  constructor(body: AsyncIterable<Uint8Array> | Iterable<Uint8Array>) {
+  constructor(body: Body) {
     this.#pieces = (async function* () {
       yield* body;
     })();

@@ -3,6 +3,7 @@ import { dirname, join } from "node:path";
 import { attempt } from "../../../lib/base/errors.ts";
 import { byteString, latin1 } from "../../../lib/base/replacer.ts";
 import { smallText } from "../../../lib/host/files/probes.ts";
+import { pushPatterns } from "../../../lib/policy/git_grants.ts";
 import { layersOf } from "../../../lib/sandbox/grants/private_home.ts";
 import type { LentCredentials } from "../../../lib/sandbox/grants/spec.ts";
 import type { Body } from "../wire/http_message.ts";
@@ -102,7 +103,7 @@ export class Pushes {
     const made = new Set(
       lines.filter((line) => line.startsWith(`${url} `)).map((line) => line.slice(url.length + 1)),
     );
-    const patterns = new Map(Object.entries(this.lent().git?.push ?? {})).get(remote);
+    const patterns = pushPatterns(this.lent(), remote);
     return new Map(push.updates.flatMap((update) => {
       const objection = objectionTo(update, push, { remote, patterns, existing, made });
       return objection ? [[update.ref, objection] as const] : [];

@@ -21,6 +21,7 @@ export interface RequestHead {
   readonly fields: readonly HeaderField[];
 }
 
+export const METHOD_OVERRIDE = /^x-(http-)?method(-override)?$/i;
 const BASIC = /^(basic +)([\w+/]+=*)/i;
 
 /** `*` stands for any text, slashes included. */
@@ -50,7 +51,7 @@ export function whyRefused(
   }
   const { method, path, fields } = request;
   const isOverridden = /[?&]_method=/i.test(path) ||
-    fields.some(([field]) => /^x-(http-)?method(-override)?$/i.test(field));
+    fields.some(([field]) => METHOD_OVERRIDE.test(field));
   const isListed = methods?.some((each) =>
     each === method || (each === "GET" && method === "HEAD")
   );

@@ -85,14 +85,11 @@ export class Trust {
   );
   readonly #users = new Set<string>();
   readonly #ours: string[] = [];
+  /** What a far server's certificate is checked against, besides Deno's own roots. Set by `add`. */
+  roots: string[] = [];
 
   constructor(private readonly folder: string, private readonly writable: readonly string[]) {
     loadOwnRoots(writable);
-  }
-
-  /** What a far server's certificate is checked against, besides Deno's own roots. */
-  get roots(): string[] {
-    return [[...new Set([...this.#system, ...this.#users])].map(asPem).join("")].filter(Boolean);
   }
 
   get javaOptions(): Record<string, string> {
@@ -123,6 +120,9 @@ export class Trust {
       .filter((path) => isTrustworthy(path, this.writable));
     for (const certificate of certificatesIn(safe)) this.#users.add(certificate);
     this.#ours.push(...authorities.map((pem) => pem.replace(CERTIFICATE, "$1").replace(/\s/g, "")));
+    this.roots = [[...new Set([...this.#system, ...this.#users])].map(asPem).join("")].filter(
+      Boolean,
+    );
     const added = [...this.#users, ...this.#ours];
     const all = [...new Set([...this.#system, ...added])];
     replaceFile(join(this.folder, "added.pem"), added.map(asPem).join(""));
